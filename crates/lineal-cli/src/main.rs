@@ -1,0 +1,2 @@
+//! The `lineal` command.
+fn main() {}

@@ -1,0 +1,183 @@
+//! Labels as small integers.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
+
+/// The code of a missing label.
+pub const MISSING: u32 = u32::MAX;
+
+/// The labels of one column in a batch.
+#[derive(Clone, Copy)]
+pub struct Labels<'a> {
+    /// For each row, a position in the dictionary's levels, or [`MISSING`].
+    pub codes: &'a [u32],
+    /// What the codes stand for. It may hold levels that no row has.
+    pub dictionary: &'a Dictionary,
+}
+
+/// Distinct names, numbered in order of arrival.
+#[derive(Clone, Debug, Default)]
+pub struct Levels {
+    text: String,
+    ends: Vec<usize>,
+    index: HashTable<u32>,
+}
+
+fn hash(name: &str) -> u64 {
+    FixedState::default().hash_one(name)
+}
+
+fn name_at<'a>(text: &'a str, ends: &[usize], code: u32) -> &'a str {
+    let start = code.checked_sub(1).map_or(0, |before| ends[before as usize]);
+    &text[start..ends[code as usize]]
+}
+
+impl Levels {
+    /// How many there are.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The name that has this code.
+    pub fn name(&self, code: u32) -> &str {
+        name_at(&self.text, &self.ends, code)
+    }
+
+    /// The names, in order of code.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len() as u32).map(|code| self.name(code))
+    }
+
+    /// The code of a name.
+    pub fn find(&self, name: &str) -> Option<u32> {
+        self.index.find(hash(name), |&code| self.name(code) == name).copied()
+    }
+
+    /// The code of a name, which is added if it is new.
+    pub fn intern(&mut self, name: &str) -> u32 {
+        self.find(name).unwrap_or_else(|| {
+            let code = self.len() as u32;
+            self.text.push_str(name);
+            self.ends.push(self.text.len());
+            let rehash = |&code: &u32| hash(name_at(&self.text, &self.ends, code));
+            self.index.insert_unique(hash(name), code, rehash);
+            code
+        })
+    }
+
+    /// Adds the levels of `other`, and returns the code here of each of them.
+    pub fn absorb(&mut self, other: &Levels) -> Vec<u32> {
+        other.names().map(|name| self.intern(name)).collect()
+    }
+}
+
+impl<T: AsRef<str>> FromIterator<T> for Levels {
+    fn from_iter<I: IntoIterator<Item = T>>(names: I) -> Self {
+        let mut levels = Self::default();
+        for name in names {
+            levels.intern(name.as_ref());
+        }
+        levels
+    }
+}
+
+impl Serialize for Levels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.names())
+    }
+}
+
+impl<'de> Deserialize<'de> for Levels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Vec::<String>::deserialize(deserializer)?.into_iter().collect())
+    }
+}
+
+/// Turns a column's raw values into codes. A reader keeps one for each column of labels.
+///
+/// Labels that differ only by outer spaces or Unicode normalisation are one level, and a blank
+/// label is missing.
+#[derive(Debug)]
+pub struct Dictionary {
+    id: u64,
+    levels: Levels,
+    by_bytes: HashMap<Box<[u8]>, u32>,
+    by_number: HashMap<u64, u32>,
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            levels: Levels::default(),
+            by_bytes: HashMap::default(),
+            by_number: HashMap::default(),
+        }
+    }
+}
+
+impl Dictionary {
+    /// Tells dictionaries apart. While it stays the same, codes keep their meaning.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The levels met so far.
+    pub fn levels(&self) -> &Levels {
+        &self.levels
+    }
+
+    /// The form in which `label` names a level.
+    pub fn canonical(label: &str) -> Cow<'_, str> {
+        let label = label.trim();
+        if label.is_ascii() { label.into() } else { label.nfc().collect::<String>().into() }
+    }
+
+    /// The code of a label.
+    pub fn text(&mut self, label: &str) -> u32 {
+        match &*Self::canonical(label) {
+            "" => MISSING,
+            label => self.levels.intern(label),
+        }
+    }
+
+    /// The code of a number's label.
+    pub fn number(&mut self, value: f64) -> u32 {
+        if value.is_nan() {
+            return MISSING;
+        }
+        // Adding zero turns -0 into 0.
+        let value = value + 0.0;
+        *self
+            .by_number
+            .entry(value.to_bits())
+            .or_insert_with(|| self.levels.intern(&value.to_string()))
+    }
+
+    /// The code of some raw bytes. `code` is asked only the first time that they are met.
+    pub fn raw<E>(
+        &mut self,
+        bytes: &[u8],
+        code: impl FnOnce(&mut Self) -> Result<u32, E>,
+    ) -> Result<u32, E> {
+        if let Some(&known) = self.by_bytes.get(bytes) {
+            return Ok(known);
+        }
+        let code = code(self)?;
+        self.by_bytes.insert(bytes.into(), code);
+        Ok(code)
+    }
+}

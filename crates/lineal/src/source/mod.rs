@@ -1,0 +1,188 @@
+//! Where rows come from.
+//!
+//! A [`Source`] divides its rows into *parts*, whose edges depend on the data alone. Threads read
+//! parts side by side, each as a series of [`Batch`]es that hold only the columns asked for.
+
+mod labels;
+mod table;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use labels::{Dictionary, Labels, Levels, MISSING};
+pub use table::Table;
+
+use crate::{Note, Result};
+
+/// A table that can be read any number of times, in parallel.
+pub trait Source: Send + Sync {
+    /// What messages call it: a path, or `the data`.
+    fn name(&self) -> &str;
+
+    /// The names of its columns, all different.
+    fn columns(&self) -> &[String];
+
+    /// What one column holds. Only columns that a model uses are asked about, so a source may
+    /// look further ahead here, and may refuse a column that it cannot read.
+    fn field(&self, column: usize) -> Result<Field>;
+
+    /// Starts one reading of all the rows.
+    fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>>;
+
+    /// Where a user would find a row that a scan has reached. This is called for a few rows only.
+    fn locate(&self, row: RowId) -> Place;
+
+    /// What was inferred or counted while reading.
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
+    }
+}
+
+/// One reading of a [`Source`].
+pub trait Scan: Sync {
+    /// Roughly how many parts there are, for progress and to avoid starting idle threads.
+    fn parts(&self) -> usize;
+
+    /// A reader for one thread.
+    fn reader(&self) -> Box<dyn Reader + '_>;
+}
+
+/// One thread's share of a [`Scan`]. It owns the buffers that its batches borrow.
+pub trait Reader {
+    /// Hands the rows of `part` to `take`, in order, or returns `false` if it lies past the end.
+    ///
+    /// Across the readers of a scan every part is read once and they are handed out in increasing
+    /// order, so a reader may wait for the part before its own.
+    fn read(&mut self, part: usize, take: &mut dyn FnMut(&Batch<'_>) -> Result<()>)
+    -> Result<bool>;
+}
+
+/// What a column holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// The type of its values.
+    pub kind: Kind,
+    /// A data frame's own order of categories, or empty.
+    pub order: Vec<String>,
+    /// Whether it only names the rows, as R's row names and pandas' index do. `.` leaves it out.
+    pub is_row_name: bool,
+}
+
+impl From<Kind> for Field {
+    fn from(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+/// The type of a column's values. A column with no values at all holds numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Numbers.
+    #[default]
+    Number,
+    /// Text. It can be read as numbers only where every value is one.
+    Text,
+    /// 0 and 1 as numbers; `false` and `true` as labels.
+    Boolean,
+    /// Days since 1970 as numbers; `2024-03-01` as labels.
+    Date,
+    /// Seconds since 1970 as numbers; `2024-03-01T12:00:00` as labels.
+    DateTime,
+}
+
+/// A column to read, and the form to read it in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Request {
+    /// Its position in [`Source::columns`]. One column may be asked for in both forms.
+    pub column: usize,
+    /// The form.
+    pub form: Form,
+}
+
+/// The two forms in which values reach a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Form {
+    /// See [`Column::Numbers`].
+    Numbers,
+    /// See [`Column::Labels`]. A number's label is its shortest decimal form, so that `1.0` and
+    /// `1` are one level; integers keep all their digits.
+    Labels,
+}
+
+/// Some consecutive rows of one part.
+pub struct Batch<'a> {
+    /// The first row.
+    pub first: RowId,
+    /// How many rows.
+    pub rows: usize,
+    /// One column for each [`Request`], in the form requested.
+    pub columns: &'a [Column<'a>],
+}
+
+/// The values of one column in a [`Batch`].
+#[derive(Clone, Copy)]
+pub enum Column<'a> {
+    /// Numbers, with NaN for a missing value.
+    Numbers(&'a [f64]),
+    /// Labels.
+    Labels(Labels<'a>),
+}
+
+/// Identifies a row, and sorts in the source's order. [`Source::locate`] makes it readable.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct RowId {
+    /// The part that holds it.
+    pub part: u32,
+    /// Its position in the part, from 0.
+    pub row: u32,
+}
+
+/// A place in the data, as a user would look it up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// The file's path or the source's name.
+    pub source: String,
+    /// The line of a text file or sheet, from 1.
+    pub line: Option<u64>,
+    /// The row of data, from 1.
+    pub row: Option<u64>,
+}
+
+impl Place {
+    /// A file or source as a whole.
+    pub fn whole(source: impl Into<String>) -> Self {
+        Self { source: source.into(), line: None, row: None }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.line, self.row) {
+            (Some(line), _) => write!(f, "{}, line {line}", self.source),
+            (None, Some(row)) => write!(f, "{}, row {row}", self.source),
+            (None, None) => f.write_str(&self.source),
+        }
+    }
+}
+
+/// Computes new columns with one value for every row of a source, as prediction does.
+pub trait RowMap: Sync {
+    /// The columns that it reads.
+    fn requests(&self) -> &[Request];
+
+    /// The names of the columns that it adds.
+    fn outputs(&self) -> Vec<String>;
+
+    /// A mapper for one thread.
+    fn mapper(&self) -> Mapper<'_>;
+
+    /// What it met in the rows mapped so far.
+    fn notes(&self) -> Vec<Note>;
+}
+
+/// Appends to each output one value for every row of the batch: NaN where there is none.
+pub type Mapper<'a> = Box<dyn FnMut(&Batch<'_>, &mut [Vec<f64>]) -> Result<()> + 'a>;
