@@ -1,5 +1,6 @@
 //! Linear regression that is fast, exact and not a black box.
 
+pub mod distribution;
 mod error;
 mod note;
 pub mod parallel;
