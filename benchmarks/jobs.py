@@ -1,0 +1,210 @@
+"""What is timed, against which peers, and how many times faster lineal should be."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Python:
+    """A function of the `peers` package, as `module.function`."""
+
+    label: str
+    function: str
+
+
+@dataclass(frozen=True)
+class R:
+    """An entry of peers/peers.R. `formula` replaces the job's where R needs another."""
+
+    label: str
+    function: str
+    formula: str | None = None
+
+
+@dataclass(frozen=True)
+class Process:
+    """A whole process, start-up included. It takes the same placeholders as `Job.command`."""
+
+    label: str
+    command: str
+
+
+Peer = Python | R | Process
+
+FIT = "{lineal} fit {data} {formula} --json"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row of the table.
+
+    Commands may name {lineal}, {rscript}, {data}, {formula}, {scratch} (an empty folder), {rows}
+    (ten million at full scale) and {folder}, which holds `data` and `other_data`.
+    """
+
+    name: str
+    data: str | None
+    peers: tuple[Peer, ...]
+    target: float = 2
+    formula: str = "y ~ ."
+    command: str = FIT
+    # The largest difference from a peer, as a share of the peer's largest value.
+    tolerance: float = 1e-7
+    memory_target_mb: int | None = None
+    other_data: str | None = None
+    # Runs once, untimed. Peers find what it printed in {scratch}/setup.json.
+    setup: str | None = None
+    # For a command that prints no JSON: the `peers` function that reads what it wrote.
+    read_back: str | None = None
+
+
+NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
+TEN = " + ".join(f"x{j}" for j in range(1, 11))
+FIVE = "x1 + x2 + x3 + x4 + x5"
+REPORT = "{lineal} report {data} {formula} -o {scratch}/report.html"
+
+
+def model(
+    name: str, options: str, peer: Peer, target: float, formula: str = f"y ~ {TEN}", *, tol: float
+) -> Job:
+    return Job(name, "panel.csv", (peer,), target, formula, f"{FIT} {options}", tol)
+
+
+GROUPS: dict[str, list[Job]] = {
+    "headline": [
+        Job("short", "short.csv", NUMPY, 5, memory_target_mb=100),
+        Job("long", "long.csv", NUMPY, 3, memory_target_mb=100),
+        Job("wide", "wide.csv", NUMPY, 3),
+        Job("parquet", "snappy.parquet", NUMPY, 3),
+    ],
+    "models": [
+        model("hc1", "--se hc1", R("fread + fixest", "hc1"), 4, tol=1e-7),
+        Job(
+            "flights",
+            "flights.csv",
+            (R("fread + fixest", "clustered_by_plane"),),
+            10,
+            "arr_delay ~ dep_delay + distance + carrier + origin + dest + factor(month)",
+            f"{FIT} --cluster tailnum",
+            tolerance=1e-6,
+        ),
+        model(
+            "absorbed",
+            "--cluster firm",
+            R("fread + fixest", "clustered_by_firm"),
+            3,
+            f"y ~ {TEN} | firm + day",
+            tol=1e-6,
+        ),
+        model(
+            "logistic",
+            "--family binomial",
+            Python("polars + scikit-learn", "scikit.logistic"),
+            2,
+            f"won ~ {TEN}",
+            tol=1e-2,
+        ),
+        model(
+            "slopes", "", R("fread + lme4", "mixed"), 30, f"y ~ {TEN} + (1 + x1 | firm)", tol=1e-4
+        ),
+        # The folds differ, and so may the penalty that they choose.
+        model("lasso", "--lasso cv", Python("polars + scikit-learn", "scikit.lasso"), 10, tol=5e-2),
+        model(
+            "boost",
+            "--method boost --steps 100 --rate 0.1",
+            R("fread + mboost", "boost"),
+            30,
+            tol=1e-7,
+        ),
+        # The peer's steps are stochastic, and it stops well short of the solution.
+        model(
+            "descent",
+            "--method descent",
+            Python("polars + scikit-learn", "scikit.descent"),
+            10,
+            tol=0.2,
+        ),
+        model("by", "--by firm", Python("polars-ds", "grouped.by_firm"), 2, tol=1e-7),
+    ],
+    "formats": [
+        Job("quoted", "quoted.csv", NUMPY),
+        Job("text", "text.csv", NUMPY, formula="y ~ x1 + x2"),
+        Job("crlf", "crlf.csv", NUMPY),
+        Job("semicolon", "semicolon.csv", NUMPY),
+        # Decompression is serial, so meeting either of these two targets is enough.
+        Job("gzip", "short.csv.gz", NUMPY),
+        Job("gunzip", "short.csv.gz", (Python("polars, counting rows", "frames.count"),), 1 / 1.2),
+    ],
+    "shapes": [
+        Job("narrow", "narrow.csv", NUMPY),
+        Job("widest", "widest.csv", NUMPY),
+        Job("integers", "integers.csv", NUMPY),
+        Job("exponents", "exponents.csv", NUMPY),
+        Job("missing", "gaps.csv", NUMPY),
+        Job("factor-5", "shops.csv", NUMPY, formula=f"y ~ {FIVE} + region"),
+        Job(
+            "factor-2000",
+            "shops.csv",
+            (R("fread + fixest, absorbed", "classical", f"y ~ {FIVE} | shop"),),
+            formula=f"y ~ {FIVE} + shop",
+        ),
+        Job("interaction", "shops.csv", NUMPY, formula=f"y ~ {FIVE} + region + x1:region"),
+        Job(
+            "interaction-2000",
+            "shops.csv",
+            (R("fread + fixest, absorbed", "classical", "y ~ x2 + x3 | shop[x1]"),),
+            formula="y ~ x2 + x3 + shop * x1",
+        ),
+        Job(
+            "transforms",
+            "shops.csv",
+            NUMPY,
+            formula="log(price) ~ log(size) + sqrt(size) + x1 + x1^2 + abs(x2) + x3:x4",
+        ),
+        Job("many-files", "parts", NUMPY),
+        Job("one-group", "one-group.parquet", NUMPY),
+        Job("zstd", "zstd.parquet", NUMPY),
+    ],
+    "commands": [
+        Job(
+            "start-up",
+            "tiny.csv",
+            (Process("Rscript, whole", "{rscript} peers/script.R {data}"),),
+            20,
+        ),
+        Job(
+            "check",
+            "short.csv",
+            (Process("lineal fit", FIT),),
+            1 / 5,
+            command="{lineal} check {data} {formula} --json",
+        ),
+        Job("report", "short.csv", NUMPY, 1, command=REPORT, memory_target_mb=300),
+        Job("report-houses", "houses.csv", (R("plot(lm)", "plot"),), 4, "price ~ area", REPORT),
+        Job(
+            "predict",
+            "crlf.csv",
+            (Python("polars", "frames.predict"),),
+            setup=f"{FIT} --save {{scratch}}/model.json",
+            command="{lineal} predict {scratch}/model.json {data} -o {scratch}/output.csv",
+            read_back="frames.read_predictions",
+        ),
+        Job(
+            "simulate",
+            None,
+            (Python("numpy + polars", "frames.simulate"),),
+            command="{lineal} simulate --rows {rows} -o {scratch}/output.csv",
+            read_back="frames.read_simulation",
+            tolerance=1e-2,
+        ),
+    ],
+    "scaling": [
+        Job(
+            "ten-times",
+            "short-x10.csv",
+            (Process("lineal, a tenth", "{lineal} fit {folder}/short.csv {formula} --json"),),
+            1 / 11,
+            memory_target_mb=100,
+            other_data="short.csv",
+        ),
+    ],
+}

@@ -1,0 +1,60 @@
+# Times one R peer, after loading its packages: Rscript peers.R NAME TASK_JSON
+
+cores <- parallel::detectCores()
+data.table::setDTthreads(cores)
+
+read <- function(task, extra = NULL) {
+  used <- unique(c(all.vars(as.formula(task$formula)), extra))
+  data.table::fread(task$data, select = used, na.strings = c("", "NA"), showProgress = FALSE)
+}
+
+# Levels are named differently in lineal, so only the numeric predictors are compared.
+answer <- function(data, ...) {
+  lapply(list(...), function(values) as.list(values[names(values) %in% names(data)]))
+}
+
+feols <- function(errors, cluster = NULL) {
+  list(package = "fixest", run = function(task) {
+    data <- read(task, cluster)
+    formula <- as.formula(task$formula)
+    fit <- fixest::feols(formula, data, vcov = errors, nthreads = cores, notes = FALSE)
+    answer(data, estimate = coef(fit), std_error = fixest::se(fit))
+  })
+}
+
+peers <- list(
+  classical = feols("iid"),
+  hc1 = feols("hetero"),
+  clustered_by_firm = feols(~firm, "firm"),
+  clustered_by_plane = feols(~tailnum, "tailnum"),
+  mixed = list(package = "lme4", run = function(task) {
+    data <- read(task)
+    control <- lme4::lmerControl(calc.derivs = FALSE)
+    fit <- lme4::lmer(as.formula(task$formula), data, control = control)
+    answer(data, estimate = lme4::fixef(fit))
+  }),
+  boost = list(package = "mboost", run = function(task) {
+    data <- read(task)
+    control <- mboost::boost_control(mstop = 100, nu = 0.1)
+    fit <- mboost::glmboost(as.formula(task$formula), data, control = control)
+    answer(data, estimate = coef(fit))
+  }),
+  plot = list(package = "grDevices", run = function(task) {
+    data <- read(task)
+    fit <- lm(as.formula(task$formula), data)
+    png(file.path(task$scratch, "plot-%d.png"))
+    plot(fit)
+    dev.off()
+    answer(data, estimate = coef(fit))
+  })
+)
+
+arguments <- commandArgs(trailingOnly = TRUE)
+peer <- peers[[arguments[1]]]
+task <- jsonlite::fromJSON(arguments[2])
+invisible(loadNamespace(peer$package))
+seconds <- Inf
+for (run in seq_len(task$repeats)) {
+  seconds <- min(seconds, system.time(result <- peer$run(task))[["elapsed"]])
+}
+cat(jsonlite::toJSON(list(seconds = seconds, answer = result), auto_unbox = TRUE, digits = I(17)))
