@@ -1,1 +1,26 @@
-//! lineal.
+//! Files for lineal: CSV, Parquet, Arrow and workbooks, read in parallel and as people save them.
+//!
+//! ```
+//! use lineal::Source;
+//!
+//! let houses = lineal_io::open("sample:houses", &lineal_io::ReadOptions::default())?;
+//! assert_eq!(houses.columns().last().unwrap(), "price");
+//! # Ok::<(), lineal::Error>(())
+//! ```
+
+mod columnar;
+mod input;
+mod listing;
+mod options;
+mod partition;
+mod samples;
+mod scan;
+mod store;
+mod text;
+mod workbook;
+mod write;
+
+pub use input::{Input, open};
+pub use options::{DateOrder, ReadOptions};
+pub use samples::{SAMPLES, Sample};
+pub use write::{Output, annotate, csv_name, write_parts};

@@ -10,6 +10,8 @@ use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
+use super::Kind;
+
 /// The code of a missing label.
 pub const MISSING: u32 = u32::MAX;
 
@@ -114,6 +116,7 @@ pub struct Dictionary {
     id: u64,
     levels: Levels,
     by_bytes: HashMap<Box<[u8]>, u32>,
+    by_short_bytes: HashMap<u128, u32>,
     by_number: HashMap<u64, u32>,
 }
 
@@ -124,6 +127,7 @@ impl Default for Dictionary {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             levels: Levels::default(),
             by_bytes: HashMap::default(),
+            by_short_bytes: HashMap::default(),
             by_number: HashMap::default(),
         }
     }
@@ -156,28 +160,87 @@ impl Dictionary {
 
     /// The code of a number's label.
     pub fn number(&mut self, value: f64) -> u32 {
+        self.value(Kind::Number, value)
+    }
+
+    /// The code of the label of a number, truth value, date or date-time.
+    pub fn value(&mut self, kind: Kind, value: f64) -> u32 {
+        // Adding zero turns -0 into 0.
+        self.number_named(value + 0.0, || kind.label(value + 0.0))
+    }
+
+    pub(super) fn number_named(&mut self, value: f64, name: impl FnOnce() -> String) -> u32 {
         if value.is_nan() {
             return MISSING;
         }
-        // Adding zero turns -0 into 0.
-        let value = value + 0.0;
-        *self
-            .by_number
-            .entry(value.to_bits())
-            .or_insert_with(|| self.levels.intern(&value.to_string()))
+        *self.by_number.entry(value.to_bits()).or_insert_with(|| self.levels.intern(&name()))
     }
 
     /// The code of some raw bytes. `code` is asked only the first time that they are met.
+    #[inline]
     pub fn raw<E>(
         &mut self,
         bytes: &[u8],
         code: impl FnOnce(&mut Self) -> Result<u32, E>,
     ) -> Result<u32, E> {
-        if let Some(&known) = self.by_bytes.get(bytes) {
+        let short = packed(bytes);
+        let known = match short {
+            Some(key) => self.by_short_bytes.get(&key),
+            None => self.by_bytes.get(bytes),
+        };
+        if let Some(&known) = known {
             return Ok(known);
         }
         let code = code(self)?;
-        self.by_bytes.insert(bytes.into(), code);
+        match short {
+            Some(key) => self.by_short_bytes.insert(key, code),
+            None => self.by_bytes.insert(bytes.into(), code),
+        };
         Ok(code)
     }
+}
+
+/// Up to 15 bytes and their count as one number, which is quicker to hash and compare. The loads
+/// overlap, and between them cover every byte.
+#[inline]
+fn packed(bytes: &[u8]) -> Option<u128> {
+    let (low, high) = match *bytes {
+        [] => (0, 0),
+        [first, ..] if bytes.len() < 4 => {
+            let rest = [bytes[bytes.len() / 2], bytes[bytes.len() - 1]];
+            (u64::from(first), u64::from(u16::from_le_bytes(rest)))
+        }
+        _ if bytes.len() < 8 => (
+            u32::from_le_bytes(*bytes.first_chunk()?).into(),
+            u32::from_le_bytes(*bytes.last_chunk()?).into(),
+        ),
+        _ if bytes.len() < 16 => (
+            u64::from_le_bytes(*bytes.first_chunk()?),
+            u64::from_le_bytes(*bytes.last_chunk()?) >> 8,
+        ),
+        _ => return None,
+    };
+    Some(u128::from(low) | u128::from(high) << 64 | (bytes.len() as u128) << 120)
+}
+
+/// Column names made distinct: the third is `x3` if it is blank, and a second `a` is `a_2`.
+pub fn distinct_names<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
+    let given: Vec<T> = names.into_iter().collect();
+    let mut taken: Levels = given.iter().collect();
+    let mut copies: HashMap<String, usize> = HashMap::default();
+    let distinct = |(index, name): (usize, &T)| {
+        let (name, is_blank) = (name.as_ref(), name.as_ref().trim().is_empty());
+        let stem = if is_blank { format!("x{}", index + 1) } else { name.to_owned() };
+        let copy = copies.entry(if is_blank { format!(" {index}") } else { stem.clone() });
+        let copy = copy.or_default();
+        loop {
+            *copy += 1;
+            let candidate = if *copy == 1 { stem.clone() } else { format!("{stem}_{copy}") };
+            if candidate == name || taken.find(&candidate).is_none() {
+                taken.intern(&candidate);
+                return candidate;
+            }
+        }
+    };
+    given.iter().enumerate().map(distinct).collect()
 }

@@ -3,14 +3,21 @@
 //! A [`Source`] divides its rows into *parts*, whose edges depend on the data alone. Threads read
 //! parts side by side, each as a series of [`Batch`]es that hold only the columns asked for.
 
+mod arrow;
+mod decoder;
 mod labels;
+mod map;
 mod table;
 
 use std::fmt;
 
+use arrow_array::temporal_conversions::timestamp_us_to_datetime;
 use serde::{Deserialize, Serialize};
 
-pub use labels::{Dictionary, Labels, Levels, MISSING};
+pub use arrow::Arrow;
+pub use decoder::Decoder;
+pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
+pub use map::map_rows;
 pub use table::Table;
 
 use crate::{Note, Result};
@@ -90,6 +97,21 @@ pub enum Kind {
     Date,
     /// Seconds since 1970 as numbers; `2024-03-01T12:00:00` as labels.
     DateTime,
+}
+
+impl Kind {
+    /// The label of a value of this kind, given as a number.
+    pub fn label(self, value: f64) -> String {
+        let seconds = if self == Kind::Date { value * 86_400.0 } else { value };
+        let time = || timestamp_us_to_datetime((seconds * 1e6).round() as i64);
+        let label = match self {
+            Kind::Number | Kind::Text => None,
+            Kind::Boolean => Some((value != 0.0).to_string()),
+            Kind::Date if value.fract() == 0.0 => time().map(|time| time.date().to_string()),
+            Kind::Date | Kind::DateTime => time().map(|time| format!("{time:?}")),
+        };
+        label.unwrap_or_else(|| value.to_string())
+    }
 }
 
 /// A column to read, and the form to read it in.

@@ -22,7 +22,7 @@ pub struct Table<'a> {
 
 enum Values<'a> {
     Numbers(Cow<'a, [f64]>),
-    Text(Vec<u32>, Dictionary),
+    Text(Vec<u32>, Box<Dictionary>),
 }
 
 impl Values<'_> {
@@ -55,7 +55,7 @@ impl<'a> Table<'a> {
     pub fn text<T: AsRef<str>>(self, name: &str, labels: impl IntoIterator<Item = T>) -> Self {
         let mut dictionary = Dictionary::default();
         let codes = labels.into_iter().map(|label| dictionary.text(label.as_ref())).collect();
-        self.with(name, Values::Text(codes, dictionary))
+        self.with(name, Values::Text(codes, dictionary.into()))
     }
 
     /// Sets how many rows a thread takes at a time.

@@ -1,0 +1,332 @@
+//! Any number of files, of any format, as one table.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use lineal::source::{Field, Kind, Levels, Place, Request, RowId, Scan};
+use lineal::{Error, Note, Result, Source, parallel, words};
+
+use crate::columnar::ColumnarFile;
+use crate::partition::{Partition, partitions};
+use crate::scan::InputScan;
+use crate::store::Store;
+use crate::text::{Markers, Survey, TextFile};
+use crate::{ReadOptions, listing, samples, workbook};
+
+/// Opens a file, a folder, a glob, `-` for standard input, or `sample:NAME`.
+///
+/// Only the start of each file is read here; the format is known by content, not by name.
+pub fn open(data: &str, options: &ReadOptions) -> Result<Input> {
+    options.check()?;
+    let path = Path::new(data);
+    if let Some(sample) = data.strip_prefix("sample:") {
+        return Input::from_bytes(data, samples::csv(sample)?, options);
+    }
+    if data == "-" {
+        let store = Store::spool("standard input", std::io::stdin().lock())?;
+        let input =
+            Input::new("standard input", vec![Member::open(store, options, None)?], options);
+        // A shell may have connected standard input to the very file that is to be written.
+        return input.map(|input| Input { paths: vec!["/dev/stdin".into()], ..input });
+    }
+    match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => {
+            Input::gather(data, listing::folder(path)?, Some(path), options)
+        }
+        Err(error) if error.kind() != std::io::ErrorKind::PermissionDenied => {
+            Input::gather(data, listing::glob(data)?, None, options)
+        }
+        _ => {
+            let member = Member::open(Store::at(path)?, options, None)?;
+            Ok(Input { paths: vec![path.into()], ..Input::new(data, vec![member], options)? })
+        }
+    }
+}
+
+/// Data that has been [`open`]ed.
+pub struct Input {
+    name: String,
+    paths: Vec<PathBuf>,
+    /// The columns of the files, then those of the partitions.
+    columns: Vec<String>,
+    notes: Vec<Note>,
+    pub(crate) options: ReadOptions,
+    pub(crate) members: Vec<Member>,
+    pub(crate) partitions: Vec<Partition>,
+    /// One for each separator among the files of text.
+    surveys: Vec<Survey>,
+    /// The first part of each file that a scan has reached.
+    pub(crate) first_parts: Mutex<Vec<usize>>,
+    /// The most missing-value markers that any one scan has counted.
+    pub(crate) markers: Mutex<Markers>,
+}
+
+/// One file of an [`Input`].
+pub(crate) enum Member {
+    Text(Arc<TextFile>),
+    Columnar(Box<ColumnarFile>),
+}
+
+impl Member {
+    /// Opens a file. If it begins as the text file `like` does, it is read in the same way.
+    fn open(store: Store, options: &ReadOptions, like: Option<&TextFile>) -> Result<Self> {
+        let mut magic = [0; 8];
+        let magic = &mut magic[..store.len.min(8) as usize];
+        store.open()?.read_at(magic, 0)?;
+        let text = match *magic {
+            [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+                workbook::open(&store, options)
+            }
+            _ if options.sheet.is_some() => {
+                Err(Error::usage("--sheet needs a workbook, and this is not one").at(store.place()))
+            }
+            [b'P', b'A', b'R', b'1' | b'E', 0..=8 | 14..32 | 128.., ..]
+            | [b'P', b'A', b'R', b'1'] => {
+                return Ok(Self::Columnar(ColumnarFile::parquet(store, options)?.into()));
+            }
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
+                return Ok(Self::Columnar(ColumnarFile::ipc(store, magic[0] == b'A')?.into()));
+            }
+            _ => TextFile::open(store, magic, options, like),
+        };
+        Ok(Self::Text(Arc::new(text?)))
+    }
+
+    pub fn store(&self) -> &Store {
+        match self {
+            Self::Text(file) => &file.store,
+            Self::Columnar(file) => &file.store,
+        }
+    }
+
+    pub fn names(&self) -> &Levels {
+        match self {
+            Self::Text(file) => &file.layout.names,
+            Self::Columnar(file) => &file.names,
+        }
+    }
+
+    /// The position of a column in this file.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        self.names().find(name).map(|position| position as usize).ok_or_else(|| {
+            Error::data(format!("this file has no column `{name}`, although another file has"))
+                .help(format!("its columns are {}", words::names(self.names().names())))
+                .at(self.store().place())
+                .in_column(name)
+        })
+    }
+
+    fn as_text(&self) -> Option<&Arc<TextFile>> {
+        match self {
+            Self::Text(file) => Some(file),
+            Self::Columnar(_) => None,
+        }
+    }
+}
+
+impl Input {
+    /// Opens the contents of a file, which messages will call `name`.
+    pub fn from_bytes(
+        name: &str,
+        bytes: impl AsRef<[u8]> + Send + 'static,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        options.check()?;
+        let store = Store::memory(name, bytes::Bytes::from_owner(bytes));
+        Self::new(name, vec![Member::open(store, options, None)?], options)
+    }
+
+    /// The files that it reads, which an [`Output`](crate::Output) must not replace.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
+    /// Opens many files. Folders above `root` name no partitions.
+    fn gather(
+        name: &str,
+        paths: Vec<PathBuf>,
+        root: Option<&Path>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let like: OnceLock<Arc<TextFile>> = OnceLock::new();
+        let open = |index: usize| {
+            let Some(path) = paths.get(index) else { return Ok(None) };
+            let store = Store::at(path)?;
+            // Spark leaves an empty file for each empty partition.
+            let member = (store.len > 0)
+                .then(|| Member::open(store, options, like.get().map(|file| &**file)))
+                .transpose()?;
+            Ok(Some(member.map(|member| (member, path))))
+        };
+        // The first file is opened alone, so that what the others are compared with is fixed.
+        let mut opened: Vec<_> = open(0)?.flatten().into_iter().collect();
+        if let Some((Member::Text(first), _)) = opened.first() {
+            like.get_or_init(|| first.clone());
+        }
+        let threads = parallel::all_cores().min(paths.len().div_ceil(16));
+        let keep = |member| {
+            opened.extend(member);
+            Ok(())
+        };
+        parallel::in_order(threads, || |index| open(index + 1), keep)?;
+
+        let (members, kept): (Vec<Member>, Vec<&PathBuf>) = opened.into_iter().unzip();
+        if members.is_empty() {
+            return Err(Error::data("every file is empty").at(Place::whole(name)));
+        }
+        let below_root = (kept.iter())
+            .map(|&path| root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path));
+        let mut partitions = partitions(below_root);
+        let mut input = Self::assemble(name, members, options);
+        partitions.retain(|partition| !input.columns.contains(&partition.name));
+        input.columns.extend(partitions.iter().map(|partition| partition.name.clone()));
+        input.partitions = partitions;
+        let files = words::counted(kept.len() as u64, "file");
+        let message = match (paths.len() - kept.len()) as u64 {
+            0 => format!("Read {files}."),
+            empty => {
+                format!("Read {files}, and passed over {}.", words::counted(empty, "empty file"))
+            }
+        };
+        input.notes.push(Note::new("files_read", message));
+        Self { paths, ..input }.with_text_columns()
+    }
+
+    fn new(name: &str, members: Vec<Member>, options: &ReadOptions) -> Result<Self> {
+        Self::assemble(name, members, options).with_text_columns()
+    }
+
+    fn assemble(name: &str, members: Vec<Member>, options: &ReadOptions) -> Self {
+        let names: Levels = members.iter().flat_map(|member| member.names().names()).collect();
+        let mut surveys: Vec<Survey> = Vec::new();
+        for file in members.iter().filter_map(Member::as_text) {
+            match surveys.iter_mut().find(|survey| survey.covers(file)) {
+                Some(survey) => survey.add(file.clone()),
+                None => surveys.push(Survey::new(file.clone(), options)),
+            }
+        }
+        Self {
+            name: name.to_owned(),
+            paths: Vec::new(),
+            columns: names.names().map(str::to_owned).collect(),
+            notes: Vec::new(),
+            options: options.clone(),
+            members,
+            partitions: Vec::new(),
+            surveys,
+            first_parts: Mutex::default(),
+            markers: Mutex::default(),
+        }
+    }
+
+    /// Checks the columns that are to be read as text.
+    fn with_text_columns(mut self) -> Result<Self> {
+        if let Some(name) = self.options.text.iter().find(|name| !self.columns.contains(name)) {
+            let problem = format!("--text names `{name}`, which is not a column of {}", self.name);
+            let help = format!("the columns are {}", words::names(&self.columns));
+            return Err(Error::usage(problem).help(help));
+        }
+        for partition in &mut self.partitions {
+            if self.options.text.contains(&partition.name) {
+                partition.kind = Kind::Text;
+            }
+        }
+        Ok(self)
+    }
+
+    /// The partition that a column is, unless the files hold it.
+    pub(crate) fn partition(&self, column: usize) -> Option<&Partition> {
+        self.partitions.get((column + self.partitions.len()).checked_sub(self.columns.len())?)
+    }
+
+    pub(crate) fn survey(&self, file: &TextFile) -> &Survey {
+        let found = self.surveys.iter().find(|survey| survey.covers(file));
+        found.expect("every file of text is in a survey")
+    }
+
+    /// What each file says that a column holds, leaving out those in which it has no values.
+    fn opinions(&self, name: &str) -> Result<Vec<(Field, &Store)>> {
+        let mut opinions = Vec::new();
+        for member in &self.members {
+            let column = member.find(name)?;
+            if let Member::Columnar(file) = member {
+                opinions.extend(file.field(column)?.map(|field| (field, &file.store)));
+            }
+        }
+        for survey in &self.surveys {
+            opinions.extend(survey.field(name)?.map(|field| (field, &survey.first().store)));
+        }
+        Ok(opinions)
+    }
+}
+
+impl Source for Input {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    fn field(&self, column: usize) -> Result<Field> {
+        if let Some(partition) = self.partition(column) {
+            return Ok(partition.kind.into());
+        }
+        let name = &self.columns[column];
+        let mut opinions = self.opinions(name)?.into_iter();
+        let is_text = self.options.text.contains(name);
+        let Some((mut field, first)) = opinions.next() else {
+            let is_row_name = self.surveys.iter().any(|survey| survey.is_row_name(name));
+            return Ok(Field { is_row_name, ..Field::default() });
+        };
+        let mut order: Levels = field.order.iter().collect();
+        for (other, store) in opinions {
+            if other.kind != field.kind && !is_text {
+                let (here, there) = (plural(other.kind), plural(field.kind));
+                let problem = format!("`{name}` holds {here} here, but {there} in {}", first.name);
+                return Err(Error::data(problem).at(store.place()).in_column(name));
+            }
+            order.absorb(&other.order.iter().collect());
+        }
+        field.order = order.names().map(str::to_owned).collect();
+        Ok(if is_text { Field { kind: Kind::Text, ..field } } else { field })
+    }
+
+    fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
+        Ok(Box::new(InputScan::new(self, requests, false)))
+    }
+
+    fn locate(&self, row: RowId) -> Place {
+        let first_parts = lock(&self.first_parts).clone();
+        let reached = first_parts.partition_point(|&first| first <= row.part as usize);
+        let Some(file) = reached.checked_sub(1) else { return Place::whole(&self.name) };
+        let part = row.part as usize - first_parts[file];
+        match &self.members[file] {
+            Member::Text(file) => file.locate(part, row.row as usize),
+            Member::Columnar(file) => file.locate(part, row.row as usize),
+        }
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let inferred = self.surveys.iter().filter_map(Survey::note);
+        let markers = lock(&self.markers).note(&self.columns);
+        self.notes.iter().cloned().chain(inferred).chain(markers).collect()
+    }
+}
+
+/// What the values of a kind are called.
+pub(crate) fn plural(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Number => "numbers",
+        Kind::Text => "text",
+        Kind::Boolean => "true and false",
+        Kind::Date => "dates",
+        Kind::DateTime => "dates with times",
+    }
+}
+
+/// Locks a mutex. A panic elsewhere already fails the run, so poison adds nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,217 @@
+//! One file of text: how its bytes are packed, and which line a row is on.
+
+use std::io::{self, BufReader, Read};
+use std::sync::{Arc, Mutex};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use lineal::source::Place;
+use lineal::{Error, Result};
+
+use super::layout::Layout;
+use super::{Buffer, Cursor, LONGEST_RECORD, Records, count_lines};
+use crate::ReadOptions;
+use crate::input::lock;
+use crate::store::{Handle, Store, failure};
+
+const HEAD_BYTES: usize = 1 << 16;
+/// Compressed text is taken to be this many times longer, for progress alone.
+const USUAL_RATIO: u64 = 3;
+
+pub struct TextFile {
+    pub store: Store,
+    pub layout: Arc<Layout>,
+    pub(super) packing: Packing,
+    pub(super) part_bytes: usize,
+    /// What is known of each part that has been read to its end.
+    extents: Mutex<Vec<Option<Extent>>>,
+}
+
+/// What turns a file's bytes into the text that is parsed.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Packing {
+    compression: Option<Compression>,
+    encoding: Option<&'static Encoding>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Compression {
+    Gzip,
+    Zstd,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    /// How many bytes of its first record lie before the part's own.
+    pub carried: usize,
+    pub lines: u64,
+    pub has_a_row_on_each_line: bool,
+}
+
+impl Packing {
+    pub fn is_plain(self) -> bool {
+        self == Self::default()
+    }
+
+    /// The text from `offset` on.
+    pub fn stream(self, handle: &Handle, offset: u64) -> io::Result<Box<dyn Read + Send>> {
+        if self.is_plain() {
+            return Ok(Box::new(handle.from(offset)));
+        }
+        let buffered = || BufReader::with_capacity(1 << 17, handle.from(0));
+        let mut stream: Box<dyn Read + Send> = match self.compression {
+            None => Box::new(handle.from(0)),
+            Some(Compression::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(buffered())),
+            Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(buffered())?),
+        };
+        if self.encoding.is_some() {
+            let mut builder = DecodeReaderBytesBuilder::new();
+            stream = Box::new(builder.encoding(self.encoding).bom_override(true).build(stream));
+        }
+        io::copy(&mut stream.by_ref().take(offset), &mut io::sink())?;
+        Ok(stream)
+    }
+
+    /// The error for a stream that failed.
+    pub fn failure(self, store: &Store, error: io::Error) -> Error {
+        let format = match self.compression {
+            Some(Compression::Gzip) if error.raw_os_error().is_none() => "gzip",
+            Some(Compression::Zstd) if error.raw_os_error().is_none() => "zstd",
+            _ => return failure(&store.name, error),
+        };
+        store.damaged(format, error)
+    }
+
+    /// The first `length` bytes of the text, or all of it.
+    fn head(self, store: &Store, handle: &Handle, length: usize) -> Result<Vec<u8>> {
+        let mut head = Vec::with_capacity(length.min(HEAD_BYTES));
+        let read =
+            self.stream(handle, 0).and_then(|text| text.take(length as u64).read_to_end(&mut head));
+        read.map_err(|error| self.failure(store, error))?;
+        Ok(head)
+    }
+}
+
+impl TextFile {
+    /// Opens a file that starts with `magic`. If its header is that of `like`, so is its layout.
+    pub fn open(
+        store: Store,
+        magic: &[u8],
+        options: &ReadOptions,
+        like: Option<&TextFile>,
+    ) -> Result<Self> {
+        let handle = store.open()?;
+        let compression = match magic {
+            [0x1F, 0x8B, ..] => Some(Compression::Gzip),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..0x60, 0x2A, 0x4D, 0x18, ..] => {
+                Some(Compression::Zstd)
+            }
+            _ => None,
+        };
+        let mut packing = Packing { compression, encoding: None };
+        let known = like.filter(|like| like.packing.encoding.is_none() && like.layout.has_header);
+        let mut head =
+            packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 1))?;
+        let layout = match known {
+            Some(like) if like.layout.begins(&head) => like.layout.clone(),
+            _ => {
+                let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+                packing.encoding =
+                    marked.or(options.named_encoding()?).filter(|&e| e != encoding_rs::UTF_8);
+                let mut length = HEAD_BYTES;
+                // Long rows need a longer head.
+                let is_whole = loop {
+                    head = packing.head(&store, &handle, length)?;
+                    let wanted = if length < 1 << 20 { 64 } else { 4 };
+                    if head.len() < length
+                        || count_lines(&head) >= wanted
+                        || length > LONGEST_RECORD
+                    {
+                        break head.len() < length;
+                    }
+                    length = (4 * length).min(2 * LONGEST_RECORD);
+                };
+                let mut layout = Layout::infer(&store, &head, is_whole, options)?;
+                layout
+                    .remarks
+                    .extend(packing.encoding.map(|e| format!("the encoding {}", e.name())));
+                Arc::new(layout)
+            }
+        };
+        let part_bytes = options.part_bytes.unwrap_or_else(|| part_bytes(&layout)).max(1);
+        Ok(Self { store, layout, packing, part_bytes, extents: Mutex::default() })
+    }
+
+    /// Roughly how many parts it has.
+    pub fn parts(&self) -> usize {
+        let ratio = if self.packing.compression.is_some() { USUAL_RATIO } else { 1 };
+        (self.store.len * ratio).div_ceil(self.part_bytes as u64) as usize
+    }
+
+    pub fn cursor(&self) -> Result<Cursor<'_>> {
+        Cursor::new(self, 0, 0)
+    }
+
+    pub(super) fn record(&self, part: usize, extent: Extent) {
+        let mut extents = lock(&self.extents);
+        let length = extents.len().max(part + 1);
+        extents.resize(length, None);
+        extents[part] = Some(extent);
+    }
+
+    fn extent(&self, part: usize) -> Option<Extent> {
+        lock(&self.extents).get(part).copied().flatten()
+    }
+
+    /// A cursor at `part`, or at the nearest part before it whose start is known.
+    fn cursor_near(&self, part: usize) -> Result<Cursor<'_>> {
+        let known = (0..=part).rev().find_map(|part| Some((part, self.extent(part)?.carried)));
+        let (part, carried) = known.unwrap_or_default();
+        Cursor::new(self, part, carried)
+    }
+
+    /// The line on which `part` starts. Parts that other threads have not finished are read here.
+    pub(super) fn first_line(&self, part: usize) -> Result<u64> {
+        if let Some(unknown) = (0..part).find(|&before| self.extent(before).is_none()) {
+            let (mut cursor, mut buffer) = (self.cursor_near(unknown)?, Buffer::default());
+            while let Some(claim) = cursor.claim(&mut buffer)?.filter(|claim| claim.part < part) {
+                let text = claim.load(&mut buffer)?;
+                if self.extent(text.part).is_none() {
+                    text.record(None);
+                }
+            }
+        }
+        let lines = (0..part).filter_map(|before| self.extent(before)).map(|extent| extent.lines);
+        Ok(1 + count_lines(&self.layout.start) + lines.sum::<u64>())
+    }
+
+    pub fn locate(&self, part: usize, row: usize) -> Place {
+        Place { line: self.line(part, row).ok().flatten(), ..self.store.place() }
+    }
+
+    fn line(&self, part: usize, row: usize) -> Result<Option<u64>> {
+        if self.extent(part).is_some_and(|extent| extent.has_a_row_on_each_line) {
+            return Ok(Some(self.first_line(part)? + row as u64));
+        }
+        let (mut cursor, mut buffer) = (self.cursor_near(part)?, Buffer::default());
+        while let Some(claim) = cursor.claim(&mut buffer)? {
+            let text = claim.load(&mut buffer)?;
+            if text.part == part {
+                let mut line = None;
+                text.tiles(&mut Records::default(), |tile| {
+                    if row < tile.first_row + tile.rows() {
+                        line = tile.place(row - tile.first_row).line;
+                    }
+                    Ok(line.is_none())
+                })?;
+                return Ok(line);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A part holds enough rows to outweigh merging its state, and otherwise suits the cache.
+fn part_bytes(layout: &Layout) -> usize {
+    (layout.names.len() << 14).clamp(1 << 20, 8 << 20)
+}

@@ -1,0 +1,54 @@
+//! Delimited text.
+//!
+//! How a file is read is settled before any model sees it: `layout` finds the separator and the
+//! header, and `survey` what each column holds. Then `parts` cuts the text between records,
+//! `index` finds their fields, and `decode` reads them, through `digits` where they are plain.
+
+pub mod cell;
+pub mod date;
+mod decode;
+mod digits;
+mod evidence;
+mod file;
+mod index;
+mod layout;
+mod parts;
+mod quotes;
+mod separator;
+mod survey;
+
+pub use decode::{Decoder, Markers};
+pub use file::TextFile;
+pub use index::Records;
+pub use parts::{Buffer, Claim, Cursor, Tile};
+pub use survey::{Style, Survey};
+
+/// The most bytes in one record, and so in one field.
+const LONGEST_RECORD: usize = 16 << 20;
+
+/// Spare bytes on both sides of any text, so that vector loads near its ends stay in bounds.
+const PAD: usize = 80;
+
+fn is_line_end(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// How many lines end in `text`, whether by LF, CRLF or CR.
+fn count_lines(text: &[u8]) -> u64 {
+    let lone_returns =
+        memchr::memchr_iter(b'\r', text).filter(|&at| text.get(at + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
+}
+
+fn too_long() -> lineal::Error {
+    lineal::Error::data(format!(
+        "this row is longer than the limit of {} MiB",
+        LONGEST_RECORD >> 20
+    ))
+    .help("look for a quote that is opened and never closed")
+}
+
+fn unclosed_quote() -> lineal::Error {
+    lineal::Error::data("a quote is opened in this row and never closed")
+        .help("close it; a quote inside a quoted field is written twice, as in \"5\"\" pipe\"")
+}

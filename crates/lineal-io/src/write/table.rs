@@ -1,0 +1,161 @@
+//! Puts the parts of a table in a file, in order.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Field, Schema, SchemaRef};
+use lineal::{Error, Result, parallel};
+use parquet::arrow::ArrowWriter;
+use parquet::errors::ParquetError;
+use parquet::file::properties::WriterProperties;
+
+use super::{Output, push_cell};
+use crate::listing::extension;
+use crate::store::failure;
+
+/// A row group is held in memory until it is this large.
+const GROUP_BYTES: usize = 24 << 20;
+
+type Compressor = fn(&[u8]) -> io::Result<Vec<u8>>;
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Csv(Csv),
+    Parquet,
+}
+
+#[derive(Clone, Copy)]
+pub struct Csv {
+    pub separator: u8,
+    compressor: Option<Compressor>,
+}
+
+impl Format {
+    /// The format that the output's name asks for.
+    pub fn of(output: &Output) -> Result<Self> {
+        let path = output.path().unwrap_or("".as_ref());
+        let compressor: Option<Compressor> = match path.extension() {
+            Some(outer) if outer.eq_ignore_ascii_case("gz") => Some(gzip),
+            Some(outer) if outer.eq_ignore_ascii_case("zst") => {
+                Some(|text| zstd::bulk::compress(text, 0))
+            }
+            _ => None,
+        };
+        match &*extension(path) {
+            "parquet" | "pq" => Ok(Self::Parquet),
+            "tsv" | "tab" => Ok(Self::Csv(Csv { separator: b'\t', compressor })),
+            other @ ("xlsx" | "xls" | "ods" | "json" | "jsonl" | "arrow" | "feather" | "ipc"
+            | "zip") => Err(Error::usage(format!("a table cannot be written as .{other}"))
+                .help("end the name in .csv, .tsv, .csv.gz or .parquet")),
+            _ => Ok(Self::Csv(Csv { separator: b',', compressor })),
+        }
+    }
+}
+
+fn gzip(text: &[u8]) -> io::Result<Vec<u8>> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(3));
+    encoder.write_all(text)?;
+    encoder.finish()
+}
+
+impl Csv {
+    /// Each part is compressed by itself: both formats allow such members to follow each other.
+    pub fn compress(self, text: Vec<u8>) -> io::Result<Vec<u8>> {
+        match self.compressor {
+            Some(compress) => compress(&text),
+            None => Ok(text),
+        }
+    }
+}
+
+/// One part, ready to be written.
+pub enum Piece {
+    Text(io::Result<Vec<u8>>),
+    /// The columns of some batches.
+    Batches(Vec<Vec<ArrayRef>>),
+}
+
+pub enum TableWriter {
+    /// The header waits for the first part, so that an early failure prints nothing.
+    Csv {
+        output: Output,
+        header: Vec<u8>,
+    },
+    Parquet(Box<ArrowWriter<Output>>, SchemaRef),
+}
+
+impl TableWriter {
+    pub fn csv(output: Output, csv: Csv, names: &[String]) -> Result<Self> {
+        let mut header = Vec::new();
+        for name in names {
+            push_cell(name.as_bytes(), csv.separator, &mut header);
+            header.push(csv.separator);
+        }
+        header.pop();
+        header.push(b'\n');
+        let header = csv.compress(header).map_err(|error| output.error(error))?;
+        Ok(Self::Csv { output, header })
+    }
+
+    pub fn parquet(output: Output, fields: Vec<Field>) -> Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(parquet::basic::Compression::SNAPPY)
+            .set_max_row_group_bytes(Some(GROUP_BYTES));
+        for field in fields.iter().filter(|field| field.data_type().is_floating()) {
+            properties =
+                properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        }
+        let (schema, name) = (Arc::new(Schema::new(fields)), output.name().to_owned());
+        let writer = ArrowWriter::try_new(output, schema.clone(), Some(properties.build()));
+        Ok(Self::Parquet(writer.map_err(|error| failure(&name, cause(error)))?.into(), schema))
+    }
+
+    /// Writes the pieces that the workers make, and finishes the output.
+    pub fn write<W: FnMut(usize) -> Result<Option<Piece>>>(
+        mut self,
+        threads: usize,
+        worker: impl Fn() -> W + Sync,
+    ) -> Result<()> {
+        let name = match &self {
+            Self::Csv { output, .. } => output.name().to_owned(),
+            Self::Parquet(writer, _) => writer.inner().name().to_owned(),
+        };
+        parallel::in_order(threads, worker, |piece| {
+            self.add(piece).map_err(|error| failure(&name, error))
+        })?;
+        match self {
+            Self::Csv { output, header } => output.write_whole(header),
+            Self::Parquet(writer, _) => {
+                writer.into_inner().map_err(|error| failure(&name, cause(error)))?.finish()
+            }
+        }
+    }
+
+    fn add(&mut self, piece: Piece) -> io::Result<()> {
+        match (self, piece) {
+            (Self::Csv { output, header }, Piece::Text(text)) => {
+                output.write_all(&std::mem::take(header))?;
+                output.write_all(&text?)
+            }
+            (Self::Parquet(writer, schema), Piece::Batches(batches)) => {
+                batches.into_iter().try_for_each(|columns| {
+                    let batch =
+                        RecordBatch::try_new(schema.clone(), columns).map_err(io::Error::other)?;
+                    writer.write(&batch).map_err(cause)
+                })
+            }
+            _ => unreachable!("pieces are made in the writer's format"),
+        }
+    }
+}
+
+/// The system's own error, where there is one, so that a closed pipe is known as such.
+fn cause(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(inner) => {
+            inner.downcast().map_or_else(io::Error::other, |error| *error)
+        }
+        other => io::Error::other(other),
+    }
+}

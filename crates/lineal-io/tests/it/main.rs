@@ -1,0 +1,10 @@
+//! Reading and writing, through the public API.
+
+mod columnar;
+mod common;
+mod faults;
+mod forms;
+mod grammar;
+mod many_files;
+mod values;
+mod writing;
