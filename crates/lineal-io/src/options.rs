@@ -87,7 +87,7 @@ impl ReadOptions {
             b"comma" => Ok(b','),
             b"semicolon" => Ok(b';'),
             b"pipe" => Ok(b'|'),
-            &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+            &[byte] if !byte.is_ascii_digit() && !b"\"\r\n".contains(&byte) => Ok(byte),
             _ => Err(Error::usage(format!("{text:?} cannot separate fields"))
                 .help("give --separator one ASCII character, `tab` or `space`")),
         };

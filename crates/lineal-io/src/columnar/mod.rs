@@ -1,6 +1,7 @@
 //! Files that hold typed columns: Parquet and Arrow IPC.
 
 mod ipc;
+mod pages;
 mod parquet;
 
 use std::sync::Arc;
@@ -11,9 +12,10 @@ use lineal::Result;
 use lineal::source::{Decoder, Dictionary, Field, Levels, Place, distinct_names};
 
 use self::ipc::Ipc;
+use self::pages::Pooled;
 use self::parquet::Parquet;
 use crate::ReadOptions;
-use crate::store::{Handle, Store};
+use crate::store::Store;
 
 const ROWS_PER_BATCH: usize = 2048;
 
@@ -93,7 +95,8 @@ impl ColumnarFile {
             Format::Parquet(parquet) => State::Parquet(parquet, 0),
             Format::Ipc(ipc) => State::Ipc(ipc.slices(&self.store, handle.clone(), &columns)?),
         };
-        let plan = Plan { store: &self.store, handle, columns, wanted, is_whole };
+        let plan =
+            Plan { store: &self.store, file: Pooled::new(handle), columns, wanted, is_whole };
         Ok(Cursor { plan: Arc::new(plan), state })
     }
 }
@@ -101,7 +104,7 @@ impl ColumnarFile {
 /// What is read of one file.
 struct Plan<'a> {
     store: &'a Store,
-    handle: Handle,
+    file: Pooled,
     /// The columns that batches have, in increasing order.
     columns: Vec<usize>,
     /// For each request, a position in `columns`.
@@ -158,7 +161,7 @@ impl Claim<'_> {
                 self.plan.wanted.iter().map(|&at| batch.column(at).clone()).collect();
             take(&batch, &arrays)?;
         }
-        self.plan.handle.check_unchanged()
+        self.plan.file.handle.check_unchanged()
     }
 
     fn first_array(&self) -> Result<Option<ArrayRef>> {

@@ -7,12 +7,10 @@ use lineal::{Error, Note, Result, words};
 
 use super::cell::{self, Spelled};
 use super::date::Written;
-use super::{Style, Survey, Tile, digits};
+use super::digits::{STRIPE_ROWS, Stripe, set_bits};
+use super::{Style, Survey, Tile};
 use crate::ReadOptions;
 use crate::input::plural;
-
-/// How many rows of one column are read before the next, so that wide rows stay in the cache.
-const STRIDE: usize = 64;
 
 /// A decimal mark that no plain number has, for a column whose own is still open.
 const NO_POINT: u8 = b'\n';
@@ -23,7 +21,6 @@ pub struct Decoder<'a> {
     /// The survey that the slots' styles come from.
     survey: Option<&'a Survey>,
     context: Context<'a>,
-    others: Vec<usize>,
 }
 
 struct Slot<'a> {
@@ -71,12 +68,7 @@ impl<'a> Decoder<'a> {
             markers: Markers::default(),
             plain: String::new(),
         };
-        Self {
-            slots: requests.iter().map(slot).collect(),
-            survey: None,
-            context,
-            others: Vec::new(),
-        }
+        Self { slots: requests.iter().map(slot).collect(), survey: None, context }
     }
 
     /// Gets ready for a file of `survey` that holds the columns at `positions`.
@@ -96,16 +88,17 @@ impl<'a> Decoder<'a> {
     pub fn decode(&mut self, survey: &Survey, tile: &Tile<'_>) -> Result<Vec<Column<'_>>> {
         // The error is that of the first bad field in the file, whichever column is read first.
         let mut first_error: Option<(usize, Error)> = None;
-        for start in (0..tile.rows()).step_by(STRIDE) {
-            let rows = start..tile.rows().min(start + STRIDE);
+        for start in (0..tile.rows()).step_by(STRIPE_ROWS) {
+            let rows = start..tile.rows().min(start + STRIPE_ROWS);
             for slot in &mut self.slots {
                 let mut cells = Cells { tile, survey, context: &mut self.context };
                 let outcome = match slot.form {
-                    Form::Numbers => slot.read_numbers(&mut cells, rows.clone(), &mut self.others),
+                    Form::Numbers => slot.read_numbers(&mut cells, rows.clone()),
                     Form::Labels => slot.read_labels(&mut cells, rows.clone()),
                 };
-                first_error =
-                    first_error.into_iter().chain(outcome.err()).min_by_key(|error| error.0);
+                if let Err(error) = outcome {
+                    first_error = first_error.filter(|first| first.0 <= error.0).or(Some(error));
+                }
             }
             if let Some((row, error)) = first_error {
                 return Err(error.at(tile.place(row)));
@@ -141,25 +134,22 @@ impl Slot<'_> {
         &mut self,
         cells: &mut Cells<'_, '_>,
         rows: Rows,
-        others: &mut Vec<usize>,
     ) -> Result<(), (usize, Error)> {
         let (tile, Subject { style, position, .. }) = (cells.tile, &self.subject);
         self.numbers.resize(self.numbers.len().max(tile.rows()), 0.0);
         let out = &mut self.numbers[rows.clone()];
-        others.clear();
-        if matches!(style.kind, Kind::Number | Kind::Text) && style.unit.is_empty() {
-            let (lines, point) =
-                (&tile.records.lines[rows.clone()], style.point.unwrap_or(NO_POINT));
-            digits::read_column(tile.text(), tile.records, lines, *position, point, out, others);
-            for declared in &cells.context.declared_numbers {
-                others.extend((0..out.len()).filter(|&row| out[row] == *declared));
-                others.sort_unstable();
-                others.dedup();
-            }
-        } else {
-            others.extend(0..out.len());
+        let stripe = Stripe {
+            text: tile.text(),
+            marks: &tile.records.marks[*position..],
+            lines: &tile.records.lines[rows.clone()],
+            point: style.point.unwrap_or(NO_POINT),
+        };
+        let is_plain = matches!(style.kind, Kind::Number | Kind::Text) && style.unit.is_empty();
+        let mut others = if is_plain { stripe.read(out) } else { stripe.all() };
+        for declared in &cells.context.declared_numbers {
+            others |= out.iter().rfold(0, |bits, value| bits << 1 | u64::from(value == declared));
         }
-        for &other in others.iter() {
+        for other in set_bits(others) {
             let row = rows.start + other;
             let text = cell::text(tile.field(row, self.subject.position));
             let text = cell::trim(&text);

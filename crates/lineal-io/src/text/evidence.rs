@@ -83,6 +83,12 @@ impl Evidence {
     }
 
     fn add_number(&mut self, text: &str, doubt: impl Fn() -> Doubt, scratch: &mut String) -> bool {
+        if text.strip_prefix('-').unwrap_or(text).bytes().all(|byte| byte.is_ascii_digit())
+            && text != "-"
+        {
+            self.add_unit("");
+            return true;
+        }
         let spelled = Spelled::new(text);
         let (has_point, has_comma) = (spelled.has(b'.'), spelled.has(b','));
         let by_point = spelled.value(b'.', scratch).is_some();
@@ -97,11 +103,15 @@ impl Evidence {
         } else if !by_point {
             return false;
         }
-        match self.units.iter_mut().find(|(unit, _)| *unit == spelled.unit) {
-            Some((_, count)) => *count += 1,
-            None => self.units.push((spelled.unit, 1)),
-        }
+        self.add_unit(spelled.unit);
         true
+    }
+
+    fn add_unit(&mut self, unit: &'static str) {
+        match self.units.iter_mut().find(|(other, _)| *other == unit) {
+            Some((_, count)) => *count += 1,
+            None => self.units.push((unit, 1)),
+        }
     }
 
     fn add_date(&mut self, text: &str, doubt: impl Fn() -> Doubt) -> bool {
@@ -137,6 +147,11 @@ impl Evidence {
     /// Whether more values could hardly change the kind. One word alone may mark gaps in numbers.
     pub fn knows_kind(&self) -> bool {
         self.kind().is_some_and(|kind| kind != Kind::Text || self.words.distinct.len() > 1)
+    }
+
+    /// Whether enough numbers show a decimal mark that the rest of a tile need not be looked at.
+    pub fn is_plainly_decimal(&self) -> bool {
+        self.points.max(self.commas) >= 16 && self.numbers.count > 2 * self.words.count
     }
 
     /// The decimal mark, if the values show it.

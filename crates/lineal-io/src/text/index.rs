@@ -5,6 +5,9 @@ use std::ops::Range;
 use super::is_line_end;
 use super::quotes::{opens_field, separates};
 
+/// How many blocks of 64 bytes are indexed together.
+const RUN: usize = 16;
+
 /// The fields of some consecutive records. Empty lines are not among them.
 #[derive(Default)]
 pub struct Records {
@@ -76,33 +79,47 @@ impl Records {
     ) -> usize {
         self.lines.clear();
         self.has_gaps = false;
-        self.marks.resize(self.marks.len().max(1024), 0);
+        self.marks.resize(self.marks.len().max(1), 0);
         self.marks[0] = range.start as u32 - 1;
-        let (mut count, mut first) = (1, 0);
         let mut quotes = Quotes { separator, ..Quotes::default() };
-        let mut next = range.end;
-        'blocks: for at in range.clone().step_by(64) {
-            let (marks, mut ends) = quotes.structure(lanes, text, at, range.end - at);
-            if self.marks.len() < count + 64 {
-                self.marks.resize(2 * count, 0);
+        let (mut count, mut first, mut next) = (1, 0, range.end);
+        // Each loop over a run of blocks is simple enough to keep what it needs in registers.
+        'runs: for start in range.clone().step_by(64 * RUN) {
+            let mut masks = [(0, 0); RUN];
+            let masks = &mut masks[..RUN.min((range.end - start).div_ceil(64))];
+            quotes.find_marks(lanes, text, start..range.end, masks);
+            if self.marks.len() < count + 64 * (RUN + 1) {
+                self.marks.resize(2 * count + 64 * (RUN + 1), 0);
             }
-            write_positions(marks, at as u32, &mut self.marks[count..count + 64]);
-            while ends != 0 {
-                let last = count as u32 + (marks & (!ends & (ends - 1))).count_ones();
-                let end = at + ends.trailing_zeros() as usize;
-                ends &= ends - 1;
-                if !is_line_end(text[end - 1]) {
-                    self.lines.push(Line { first, last });
-                    if self.lines.len() == limit {
-                        next = end + 1;
-                        break 'blocks;
+            let (positions, mut ends) = (&mut self.marks[..], [(0, 0, 0); RUN]);
+            let mut with_ends = 0;
+            for (block, &(marks, line_ends)) in masks.iter().enumerate() {
+                write_positions(
+                    marks,
+                    (start + 64 * block) as u32,
+                    &mut positions[count..count + 64],
+                );
+                ends[with_ends % RUN] = (marks, line_ends, count as u32);
+                with_ends += usize::from(line_ends != 0);
+                count += marks.count_ones() as usize;
+            }
+            for &(marks, mut line_ends, before) in &ends[..with_ends] {
+                while line_ends != 0 {
+                    let last = before + (marks & !line_ends & (line_ends - 1)).count_ones();
+                    let end = positions[last as usize] as usize;
+                    line_ends &= line_ends - 1;
+                    if !is_line_end(text[end - 1]) {
+                        self.lines.push(Line { first, last });
+                        if self.lines.len() == limit {
+                            next = end + 1;
+                            break 'runs;
+                        }
+                    } else if text[end - 1..=end] != *b"\r\n" {
+                        self.has_gaps = true;
                     }
-                } else if text[end - 1..=end] != *b"\r\n" {
-                    self.has_gaps = true;
+                    first = last;
                 }
-                first = last;
             }
-            count += marks.count_ones() as usize;
         }
         (self.has_breaks, self.has_odd_quotes) = (quotes.has_breaks, quotes.has_odd);
         next
@@ -135,27 +152,43 @@ struct Quotes {
 }
 
 impl Quotes {
-    /// The marks of the block at `at`, and the line ends among them. `left` bytes remain.
+    /// For each block from the start of `range`, its marks and the line ends among them.
     #[inline(always)]
-    fn structure(&mut self, lanes: impl Lanes, text: &[u8], at: usize, left: usize) -> (u64, u64) {
-        let block = text[at..].first_chunk().expect("text is padded");
-        let valid = if left < 64 { (1 << left) - 1 } else { u64::MAX };
-        let ends = lanes.find(block, [b'\n', b'\r']) & valid;
-        let quotes = lanes.find(block, [b'"']) & valid;
-        let (edges, marks);
-        if self.separator == b' ' {
-            edges = lanes.find(block, [b' ', b'\t']) & valid | ends;
-            marks = edges & !(edges << 1 | u64::from(self.is_edge(text[at - 1]))) | ends;
-        } else {
-            edges = lanes.find(block, [self.separator]) & valid | ends;
-            marks = edges;
+    fn find_marks(
+        &mut self,
+        lanes: impl Lanes,
+        text: &[u8],
+        range: Range<usize>,
+        masks: &mut [(u64, u64)],
+    ) {
+        let separators =
+            [self.separator, if self.separator == b' ' { b'\t' } else { self.separator }];
+        let blocks = text[range.start..].as_chunks().0;
+        let mut quotes = [0; RUN];
+        for ((block, masks), quotes) in blocks.iter().zip(&mut *masks).zip(&mut quotes) {
+            let ends = lanes.find(block, [b'\n', b'\r']);
+            *masks = (lanes.find(block, separators) | ends, ends);
+            *quotes = lanes.find(block, [b'"']);
         }
-        if quotes == 0 && !self.is_inside {
-            return (marks, ends);
+        if range.len() < 64 * masks.len() {
+            let (last, valid) = (masks.len() - 1, (1 << (range.len() % 64)) - 1);
+            masks[last] = (masks[last].0 & valid, masks[last].1 & valid);
+            quotes[last] &= valid;
         }
-        let inside = self.inside(text, at, quotes, edges);
-        self.has_breaks |= ends & inside != 0;
-        (marks & !inside, ends & !inside)
+        if self.separator != b' '
+            && !self.is_inside
+            && quotes.iter().fold(0, |all, some| all | some) == 0
+        {
+            return;
+        }
+        for ((at, (marks, ends)), quotes) in range.step_by(64).zip(masks).zip(quotes) {
+            let inside = self.inside(text, at, quotes, *marks);
+            if self.separator == b' ' {
+                *marks = *marks & !(*marks << 1 | u64::from(self.is_edge(text[at - 1]))) | *ends;
+            }
+            self.has_breaks |= *ends & inside != 0;
+            (*marks, *ends) = (*marks & !inside, *ends & !inside);
+        }
     }
 
     #[inline(always)]
@@ -237,9 +270,9 @@ impl Lanes for pulp::x86::V3 {
     #[inline(always)]
     fn find<const N: usize>(self, block: &[u8; 64], wanted: [u8; N]) -> u64 {
         let (avx, avx2) = (self.avx, self.avx2);
-        let halves: [std::arch::x86_64::__m256i; 2] = pulp::cast(*block);
         let mut bits = 0;
-        for (half, shift) in halves.into_iter().zip([0, 32]) {
+        for shift in [0, 32] {
+            let half = pulp::bytemuck::pod_read_unaligned(&block[shift..shift + 32]);
             let mut found = avx._mm256_setzero_si256();
             for byte in wanted {
                 let equal = avx2._mm256_cmpeq_epi8(half, avx._mm256_set1_epi8(byte as i8));

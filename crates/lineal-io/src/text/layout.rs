@@ -14,7 +14,7 @@ use crate::store::Store;
 
 const MOST_COLUMNS: usize = 100_000;
 /// How many records at the end of the sample show which columns hold values.
-const BODY: usize = 24;
+const BODY: usize = 20;
 /// The name of a first column that has none.
 const ROW_NAME: &str = "row_name";
 

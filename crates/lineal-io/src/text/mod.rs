@@ -4,6 +4,8 @@
 //! header, and `survey` what each column holds. Then `parts` cuts the text between records,
 //! `index` finds their fields, and `decode` reads them, through `digits` where they are plain.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 pub mod cell;
 pub mod date;
 mod decode;

@@ -195,7 +195,10 @@ impl Survey {
         let mut scratch = String::new();
         for (local, &column) in columns.iter().enumerate() {
             let findings = &mut state.columns[column];
-            for row in (0..tile.rows()).take_while(|_| !findings.is_settled) {
+            for row in 0..tile.rows() {
+                if findings.is_settled || findings.evidence.is_plainly_decimal() {
+                    break;
+                }
                 let text = cell::text(tile.field(row, local));
                 let text = cell::trim(&text);
                 if !self.options.na.iter().any(|marker| marker.trim() == text) {

@@ -236,3 +236,12 @@ fn damaged_files_give_errors() {
         assert_says(refusal(&whole[..whole.len() / 2]), &["Arrow", "cut short"]);
     }
 }
+
+#[test]
+fn categories_keep_the_order_that_pandas_and_polars_saved() {
+    for name in ["pandas.parquet", "polars.parquet"] {
+        let data = open(fixture(name)).unwrap();
+        assert_eq!(data.field(0).unwrap().order, ["low", "mid", "high"], "{name}");
+        assert_eq!(read(&data).unwrap(), table(&["grade", "high", "low", "mid"]));
+    }
+}

@@ -121,3 +121,8 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
 pub fn open(path: impl AsRef<std::path::Path>) -> Result<Input> {
     lineal_io::open(path.as_ref().to_str().unwrap(), &ReadOptions::default())
 }
+
+/// The path of a file that `tests/data/make.py` wrote.
+pub fn fixture(name: &str) -> String {
+    format!("{}/tests/data/{name}", env!("CARGO_MANIFEST_DIR"))
+}

@@ -7,4 +7,5 @@ mod forms;
 mod grammar;
 mod many_files;
 mod values;
+mod workbooks;
 mod writing;
