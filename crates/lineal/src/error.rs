@@ -81,6 +81,15 @@ impl Error {
         error
     }
 
+    /// Puts a caret under the part of a formula that led to it, unless a line is at fault.
+    pub(crate) fn pointing(mut self, text: &str, span: &Range<usize>) -> Self {
+        if self.place.as_ref().is_none_or(|place| place.line.is_none()) {
+            self.0.kind = ErrorKind::Formula;
+            self.0.span = Some((text.to_owned(), span.clone()));
+        }
+        self
+    }
+
     /// Adds what to do next.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.0.help = Some(help.into());

@@ -1,0 +1,187 @@
+//! Binds a formula's terms, and the columns that options name, to a source.
+
+use super::values::{Binder, Value};
+use super::{Coding, Design, Expr, Part, Response, Role, Term};
+use crate::formula::{self, Formula, Node, Operator, Terms};
+use crate::source::Source;
+use crate::{Options, Result};
+
+impl Design {
+    pub fn bind(formula: &Formula, source: &dyn Source, options: &Options) -> Result<Self> {
+        let mut binder = Binder::new(formula, source);
+        let mut predictors = binder.expand(&formula.predictors, options)?;
+        if let Some(node) = formula.absorbed.as_ref().or(predictors.random.first()) {
+            return Err(formula.error(&node.span, "absorbed and random effects are not supported"));
+        }
+        binder.design.intercept = predictors.intercept;
+        binder.terms(&predictors, Role::Predictor)?;
+        let instrumented = formula.instrumented.as_ref();
+        if let Some((endogenous, _)) = instrumented {
+            binder.plain_terms(endogenous, Role::Endogenous, options)?;
+        }
+        let offset = binder.offset(std::mem::take(&mut predictors.offsets))?;
+        let frame = &binder.design.frame;
+        binder.design.predictor_extent =
+            [frame.inputs.len(), frame.numbers.len(), frame.factors.len()];
+
+        if let Some((_, instruments)) = instrumented {
+            binder.plain_terms(instruments, Role::Instrument, options)?;
+        }
+        for node in &formula.responses {
+            binder.response(node, offset.as_ref())?;
+        }
+        binder.option_columns(options)?;
+        Ok(binder.finish())
+    }
+}
+
+impl Binder<'_> {
+    fn expand(&self, side: &Node, options: &Options) -> Result<Terms> {
+        formula::expand(self.formula, side, &|| self.other_columns(options), &|node| {
+            self.column(node)
+        })
+    }
+
+    /// What `.` stands for: the columns that have no other job.
+    fn other_columns(&self, options: &Options) -> Vec<String> {
+        let formula = self.formula;
+        let instrumented = formula
+            .instrumented
+            .iter()
+            .flat_map(|(endogenous, instruments)| [endogenous, instruments]);
+        let nodes = formula.responses.iter().chain(&formula.absorbed).chain(instrumented);
+        let names = nodes.flat_map(Node::names).chain(options.columns());
+        let taken: Vec<usize> = names.filter_map(|name| self.names.find(name).ok()).collect();
+        // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
+        let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
+        let columns = self.source.columns().iter().enumerate();
+        columns
+            .filter(|&(column, _)| !taken.contains(&column) && !is_row_name(column))
+            .map(|(_, name)| name.clone())
+            .collect()
+    }
+
+    /// The terms of a side that has no intercept or offset of its own.
+    fn plain_terms(&mut self, side: &Node, role: Role, options: &Options) -> Result<()> {
+        let terms = self.expand(side, options)?;
+        if !terms.intercept
+            || terms.terms.is_empty()
+            || !terms.offsets.is_empty()
+            || !terms.random.is_empty()
+        {
+            return Err(self.formula.error(&side.span, "expected columns joined by `+` here"));
+        }
+        self.terms(&terms, role)
+    }
+
+    fn terms(&mut self, side: &Terms, role: Role) -> Result<()> {
+        let mut values: Vec<Option<Value>> = vec![None; side.variables.len()];
+        let mut lacks_constant = !side.intercept;
+        for (index, term) in side.terms.iter().enumerate() {
+            let mut parts = Vec::new();
+            let mut products = vec![Expr::Constant(1.0)];
+            for &variable in term {
+                let formula::Variable { name, node } = &side.variables[variable];
+                let value = match &mut values[variable] {
+                    Some(value) => value,
+                    unbound => unbound.insert(self.variable(node)?),
+                };
+                let coding = match value {
+                    Value::Numbers(exprs) => {
+                        if products.len() * exprs.len() > super::MAX_COLUMNS {
+                            return Err(self
+                                .formula
+                                .error(&node.span, "this term has too many columns"));
+                        }
+                        products = exprs
+                            .iter()
+                            .flat_map(|next| products.iter().map(move |so_far| times(so_far, next)))
+                            .collect();
+                        Coding::Numbers(exprs.len())
+                    }
+                    // Without an intercept, the first factor's indicators stand in for it.
+                    &mut Value::Factor(factor) if std::mem::take(&mut lacks_constant) => {
+                        Coding::Indicators(factor)
+                    }
+                    &mut Value::Factor(factor)
+                        if has_margin(term, variable, &side.terms[..index]) =>
+                    {
+                        Coding::Contrasts(factor)
+                    }
+                    &mut Value::Factor(factor) => Coding::Indicators(factor),
+                };
+                parts.push(Part { name: name.clone(), coding });
+            }
+            let name = parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>().join(":");
+            let factors: Vec<usize> =
+                parts.iter().filter_map(|part| part.coding.factor()).collect();
+            let design = &mut self.design;
+            let numbers = products
+                .into_iter()
+                .map(|product| design.number_with_error(&name, product))
+                .collect();
+            let factor = design.frame.cross(&factors);
+            design.terms.push(Term { name, role, parts, numbers, factor, columns: 0..0 });
+        }
+        Ok(())
+    }
+
+    fn offset(&mut self, calls: Vec<Node>) -> Result<Option<Expr>> {
+        if calls.is_empty() {
+            return Ok(None);
+        }
+        let items = calls
+            .iter()
+            .map(|call| Ok((false, self.offset_value(call)?)))
+            .collect::<Result<_>>()?;
+        let name =
+            calls.iter().map(|call| self.formula.typed(call)).collect::<Vec<_>>().join(" + ");
+        let sum = Expr::Sum(items);
+        self.design.offset = Some(self.design.frame.number(&name, sum.clone()));
+        Ok(Some(sum))
+    }
+
+    fn response(&mut self, node: &Node, offset: Option<&Expr>) -> Result<()> {
+        let name = self.name_of(node);
+        let expr = self.number(node)?;
+        if expr.inputs().is_empty() {
+            return Err(self.formula.error(&node.span, "the response must come from a column"));
+        }
+        let design = &mut self.design;
+        let number = design.frame.number(&name, expr.clone());
+        if design.predictor_terms().any(|term| term.factor.is_none() && term.numbers == [number]) {
+            let error = self.formula.error(&node.span, "the response is also a predictor");
+            return Err(error.help("remove it from the right-hand side"));
+        }
+        let term = design.add_extra(&name, offset.into_iter().cloned().fold(expr, Expr::minus));
+        design.responses.push(Response { name, number, term });
+        Ok(())
+    }
+
+    fn option_columns(&mut self, options: &Options) -> Result<()> {
+        self.design.frame.weights =
+            options.weights.as_deref().map(|name| self.named_number(name)).transpose()?;
+        self.design.time =
+            options.time.as_deref().map(|name| self.named_number(name)).transpose()?;
+        self.design.folds =
+            options.folds.as_deref().map(|name| self.named_factor(name)).transpose()?;
+        self.design.clusters =
+            options.cluster.iter().map(|name| self.named_factor(name)).collect::<Result<_>>()?;
+        Ok(())
+    }
+}
+
+fn times(left: &Expr, right: &Expr) -> Expr {
+    match left {
+        Expr::Constant(1.0) => right.clone(),
+        _ => Expr::binary(Operator::Times, left.clone(), right.clone()),
+    }
+}
+
+/// Whether an earlier term covers what is left of `term` without `variable`. If so, that factor's
+/// first level would add nothing, and it is coded by contrasts.
+fn has_margin(term: &[usize], variable: usize, earlier: &[Vec<usize>]) -> bool {
+    let covers =
+        |other: &Vec<usize>| term.iter().all(|part| *part == variable || other.contains(part));
+    term.len() == 1 || earlier.iter().any(covers)
+}

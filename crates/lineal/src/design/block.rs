@@ -1,0 +1,311 @@
+//! Batches of raw columns to blocks of complete, evaluated rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::coder::Coder;
+use super::expr::Expr;
+use super::frame::Frame;
+use super::tally::Tally;
+use crate::numeric::{BLOCK_ROWS, all_finite};
+use crate::source::{Batch, Column, Labels, Levels, MISSING, RowId, Source};
+use crate::{Error, Result, words};
+
+/// Up to [`BLOCK_ROWS`] rows, and at least one. Every value is finite.
+pub(crate) struct Block<'a> {
+    /// One column for each of the frame's numbers.
+    pub numbers: Vec<&'a [f64]>,
+    /// One column of codes for each of the frame's factors.
+    pub factors: Vec<&'a [u32]>,
+    /// The rows' weights, all positive.
+    pub weights: Option<&'a [f64]>,
+    first: RowId,
+    /// Each row's distance from `first`.
+    kept: &'a [u32],
+    coders: &'a [Coder],
+}
+
+impl Block<'_> {
+    pub fn len(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub fn id(&self, row: usize) -> RowId {
+        self.first.plus(self.kept[row] as usize)
+    }
+
+    /// The levels that a factor's codes refer to: those known, or those met so far in this part.
+    pub fn levels(&self, factor: usize) -> &Levels {
+        self.coders[factor].levels()
+    }
+
+    /// The square root of each weight, in `buffer`.
+    pub fn root_weights<'b>(&self, buffer: &'b mut [f64; BLOCK_ROWS]) -> Option<&'b [f64]> {
+        buffer.iter_mut().zip(self.weights?).for_each(|(root, weight)| *root = weight.sqrt());
+        Some(&buffer[..self.len()])
+    }
+
+    /// Hands `take` a block of just these rows.
+    pub fn select<T>(&self, rows: &[u32], take: impl FnOnce(&Block<'_>) -> T) -> T {
+        fn pick<V: Copy>(columns: &[&[V]], rows: &[u32]) -> Vec<V> {
+            let mut picked = Vec::with_capacity(columns.len() * rows.len());
+            columns
+                .iter()
+                .for_each(|column| picked.extend(rows.iter().map(|&row| column[row as usize])));
+            picked
+        }
+        let (numbers, factors) = (pick(&self.numbers, rows), pick(&self.factors, rows));
+        let weights = self.weights.map(|weights| pick(&[weights], rows));
+        take(&Block {
+            numbers: numbers.chunks(rows.len()).collect(),
+            factors: factors.chunks(rows.len()).collect(),
+            weights: weights.as_deref(),
+            kept: &pick(&[self.kept], rows),
+            ..*self
+        })
+    }
+}
+
+impl RowId {
+    fn plus(self, rows: usize) -> Self {
+        Self { row: self.row.wrapping_add(rows as u32), ..self }
+    }
+}
+
+const EVERY_ROW: [u32; BLOCK_ROWS] = {
+    let (mut rows, mut row) = ([0; BLOCK_ROWS], 0);
+    while row < BLOCK_ROWS {
+        rows[row] = row as u32;
+        row += 1;
+    }
+    rows
+};
+
+/// One thread's buffers for evaluating a frame.
+pub(crate) struct Evaluator<'a> {
+    frame: &'a Frame,
+    source: &'a dyn Source,
+    computed: Vec<Vec<f64>>,
+    codes: Vec<[u32; BLOCK_ROWS]>,
+    coders: Vec<Coder>,
+    /// For each input, whether the current block is known to hold only finite values.
+    clean: Vec<bool>,
+    tally: Tally,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(frame: &'a Frame, source: &'a dyn Source) -> Self {
+        let buffer = |expr: &Expr| {
+            if matches!(expr, Expr::Input(_)) { Vec::new() } else { vec![1.0; BLOCK_ROWS] }
+        };
+        Self {
+            frame,
+            source,
+            computed: frame.numbers.iter().map(|number| buffer(&number.expr)).collect(),
+            codes: vec![[0; BLOCK_ROWS]; frame.factors.len()],
+            coders: frame.factors.iter().map(Coder::new).collect(),
+            clean: vec![false; frame.inputs.len()],
+            tally: Tally::new(frame),
+        }
+    }
+
+    /// The levels and counts since this was last called.
+    pub fn finish_part(&mut self) -> (Vec<Arc<Levels>>, Tally) {
+        let levels = self.coders.iter_mut().map(Coder::finish_part).collect();
+        (levels, std::mem::replace(&mut self.tally, Tally::new(self.frame)))
+    }
+
+    /// Hands `take` the usable rows of a batch, block by block, numbered from `first`.
+    pub fn blocks(
+        &mut self,
+        batch: &Batch<'_>,
+        first: RowId,
+        take: &mut dyn FnMut(&Block<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut inputs = Vec::with_capacity(batch.columns.len());
+        // Equal blocks spare the kernel a short last one.
+        let length =
+            batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(8);
+        for start in (0..batch.rows).step_by(length.max(1)) {
+            let rows = start..batch.rows.min(start + length);
+            inputs.clear();
+            inputs.extend(batch.columns.iter().map(|column| slice(column, rows.clone())));
+            self.block(&inputs, [first, batch.first].map(|id| id.plus(start)), rows.len(), take)?;
+        }
+        Ok(())
+    }
+
+    /// Appends to each output a value for every row of the batch: what `fill` gives for a usable
+    /// row, if that is finite, and otherwise NaN.
+    pub fn map(
+        &mut self,
+        batch: &Batch<'_>,
+        outputs: &mut [Vec<f64>],
+        mut fill: impl FnMut(&Block<'_>, &mut [[f64; BLOCK_ROWS]]),
+    ) -> Result<()> {
+        let mut values = vec![[0.0; BLOCK_ROWS]; outputs.len()];
+        outputs.iter_mut().for_each(|output| output.resize(output.len() + batch.rows, f64::NAN));
+        self.blocks(batch, batch.first, &mut |block| {
+            fill(block, &mut values);
+            for (output, values) in outputs.iter_mut().zip(&values) {
+                let start =
+                    output.len() - batch.rows + (block.first.row - batch.first.row) as usize;
+                for (&row, &value) in
+                    block.kept.iter().zip(values).filter(|(_, value)| value.is_finite())
+                {
+                    output[start + row as usize] = value;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn block(
+        &mut self,
+        inputs: &[Column<'_>],
+        [first, first_in_source]: [RowId; 2],
+        rows: usize,
+        take: &mut dyn FnMut(&Block<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (frame, source) = (self.frame, self.source);
+        let at = |row: usize, error: Error| error.at(source.locate(first_in_source.plus(row)));
+        let keep = &mut [true; BLOCK_ROWS][..rows];
+        self.drop_incomplete(inputs, keep);
+
+        let mut numbers = Vec::with_capacity(frame.numbers.len());
+        for (index, (number, buffer)) in frame.numbers.iter().zip(&mut self.computed).enumerate() {
+            numbers.push(match number.expr {
+                Expr::Input(input) if let Column::Numbers(values) = inputs[input] => values,
+                _ if index == super::ONE => &buffer[..rows],
+                _ => {
+                    number.expr.evaluate(inputs, &frame.learned, &mut buffer[..rows]);
+                    &buffer[..rows]
+                }
+            });
+        }
+        if let Some(weights) = frame.weights {
+            self.tally.zero_weight +=
+                drop_weightless(frame, numbers[weights], keep).map_err(|(row, e)| at(row, e))?;
+        }
+        for (index, values) in numbers.iter().enumerate().skip(1) {
+            if matches!(frame.numbers[index].expr, Expr::Input(input) if self.clean[input])
+                || all_finite(values)
+            {
+                continue;
+            }
+            for (row, keep) in keep.iter_mut().enumerate() {
+                if *keep & !values[row].is_finite() {
+                    if !frame.lenient {
+                        return Err(at(row, undefined(frame, index, inputs, row)));
+                    }
+                    *keep = false;
+                    self.tally.undefined += 1;
+                }
+            }
+        }
+        for factor in 0..frame.factors.len() {
+            let unseen = &mut self.tally.unseen[factor];
+            Coder::code(
+                frame,
+                (&mut self.coders, &mut self.codes),
+                factor,
+                (inputs, &numbers),
+                keep,
+                unseen,
+            );
+        }
+
+        let block = Block {
+            weights: frame.weights.map(|weights| numbers[weights]),
+            numbers,
+            factors: self.codes.iter().map(|codes| &codes[..rows]).collect(),
+            first,
+            kept: &EVERY_ROW[..rows],
+            coders: &self.coders,
+        };
+        let used = keep.iter().map(|&keep| u16::from(keep)).sum::<u16>() as usize;
+        self.tally.read += rows as u64;
+        self.tally.used += used as u64;
+        match used {
+            0 => Ok(()),
+            _ if used == rows => take(&block),
+            _ => block.select(
+                &(0..rows as u32).filter(|&row| keep[row as usize]).collect::<Vec<_>>(),
+                take,
+            ),
+        }
+    }
+
+    fn drop_incomplete(&mut self, inputs: &[Column<'_>], keep: &mut [bool]) {
+        fn mark<T: Copy>(values: &[T], keep: &mut [bool], is_missing: impl Fn(T) -> bool) -> u64 {
+            let mut missing = 0;
+            for (keep, &value) in keep.iter_mut().zip(values) {
+                *keep &= !is_missing(value);
+                missing += u64::from(is_missing(value));
+            }
+            missing
+        }
+        let mut any = 0;
+        for (index, input) in inputs.iter().enumerate() {
+            self.clean[index] = matches!(input, Column::Numbers(values) if all_finite(values));
+            let missing = match input {
+                _ if self.clean[index] => 0,
+                Column::Numbers(values) => mark(values, keep, f64::is_nan),
+                Column::Labels(labels) => mark(labels.codes, keep, |code| code == MISSING),
+            };
+            self.tally.missing[index] += missing;
+            any += missing;
+        }
+        if any > 0 {
+            self.tally.incomplete += keep.iter().filter(|keep| !**keep).count() as u64;
+        }
+    }
+}
+
+fn slice<'a>(column: &Column<'a>, rows: Range<usize>) -> Column<'a> {
+    match *column {
+        Column::Numbers(values) => Column::Numbers(&values[rows]),
+        Column::Labels(labels) => Column::Labels(Labels { codes: &labels.codes[rows], ..labels }),
+    }
+}
+
+/// Returns how many rows had weight zero, or the first row with a negative weight.
+fn drop_weightless(
+    frame: &Frame,
+    weights: &[f64],
+    keep: &mut [bool],
+) -> Result<u64, (usize, Error)> {
+    let mut dropped = 0;
+    for (row, (keep, &weight)) in keep.iter_mut().zip(weights).enumerate() {
+        if *keep && weight < 0.0 {
+            let name = frame.weights.map_or("", |weights| &frame.numbers[weights].name);
+            let error = Error::data(format!("the weight `{name}` is {weight}")).in_column(name);
+            return Err((row, error.help("weights must be zero or more")));
+        }
+        dropped += u64::from(*keep && weight == 0.0);
+        *keep &= weight != 0.0;
+    }
+    Ok(dropped)
+}
+
+fn undefined(frame: &Frame, number: usize, inputs: &[Column<'_>], row: usize) -> Error {
+    let number = &frame.numbers[number];
+    let mut used = number.expr.inputs();
+    used.dedup();
+    let column = used.first().map_or("", |&input| &frame.inputs[input].name);
+    let values = words::list(used.iter().filter_map(|&input| match inputs[input] {
+        Column::Numbers(values) => {
+            Some(format!("`{}` is {}", frame.inputs[input].name, words::number(values[row], 15)))
+        }
+        Column::Labels(_) => None,
+    }));
+    let error = match number.expr {
+        Expr::Input(_) => Error::data(format!("`{column}` is infinite"))
+            .help("correct the value, or leave it blank to drop the row"),
+        _ if values.is_empty() => Error::data(format!("`{}` is undefined", number.name)),
+        _ => Error::data(format!("`{}` is undefined where {values}", number.name)).help(
+            "use a transform that suits such values (log1p takes zeros), or remove these rows",
+        ),
+    };
+    error.in_column(column)
+}

@@ -1,0 +1,127 @@
+//! A factor's values to the codes that a pass sees.
+
+use std::sync::Arc;
+
+use super::frame::{Factor, Frame, Label};
+use super::tally::Unseen;
+use crate::numeric::{BLOCK_ROWS, Pairs};
+use crate::source::{Column, Dictionary, Levels, MISSING};
+
+const NOT_LOOKED_UP: u32 = MISSING - 1;
+
+/// Codes one factor on one thread. A name is looked up once, not once for each row.
+pub(super) struct Coder {
+    known: Option<Arc<Levels>>,
+    found: Levels,
+    /// From the codes of `dictionary`, `numbers` or `pairs` to those of the levels.
+    translation: Vec<u32>,
+    dictionary: u64,
+    numbers: Dictionary,
+    pairs: Pairs,
+}
+
+impl Coder {
+    pub fn new(factor: &Factor) -> Self {
+        Self {
+            known: factor.levels.clone(),
+            found: Levels::default(),
+            translation: Vec::new(),
+            dictionary: 0,
+            numbers: Dictionary::default(),
+            pairs: Pairs::default(),
+        }
+    }
+
+    pub fn levels(&self) -> &Levels {
+        self.known.as_deref().unwrap_or(&self.found)
+    }
+
+    /// Each part numbers its levels afresh, so that its state does not depend on its thread.
+    pub fn finish_part(&mut self) -> Arc<Levels> {
+        self.known.clone().unwrap_or_else(|| {
+            self.translation.clear();
+            self.pairs = Pairs::default();
+            Arc::new(std::mem::take(&mut self.found))
+        })
+    }
+
+    /// Fills one factor's codes for the kept rows, and drops those with a level not known.
+    pub fn code(
+        frame: &Frame,
+        (coders, codes): (&mut [Self], &mut [[u32; BLOCK_ROWS]]),
+        factor: usize,
+        (inputs, numbers): (&[Column<'_>], &[&[f64]]),
+        keep: &mut [bool],
+        unseen: &mut Unseen,
+    ) {
+        let ((earlier, [coder, ..]), (earlier_codes, [codes, ..])) =
+            (coders.split_at_mut(factor), codes.split_at_mut(factor))
+        else {
+            unreachable!("there is a coder for each factor")
+        };
+        let label = &frame.factors[factor].label;
+        let codes = &mut codes[..keep.len()];
+        let kept = codes.iter_mut().enumerate().filter(|(row, _)| keep[*row]);
+        let mut dictionary = None;
+        match *label {
+            Label::Input(input) => {
+                let Column::Labels(labels) = inputs[input] else {
+                    unreachable!("this input is requested as labels")
+                };
+                if std::mem::replace(&mut coder.dictionary, labels.dictionary.id())
+                    != labels.dictionary.id()
+                {
+                    coder.translation.clear();
+                }
+                codes.copy_from_slice(labels.codes);
+                dictionary = Some(labels.dictionary);
+            }
+            Label::Number(number) => {
+                kept.for_each(|(row, code)| *code = coder.numbers.number(numbers[number][row]))
+            }
+            Label::Truth(number) => {
+                kept.for_each(|(row, code)| *code = u32::from(numbers[number][row] != 0.0))
+            }
+            Label::Cross(left, right) => kept.for_each(|(row, code)| {
+                *code =
+                    coder.pairs.index(earlier_codes[left][row], earlier_codes[right][row]) as u32;
+            }),
+        }
+
+        let Self { known, found, translation, numbers, pairs, .. } = coder;
+        let name = |raw: u32| -> std::borrow::Cow<'_, str> {
+            match *label {
+                Label::Input(_) | Label::Number(_) => {
+                    dictionary.unwrap_or(numbers).levels().name(raw).into()
+                }
+                Label::Truth(_) => (raw == 1).to_string().into(),
+                Label::Cross(left, right) => {
+                    let (a, b) = pairs.list()[raw as usize];
+                    let (a, b) = (earlier[left].levels().name(a), earlier[right].levels().name(b));
+                    match frame.factors[left].label {
+                        Label::Cross(..) => format!("{a}:{}", Frame::cross_level([b])).into(),
+                        _ => Frame::cross_level([a, b]).into(),
+                    }
+                }
+            }
+        };
+        for (code, keep) in codes.iter_mut().zip(keep).filter(|(_, keep)| **keep) {
+            let raw = *code;
+            if translation.len() <= raw as usize {
+                translation.resize(raw as usize + 1, NOT_LOOKED_UP);
+            }
+            let translated = &mut translation[raw as usize];
+            if *translated == NOT_LOOKED_UP {
+                *translated = match known {
+                    Some(known) => known.find(&name(raw)).unwrap_or(MISSING),
+                    None => found.intern(&name(raw)),
+                };
+            }
+            *code = *translated;
+            if *code == MISSING {
+                *keep = false;
+                unseen.add(&name(raw));
+            }
+        }
+    }
+}

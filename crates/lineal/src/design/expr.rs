@@ -1,0 +1,257 @@
+//! Arithmetic on columns.
+
+use serde::{Deserialize, Serialize};
+
+use crate::formula::Operator;
+use crate::numeric::{BLOCK_ROWS, Double, vectorized};
+use crate::source::Column;
+
+/// A number for each row. Positions refer to a frame's inputs and learned constants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Expr {
+    Input(usize),
+    Constant(f64),
+    /// 1 where an input's label is this level, else 0.
+    Is(usize, String),
+    Apply(Function, Box<Expr>),
+    /// Each item with whether it is subtracted.
+    Sum(Vec<(bool, Expr)>),
+    Binary(Operator, Box<Expr>, Box<Expr>),
+    /// A whole power, correctly rounded.
+    Power(Box<Expr>, u32),
+    /// What that rounding lost.
+    PowerError(Box<Expr>, u32),
+    /// The polynomial of some degree in a learned family.
+    Learned {
+        of: Box<Expr>,
+        family: usize,
+        degree: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Function {
+    Log,
+    Log2,
+    Log10,
+    Log1p,
+    Exp,
+    Sqrt,
+    Abs,
+    Sin,
+    Cos,
+}
+
+/// Polynomials in `u = (x - center) / scale`, learned from the fitted rows. With no recurrence
+/// there is only `u` itself, which is what `center` and `scale` need.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Polynomials {
+    pub center: f64,
+    pub scale: f64,
+    /// The polynomial of degree 0.
+    pub constant: f64,
+    /// For each degree `k` from 0, `(a, b)` in `p[k+1] = ((u - a) p[k] - b[k-1] p[k-1]) / b`.
+    pub recurrence: Vec<(f64, f64)>,
+}
+
+impl Polynomials {
+    pub const IDENTITY: Self =
+        Self { center: 0.0, scale: 1.0, constant: 1.0, recurrence: Vec::new() };
+
+    fn at(&self, x: f64, degree: usize) -> f64 {
+        let u = (x - self.center) / self.scale;
+        if self.recurrence.is_empty() {
+            return u;
+        }
+        let (mut current, mut carried) = (self.constant, 0.0);
+        for &(a, b) in self.recurrence.iter().take(degree) {
+            (current, carried) = (((u - a) * current - carried) / b, b * current);
+        }
+        current
+    }
+}
+
+fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for value in values {
+                *value = function(*value);
+            }
+        },
+    );
+}
+
+fn combine(left: &mut [f64], right: &[f64], function: impl Fn(f64, f64) -> f64) {
+    left.iter_mut().zip(right).for_each(|(left, &right)| *left = function(*left, right));
+}
+
+/// An undefined operand makes the answer undefined too, not false.
+fn compare(left: &mut [f64], right: &[f64], test: impl Fn(f64, f64) -> bool) {
+    combine(left, right, |a, b| {
+        if a.is_nan() || b.is_nan() { f64::NAN } else { f64::from(u8::from(test(a, b))) }
+    });
+}
+
+impl Expr {
+    pub fn binary(operator: Operator, left: Self, right: Self) -> Self {
+        Self::Binary(operator, left.into(), right.into())
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self::Sum(vec![(false, self), (true, other)])
+    }
+
+    /// Fills `out`, which is as long as the inputs and no longer than a block.
+    pub fn evaluate(&self, inputs: &[Column<'_>], learned: &[Polynomials], out: &mut [f64]) {
+        match self {
+            Self::Constant(value) => out.fill(*value),
+            Self::Input(input) | Self::Is(input, _) => match (self, inputs[*input]) {
+                (Self::Is(_, level), Column::Labels(labels)) => {
+                    let wanted = labels.dictionary.levels().find(level);
+                    for (out, &code) in out.iter_mut().zip(labels.codes) {
+                        *out = f64::from(u8::from(Some(code) == wanted));
+                    }
+                }
+                (_, Column::Numbers(values)) => out.copy_from_slice(values),
+                (_, Column::Labels(_)) => unreachable!("this input is requested as numbers"),
+            },
+            Self::Apply(function, of) => {
+                of.evaluate(inputs, learned, out);
+                function.apply(out);
+            }
+            Self::Power(of, exponent) => {
+                of.evaluate(inputs, learned, out);
+                match exponent {
+                    2 => map(out, |x| x * x),
+                    _ => map(
+                        out,
+                        #[inline(always)]
+                        |x| Double::from(x).powi(*exponent).0,
+                    ),
+                }
+            }
+            Self::PowerError(of, exponent) => {
+                of.evaluate(inputs, learned, out);
+                match exponent {
+                    2 => map(
+                        out,
+                        #[inline(always)]
+                        |x| Double::product(x, x).1,
+                    ),
+                    _ => map(
+                        out,
+                        #[inline(always)]
+                        |x| Double::from(x).powi(*exponent).1,
+                    ),
+                }
+            }
+            Self::Learned { of, family, degree } => {
+                of.evaluate(inputs, learned, out);
+                map(out, |x| learned[*family].at(x, *degree));
+            }
+            Self::Sum(items) => {
+                let item_values = &mut [0.0; BLOCK_ROWS][..out.len()];
+                out.fill(0.0);
+                for (minus, item) in items {
+                    item.evaluate(inputs, learned, item_values);
+                    let sign = if *minus { -1.0 } else { 1.0 };
+                    combine(out, item_values, |sum, value| sum + sign * value);
+                }
+            }
+            Self::Binary(operator, left, right) => {
+                let other = &mut [0.0; BLOCK_ROWS][..out.len()];
+                left.evaluate(inputs, learned, out);
+                right.evaluate(inputs, learned, other);
+                operate(*operator, out, other);
+            }
+        }
+    }
+
+    pub fn children(&self) -> Vec<&Expr> {
+        match self {
+            Self::Input(_) | Self::Constant(_) | Self::Is(..) => Vec::new(),
+            Self::Apply(_, of)
+            | Self::Power(of, _)
+            | Self::PowerError(of, _)
+            | Self::Learned { of, .. } => vec![of],
+            Self::Sum(items) => items.iter().map(|(_, item)| item).collect(),
+            Self::Binary(_, left, right) => vec![left, right],
+        }
+    }
+
+    /// The inputs that it reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        match self {
+            Self::Input(input) | Self::Is(input, _) => vec![*input],
+            _ => self.children().into_iter().flat_map(Self::inputs).collect(),
+        }
+    }
+
+    /// Renumbers its inputs, for use in another frame.
+    pub fn move_inputs(&mut self, moved: &mut dyn FnMut(usize) -> usize) {
+        match self {
+            Self::Constant(_) => {}
+            Self::Input(input) | Self::Is(input, _) => *input = moved(*input),
+            Self::Apply(_, of)
+            | Self::Power(of, _)
+            | Self::PowerError(of, _)
+            | Self::Learned { of, .. } => of.move_inputs(moved),
+            Self::Sum(items) => items.iter_mut().for_each(|(_, item)| item.move_inputs(moved)),
+            Self::Binary(_, left, right) => {
+                [left, right].into_iter().for_each(|side| side.move_inputs(moved))
+            }
+        }
+    }
+
+    /// Its value, if it reads no input.
+    pub fn constant(&self) -> Option<f64> {
+        let mut value = [0.0];
+        self.inputs().is_empty().then(|| self.evaluate(&[], &[], &mut value)).map(|()| value[0])
+    }
+}
+
+fn operate(operator: Operator, left: &mut [f64], right: &[f64]) {
+    match operator {
+        Operator::Times => combine(left, right, |a, b| a * b),
+        Operator::Divide => combine(left, right, |a, b| a / b),
+        Operator::Power => combine(left, right, f64::powf),
+        Operator::Equal => compare(left, right, |a, b| a == b),
+        Operator::NotEqual => compare(left, right, |a, b| a != b),
+        Operator::Less => compare(left, right, |a, b| a < b),
+        Operator::AtMost => compare(left, right, |a, b| a <= b),
+        Operator::Greater => compare(left, right, |a, b| a > b),
+        Operator::AtLeast => compare(left, right, |a, b| a >= b),
+        Operator::And => compare(left, right, |a, b| a != 0.0 && b != 0.0),
+        Operator::Bar | Operator::DoubleBar => compare(left, right, |a, b| a != 0.0 || b != 0.0),
+        Operator::Tilde | Operator::Colon => unreachable!("the binder refuses these in arithmetic"),
+    }
+}
+
+impl Function {
+    pub const NAMED: [(&str, Self); 9] = [
+        ("log", Self::Log),
+        ("log2", Self::Log2),
+        ("log10", Self::Log10),
+        ("log1p", Self::Log1p),
+        ("exp", Self::Exp),
+        ("sqrt", Self::Sqrt),
+        ("abs", Self::Abs),
+        ("sin", Self::Sin),
+        ("cos", Self::Cos),
+    ];
+
+    fn apply(self, values: &mut [f64]) {
+        match self {
+            Self::Log => map(values, f64::ln),
+            Self::Log2 => map(values, f64::log2),
+            Self::Log10 => map(values, f64::log10),
+            Self::Log1p => map(values, f64::ln_1p),
+            Self::Exp => map(values, f64::exp),
+            Self::Sqrt => map(values, f64::sqrt),
+            Self::Abs => map(values, f64::abs),
+            Self::Sin => map(values, f64::sin),
+            Self::Cos => map(values, f64::cos),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The variables that a pass sees, and the source columns that they are made from.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::expr::{Expr, Polynomials};
+use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
+use crate::{Error, Result, words};
+
+/// The position in every frame's numbers of the constant 1.
+pub(crate) const ONE: usize = 0;
+
+/// A recipe for blocks of rows. A row that lacks any input is dropped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub inputs: Vec<Input>,
+    pub numbers: Vec<Number>,
+    pub factors: Vec<Factor>,
+    pub learned: Vec<Polynomials>,
+    /// The number that weights the rows. Rows of weight zero are dropped.
+    pub weights: Option<usize>,
+    /// Drop and count the rows with an undefined value or an unseen level, as suits new data.
+    /// Otherwise they are errors.
+    pub lenient: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Input {
+    pub name: String,
+    pub field: Field,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Number {
+    pub name: String,
+    pub expr: Expr,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Factor {
+    pub name: String,
+    pub label: Label,
+    /// The level that the formula names as the reference.
+    pub reference: Option<String>,
+    /// Once these are known, codes refer to them. Until then each pass finds its own.
+    pub levels: Option<Arc<Levels>>,
+}
+
+/// A label for each row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Label {
+    Input(usize),
+    /// The value of one of the frame's numbers.
+    Number(usize),
+    /// `true` or `false`, from one of the frame's numbers.
+    Truth(usize),
+    /// The combination of two earlier factors.
+    Cross(usize, usize),
+}
+
+impl Default for Frame {
+    fn default() -> Self {
+        Self {
+            inputs: Vec::new(),
+            numbers: vec![Number { name: "1".into(), expr: Expr::Constant(1.0) }],
+            factors: Vec::new(),
+            learned: Vec::new(),
+            weights: None,
+            lenient: false,
+        }
+    }
+}
+
+fn position_or_push<T>(
+    items: &mut Vec<T>,
+    is_it: impl Fn(&T) -> bool,
+    make: impl FnOnce() -> T,
+) -> usize {
+    items.iter().position(is_it).unwrap_or_else(|| {
+        items.push(make());
+        items.len() - 1
+    })
+}
+
+impl Frame {
+    /// The position of an input, which is added if it is new. So for the methods below.
+    pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
+        let make = || Input { name: name.to_owned(), field: field.clone(), form };
+        let input = position_or_push(
+            &mut self.inputs,
+            |input| input.form == form && input.name == name,
+            make,
+        );
+        if form == Form::Numbers {
+            self.number(name, Expr::Input(input));
+        }
+        input
+    }
+
+    pub fn number(&mut self, name: &str, expr: Expr) -> usize {
+        let make = || Number { name: name.to_owned(), expr: expr.clone() };
+        position_or_push(&mut self.numbers, |number| number.expr == expr, make)
+    }
+
+    pub fn factor(&mut self, name: &str, label: Label, reference: Option<String>) -> usize {
+        let make = || Factor {
+            name: name.to_owned(),
+            label: label.clone(),
+            reference: reference.clone(),
+            levels: None,
+        };
+        position_or_push(
+            &mut self.factors,
+            |factor| factor.label == label && factor.reference == reference,
+            make,
+        )
+    }
+
+    /// The factor whose levels are the combinations of these that occur.
+    pub fn cross(&mut self, factors: &[usize]) -> Option<usize> {
+        factors.iter().copied().reduce(|left, right| {
+            let name = format!("{}:{}", self.factors[left].name, self.factors[right].name);
+            self.factor(&name, Label::Cross(left, right), None)
+        })
+    }
+
+    /// The name of a combination of levels. Escaping keeps different combinations apart.
+    pub fn cross_level<'a>(levels: impl IntoIterator<Item = &'a str>) -> String {
+        let escaped: Vec<_> = levels
+            .into_iter()
+            .map(|level| level.replace('\\', "\\\\").replace(':', "\\:"))
+            .collect();
+        escaped.join(":")
+    }
+
+    /// The known levels of a factor.
+    pub fn levels(&self, factor: usize) -> &Levels {
+        self.factors[factor].levels.as_deref().expect("the first pass found this factor's levels")
+    }
+
+    /// Finds the inputs in a source, by name.
+    pub fn requests(&self, source: &dyn Source) -> Result<Vec<Request>> {
+        let names = Names::new(source);
+        let request = |input: &Input| {
+            let column = names.find(&input.name)?;
+            if self.lenient && input.form == Form::Numbers {
+                input.check_units(source, column)?;
+            }
+            Ok(Request { column, form: input.form })
+        };
+        self.inputs.iter().map(request).collect()
+    }
+}
+
+impl Input {
+    /// Days read as seconds would give predictions that look fine and are not.
+    fn check_units(&self, source: &dyn Source, column: usize) -> Result<()> {
+        let (fitted, found) = match (self.field.kind, source.field(column)?.kind) {
+            (Kind::Date, Kind::DateTime) => ("dates", "dates with times"),
+            (Kind::DateTime, Kind::Date) => ("dates with times", "dates"),
+            (Kind::Number | Kind::Boolean, Kind::Date | Kind::DateTime) => ("numbers", "dates"),
+            _ => return Ok(()),
+        };
+        let problem =
+            format!("`{}` holds {found}, but the model was fitted on {fitted}", self.name);
+        let error = Error::data(problem).help(format!("write it as {fitted}"));
+        Err(error.at(Place::whole(source.name())).in_column(&self.name))
+    }
+}
+
+/// Looks up a source's columns.
+pub(crate) struct Names<'a> {
+    source: &'a dyn Source,
+    exact: HashMap<&'a str, usize>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(source: &'a dyn Source) -> Self {
+        Self { source, exact: source.columns().iter().map(String::as_str).zip(0..).collect() }
+    }
+
+    /// The column of exactly this name, or else the only one that differs just in letter case,
+    /// outer spaces or Unicode normalisation.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        if let Some(&column) = self.exact.get(name) {
+            return Ok(column);
+        }
+        let columns = self.source.columns();
+        let loose = |name: &str| Dictionary::canonical(name).to_lowercase();
+        let wanted = loose(name);
+        let alike: Vec<usize> =
+            (0..columns.len()).filter(|&column| loose(&columns[column]) == wanted).collect();
+        let error = match alike[..] {
+            [column] => return Ok(column),
+            [] => Error::data(format!("there is no column `{name}`")).help(
+                match words::nearest(name, columns.iter().map(String::as_str)) {
+                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    None => format!("the columns are {}", words::names(columns)),
+                },
+            ),
+            _ => Error::data(format!(
+                "`{name}` could be any of {}",
+                words::names(alike.iter().map(|&c| &columns[c]))
+            ))
+            .help("spell it exactly"),
+        };
+        Err(error.at(Place::whole(self.source.name())).in_column(name))
+    }
+}

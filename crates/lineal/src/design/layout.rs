@@ -1,0 +1,210 @@
+//! Orders the levels that a pass found, and lays the terms out as columns.
+
+use std::sync::Arc;
+
+use super::{Coding, Column, Design, Frame, Label, Strand, Term};
+use crate::source::{Levels, MISSING};
+use crate::{Error, Result, words};
+
+/// The most columns in a design.
+pub(crate) const MAX_COLUMNS: usize = 20_000;
+/// The most entries in a triangle of moments: those of 5,000 columns that all share rows.
+const MAX_ENTRIES: usize = 5_002 * 5_003 / 2;
+/// A factor with this many levels is worth storing and solving block by block.
+const LARGE_FACTOR: usize = 48;
+
+pub(crate) fn too_many_levels(name: &str) -> Error {
+    let limit = words::count(MAX_COLUMNS as u64);
+    Error::model(format!("`{name}` has more than {limit} levels, and each would need a coefficient"))
+        .help(format!("if it is an ID, leave it out (`y ~ . - {name}`); to control for it, absorb it (`y ~ x | {name}`)"))
+        .in_column(name)
+}
+
+/// One column of a term, while its parts are multiplied out.
+#[derive(Clone, Default)]
+struct Cell<'a> {
+    name: String,
+    /// Its position among the term's numbers.
+    number: usize,
+    levels: Vec<&'a str>,
+    block: Option<u32>,
+}
+
+impl Design {
+    /// The factors that terms use, with their parts.
+    fn term_factors(&self) -> Vec<usize> {
+        let mut used = vec![false; self.frame.factors.len()];
+        self.terms.iter().filter_map(|term| term.factor).for_each(|factor| used[factor] = true);
+        for factor in (0..used.len()).rev() {
+            if let (true, Label::Cross(left, right)) =
+                (used[factor], &self.frame.factors[factor].label)
+            {
+                (used[*left], used[*right]) = (true, true);
+            }
+        }
+        (0..used.len()).filter(|&factor| used[factor]).collect()
+    }
+
+    /// Fixes the levels of every factor that a term uses, then lays out the columns.
+    pub fn settle(&mut self, found: &[Arc<Levels>]) -> Result<()> {
+        for factor in self.term_factors() {
+            self.frame.settle(factor, &found[factor])?;
+        }
+        self.lay_out()
+    }
+
+    /// Refuses a design that is too large whatever its levels, before any row is read.
+    pub fn check_width(&self) -> Result<()> {
+        let dense = self
+            .terms
+            .iter()
+            .filter(|term| term.factor.is_none())
+            .map(|term| term.numbers.len())
+            .sum();
+        check_size(dense, dense * (dense + 1) / 2)
+    }
+
+    pub(super) fn lay_out(&mut self) -> Result<()> {
+        let frame = &self.frame;
+        let parts =
+            self.terms.iter().flat_map(|term| &term.parts).filter_map(|part| part.coding.factor());
+        let large = parts.max_by_key(|&factor| frame.levels(factor).len());
+        let large = large.filter(|&factor| frame.levels(factor).len() >= LARGE_FACTOR);
+        let (mut columns, mut strands) = (Vec::new(), Vec::new());
+        for (index, term) in self.terms.iter_mut().enumerate() {
+            let width = term
+                .parts
+                .iter()
+                .map(|part| width(frame, &part.coding))
+                .fold(1, usize::saturating_mul);
+            check_size(width.saturating_add(columns.len()), 0)?;
+            term.columns = columns.len()..columns.len() + width;
+            let first_strand = strands.len();
+            if let Some(factor) = term.factor {
+                let unused = vec![MISSING; frame.levels(factor).len()];
+                strands.extend(term.numbers.iter().map(|&number| Strand {
+                    factor,
+                    number,
+                    columns: unused.clone(),
+                }));
+            }
+            for cell in cells(frame, term, large) {
+                let level = term.factor.and_then(|factor| match cell.levels[..] {
+                    [level] => frame.levels(factor).find(level),
+                    _ => {
+                        frame.levels(factor).find(&Frame::cross_level(cell.levels.iter().copied()))
+                    }
+                });
+                if let Some(level) = level {
+                    strands[first_strand + cell.number].columns[level as usize] =
+                        columns.len() as u32;
+                }
+                let (number, is_dense) = (term.numbers[cell.number], term.factor.is_none());
+                columns.push(Column {
+                    name: cell.name,
+                    term: index,
+                    number,
+                    is_dense,
+                    block: cell.block,
+                });
+            }
+        }
+        let blocked = columns.iter().filter(|column| column.block.is_some()).count();
+        let (border, blocks) =
+            (columns.len() - blocked, large.map_or(1, |factor| frame.levels(factor).len()));
+        check_size(
+            columns.len(),
+            border * (border + 1) / 2 + blocked * (border + blocked / blocks),
+        )?;
+        (self.columns, self.strands) = (columns, strands);
+        Ok(())
+    }
+}
+
+fn check_size(columns: usize, entries: usize) -> Result<()> {
+    if columns <= MAX_COLUMNS && entries <= MAX_ENTRIES {
+        return Ok(());
+    }
+    let problem = format!(
+        "the model has {} columns or more; the limit is 5,000, or {} if most belong to one factor",
+        words::count(columns as u64),
+        words::count(MAX_COLUMNS as u64),
+    );
+    Err(Error::model(problem)
+        .help("use fewer terms, or absorb the factors with many levels: `y ~ x | firm + year`"))
+}
+
+fn width(frame: &Frame, coding: &Coding) -> usize {
+    match *coding {
+        Coding::Numbers(count) => count,
+        Coding::Contrasts(factor) => frame.levels(factor).len().saturating_sub(1),
+        Coding::Indicators(factor) => frame.levels(factor).len(),
+    }
+}
+
+/// A term's columns. The first part varies fastest, as in R.
+fn cells<'a>(frame: &'a Frame, term: &Term, large: Option<usize>) -> Vec<Cell<'a>> {
+    if term.parts.iter().any(|part| width(frame, &part.coding) == 0) {
+        return Vec::new();
+    }
+    let (mut cells, mut stride) = (vec![Cell::default()], 1);
+    for part in &term.parts {
+        let count = width(frame, &part.coding);
+        let extend = |mut cell: Cell<'a>, index: usize| {
+            cell.name += if cell.name.is_empty() { "" } else { ":" };
+            cell.name += &part.name;
+            if let Some(factor) = part.coding.factor() {
+                let level = (frame.levels(factor).len() - count + index) as u32;
+                cell.levels.push(frame.levels(factor).name(level));
+                cell.name += &format!("[{}]", frame.levels(factor).name(level));
+                cell.block = cell.block.or((large == Some(factor)).then_some(level));
+            } else if count > 1 {
+                cell.name += &format!("[{}]", index + 1);
+                cell.number += stride * index;
+            }
+            cell
+        };
+        cells = (0..count)
+            .flat_map(|index| cells.iter().map(move |cell| extend(cell.clone(), index)))
+            .collect();
+        stride *= if part.coding.factor().is_none() { count } else { 1 };
+    }
+    cells
+}
+
+impl Frame {
+    /// Fixes a factor's levels, unless they are known: the reference first, then a data frame's
+    /// own order, else numeric order, else code-point order.
+    pub fn settle(&mut self, factor: usize, found: &Levels) -> Result<()> {
+        let factor = &mut self.factors[factor];
+        if factor.levels.is_some() {
+            return Ok(());
+        }
+        let mut names: Vec<&str> = found.names().collect();
+        names.sort_unstable();
+        let number = |name: &str| name.parse().ok().filter(|number: &f64| number.is_finite());
+        if names.iter().all(|name| number(name).is_some()) {
+            names.sort_by(|a, b| {
+                number(a).partial_cmp(&number(b)).unwrap_or(std::cmp::Ordering::Equal)
+            });
+        }
+        if let Label::Input(input) = factor.label {
+            let order: Levels = self.inputs[input].field.order.iter().collect();
+            names.sort_by_key(|name| order.find(name).unwrap_or(MISSING));
+        }
+        if let Some(reference) = &factor.reference {
+            let Some(at) = names.iter().position(|name| name == reference) else {
+                let error = Error::model(format!(
+                    "`{}` has no level {reference:?} in the rows used",
+                    factor.name
+                ));
+                return Err(error
+                    .help(format!("its levels are {}", words::names(names)))
+                    .in_column(&factor.name));
+            };
+            names[..=at].rotate_right(1);
+        }
+        factor.levels = Some(Arc::new(names.into_iter().collect()));
+        Ok(())
+    }
+}

@@ -1,0 +1,263 @@
+//! A formula bound to a source's columns, with what it has learned from their rows.
+//!
+//! The [`Frame`] turns batches into blocks of numbers and codes. The [`Design`] arranges those
+//! into terms and columns. Every column is one number, times the indicator of at most one level.
+
+mod bind;
+mod block;
+mod coder;
+mod expr;
+mod frame;
+mod inverse;
+mod layout;
+mod learn;
+mod line;
+mod saved;
+mod tally;
+mod values;
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use block::{Block, Evaluator};
+pub(crate) use expr::{Expr, Function};
+pub(crate) use frame::{Frame, Label, ONE};
+pub(crate) use inverse::Inverse;
+pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
+pub(crate) use learn::learn;
+pub(crate) use line::Line;
+pub(crate) use saved::SavedDesign;
+pub(crate) use tally::{Tally, Unseen};
+
+use crate::numeric::Shift;
+use crate::source::Field;
+
+/// The position in every design's terms and columns of the constant, in the model or not.
+pub(crate) const CONSTANT: usize = 0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Design {
+    pub frame: Frame,
+    /// The constant, then the predictors, then everything else.
+    pub terms: Vec<Term>,
+    /// Empty until the first pass has found the levels.
+    pub columns: Vec<Column>,
+    /// The columns that have a level, gathered so that a row's code finds its column.
+    pub strands: Vec<Strand>,
+    pub intercept: bool,
+    pub responses: Vec<Response>,
+    /// The number that is the sum of the offsets.
+    pub offset: Option<usize>,
+    /// The factors named by the `cluster` option.
+    pub clusters: Vec<usize>,
+    /// The number named by the `time` option.
+    pub time: Option<usize>,
+    /// The factor named by the `folds` option.
+    pub folds: Option<usize>,
+    /// For each number, how it is moved before it is summed. Numbers past the end are not.
+    pub shifts: Vec<Shift>,
+    /// What each of the frame's learned families is to learn.
+    lessons: Vec<learn::Lesson>,
+    /// The source's columns that were looked at, in its order.
+    schema: Vec<(String, Field)>,
+    /// How many of the frame's inputs, numbers and factors prediction needs. They come first.
+    predictor_extent: [usize; 3],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Term {
+    pub name: String,
+    pub role: Role,
+    /// The variables that it multiplies, as typed.
+    pub parts: Vec<Part>,
+    /// The products of its numeric parts: just [`ONE`] if it has none, and several for `poly`.
+    pub numbers: Vec<usize>,
+    /// The factor whose levels are its cells.
+    pub factor: Option<usize>,
+    pub columns: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Role {
+    Constant,
+    Predictor,
+    /// A predictor that is instrumented.
+    Endogenous,
+    Instrument,
+    /// Summed with the others but not in the model: a response, or a probe.
+    Extra,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub name: String,
+    pub coding: Coding,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Coding {
+    /// This many columns of numbers.
+    Numbers(usize),
+    /// A column for each level of this factor but the first.
+    Contrasts(usize),
+    /// A column for each level.
+    Indicators(usize),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    pub term: usize,
+    pub number: usize,
+    /// Whether it is just its number, with no level.
+    pub is_dense: bool,
+    /// Its level of the design's one large factor. Columns of different blocks share no row.
+    pub block: Option<u32>,
+}
+
+/// The columns that are one number times each level of one factor.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Strand {
+    pub factor: usize,
+    pub number: usize,
+    /// For each level, its column or [`crate::source::MISSING`].
+    pub columns: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Response {
+    pub name: String,
+    /// The response itself, among the frame's numbers.
+    pub number: usize,
+    /// The term that holds the response less the offset.
+    pub term: usize,
+}
+
+impl Role {
+    pub fn is_predictor(self) -> bool {
+        matches!(self, Self::Predictor | Self::Endogenous)
+    }
+}
+
+impl Coding {
+    pub fn factor(&self) -> Option<usize> {
+        match *self {
+            Self::Numbers(_) => None,
+            Self::Contrasts(factor) | Self::Indicators(factor) => Some(factor),
+        }
+    }
+}
+
+impl Design {
+    /// A design that holds only the constant.
+    pub fn new(frame: Frame) -> Self {
+        let mut design = Self {
+            frame,
+            terms: Vec::new(),
+            columns: Vec::new(),
+            strands: Vec::new(),
+            intercept: true,
+            responses: Vec::new(),
+            offset: None,
+            clusters: Vec::new(),
+            time: None,
+            folds: None,
+            shifts: Vec::new(),
+            lessons: Vec::new(),
+            schema: Vec::new(),
+            predictor_extent: [0; 3],
+        };
+        design.add_extra("(Intercept)", Expr::Constant(1.0));
+        design.terms[CONSTANT].role = Role::Constant;
+        design
+    }
+
+    /// Adds a term of one column that is summed but not fitted, and returns its position.
+    pub fn add_extra(&mut self, name: &str, expr: Expr) -> usize {
+        let numbers = vec![self.number_with_error(name, expr)];
+        let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1) }];
+        self.terms.push(Term {
+            name: name.to_owned(),
+            role: Role::Extra,
+            parts,
+            numbers,
+            factor: None,
+            columns: 0..0,
+        });
+        self.terms.len() - 1
+    }
+
+    /// Adds a number. A power brings its rounding error along, which the moments add back.
+    fn number_with_error(&mut self, name: &str, expr: Expr) -> usize {
+        let number = self.frame.number(name, expr.clone());
+        if let Expr::Power(of, exponent) = expr {
+            self.frame.number(name, Expr::PowerError(of, exponent));
+        }
+        number
+    }
+
+    /// The number that holds the rounding error of another.
+    pub fn rounding_error(&self, number: usize) -> Option<usize> {
+        let Expr::Power(of, exponent) = &self.frame.numbers[number].expr else { return None };
+        let error = Expr::PowerError(of.clone(), *exponent);
+        self.frame.numbers.iter().position(|number| number.expr == error)
+    }
+
+    pub fn shift(&self, number: usize) -> Shift {
+        self.shifts.get(number).copied().unwrap_or(Shift::NONE)
+    }
+
+    pub fn predictor_terms(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| term.role.is_predictor())
+    }
+
+    /// The columns that get a coefficient.
+    pub fn predictors(&self) -> Range<usize> {
+        usize::from(!self.intercept)
+            ..self.predictor_terms().last().map_or(1, |term| term.columns.end)
+    }
+
+    /// The numeric columns that the predictors are made from, each as a number with its name.
+    pub fn predictor_inputs(&self) -> impl Iterator<Item = (usize, &str)> {
+        let numbers = self.frame.numbers[..self.predictor_extent[1]].iter().enumerate();
+        numbers.filter_map(|(index, number)| match number.expr {
+            Expr::Input(input) => Some((index, self.frame.inputs[input].name.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The first column of a term.
+    pub fn column_of(&self, term: usize) -> usize {
+        self.terms[term].columns.start
+    }
+
+    /// The column of the first response, less the offset.
+    pub fn response_column(&self) -> usize {
+        self.column_of(self.responses[0].term)
+    }
+
+    /// The same rows, with only the constant and the predictors as columns.
+    pub fn only_predictors(&self) -> Self {
+        let mut design = self.clone();
+        let end = self.predictors().end;
+        design.terms.truncate(1 + self.predictor_terms().count());
+        design.columns.truncate(end);
+        design
+            .strands
+            .retain(|strand| strand.columns.iter().any(|&column| (column as usize) < end));
+        design
+    }
+
+    /// The design as new rows need it: without the response, the weights or the clusters.
+    pub fn for_prediction(&self) -> Self {
+        let mut design = self.only_predictors();
+        let ([inputs, numbers, factors], frame) = (self.predictor_extent, &mut design.frame);
+        frame.inputs.truncate(inputs);
+        frame.numbers.truncate(numbers);
+        frame.factors.truncate(factors);
+        frame.weights = None;
+        frame.lenient = true;
+        design
+    }
+}

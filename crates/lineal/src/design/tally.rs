@@ -1,0 +1,88 @@
+//! What became of the rows.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::frame::Frame;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub read: u64,
+    pub used: u64,
+    /// Rows that lack any input.
+    pub incomplete: u64,
+    /// For each input, the rows that lack it.
+    pub missing: Vec<u64>,
+    pub zero_weight: u64,
+    /// Rows with an infinite or undefined value.
+    pub undefined: u64,
+    /// For each factor.
+    pub unseen: Vec<Unseen>,
+}
+
+/// The rows whose level was not among the known ones.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Unseen {
+    pub rows: u64,
+    /// The first few such levels in code-point order, which no order of arrival can change.
+    pub examples: BTreeSet<String>,
+}
+
+impl Unseen {
+    pub const EXAMPLES: usize = 5;
+
+    pub fn add(&mut self, level: &str) {
+        self.rows += 1;
+        self.remember(level);
+    }
+
+    fn remember(&mut self, level: &str) {
+        if !self.examples.contains(level) {
+            self.examples.insert(level.to_owned());
+        }
+        if self.examples.len() > Self::EXAMPLES {
+            self.examples.pop_last();
+        }
+    }
+}
+
+impl Tally {
+    pub fn new(frame: &Frame) -> Self {
+        Self {
+            missing: vec![0; frame.inputs.len()],
+            unseen: vec![Unseen::default(); frame.factors.len()],
+            ..Self::default()
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.read += other.read;
+        self.used += other.used;
+        self.incomplete += other.incomplete;
+        self.zero_weight += other.zero_weight;
+        self.undefined += other.undefined;
+        self.missing.iter_mut().zip(&other.missing).for_each(|(total, more)| *total += more);
+        for (total, more) in self.unseen.iter_mut().zip(&other.unseen) {
+            total.rows += more.rows;
+            more.examples.iter().for_each(|level| total.remember(level));
+        }
+    }
+
+    /// The columns that had gaps, and how many each had.
+    pub fn gaps<'a>(&self, frame: &'a Frame) -> Vec<(&'a str, u64)> {
+        let mut gaps: Vec<(&str, u64)> = Vec::new();
+        for (input, &missing) in frame.inputs.iter().zip(&self.missing) {
+            if missing > 0 && gaps.iter().all(|(name, _)| *name != input.name) {
+                gaps.push((&input.name, missing));
+            }
+        }
+        gaps
+    }
+
+    /// `` `a` 3 and `b` 1 ``
+    pub fn gaps_in_words(&self, frame: &Frame) -> String {
+        let each = |(name, missing)| format!("{} in `{name}`", crate::words::count(missing));
+        crate::words::list(self.gaps(frame).into_iter().map(each))
+    }
+}

@@ -1,0 +1,99 @@
+//! The formula language, as syntax: nothing here knows what the columns hold.
+
+mod lex;
+mod parse;
+mod terms;
+
+use std::ops::Range;
+use std::str::FromStr;
+
+pub(crate) use parse::{Argument, Node, Operator, Syntax, parse};
+pub(crate) use terms::{Terms, Variable, expand};
+
+use crate::{Error, Result};
+
+/// A parsed formula, such as `log(price) ~ area * district`.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    text: String,
+    pub(crate) responses: Vec<Node>,
+    pub(crate) predictors: Node,
+    /// `firm + year` in `y ~ x | firm + year`.
+    pub(crate) absorbed: Option<Node>,
+    /// `p` and `z` in `y ~ x | p ~ z`.
+    pub(crate) instrumented: Option<(Node, Node)>,
+}
+
+impl FromStr for Formula {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let fail = |span, problem| Err(Error::formula(text, span, problem));
+        let mut sides = parse(text)?.split(Operator::Tilde).into_iter();
+        let (Some(left), Some(right)) = (sides.next(), sides.next()) else {
+            let error = Error::formula(text, 0..text.len(), "a formula needs a `~`");
+            return Err(
+                error.help("write the response, `~`, then the predictors: `price ~ area + rooms`")
+            );
+        };
+        let instruments = sides.next();
+        if let Some(extra) = sides.next() {
+            return fail(extra.span, "this formula has one `~` too many");
+        }
+        let mut parts = right.split(Operator::Bar);
+        let instrumented = match instruments {
+            Some(instruments) if parts.len() == 1 => {
+                let error =
+                    Error::formula(text, instruments.span, "a second `~` needs a `|` before it");
+                return Err(error.help("instruments are written `y ~ x | endogenous ~ instrument`"));
+            }
+            Some(instruments) => parts.pop().map(|endogenous| (endogenous, instruments)),
+            None => None,
+        };
+        if let Some(extra) = parts.get(2) {
+            return fail(extra.span.clone(), "this formula has one `|` too many");
+        }
+        let predictors = parts.remove(0);
+        let responses = match left.syntax {
+            Syntax::Sum(items)
+                if items.iter().all(|(minus, item)| !minus && item.uses_columns()) =>
+            {
+                items.into_iter().map(|(_, item)| item).collect()
+            }
+            _ => vec![left],
+        };
+        Ok(Self {
+            text: text.to_owned(),
+            responses,
+            predictors,
+            absorbed: parts.pop(),
+            instrumented,
+        })
+    }
+}
+
+impl Formula {
+    /// The formula as it was typed.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A column's name as a formula must spell it: in backticks, if it needs them.
+    pub fn quote(name: &str) -> String {
+        if lex::is_plain_name(name) {
+            name.to_owned()
+        } else {
+            format!("`{}`", name.replace('\\', "\\\\").replace('`', "\\`"))
+        }
+    }
+
+    pub(crate) fn error(&self, span: &Range<usize>, problem: impl Into<String>) -> Error {
+        Error::formula(&self.text, span.clone(), problem)
+    }
+
+    /// A piece of the formula as typed.
+    pub(crate) fn typed(&self, node: &Node) -> &str {
+        &self.text[node.span.clone()]
+    }
+}

@@ -1,0 +1,5 @@
+//! How sure the estimates are: covariances, tests and intervals.
+
+mod covariance;
+
+pub(crate) use covariance::{Blind, Covariance};

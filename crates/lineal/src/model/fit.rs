@@ -1,0 +1,170 @@
+//! The result of fitting, and the steps by which any method fills it in.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Coefficient, ErrorsUsed, Missing, ReferenceLevel, Summary, notes};
+use crate::design::{Coding, Design, Line};
+use crate::inference::{Blind, Covariance};
+use crate::moments::Measured;
+use crate::numeric::{Double, Span, finite};
+use crate::solve::Alias;
+use crate::{Formula, Note, Options};
+
+/// A fitted model. It dereferences to its [`Summary`].
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub(crate) summary: Summary,
+    pub(crate) options: Options,
+    pub(crate) design: Arc<Design>,
+    pub(crate) model: Model,
+    /// The moments that it was solved from. A model file does not keep them.
+    pub(crate) measured: Option<Arc<Measured>>,
+}
+
+/// What prediction needs besides the design.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Model {
+    /// The linear predictor, without the offset.
+    pub line: Line,
+    pub covariance: Option<Covariance>,
+    /// The rows that the estimates do not determine.
+    pub unestimable: Option<Blind>,
+    /// The range that each numeric column among the predictors had.
+    pub ranges: Vec<(String, Span)>,
+}
+
+impl Deref for Fit {
+    type Target = Summary;
+
+    fn deref(&self) -> &Summary {
+        &self.summary
+    }
+}
+
+impl Fit {
+    /// Its numbers.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The options that it was fitted with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The offset as typed, if there is one.
+    pub fn offset(&self) -> Option<&str> {
+        self.design.offset.map(|offset| self.design.frame.numbers[offset].name.as_str())
+    }
+
+    /// A fit with estimates and nothing more. `estimates` is by design column.
+    pub(crate) fn new(
+        formula: &Formula,
+        measured: &Arc<Measured>,
+        options: &Options,
+        (estimates, line): (&[f64], Line),
+        aliases: &[Alias],
+    ) -> Self {
+        let Measured { design, moments, tally, spans, .. } = &**measured;
+        let coefficient = |column: usize| Coefficient {
+            term: design.columns[column].name.clone(),
+            estimate: finite(estimates[column])
+                .filter(|_| aliases.binary_search_by_key(&column, |alias| alias.column).is_err()),
+            ..Coefficient::default()
+        };
+        let missing = |(column, rows): (&str, u64)| Missing { column: column.to_owned(), rows };
+        let summary = Summary {
+            formula: formula.text().to_owned(),
+            response: design.responses[0].name.clone(),
+            method: "exact".to_owned(),
+            n: moments.n,
+            n_dropped: tally.read - tally.used,
+            df_residual: moments
+                .n
+                .saturating_sub((design.predictors().len() - aliases.len()) as u64),
+            coefficients: design.predictors().map(coefficient).collect(),
+            level: options.level(),
+            reference_levels: reference_levels(design),
+            missing: tally.gaps(&design.frame).into_iter().map(missing).collect(),
+            notes: notes::on_rows(design, tally)
+                .chain(notes::on_aliases(design, moments.n, aliases))
+                .collect(),
+            ..Summary::default()
+        };
+        let ranges = design
+            .predictor_inputs()
+            .map(|(number, name)| (name.to_owned(), spans[number]))
+            .collect();
+        let unestimable = Blind::of_aliases(design.predictors().end, aliases);
+        let model = Model { line, covariance: None, unestimable, ranges };
+        Self {
+            summary,
+            options: options.clone(),
+            design: design.clone(),
+            model,
+            measured: Some(measured.clone()),
+        }
+    }
+
+    pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {
+        self.summary.notes.push(Note::new(kind, message));
+    }
+
+    /// Fills in MSE, RMSE and R² from the roots of the residual and the total sums of squares.
+    pub(crate) fn set_error(&mut self, residual: Double, total: Double) {
+        let summary = &mut self.summary;
+        let rmse = residual / Double::from(summary.n as f64).sqrt();
+        (summary.rmse, summary.mse) = (finite(rmse.value()), finite((rmse * rmse).value()));
+        summary.r_squared = r_squared(residual, total);
+    }
+
+    /// Fills in the log-likelihood and the criteria, for this many estimated parameters.
+    pub(crate) fn set_likelihood(&mut self, log_likelihood: f64, parameters: usize) {
+        let summary = &mut self.summary;
+        let criterion = |penalty: f64| finite(penalty * parameters as f64 - 2.0 * log_likelihood);
+        (summary.aic, summary.bic) = (criterion(2.0), criterion((summary.n as f64).ln()));
+        summary.log_likelihood = finite(log_likelihood);
+    }
+
+    /// Fills in standard errors, tests and intervals.
+    pub(crate) fn set_covariance(&mut self, covariance: Covariance, used: ErrorsUsed) {
+        let (distribution, reach) = (covariance.distribution(), covariance.reach(self.level));
+        let std_errors = &covariance.std_errors[self.design.predictors()];
+        for (coefficient, std_error) in self.summary.coefficients.iter_mut().zip(std_errors) {
+            let (Some(estimate), Some(std_error)) =
+                (coefficient.estimate, std_error.and_then(finite))
+            else {
+                continue;
+            };
+            coefficient.std_error = Some(std_error);
+            coefficient.statistic = finite(estimate / std_error);
+            coefficient.p_value =
+                coefficient.statistic.map(|statistic| distribution.two_sided(statistic));
+            coefficient.conf_low = finite(estimate - reach * std_error);
+            coefficient.conf_high = finite(estimate + reach * std_error);
+        }
+        self.summary.standard_errors = Some(used);
+        self.model.covariance = Some(covariance);
+    }
+}
+
+/// From the roots of the residual and the total sums of squares.
+pub(crate) fn r_squared(residual: Double, total: Double) -> Option<f64> {
+    finite((Double::ONE - (residual / total).powi(2)).value())
+}
+
+fn reference_levels(design: &Design) -> Vec<ReferenceLevel> {
+    let mut references: Vec<ReferenceLevel> = Vec::new();
+    for part in design.predictor_terms().flat_map(|term| &term.parts) {
+        if let Coding::Contrasts(factor) = part.coding
+            && references.iter().all(|reference| reference.factor != part.name)
+        {
+            let level = design.frame.levels(factor).name(0).to_owned();
+            references.push(ReferenceLevel { factor: part.name.clone(), level });
+        }
+    }
+    references
+}

@@ -1,0 +1,365 @@
+//! Predictions for new rows: one for each row, in order, and NaN where there can be none.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use crate::design::{Block, Design, Evaluator, Inverse, Line, Tally, Unseen};
+use crate::inference::Blind;
+use crate::numeric::{BLOCK_ROWS, Span};
+use crate::options::check_level;
+use crate::solve::Whitening;
+use crate::source::{Mapper, Request, RowMap, Source, map_rows};
+use crate::{Error, Note, Result, parallel, words};
+
+/// What to predict.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
+pub struct PredictOptions {
+    /// Add the columns `lower` and `upper`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KIND"))]
+    pub interval: Option<Interval>,
+
+    /// The coverage of the interval; the model's own by default
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
+    pub level: Option<f64>,
+
+    /// The units of the predictions
+    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
+    pub scale: Scale,
+}
+
+/// The kinds of interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Interval {
+    /// Where the average of many such rows lies
+    Mean,
+    /// Where one new row will fall
+    Prediction,
+}
+
+/// The units of a prediction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Scale {
+    /// The response column's own, undoing a transform such as log(y)
+    #[default]
+    Response,
+    /// The linear predictor's
+    Model,
+}
+
+/// Predictions held in memory. A row that cannot be predicted has NaN, and a note says why.
+#[derive(Clone, Debug)]
+pub struct Predictions {
+    /// One for each row.
+    pub values: Vec<f64>,
+    /// The lower and upper ends of the intervals, if they were asked for.
+    pub interval: Option<(Vec<f64>, Vec<f64>)>,
+    /// What was met on the way.
+    pub notes: Vec<Note>,
+}
+
+impl Fit {
+    /// Predicts every row of `data`.
+    pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<Predictions> {
+        let predictor = self.predictor(data, options)?;
+        let threads = self.options.threads.unwrap_or_else(parallel::all_cores);
+        let mut columns = map_rows(data, &predictor, threads)?.into_iter();
+        let values = columns.next().unwrap_or_default();
+        Ok(Predictions {
+            values,
+            interval: columns.next().zip(columns.next()),
+            notes: predictor.notes(),
+        })
+    }
+
+    /// Prepares to predict the rows of `data` as they stream past.
+    pub fn predictor<'a>(
+        &self,
+        data: &'a dyn Source,
+        options: &PredictOptions,
+    ) -> Result<Predictor<'a>> {
+        let scorer = Scorer::new(self, options)?;
+        let (frame, inputs) = (&scorer.design.frame, self.design.predictor_inputs());
+        let ranges: Vec<_> = inputs
+            .zip(&self.model.ranges)
+            .map(|((number, _), (_, span))| (number, *span))
+            .collect();
+        let met = Met {
+            tally: Tally::new(frame),
+            unestimable: 0,
+            outside: 0,
+            outside_by_column: vec![0; ranges.len()],
+        };
+        let notes = scorer.notes(self, options);
+        Ok(Predictor {
+            requests: frame.requests(data)?,
+            scorer,
+            source: data,
+            ranges,
+            notes,
+            met: Mutex::new(met),
+        })
+    }
+}
+
+/// Turns blocks of rows into predictions and intervals.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Scorer {
+    pub design: Design,
+    line: Line,
+    unestimable: Option<Blind>,
+    band: Option<Band>,
+    pub inverse: Option<Inverse>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Band {
+    whitening: Whitening,
+    scale: f64,
+    /// The standard deviation of a new row's own error, or zero for the mean.
+    noise: f64,
+    reach: f64,
+    blind: Option<Blind>,
+}
+
+impl Scorer {
+    pub fn new(fit: &Fit, options: &PredictOptions) -> Result<Self> {
+        check_level(options.level)?;
+        if options.level.is_some() && options.interval.is_none() {
+            return Err(Error::usage("--level needs --interval mean or --interval prediction"));
+        }
+        let band = |interval| {
+            let noise = if interval == Interval::Prediction { fit.sigma } else { Some(0.0) };
+            let (covariance, noise) =
+                fit.model.covariance.as_ref().zip(noise).ok_or_else(|| {
+                    Error::model("this model has no standard errors, so it gives no intervals")
+                        .help("leave out --interval")
+                })?;
+            let (whitening, reach) = (
+                Whitening::new(&covariance.root),
+                covariance.reach(options.level.unwrap_or(fit.level)),
+            );
+            Ok(Band {
+                whitening,
+                scale: covariance.scale,
+                noise,
+                reach,
+                blind: covariance.blind.clone(),
+            })
+        };
+        let frame = &fit.design.frame;
+        let inverse =
+            Inverse::of(&frame.numbers[fit.design.responses[0].number].expr, &frame.learned);
+        Ok(Self {
+            design: fit.design.for_prediction(),
+            line: fit.model.line.clone(),
+            unestimable: fit.model.unestimable.clone(),
+            band: options.interval.map(band).transpose()?,
+            inverse: inverse.filter(|_| options.scale == Scale::Response),
+        })
+    }
+
+    /// Fills the predictions, then the lower and upper ends if there is an interval. Returns how
+    /// many rows the estimates do not determine.
+    pub fn score(&self, block: &Block<'_>, outputs: &mut [[f64; BLOCK_ROWS]]) -> u64 {
+        let (design, rows) = (&self.design, block.len());
+        let values = &mut outputs[0][..rows];
+        self.line.evaluate(design, block, values);
+        if let Some(offset) = design.offset {
+            values
+                .iter_mut()
+                .zip(block.numbers[offset])
+                .for_each(|(value, offset)| *value += offset);
+        }
+        let unestimable =
+            self.unestimable.as_ref().map_or(0, |blind| blind.blank(design, block, values));
+        if let (Some(band), [values, lower, upper]) = (&self.band, &mut *outputs) {
+            band.whitening.squares(design, block, upper);
+            band.blind.iter().for_each(|blind| _ = blind.blank(design, block, upper));
+            let unit = band.scale.max(band.noise).max(f64::MIN_POSITIVE);
+            let (scale, noise) = ((band.scale / unit).powi(2), (band.noise / unit).powi(2));
+            for row in 0..rows {
+                let half = band.reach * unit * (scale * upper[row] + noise).sqrt();
+                (lower[row], upper[row]) = (values[row] - half, values[row] + half);
+            }
+        }
+        if let Some(inverse) = self.inverse.as_ref().filter(|inverse| !inverse.is_identity()) {
+            outputs
+                .iter_mut()
+                .flat_map(|output| &mut output[..rows])
+                .for_each(|value| *value = inverse.apply(*value));
+            if let [_, lower, upper] = outputs {
+                let reversed = lower.iter_mut().zip(upper).filter(|(lower, upper)| lower > upper);
+                reversed.for_each(|(lower, upper)| std::mem::swap(lower, upper));
+            }
+        }
+        unestimable
+    }
+
+    /// What is true of all its predictions.
+    fn notes(&self, fit: &Fit, options: &PredictOptions) -> Vec<Note> {
+        let response = &fit.response;
+        let mut notes = Vec::from_iter(match &self.inverse {
+            Some(inverse) if !inverse.is_affine() => {
+                let column = &fit.design.frame.inputs[inverse.input].name;
+                let message = format!(
+                    "Predictions are back-transformed from `{response}`, so each is a median of `{column}`, not a mean."
+                );
+                Some(Note::new("median", message))
+            }
+            None if options.scale == Scale::Response => Some(Note::new(
+                "model_scale",
+                format!(
+                    "Predictions are of `{response}`, which cannot be turned back into one column."
+                ),
+            )),
+            _ => None,
+        });
+        if options.interval == Some(Interval::Prediction) && fit.options.weights.is_some() {
+            notes.push(Note::new("unit_weight", "The intervals are for new rows of weight 1."));
+        }
+        notes
+    }
+}
+
+/// A [`RowMap`] that adds `prediction`, and `lower` and `upper` for an interval.
+pub struct Predictor<'a> {
+    scorer: Scorer,
+    source: &'a dyn Source,
+    requests: Vec<Request>,
+    /// Numbers of the frame, with the range that each had in the fit.
+    ranges: Vec<(usize, Span)>,
+    notes: Vec<Note>,
+    met: Mutex<Met>,
+}
+
+struct Met {
+    tally: Tally,
+    unestimable: u64,
+    outside: u64,
+    outside_by_column: Vec<u64>,
+}
+
+impl Predictor<'_> {
+    fn met(&self) -> std::sync::MutexGuard<'_, Met> {
+        self.met.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn count_outside(&self, block: &Block<'_>) {
+        let mut is_outside = [false; BLOCK_ROWS];
+        for (index, &(number, fitted)) in self.ranges.iter().enumerate() {
+            let mut span = fitted;
+            span.include(block.numbers[number]);
+            if span != fitted {
+                let rows = is_outside.iter_mut().zip(block.numbers[number]);
+                let count = rows
+                    .filter(|(_, value)| !(fitted.min..=fitted.max).contains(value))
+                    .map(|(flag, _)| *flag = true)
+                    .count();
+                self.met().outside_by_column[index] += count as u64;
+            }
+        }
+        if is_outside.contains(&true) {
+            self.met().outside += is_outside.iter().filter(|flag| **flag).count() as u64;
+        }
+    }
+
+    fn causes(&self, met: &Met) -> Vec<(u64, String)> {
+        let (frame, tally) = (&self.scorer.design.frame, &met.tally);
+        let mut causes = vec![(
+            tally.incomplete,
+            format!("with a missing value ({})", tally.gaps_in_words(frame)),
+        )];
+        for (factor, unseen) in frame.factors.iter().zip(&tally.unseen) {
+            let such_as = if unseen.examples.len() == Unseen::EXAMPLES { "such as " } else { "" };
+            let levels = words::list(unseen.examples.iter().map(|level| format!("{level:?}")));
+            let what = match factor.label {
+                crate::design::Label::Cross(..) => "not estimable, in a combination",
+                _ => "with a level",
+            };
+            causes.push((
+                unseen.rows,
+                format!("{what} of `{}` that the fit never saw ({such_as}{levels})", factor.name),
+            ));
+        }
+        causes.push((
+            tally.undefined,
+            "where a value is infinite or a transform undefined".to_owned(),
+        ));
+        causes.push((
+            met.unestimable,
+            "not estimable, breaking a relation between columns that held in the fit".to_owned(),
+        ));
+        causes.retain(|(rows, _)| *rows > 0);
+        causes
+    }
+}
+
+impl RowMap for Predictor<'_> {
+    fn requests(&self) -> &[Request] {
+        &self.requests
+    }
+
+    fn outputs(&self) -> Vec<String> {
+        let count = if self.scorer.band.is_some() { 3 } else { 1 };
+        ["prediction", "lower", "upper"][..count].iter().map(|name| name.to_string()).collect()
+    }
+
+    fn mapper(&self) -> Mapper<'_> {
+        let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
+        Box::new(move |batch, outputs| {
+            let mut unestimable = 0;
+            evaluator.map(batch, outputs, |block, values| {
+                unestimable += self.scorer.score(block, values);
+                self.count_outside(block);
+            })?;
+            let mut met = self.met();
+            met.tally.merge(&evaluator.finish_part().1);
+            met.unestimable += unestimable;
+            Ok(())
+        })
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let (met, mut notes) = (self.met(), self.notes.clone());
+        let rows = words::counted(met.tally.read, "row");
+        let causes = self.causes(&met);
+        if !causes.is_empty() {
+            let total = words::count(causes.iter().map(|(rows, _)| rows).sum());
+            let causes: Vec<_> = causes
+                .iter()
+                .map(|(rows, cause)| format!("{} {cause}", words::count(*rows)))
+                .collect();
+            notes.push(Note::new(
+                "not_predicted",
+                format!("No prediction for {total} of {rows}: {}.", causes.join("; ")),
+            ));
+        }
+        if met.outside > 0 {
+            let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
+            let columns =
+                self.ranges.iter().zip(&met.outside_by_column).filter(|(_, rows)| **rows > 0);
+            let columns = words::list(columns.map(|(&(number, span), _)| {
+                format!(
+                    "`{}` ({} to {})",
+                    name(number),
+                    words::number(span.min, 6),
+                    words::number(span.max, 6)
+                )
+            }));
+            let message = format!(
+                "Extrapolated for {} of {rows}, outside the fitted range of {columns}.",
+                words::count(met.outside)
+            );
+            notes.push(Note::new("outside_range", message));
+        }
+        notes
+    }
+}

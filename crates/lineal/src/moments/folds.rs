@@ -1,0 +1,148 @@
+//! One set of moments for each fold of a cross-validation.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Measured, Moments, Plan, Sums};
+use crate::design::Block;
+use crate::numeric::{BLOCK_ROWS, scramble};
+use crate::pass::{Pass, Recode};
+use crate::{Error, Executor, Result, words};
+
+/// The most entries in the moments of all folds together.
+const MAX_ENTRIES: usize = 40_000_000;
+const MAX_FOLDS: usize = 10_000;
+
+/// The moments of each fold: the levels of the design's `folds` column if it has one, or else
+/// `count` folds of equal size, shuffled by `seed`.
+pub(crate) fn measure_folds(
+    executor: &Executor<'_>,
+    measured: &Measured,
+    count: usize,
+    seed: u64,
+) -> Result<Vec<Moments>> {
+    let Measured { design, moments, .. } = measured;
+    let mut frame = design.frame.clone();
+    let (count, dealer) = match design.folds {
+        Some(factor) => {
+            frame.settle(factor, &measured.levels[factor])?;
+            (frame.levels(factor).len(), Dealer::Column(factor))
+        }
+        None => {
+            let starts = measured
+                .rows_by_part
+                .iter()
+                .scan(0, |start, rows| Some(std::mem::replace(start, *start + rows)));
+            (count, Dealer::Shuffle { starts: starts.collect(), rows: moments.n, seed })
+        }
+    };
+    let entries: usize = moments.rows.iter().map(|row| row.entries.len()).sum();
+    let most = (MAX_ENTRIES / entries).clamp(2, MAX_FOLDS).min(moments.n as usize);
+    if !(2..=most).contains(&count) {
+        let (folds, rows) =
+            (words::counted(count as u64, "fold"), words::counted(moments.n, "row"));
+        return Err(Error::model(format!("cannot cross-validate {rows} of this model in {folds}"))
+            .help(format!("use from 2 to {} folds", words::count(most.max(2) as u64))));
+    }
+    let pass = FoldsPass { plan: Plan::new(design), count, dealer };
+    let folded = executor.run(&frame, &pass)?;
+    let sums = folded.state.folds.into_iter().flatten();
+    Ok(sums.map(|sums| pass.plan.moments(&sums, design, &folded.levels)).collect())
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FoldsPass {
+    plan: Plan,
+    count: usize,
+    dealer: Dealer,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Dealer {
+    Column(usize),
+    /// A row's fold depends on its rank among the rows used, so not on the file's format.
+    Shuffle {
+        starts: Vec<u64>,
+        rows: u64,
+        seed: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct State {
+    folds: Vec<Option<Sums>>,
+    seen: u64,
+}
+
+/// The place of `rank` in a seeded permutation of `0..rows`. Each round permutes the numbers of
+/// the same bit length, and one that lands past the end goes round again.
+fn shuffled(mut rank: u64, rows: u64, keys: [u64; 4]) -> u64 {
+    let bits = (rows.next_power_of_two().trailing_zeros()).max(6);
+    loop {
+        for key in keys {
+            rank = rank.wrapping_mul(key | 1).wrapping_add(key >> 32) & ((1 << bits) - 1);
+            rank ^= rank >> (bits / 2);
+        }
+        if rank < rows {
+            return rank;
+        }
+    }
+}
+
+impl Pass for FoldsPass {
+    type State = State;
+
+    fn start(&self) -> State {
+        State { folds: vec![None; self.count], seen: 0 }
+    }
+
+    fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
+        let mut dealt: Vec<(u32, u32)> = match self.dealer {
+            Dealer::Column(factor) => block.factors[factor].iter().copied().zip(0..).collect(),
+            Dealer::Shuffle { ref starts, rows, seed } => {
+                let keys = [0, 1, 2, 3].map(|round| scramble(scramble(seed).wrapping_add(round)));
+                let first = starts.get(block.id(0).part as usize).unwrap_or(&0) + state.seen;
+                let fold = |rank: u64| {
+                    (shuffled(rank.min(rows - 1), rows, keys) % self.count as u64) as u32
+                };
+                (first..).take(block.len()).map(fold).zip(0..).collect()
+            }
+        };
+        state.seen += block.len() as u64;
+        dealt.sort_unstable();
+        let roots = &mut [0.0; BLOCK_ROWS];
+        for hand in dealt.chunk_by(|a, b| a.0 == b.0) {
+            let sums = state.folds[hand[0].0 as usize].get_or_insert_with(|| self.plan.start());
+            let rows: Vec<u32> = hand.iter().map(|&(_, row)| row).collect();
+            block.select(&rows, |block| {
+                self.plan.add(sums, &block.numbers, &block.factors, block.root_weights(roots))
+            });
+        }
+        Ok(())
+    }
+
+    fn merge(&self, state: &mut State, later: State, recode: &Recode<'_>) -> Result<()> {
+        for (sums, more) in state.folds.iter_mut().zip(later.folds) {
+            match (sums, more) {
+                (Some(sums), Some(more)) => self.plan.merge(sums, &more, recode),
+                (sums @ None, more) => *sums = more,
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shuffling_is_a_permutation() {
+        for rows in [2, 5, 64, 1000] {
+            let mut places: Vec<u64> =
+                (0..rows).map(|rank| shuffled(rank, rows, [1, 2, 3, 4].map(scramble))).collect();
+            places.sort_unstable();
+            assert_eq!(places, (0..rows).collect::<Vec<_>>());
+        }
+    }
+}

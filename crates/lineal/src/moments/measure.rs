@@ -1,0 +1,158 @@
+//! The pass that every fit starts with.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Moments, Plan, Sums};
+use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
+use crate::numeric::{BLOCK_ROWS, Shift, Span};
+use crate::pass::{Pass, Recode};
+use crate::source::{Levels, Place};
+use crate::{Error, Executor, Result, words};
+
+/// A design with its columns laid out, and what one pass found.
+#[derive(Clone, Debug)]
+pub(crate) struct Measured {
+    pub design: Arc<Design>,
+    pub moments: Moments,
+    /// The range of each of the frame's numbers.
+    pub spans: Vec<Span>,
+    /// For each factor, in a term or not, the levels that occur.
+    pub levels: Vec<Arc<Levels>>,
+    pub tally: Tally,
+    pub rows_by_part: Vec<u64>,
+    /// `Σ ln w`, which the likelihood needs.
+    pub log_weights: f64,
+}
+
+pub(crate) fn measure(executor: &Executor<'_>, mut design: Design) -> Result<Measured> {
+    design.check_width()?;
+    let run = |design: &Design| {
+        let pass = MomentsPass::new(design);
+        executor.run(&design.frame, &pass).map(|folded| (pass.plan, folded))
+    };
+    let (mut plan, mut folded) = run(&design)?;
+    if folded.tally.used == 0 {
+        return Err(no_rows(&design, &folded.tally).at(Place::whole(executor.source().name())));
+    }
+    let shifts = safe_shifts(&design, &folded.state.spans);
+    if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
+        design.shifts = shifts;
+        (plan, folded) = run(&design)?;
+    }
+    design.settle(&folded.levels)?;
+    let State { sums, spans, log_weights } = folded.state;
+    let mut moments = plan.moments(&sums, &design, &folded.levels);
+    design
+        .dense_columns(usize::MAX)
+        .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
+    let (levels, tally, rows_by_part) = (folded.levels, folded.tally, folded.rows_by_part);
+    Ok(Measured { design: design.into(), moments, spans, levels, tally, rows_by_part, log_weights })
+}
+
+/// Shifts for the rare columns that even 30 digits cannot hold as they are: those whose squares
+/// overflow or underflow, and those that vary by a tiny share of their size.
+fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
+    let root_weight = design.frame.weights.map_or(1.0, |weights| spans[weights].max.sqrt());
+    // Weighting rounds each value, so it tolerates less.
+    let least_variation = if design.frame.weights.is_some() { 1e-4 } else { 1e-7 };
+    let shift = |(number, span): (usize, &Span)| {
+        // Such values lie within a factor of two of the origin, so subtracting it is exact.
+        let is_offset = design.intercept
+            && span.radius() > 0.0
+            && span.radius() < least_variation * span.magnitude();
+        let origin = if is_offset { span.middle() } else { design.shift(number).origin };
+        Shift { origin, scale: Shift::scale_for(span.magnitude() * root_weight) }
+    };
+    let mut shifts: Vec<Shift> = spans.iter().enumerate().map(shift).collect();
+    let summed: Vec<usize> =
+        design.terms.iter().flat_map(|term| term.numbers.iter().copied()).collect();
+    for (number, shift) in shifts.iter_mut().enumerate() {
+        if *shift != Shift::NONE && !summed.contains(&number) {
+            *shift = Shift::NONE;
+        }
+    }
+    shifts
+}
+
+fn no_rows(design: &Design, tally: &Tally) -> Error {
+    let rows = words::counted(tally.read, "row");
+    if tally.read == 0 {
+        Error::data("there are no rows of data")
+    } else if tally.zero_weight > 0 {
+        Error::data(format!("of {rows}, no complete one has a weight above zero"))
+    } else {
+        Error::data(format!(
+            "of {rows}, none is complete; missing values: {}",
+            tally.gaps_in_words(&design.frame)
+        ))
+        .help("leave the emptiest columns out of the formula")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct MomentsPass {
+    plan: Plan,
+    numbers: usize,
+    factor_names: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct State {
+    sums: Sums,
+    spans: Vec<Span>,
+    log_weights: f64,
+}
+
+impl MomentsPass {
+    fn new(design: &Design) -> Self {
+        let factor_names = design.frame.factors.iter().map(|factor| factor.name.clone()).collect();
+        Self { plan: Plan::new(design), numbers: design.frame.numbers.len(), factor_names }
+    }
+
+    /// Stops at an ID used as a predictor, before its sums fill memory.
+    fn check_levels(&self, levels: impl Fn(usize) -> usize) -> Result<()> {
+        match self.plan.factors().find(|&factor| levels(factor) > MAX_COLUMNS) {
+            Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Pass for MomentsPass {
+    type State = State;
+
+    fn start(&self) -> State {
+        let mut spans = vec![Span::default(); self.numbers];
+        spans[ONE] = Span { min: 1.0, max: 1.0 };
+        State { sums: self.plan.start(), spans, log_weights: 0.0 }
+    }
+
+    fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
+        self.check_levels(|factor| block.levels(factor).len())?;
+        state
+            .spans
+            .iter_mut()
+            .zip(&block.numbers)
+            .skip(1)
+            .for_each(|(span, values)| span.include(values));
+        state.log_weights +=
+            block.weights.unwrap_or_default().iter().map(|weight| weight.ln()).sum::<f64>();
+        self.plan.add(
+            &mut state.sums,
+            &block.numbers,
+            &block.factors,
+            block.root_weights(&mut [0.0; BLOCK_ROWS]),
+        );
+        Ok(())
+    }
+
+    fn merge(&self, state: &mut State, later: State, recode: &Recode<'_>) -> Result<()> {
+        self.check_levels(|factor| recode.levels(factor).len())?;
+        state.spans.iter_mut().zip(later.spans).for_each(|(span, more)| span.merge(more));
+        state.log_weights += later.log_weights;
+        self.plan.merge(&mut state.sums, &later.sums, recode);
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! The cross-products of a design's columns, to about 30 digits.
+//!
+//! They are all that a linear model needs from its rows, and they add.
+
+mod folds;
+mod measure;
+mod sums;
+
+pub(crate) use folds::{FoldsPass, measure_folds};
+pub(crate) use measure::{Measured, MomentsPass, measure};
+pub(crate) use sums::{Plan, Sums};
+
+use crate::design::{CONSTANT, Design, Line};
+use crate::numeric::{Double, Doubles, Shift, Span};
+
+/// `Σ w z[a] z[b]` for every pair of columns, where `z` is a column after its [`Shift`].
+///
+/// The rows of the triangle are stored with the blocks of a large factor first. Different blocks
+/// share no rows of data, so such a factor costs a few numbers per level, here and when solving.
+#[derive(Clone, Debug)]
+pub(crate) struct Moments {
+    /// How many rows.
+    pub n: u64,
+    pub shifts: Vec<Shift>,
+    /// For each column without a level, its range if that was measured.
+    spans: Vec<Option<Span>>,
+    is_dense: Vec<bool>,
+    /// Each column's place among the stored rows.
+    places: Vec<usize>,
+    /// How many of those rows belong to blocks.
+    blocked: usize,
+    rows: Vec<Row>,
+}
+
+/// A row of the triangle from `start` to the diagonal. Earlier entries are zero.
+#[derive(Clone, Debug)]
+struct Row {
+    start: usize,
+    entries: Doubles,
+}
+
+impl Moments {
+    fn zeros(design: &Design, n: u64) -> Self {
+        let columns = &design.columns;
+        let mut order: Vec<usize> = (0..columns.len()).collect();
+        order.sort_by_key(|&column| columns[column].block.unwrap_or(u32::MAX));
+        let (mut places, mut rows) = (vec![0; order.len()], Vec::<Row>::new());
+        for (place, &column) in order.iter().enumerate() {
+            places[column] = place;
+            let start = match columns[column].block {
+                None => 0,
+                block if place > 0 && block == columns[order[place - 1]].block => {
+                    rows[place - 1].start
+                }
+                Some(_) => place,
+            };
+            rows.push(Row { start, entries: Doubles::zeros(place + 1 - start) });
+        }
+        let shift =
+            |column: &crate::design::Column| sums::shift_of(design, column.number, column.is_dense);
+        Self {
+            n,
+            shifts: columns.iter().map(shift).collect(),
+            spans: vec![None; columns.len()],
+            is_dense: columns.iter().map(|column| column.is_dense).collect(),
+            places,
+            blocked: columns.iter().filter(|column| column.block.is_some()).count(),
+            rows,
+        }
+    }
+
+    /// The cross-product of two shifted columns.
+    pub fn get(&self, a: usize, b: usize) -> Double {
+        let (a, b) = (self.places[a], self.places[b]);
+        let row = &self.rows[a.max(b)];
+        a.min(b).checked_sub(row.start).map_or(Double::ZERO, |index| row.entries.get(index))
+    }
+
+    /// Sets an entry, unless its columns are in different blocks, where it is always zero.
+    pub fn set(&mut self, a: usize, b: usize, value: Double) {
+        let (a, b) = (self.places[a], self.places[b]);
+        let row = &mut self.rows[a.max(b)];
+        if let Some(index) = a.min(b).checked_sub(row.start) {
+            row.entries.set(index, value);
+        }
+    }
+
+    /// Where a column comes in the order that keeps a factorisation sparse.
+    pub fn place(&self, column: usize) -> usize {
+        self.places[column]
+    }
+
+    /// The first place of a column's block, or `None` if it is in none.
+    pub fn block_start(&self, column: usize) -> Option<usize> {
+        (self.places[column] < self.blocked).then(|| self.rows[self.places[column]].start)
+    }
+
+    /// The sum of the weights: `n` if there are none.
+    pub fn weight(&self) -> f64 {
+        self.length(CONSTANT).powi(2)
+    }
+
+    /// The weighted mean of a column.
+    pub fn mean(&self, column: usize) -> f64 {
+        let Shift { origin, scale } = self.shifts[column];
+        (self.get(column, CONSTANT) / self.get(CONSTANT, CONSTANT)
+            * (self.shifts[CONSTANT].scale / scale)
+            + origin)
+            .value()
+    }
+
+    /// The cross-product of two shifted columns about their means.
+    pub fn centered(&self, a: usize, b: usize) -> Double {
+        self.get(a, b)
+            - self.get(a, CONSTANT) / self.get(CONSTANT, CONSTANT) * self.get(b, CONSTANT)
+    }
+
+    /// The root of a column's weighted sum of squares about its mean.
+    pub fn centered_length(&self, column: usize) -> Double {
+        self.centered(column, column).sqrt() * self.shifts[column].scale.recip()
+    }
+
+    /// The root of a column's weighted sum of squares about zero.
+    pub fn length(&self, column: usize) -> f64 {
+        let Shift { origin, scale } = self.shifts[column];
+        match origin {
+            0.0 => self.get(column, column).value().sqrt() / scale,
+            _ => self
+                .centered_length(column)
+                .value()
+                .hypot(self.mean(column) * self.length(CONSTANT)),
+        }
+    }
+
+    /// The weighted standard deviation of a column, with the sum of the weights as divisor.
+    pub fn spread(&self, column: usize) -> f64 {
+        self.centered_length(column).value() / self.length(CONSTANT)
+    }
+
+    /// The weighted correlation of two columns that vary.
+    pub fn correlation(&self, a: usize, b: usize) -> f64 {
+        (self.centered(a, b) / self.centered(a, a).sqrt() / self.centered(b, b).sqrt()).value()
+    }
+
+    /// Whether a column has one value in every row.
+    pub fn is_constant(&self, column: usize) -> bool {
+        match self.spans[column] {
+            Some(span) => span.min == span.max,
+            None => {
+                self.centered(column, column).value() <= 1e-26 * self.get(column, column).value()
+            }
+        }
+    }
+
+    /// The origin for a [`Line`] that has an intercept, over the first `columns`.
+    pub fn center(&self, columns: usize) -> Vec<f64> {
+        (0..columns)
+            .map(
+                |column| {
+                    if column != CONSTANT && self.is_dense[column] {
+                        self.mean(column)
+                    } else {
+                        0.0
+                    }
+                },
+            )
+            .collect()
+    }
+
+    /// The root of the weighted sum of squares of a line's values.
+    pub fn length_of(&self, line: &Line) -> Double {
+        let columns = || (0..line.slopes.len()).filter(|&column| line.slopes[column] != 0.0);
+        let moved = |column: usize| {
+            Double::sum(self.shifts[column].origin, -line.origin[column]) * line.slopes[column]
+        };
+        let constant = columns().map(moved).sum::<Double>() + line.slopes[CONSTANT];
+        let largest = columns()
+            .map(|column| (line.slopes[column] * self.length(column)).abs())
+            .fold(0.0, f64::max);
+        let unit = Shift::scale_for(largest);
+        let mut weights = Doubles::zeros(self.rows.len());
+        for column in columns().chain([CONSTANT]) {
+            let slope = if column == CONSTANT { constant } else { line.slopes[column].into() };
+            weights.set(self.places[column], slope * (unit / self.shifts[column].scale));
+        }
+        let mut total = Double::ZERO;
+        for (place, row) in
+            self.rows.iter().enumerate().filter(|&(place, _)| weights.get(place) != Double::ZERO)
+        {
+            let (weight, earlier) = (weights.get(place), place - row.start);
+            total += weight
+                * (row.entries.dot(0, &weights, row.start, earlier) * 2.0
+                    + weight * row.entries.get(earlier));
+        }
+        total.sqrt() * unit.recip()
+    }
+
+    /// The moments of these rows without some of them.
+    pub fn without(&self, some: &Self) -> Self {
+        let mut rest =
+            Self { n: self.n - some.n, spans: vec![None; self.spans.len()], ..self.clone() };
+        for (row, less) in rest.rows.iter_mut().zip(&some.rows) {
+            row.entries =
+                row.entries.iter().zip(less.entries.iter()).map(|(all, less)| all - less).collect();
+        }
+        // What is left of a column that only those rows had is rounding, not data.
+        for column in 0..self.places.len() {
+            if rest.get(column, column).value() <= 1e-26 * self.get(column, column).value() {
+                (0..self.places.len()).for_each(|other| rest.set(column, other, Double::ZERO));
+            }
+        }
+        rest
+    }
+}

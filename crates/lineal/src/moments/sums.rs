@@ -1,0 +1,326 @@
+//! Sums that become moments. A factor is summed level by level, never as dense indicators.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Moments;
+use crate::design::{Design, Expr, Strand};
+use crate::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
+use crate::pass::Recode;
+use crate::source::{Levels, MISSING};
+
+/// What to sum for a design. It does not depend on the levels, so it can run before they are known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// The numbers that are loaded for each block. The dense ones come first.
+    slots: Vec<(usize, Shift)>,
+    dense: usize,
+    has_powers: bool,
+    /// Each factor, with the slots that multiply its indicators.
+    factors: Vec<(usize, Vec<usize>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sums {
+    pub rows: u64,
+    dense: Gram,
+    /// For each factor: by level, by multiplier, by slot.
+    by_level: Vec<Doubles>,
+    /// For each two factors: by pair of levels, by the multipliers of one and of the other.
+    by_pair: Vec<(Pairs, Doubles)>,
+    #[serde(skip)]
+    panel: Panel,
+    #[serde(skip)]
+    by_row: Vec<[f64; 4]>,
+}
+
+/// Only a column without a level can move its origin: the constant makes up for it.
+pub(super) fn shift_of(design: &Design, number: usize, is_dense: bool) -> Shift {
+    let shift = design.shift(number);
+    if is_dense { shift } else { Shift { origin: 0.0, ..shift } }
+}
+
+/// The slots that add up to a dense column.
+fn pieces(design: &Design, number: usize) -> impl Iterator<Item = (usize, Shift)> {
+    let error = design.rounding_error(number).map(|error| (error, shift_of(design, number, false)));
+    std::iter::once((number, design.shift(number))).chain(error)
+}
+
+impl Plan {
+    pub fn new(design: &Design) -> Self {
+        let has_powers =
+            design.frame.numbers.iter().any(|number| matches!(number.expr, Expr::Power(..)));
+        let mut plan = Self { slots: Vec::new(), dense: 0, has_powers, factors: Vec::new() };
+        for term in design.terms.iter().filter(|term| term.factor.is_none()) {
+            term.numbers
+                .iter()
+                .flat_map(|&number| pieces(design, number))
+                .for_each(|piece| _ = plan.add_slot(piece));
+        }
+        plan.dense = plan.slots.len();
+        for (factor, term) in design.terms.iter().filter_map(|term| Some((term.factor?, term))) {
+            if plan.factors.iter().all(|(known, _)| *known != factor) {
+                plan.factors.push((factor, Vec::new()));
+            }
+            for &number in &term.numbers {
+                let (slot, table) =
+                    (plan.add_slot((number, shift_of(design, number, false))), plan.table(factor));
+                if !plan.factors[table].1.contains(&slot) {
+                    plan.factors[table].1.push(slot);
+                }
+            }
+        }
+        plan
+    }
+
+    fn slot(&self, piece: (usize, Shift)) -> usize {
+        self.slots.iter().position(|slot| *slot == piece).unwrap_or(self.slots.len())
+    }
+
+    fn add_slot(&mut self, piece: (usize, Shift)) -> usize {
+        let slot = self.slot(piece);
+        if slot == self.slots.len() {
+            self.slots.push(piece);
+        }
+        slot
+    }
+
+    fn table(&self, factor: usize) -> usize {
+        self.factors.iter().take_while(|(known, _)| *known != factor).count()
+    }
+
+    /// The factors that are summed.
+    pub fn factors(&self) -> impl Iterator<Item = usize> {
+        self.factors.iter().map(|(factor, _)| *factor)
+    }
+
+    /// How many sums each level has for each multiplier.
+    fn width(&self) -> usize {
+        self.slots.len().next_multiple_of(4)
+    }
+
+    /// The positions of every two factors, in the order of [`Sums::by_pair`].
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.factors.len()).flat_map(|second| (0..second).map(move |first| (first, second)))
+    }
+
+    pub fn start(&self) -> Sums {
+        Sums {
+            rows: 0,
+            dense: Gram::new(self.dense),
+            by_level: vec![Doubles::default(); self.factors.len()],
+            by_pair: self.pairs().map(|_| Default::default()).collect(),
+            panel: Panel::default(),
+            by_row: Vec::new(),
+        }
+    }
+
+    /// Adds a block's numbers and codes. Rows are multiplied by the roots of their weights:
+    /// rounding a weighted column on one side only would square the condition number.
+    pub fn add(
+        &self,
+        sums: &mut Sums,
+        numbers: &[&[f64]],
+        codes: &[&[u32]],
+        root_weights: Option<&[f64]>,
+    ) {
+        let rows = numbers[0].len();
+        sums.rows += rows as u64;
+        sums.panel.reset(self.slots.len(), rows);
+        for (slot, &(number, shift)) in self.slots.iter().enumerate() {
+            sums.panel.load(slot, numbers[number], shift, root_weights);
+        }
+        // Powers are so nearly collinear that the last digit of a moment shows in the estimates,
+        // unless there are many blocks for the kernel's rounding to average out over.
+        if self.has_powers && sums.rows <= BLOCK_ROWS as u64 {
+            sums.dense.add_plainly(&sums.panel);
+        } else {
+            sums.dense.add(&sums.panel);
+        }
+        if !self.factors.is_empty() {
+            self.add_levels(sums, codes, rows);
+            self.add_pairs(sums, codes);
+        }
+    }
+
+    fn add_levels(&self, sums: &mut Sums, codes: &[&[u32]], rows: usize) {
+        let Sums { by_level, panel, by_row, .. } = sums;
+        let width = self.width();
+        by_row.resize(rows * width / 4, [0.0; 4]);
+        for slot in 0..self.slots.len() {
+            for (row, &value) in
+                by_row.as_flattened_mut().chunks_exact_mut(width).zip(panel.column(slot))
+            {
+                row[slot] = value;
+            }
+        }
+        for ((factor, multipliers), table) in self.factors.iter().zip(by_level) {
+            let (codes, stride) = (codes[*factor], multipliers.len() * width);
+            table.grow(codes.iter().max().map_or(0, |&code| code as usize + 1) * stride);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (index, &slot) in multipliers.iter().enumerate() {
+                        for ((&code, &value), row) in
+                            codes.iter().zip(panel.column(slot)).zip(by_row.chunks_exact(width / 4))
+                        {
+                            table.add_products(code as usize * stride + index * width, value, row);
+                        }
+                    }
+                },
+            );
+        }
+    }
+
+    fn add_pairs(&self, sums: &mut Sums, codes: &[&[u32]]) {
+        let mut places = Vec::new();
+        for ((first, second), (pairs, table)) in self.pairs().zip(&mut sums.by_pair) {
+            let ((first, left), (second, right)) = (&self.factors[first], &self.factors[second]);
+            let stride = left.len() * right.len();
+            places.clear();
+            places.extend(
+                codes[*first].iter().zip(codes[*second]).map(|(&a, &b)| pairs.index(a, b) * stride),
+            );
+            table.grow(pairs.list().len() * stride);
+            for index in 0..stride {
+                let (a, b) = (
+                    sums.panel.column(left[index / right.len()]),
+                    sums.panel.column(right[index % right.len()]),
+                );
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for ((place, &a), &b) in places.iter().zip(a).zip(b) {
+                            table.accumulate(place + index, Double::product(a, b));
+                        }
+                    },
+                );
+            }
+        }
+    }
+
+    pub fn merge(&self, sums: &mut Sums, later: &Sums, recode: &Recode<'_>) {
+        sums.rows += later.rows;
+        sums.dense.merge(&later.dense);
+        let add = |table: &mut Doubles, to: usize, more: &Doubles, from: usize, stride: usize| {
+            table.grow((to + 1) * stride);
+            vectorized(
+                #[inline(always)]
+                || table.add_range(to * stride, more, from * stride, stride),
+            );
+        };
+        for (((factor, multipliers), table), more) in
+            self.factors.iter().zip(&mut sums.by_level).zip(&later.by_level)
+        {
+            let stride = multipliers.len() * self.width();
+            for code in 0..more.len() / stride {
+                add(table, recode.code(*factor, code as u32) as usize, more, code, stride);
+            }
+        }
+        for (((first, second), (pairs, table)), (more_pairs, more)) in
+            self.pairs().zip(&mut sums.by_pair).zip(&later.by_pair)
+        {
+            let ((first, left), (second, right)) = (&self.factors[first], &self.factors[second]);
+            for (from, &(a, b)) in more_pairs.list().iter().enumerate() {
+                let to = pairs.index(recode.code(*first, a), recode.code(*second, b));
+                add(table, to, more, from, left.len() * right.len());
+            }
+        }
+    }
+
+    /// Arranges the sums as the moments of a design whose columns are laid out. `found` holds the
+    /// levels that the pass's codes refer to.
+    pub fn moments(&self, sums: &Sums, design: &Design, found: &[Arc<Levels>]) -> Moments {
+        let mut moments = Moments::zeros(design, sums.rows);
+        let slots_of =
+            |number| pieces(design, number).map(|piece| self.slot(piece)).collect::<Vec<_>>();
+        let dense: Vec<_> = design
+            .dense_columns(usize::MAX)
+            .map(|(column, number)| (column, slots_of(number)))
+            .collect();
+        for (index, (a, left)) in dense.iter().enumerate() {
+            for (b, right) in &dense[..=index] {
+                let entry = match (&left[..], &right[..]) {
+                    (&[i], &[j]) => sums.dense.get(i, j),
+                    _ => left
+                        .iter()
+                        .flat_map(|&i| right.iter().map(move |&j| sums.dense.get(i, j)))
+                        .sum(),
+                };
+                moments.set(*a, *b, entry);
+            }
+        }
+
+        let strands: Vec<Vec<Placed>> =
+            (0..self.factors.len()).map(|table| self.strands(table, design, found)).collect();
+        for ((table, strands), (_, multipliers)) in
+            sums.by_level.iter().zip(&strands).zip(&self.factors)
+        {
+            let stride = multipliers.len() * self.width();
+            for (code, strand) in (0..table.len() / stride)
+                .flat_map(|code| strands.iter().map(move |strand| (code, strand)))
+            {
+                let Some(a) = strand.columns[code] else { continue };
+                let sum = |slot: usize| {
+                    table.get(code * stride + strand.multiplier * self.width() + slot)
+                };
+                dense.iter().for_each(|(b, slots)| {
+                    moments.set(a, *b, slots.iter().map(|&slot| sum(slot)).sum())
+                });
+                for (other, b) in
+                    strands.iter().filter_map(|other| Some((other, other.columns[code]?)))
+                {
+                    moments.set(a, b, sum(multipliers[other.multiplier]));
+                }
+            }
+        }
+        for ((first, second), (pairs, table)) in self.pairs().zip(&sums.by_pair) {
+            let (lefts, rights) = (self.factors[first].1.len(), self.factors[second].1.len());
+            for (index, &(left_code, right_code)) in pairs.list().iter().enumerate() {
+                for (left, right) in strands[first]
+                    .iter()
+                    .flat_map(|left| strands[second].iter().map(move |right| (left, right)))
+                {
+                    if let (Some(a), Some(b)) =
+                        (left.columns[left_code as usize], right.columns[right_code as usize])
+                    {
+                        moments.set(
+                            a,
+                            b,
+                            table
+                                .get((index * lefts + left.multiplier) * rights + right.multiplier),
+                        );
+                    }
+                }
+            }
+        }
+        moments
+    }
+
+    fn strands(&self, table: usize, design: &Design, found: &[Arc<Levels>]) -> Vec<Placed> {
+        let (factor, multipliers) = &self.factors[table];
+        let levels: Vec<_> =
+            found[*factor].names().map(|name| design.frame.levels(*factor).find(name)).collect();
+        let place = |strand: &Strand| {
+            let slot = self.slot((strand.number, shift_of(design, strand.number, false)));
+            let column = |level: &Option<u32>| {
+                Some(strand.columns[(*level)? as usize]).filter(|&column| column != MISSING)
+            };
+            Placed {
+                multiplier: multipliers.iter().take_while(|&&other| other != slot).count(),
+                columns: levels
+                    .iter()
+                    .map(|level| column(level).map(|column| column as usize))
+                    .collect(),
+            }
+        };
+        design.strands.iter().filter(|strand| strand.factor == *factor).map(place).collect()
+    }
+}
+
+/// A strand as the sums see it: its place among its factor's multipliers, and each code's column.
+struct Placed {
+    multiplier: usize,
+    columns: Vec<Option<usize>>,
+}

@@ -1,0 +1,143 @@
+//! Vectors of double-double numbers.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Double, vectorized};
+
+/// High and low words are kept apart, so that loops over them vectorise.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Doubles {
+    high: Vec<f64>,
+    low: Vec<f64>,
+}
+
+/// The product without its last normalising step, for [`Double::accumulate`].
+#[inline(always)]
+fn product(a: Double, b: Double) -> Double {
+    let high = Double::product(a.0, b.0);
+    Double(high.0, a.0.mul_add(b.1, a.1.mul_add(b.0, high.1)))
+}
+
+#[inline(always)]
+fn accumulate(high: &mut f64, low: &mut f64, value: Double) {
+    let mut total = Double(*high, *low);
+    total.accumulate(value);
+    Double(*high, *low) = total;
+}
+
+impl Doubles {
+    pub fn zeros(length: usize) -> Self {
+        Self { high: vec![0.0; length], low: vec![0.0; length] }
+    }
+
+    pub fn len(&self) -> usize {
+        self.high.len()
+    }
+
+    /// Lengthens it with zeros to at least `length`.
+    pub fn grow(&mut self, length: usize) {
+        self.high.resize(length.max(self.high.len()), 0.0);
+        self.low.resize(self.high.len(), 0.0);
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Double {
+        Double::sum(self.high[index], self.low[index])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, value: Double) {
+        Double(self.high[index], self.low[index]) = value;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Double> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    #[inline(always)]
+    pub fn accumulate(&mut self, index: usize, value: Double) {
+        accumulate(&mut self.high[index], &mut self.low[index], value);
+    }
+
+    /// Adds `factor * values` from `start` on, four at a time. Call it inside [`vectorized`].
+    #[inline(always)]
+    pub fn add_products(&mut self, start: usize, factor: f64, values: &[[f64; 4]]) {
+        let (high, low) =
+            (self.high[start..].as_chunks_mut::<4>().0, self.low[start..].as_chunks_mut::<4>().0);
+        for ((high, low), values) in high.iter_mut().zip(low).zip(values) {
+            // Working on copies shows the compiler that nothing overlaps.
+            let (mut new_high, mut new_low, values) = (*high, *low, *values);
+            for lane in 0..4 {
+                accumulate(
+                    &mut new_high[lane],
+                    &mut new_low[lane],
+                    Double::product(factor, values[lane]),
+                );
+            }
+            (*high, *low) = (new_high, new_low);
+        }
+    }
+
+    /// Adds `other[from..from + length]` from `start` on, keeping full precision.
+    #[inline(always)]
+    pub fn add_range(&mut self, start: usize, other: &Self, from: usize, length: usize) {
+        let totals = self.high[start..start + length].iter_mut().zip(&mut self.low[start..]);
+        for ((high, low), (&more, &less)) in
+            totals.zip(other.high[from..].iter().zip(&other.low[from..]))
+        {
+            Double(*high, *low) = Double(*high, *low) + Double(more, less);
+        }
+    }
+
+    /// Adds `factor * other` from `start` on.
+    pub fn add_multiple(&mut self, start: usize, factor: Double, other: &Self) {
+        let totals = self.high[start..].iter_mut().zip(&mut self.low[start..]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for ((high, low), (&more, &less)) in totals.zip(other.high.iter().zip(&other.low)) {
+                    accumulate(high, low, product(factor, Double(more, less)));
+                }
+            },
+        );
+    }
+
+    /// The inner product of `self[start..]` and `other[from..]` over `length` entries.
+    pub fn dot(&self, start: usize, other: &Self, from: usize, length: usize) -> Double {
+        // A fixed number of lanes gives the same bits on every instruction set.
+        const LANES: usize = 8;
+        let words =
+            [&self.high[start..], &self.low[start..], &other.high[from..], &other.low[from..]];
+        let [(a, a_rest), (b, b_rest), (c, c_rest), (d, d_rest)] =
+            words.map(|word| word[..length].as_chunks::<LANES>());
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut high, mut low) = ([0.0; LANES], [0.0; LANES]);
+                for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
+                    for lane in 0..LANES {
+                        let term = product(Double(a[lane], b[lane]), Double(c[lane], d[lane]));
+                        accumulate(&mut high[lane], &mut low[lane], term);
+                    }
+                }
+                let mut total = Double::ZERO;
+                if !a.is_empty() {
+                    high.into_iter()
+                        .zip(low)
+                        .for_each(|(high, low)| total.accumulate(Double(high, low)));
+                }
+                for (((&a, &b), &c), &d) in a_rest.iter().zip(b_rest).zip(c_rest).zip(d_rest) {
+                    total.accumulate(product(Double(a, b), Double(c, d)));
+                }
+                total.normalized()
+            },
+        )
+    }
+}
+
+impl FromIterator<Double> for Doubles {
+    fn from_iter<I: IntoIterator<Item = Double>>(values: I) -> Self {
+        let (high, low) = values.into_iter().map(|value| (value.0, value.1)).unzip();
+        Self { high, low }
+    }
+}

@@ -1,0 +1,162 @@
+//! Runs passes over a source: on this machine's threads, or on a cluster.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use super::remote::{self, Cluster};
+use super::{Folded, Pass};
+use crate::design::{Evaluator, Frame};
+use crate::source::{Batch, Place, RowId, Source};
+use crate::{Error, ErrorKind, Options, Result, parallel, words};
+
+/// Data, and the means to run over it. Functions that take one also take `&source`.
+#[derive(Clone)]
+pub struct Executor<'a> {
+    source: &'a dyn Source,
+    cluster: Option<&'a dyn Cluster>,
+    watcher: Option<&'a (dyn Fn(Progress) -> bool + Sync)>,
+    threads: Option<usize>,
+    history: Arc<History>,
+}
+
+#[derive(Default)]
+struct History {
+    passes: AtomicUsize,
+    rows: OnceLock<u64>,
+}
+
+/// How far the work has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Which reading of the data this is, from 1.
+    pub pass: usize,
+    /// Roughly how much of it is done, from 0 to 1.
+    pub fraction: f64,
+}
+
+impl<'a, S: Source> From<&'a S> for Executor<'a> {
+    fn from(source: &'a S) -> Self {
+        Self::new(source)
+    }
+}
+
+impl<'a> From<&Executor<'a>> for Executor<'a> {
+    fn from(executor: &Executor<'a>) -> Self {
+        executor.clone()
+    }
+}
+
+impl<'a> Executor<'a> {
+    /// Runs on this machine.
+    pub fn new(source: &'a dyn Source) -> Self {
+        Self { source, cluster: None, watcher: None, threads: None, history: Arc::default() }
+    }
+
+    /// Runs on a cluster. `columns` describes the data there, and is never scanned.
+    pub fn on_cluster(columns: &'a dyn Source, cluster: &'a dyn Cluster) -> Self {
+        Self { cluster: Some(cluster), ..Self::new(columns) }
+    }
+
+    /// Calls `watcher` after each part, on the thread that read it. If it returns `false`, the
+    /// work ends with [`ErrorKind::Interrupted`].
+    pub fn watched_by(self, watcher: &'a (dyn Fn(Progress) -> bool + Sync)) -> Self {
+        Self { watcher: Some(watcher), ..self }
+    }
+
+    /// The data.
+    pub fn source(&self) -> &'a dyn Source {
+        self.source
+    }
+
+    pub(crate) fn with_options(self, options: &Options) -> Self {
+        Self { threads: options.threads.or(self.threads), ..self }
+    }
+
+    /// Whether the rows are elsewhere, in no order, and must stay there.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.cluster.is_some()
+    }
+
+    pub(crate) fn run<P: Pass>(&self, frame: &Frame, pass: &P) -> Result<Folded<P::State>> {
+        let folded = match self.cluster {
+            Some(cluster) => remote::run(cluster, self.source, frame, pass)?,
+            None => self.run_here(frame, pass, None)?,
+        };
+        let (before, now) =
+            (*self.history.rows.get_or_init(|| folded.tally.read), folded.tally.read);
+        let unseen = folded.tally.unseen.iter().any(|unseen| unseen.rows > 0);
+        let change = if before != now {
+            format!("it had {} and now has {}", words::counted(before, "row"), words::count(now))
+        } else if unseen && !frame.lenient {
+            "it has levels that the fit did not see".to_owned()
+        } else {
+            return Ok(folded);
+        };
+        let error = Error::data(format!("the data changed between two readings: {change}"));
+        Err(error
+            .at(Place::whole(self.source.name()))
+            .help("use a copy that nothing else is writing to"))
+    }
+
+    /// With `partition`, the whole source is folded as that one part of a larger one.
+    pub(super) fn run_here<P: Pass>(
+        &self,
+        frame: &Frame,
+        pass: &P,
+        partition: Option<u32>,
+    ) -> Result<Folded<P::State>> {
+        let scan = self.source.scan(&frame.requests(self.source)?)?;
+        let parts = scan.parts().max(1);
+        let number = 1 + self.history.passes.fetch_add(1, Ordering::Relaxed);
+        let worker = || {
+            let (mut reader, mut evaluator) = (scan.reader(), Evaluator::new(frame, self.source));
+            let (mut next_part, mut rows_before) = (0, 0);
+            move |part: usize| {
+                let mut state = None;
+                let mut fold = |batch: &Batch<'_>| {
+                    let first =
+                        partition.map_or(batch.first, |part| RowId { part, row: rows_before });
+                    rows_before = rows_before.wrapping_add(batch.rows as u32);
+                    let state = state.get_or_insert_with(|| pass.start());
+                    evaluator.blocks(batch, first, &mut |block| pass.fold(state, block))
+                };
+                let exists = match partition {
+                    None => reader.read(part, &mut fold)?,
+                    Some(_) => {
+                        while part == 0 && reader.read(next_part, &mut fold)? {
+                            next_part += 1;
+                        }
+                        part == 0
+                    }
+                };
+                if !exists {
+                    return Ok(None);
+                }
+                self.report(Progress {
+                    pass: number,
+                    fraction: ((part + 1) as f64 / parts as f64).min(1.0),
+                })?;
+                let (levels, tally) = evaluator.finish_part();
+                let state = state.unwrap_or_else(|| pass.start());
+                Ok(Some(Folded { state, levels, rows_by_part: vec![tally.used], tally }))
+            }
+        };
+        let threads = match partition {
+            None if parts > 1 => self.threads.unwrap_or_else(parallel::all_cores).min(parts),
+            _ => 1,
+        };
+        let mut total = None;
+        parallel::in_order(threads, worker, |later| Folded::merge(&mut total, later, frame, pass))?;
+        Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
+    }
+
+    /// Tells the watcher, who may ask to stop. Long work between passes calls this too.
+    pub(crate) fn report(&self, progress: Progress) -> Result<()> {
+        match self.watcher {
+            Some(watcher) if !watcher(progress) => {
+                Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Passes: the only way in which a model reaches rows.
+
+mod executor;
+mod registry;
+pub mod remote;
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use executor::{Executor, Progress};
+
+use crate::Result;
+use crate::design::{Block, Frame, Tally};
+use crate::source::Levels;
+
+/// Folds blocks of rows into a small state.
+///
+/// Each part of a source is folded into a state of its own, and the states are merged in order. A
+/// pass and its state serialise, so that this can happen on other machines.
+pub(crate) trait Pass: registry::Registered + Sync + Serialize + DeserializeOwned {
+    type State: Send + Serialize + DeserializeOwned;
+
+    fn start(&self) -> Self::State;
+
+    fn fold(&self, state: &mut Self::State, block: &Block<'_>) -> Result<()>;
+
+    /// Adds the state of the rows that follow. Its codes go through `recode`.
+    fn merge(&self, state: &mut Self::State, later: Self::State, recode: &Recode<'_>)
+    -> Result<()>;
+}
+
+/// Translates a later state's codes for factors whose levels are still being found.
+pub(crate) struct Recode<'a> {
+    codes: Vec<Option<Vec<u32>>>,
+    levels: &'a [Arc<Levels>],
+}
+
+impl Recode<'_> {
+    pub fn code(&self, factor: usize, code: u32) -> u32 {
+        self.codes[factor].as_ref().map_or(code, |codes| codes[code as usize])
+    }
+
+    /// The levels of both states together.
+    pub fn levels(&self, factor: usize) -> &Levels {
+        &self.levels[factor]
+    }
+}
+
+/// What a pass gives back.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Folded<S> {
+    pub state: S,
+    /// For each factor, the levels that the state's codes refer to.
+    pub levels: Vec<Arc<Levels>>,
+    pub tally: Tally,
+    /// How many rows were used in each part.
+    pub rows_by_part: Vec<u64>,
+}
+
+impl<S> Folded<S> {
+    /// The result for no rows.
+    fn empty<P: Pass<State = S>>(frame: &Frame, pass: &P) -> Self {
+        let levels =
+            frame.factors.iter().map(|factor| factor.levels.clone().unwrap_or_default()).collect();
+        Self { state: pass.start(), levels, tally: Tally::new(frame), rows_by_part: Vec::new() }
+    }
+
+    /// Adds `later` to `total`, or makes it the total.
+    fn merge<P: Pass<State = S>>(
+        total: &mut Option<Self>,
+        later: Self,
+        frame: &Frame,
+        pass: &P,
+    ) -> Result<()> {
+        let Some(total) = total else {
+            *total = Some(later);
+            return Ok(());
+        };
+        let codes = (frame.factors.iter().zip(&mut total.levels).zip(&later.levels))
+            .map(|((factor, levels), more)| {
+                factor.levels.is_none().then(|| Arc::make_mut(levels).absorb(more))
+            })
+            .collect();
+        total.tally.merge(&later.tally);
+        total.rows_by_part.extend(later.rows_by_part);
+        pass.merge(&mut total.state, later.state, &Recode { codes, levels: &total.levels })
+    }
+}

@@ -1,0 +1,34 @@
+//! Every pass by name, so that another process can run it. An unlisted pass does not compile.
+
+use super::Pass;
+use crate::{Error, Result};
+
+pub(crate) trait Registered {
+    const NAME: &'static str;
+}
+
+/// Something to do with a pass whose type is known only by its name.
+pub(super) trait Visitor {
+    fn visit<P: Pass>(self) -> Result<Vec<u8>>;
+}
+
+macro_rules! passes {
+    ($($pass:ty,)*) => {
+        $(impl Registered for $pass {
+            const NAME: &'static str = stringify!($pass);
+        })*
+
+        pub(super) fn visit(name: &str, visitor: impl Visitor) -> Result<Vec<u8>> {
+            $(if name == <$pass>::NAME {
+                return visitor.visit::<$pass>();
+            })*
+            Err(Error::model(format!("there is no pass `{name}`")))
+        }
+    };
+}
+
+passes! {
+    crate::model::ScorePass,
+    crate::moments::FoldsPass,
+    crate::moments::MomentsPass,
+}

@@ -1,0 +1,139 @@
+//! Square roots of covariance matrices.
+//!
+//! A variance taken as `‖R x‖²` is never negative, and loses half as many digits as `xᵀ V x`.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+use serde::{Deserialize, Serialize};
+
+use crate::design::{Block, CONSTANT, Design};
+use crate::numeric::vectorized;
+
+/// A matrix `R`, applied to a design's row measured from `origin`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Root {
+    /// By design column.
+    pub origin: Vec<f64>,
+    /// The design column that each position in a row refers to.
+    pub columns: Vec<usize>,
+    /// How many rows, and positions, belong to the blocks of a large factor. They come first.
+    pub blocked: usize,
+    pub rows: Vec<RootRow>,
+}
+
+/// The entries from position `start` on. The rest are zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RootRow {
+    pub start: usize,
+    pub entries: Vec<f64>,
+}
+
+impl Root {
+    /// Whether it can be applied to a design of this many columns.
+    pub fn fits(&self, width: usize) -> bool {
+        self.origin.len() == width
+            && self.columns.iter().all(|&column| column < width)
+            && self.blocked <= self.rows.len().min(self.columns.len())
+            && self
+                .rows
+                .iter()
+                .all(|row| row.start.saturating_add(row.entries.len()) <= self.columns.len())
+    }
+
+    /// `R c` for a combination `c` of the coefficients, given by design column.
+    pub fn apply(&self, combination: &[f64]) -> Vec<f64> {
+        let moved =
+            |&column: &usize| combination[column] - combination[CONSTANT] * self.origin[column];
+        let moved: Vec<f64> = self.columns.iter().map(moved).collect();
+        self.rows
+            .iter()
+            .map(|row| row.entries.iter().zip(&moved[row.start..]).map(|(a, b)| a * b).sum())
+            .collect()
+    }
+}
+
+/// A [`Root`] arranged for blocks of rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Whitening {
+    /// How many rows of the root are in no block.
+    height: usize,
+    /// Those rows, one design column after another.
+    border: Vec<f64>,
+    /// For each design column, its entries in its block's rows, counted from the block's first.
+    blocks: Vec<Vec<(usize, f64)>>,
+    block_height: usize,
+    origin: Vec<f64>,
+}
+
+impl Whitening {
+    pub fn new(root: &Root) -> Self {
+        let (width, height) = (root.origin.len(), root.rows.len() - root.blocked);
+        let (mut border, mut blocks) = (vec![0.0; width * height], vec![Vec::new(); width]);
+        let mut block_height = 0;
+        for (index, row) in root.rows.iter().enumerate() {
+            for (&column, &entry) in root.columns[row.start..].iter().zip(&row.entries) {
+                if let Some(index) = index.checked_sub(root.blocked) {
+                    border[column * height + index] = entry;
+                } else {
+                    block_height = block_height.max(row.entries.len());
+                    blocks[column].push((row.entries.len() - 1, entry));
+                }
+            }
+        }
+        Self { height, border, blocks, block_height, origin: root.origin.clone() }
+    }
+
+    /// `R x` for each row of a block, one coordinate after another. The first coordinates are
+    /// those of the root's rows that are in no block; the rest are those of each row's own block.
+    pub fn apply(&self, design: &Design, block: &Block<'_>) -> Vec<f64> {
+        let (rows, height, width) = (block.len(), self.height, self.origin.len());
+        let dense: Vec<(usize, usize)> = design.dense_columns(width).collect();
+        let mut centered = Vec::with_capacity(rows * dense.len());
+        for &(column, number) in &dense {
+            let origin = self.origin[column];
+            centered.extend(block.numbers[number].iter().map(|value| value - origin));
+        }
+        let gathered;
+        let entries = if dense.len() == width {
+            MatRef::from_row_major_slice(&self.border, width, height)
+        } else {
+            gathered = Mat::from_fn(dense.len(), height, |at, index| {
+                self.border[dense[at].0 * height + index]
+            });
+            gathered.as_ref()
+        };
+        let mut out = vec![0.0; rows * (height + self.block_height)];
+        let product = MatMut::from_column_major_slice_mut(&mut out[..rows * height], rows, height);
+        matmul(
+            product,
+            Accum::Replace,
+            MatRef::from_column_major_slice(&centered, rows, dense.len()),
+            entries,
+            1.0,
+            Par::Seq,
+        );
+        design.for_each_level(block, width, |row, column, value| {
+            for (index, entry) in self.border[column * height..][..height].iter().enumerate() {
+                out[index * rows + row] += entry * value;
+            }
+            self.blocks[column]
+                .iter()
+                .for_each(|(index, entry)| out[(height + index) * rows + row] += entry * value);
+        });
+        out
+    }
+
+    /// `‖R x‖²` for each row of a block.
+    pub fn squares(&self, design: &Design, block: &Block<'_>, out: &mut [f64]) {
+        let coordinates = self.apply(design, block);
+        out.fill(0.0);
+        vectorized(
+            #[inline(always)]
+            || {
+                for coordinate in coordinates.chunks_exact(block.len()) {
+                    out.iter_mut().zip(coordinate).for_each(|(sum, value)| *sum += value * value);
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,10 @@
+//! The library against R, NIST, exact arithmetic, and its own plain paths.
+
+mod exact;
+mod formulas;
+mod invariance;
+mod model_file;
+mod nist;
+mod reference;
+mod support;
+mod traps;
