@@ -1,2 +1,5 @@
 //! The `lineal` command.
-fn main() {}
+
+fn main() -> std::process::ExitCode {
+    lineal_cli::run(std::env::args_os()).into()
+}

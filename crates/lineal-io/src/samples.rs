@@ -3,7 +3,7 @@
 use lineal::{Error, Result, words};
 
 /// A built-in data set, which [`open`](crate::open) knows as `sample:NAME`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Sample {
     /// What follows `sample:`.
     pub name: &'static str,
@@ -15,6 +15,7 @@ pub struct Sample {
     pub formula: &'static str,
     /// Where it comes from.
     pub credit: &'static str,
+    #[serde(skip)]
     csv: &'static [u8],
 }
 

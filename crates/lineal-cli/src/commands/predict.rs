@@ -1,0 +1,49 @@
+//! `predict`.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::Args;
+use lineal::source::RowMap;
+use lineal::{PredictOptions, Result, Source, parallel};
+use lineal_io::Output;
+
+use crate::Outcome;
+use crate::arguments::{Data, load, say_notes};
+
+#[derive(Args)]
+pub struct Predict {
+    /// A file written by --save
+    model: PathBuf,
+
+    #[command(flatten)]
+    options: PredictOptions,
+
+    /// Write to this CSV or Parquet file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// How many threads to use; all cores by default
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Predict {
+    pub fn run(self) -> Result<Outcome> {
+        let (fit, input) = (load(&self.model)?, self.data.open()?);
+        let predictor = fit.predictor(&input, &self.options)?;
+        let output =
+            Output::create(self.output.as_deref(), &[&input.paths()[..], &[self.model]].concat())?;
+        lineal_io::annotate(
+            &input,
+            &predictor,
+            output,
+            self.threads.map_or_else(parallel::all_cores, NonZero::get),
+        )?;
+        say_notes(&[input.notes(), predictor.notes()].concat());
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,79 @@
+//! The `lineal` command, as a library so that the Python package can install it too.
+
+mod arguments;
+mod commands;
+mod progress;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::{Parser, Subcommand};
+use lineal::{Error, ErrorKind};
+
+/// Linear regression that is fast, exact and not a black box
+#[derive(Parser)]
+#[command(name = "lineal", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  lineal fit sample:houses 'price ~ area'
+  lineal fit sales.csv 'log(price) ~ area + district' --save model.json
+  lineal predict model.json new.csv --interval prediction";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a model: coefficients, intervals, RMSE and R²
+    Fit(commands::Fit),
+    /// Predict new rows with a saved model
+    Predict(commands::Predict),
+    /// Print a saved model's summary
+    Show(commands::Show),
+    /// List the built-in data sets
+    Samples(commands::Samples),
+    /// Print a script that completes lineal's commands in a shell
+    Completions(commands::Completions),
+}
+
+/// How a command that ran to its end came out.
+enum Outcome {
+    Done,
+}
+
+/// Runs a command line, the program's name first, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    let outcome = match command {
+        Command::Fit(command) => command.run(),
+        Command::Predict(command) => command.run(),
+        Command::Show(command) => command.run(),
+        Command::Samples(command) => command.run(),
+        Command::Completions(command) => command.run(),
+    };
+    match outcome {
+        Ok(Outcome::Done) => 0,
+        Err(error) => fail(&error),
+    }
+}
+
+fn fail(error: &Error) -> u8 {
+    if error.kind == ErrorKind::Interrupted {
+        return 0;
+    }
+    say(&format!("error: {error}"));
+    if error.kind == ErrorKind::Usage { 2 } else { 1 }
+}
+
+/// Writes a message to standard error. Nobody can be told if that fails.
+fn say(message: &str) {
+    let lines: Vec<String> = message.lines().map(lineal_view::printable).collect();
+    let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
+}

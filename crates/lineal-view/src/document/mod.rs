@@ -1,0 +1,164 @@
+//! Text and tables, apart from how they will be written.
+
+mod markup;
+mod terminal;
+
+use lineal::{Note, words};
+use serde::{Deserialize, Serialize};
+
+/// The forms in which a [`Document`] can be written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Format {
+    /// Plain text, 80 columns wide
+    #[default]
+    Table,
+    /// The main table alone, at full precision
+    Csv,
+    /// GitHub's Markdown
+    Markdown,
+    /// LaTeX, with booktabs tables
+    Latex,
+}
+
+/// A result as a series of paragraphs and tables. All its text is plain, and is escaped on output.
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    pub(crate) blocks: Vec<Block>,
+    /// What [`Format::Csv`] writes, if that is not the first table.
+    pub(crate) data: Option<Table>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Block {
+    Heading(String),
+    Paragraph(String),
+    /// Pieces of an equation or a command. A line may break between pieces.
+    Code(Vec<String>),
+    /// Short facts, several to a line.
+    Facts(Vec<String>),
+    Bullets(Vec<String>),
+    Table(Table),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Table {
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Cell {
+    Text(String),
+    /// A number, and how it is shown.
+    Number(Option<f64>, String),
+}
+
+impl Cell {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn number(value: impl Into<Option<f64>>, digits: usize) -> Self {
+        let value = value.into();
+        Self::Number(value, number(value, digits))
+    }
+
+    pub fn count(count: u64) -> Self {
+        Self::Number(Some(count as f64), words::count(count))
+    }
+
+    pub fn p_value(value: impl Into<Option<f64>>) -> Self {
+        let value = value.into();
+        Self::Number(value, value.map_or(UNDEFINED.to_owned(), p_value))
+    }
+
+    pub fn shown(&self) -> &str {
+        let (Self::Text(text) | Self::Number(_, text)) = self;
+        text
+    }
+}
+
+const UNDEFINED: &str = "-";
+
+pub(crate) fn number(value: impl Into<Option<f64>>, digits: usize) -> String {
+    value.into().map_or(UNDEFINED.to_owned(), |value| words::number(value, digits))
+}
+
+pub(crate) fn p_value(p: f64) -> String {
+    match p {
+        ..1e-300 => "<1e-300".to_owned(),
+        ..1e-3 => format!("{p:.1e}"),
+        _ => format!("{p:.3}"),
+    }
+}
+
+impl Table {
+    pub fn new<T: Into<String>>(
+        header: impl IntoIterator<Item = T>,
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+    ) -> Self {
+        Self {
+            header: header.into_iter().map(Into::into).collect(),
+            rows: rows.into_iter().collect(),
+        }
+    }
+
+    fn is_numeric(&self, column: usize) -> bool {
+        self.rows.iter().any(|row| matches!(row.get(column), Some(Cell::Number(..))))
+    }
+}
+
+impl Document {
+    pub(crate) fn push(&mut self, block: Block) {
+        self.blocks.push(block);
+    }
+
+    pub(crate) fn heading(&mut self, text: impl Into<String>) {
+        self.push(Block::Heading(text.into()));
+    }
+
+    pub(crate) fn paragraph(&mut self, text: impl Into<String>) {
+        self.push(Block::Paragraph(text.into()));
+    }
+
+    pub(crate) fn notes(&mut self, notes: &[Note]) {
+        if !notes.is_empty() {
+            self.push(Block::Bullets(notes.iter().map(|note| note.message.clone()).collect()));
+        }
+    }
+
+    /// Writes it out.
+    pub fn render(&self, format: Format) -> String {
+        let render = match format {
+            Format::Table => terminal::block,
+            Format::Markdown => markup::markdown,
+            Format::Latex => markup::latex,
+            Format::Csv => {
+                let first = self.blocks.iter().find_map(|block| {
+                    if let Block::Table(table) = block { Some(table) } else { None }
+                });
+                return self.data.as_ref().or(first).map(markup::csv).unwrap_or_default();
+            }
+        };
+        self.blocks.iter().map(render).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl std::fmt::Display for Document {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.render(Format::Table))
+    }
+}
+
+/// Text in which control characters are spelled out, so that they cannot act on a terminal or
+/// break a table.
+pub fn printable(text: &str) -> String {
+    let is_hidden =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut shown = String::with_capacity(text.len());
+    text.chars()
+        .for_each(|c| if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) });
+    shown
+}

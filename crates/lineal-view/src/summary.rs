@@ -1,0 +1,155 @@
+//! A fit's summary.
+
+use lineal::{Coefficient, FTest, Fit, words};
+
+use crate::document::{Block, Cell, Document, Table, number, p_value};
+
+/// An equation with more terms than this is cut short: the table has them all.
+const EQUATION_TERMS: usize = 14;
+
+/// The equation, the coefficients, how well they fit, and the notes.
+pub fn summary(fit: &Fit) -> Document {
+    let mut document = Document::default();
+    document.heading(format!("{}, fitted on {}", fit.formula, words::counted(fit.n, "row")));
+    document.push(Block::Code(equation(fit)));
+    document.push(Block::Table(coefficients(fit)));
+    document.push(Block::Facts(quality(fit)));
+    let mut settings = Vec::new();
+    if !fit.reference_levels.is_empty() {
+        let references = fit
+            .reference_levels
+            .iter()
+            .map(|reference| format!("{} = {}", reference.factor, reference.level));
+        settings.push(format!("Reference levels: {}.", references.collect::<Vec<_>>().join(", ")));
+    }
+    settings.extend(fit.options().weights.iter().map(|weights| format!("Weighted by {weights}.")));
+    let errors = fit.standard_errors.iter().filter(|errors| errors.kind != "classical");
+    settings.extend(errors.map(|errors| format!("Standard errors: {}.", errors.description)));
+    settings.extend(validation(fit));
+    if !settings.is_empty() {
+        document.paragraph(settings.join(" "));
+    }
+    document.notes(&fit.notes);
+    document.data = Some(Table::new(
+        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
+        fit.coefficients.iter().map(row),
+    ));
+    document
+}
+
+/// The fitted equation, as pieces between which a line may break.
+pub fn equation(fit: &Fit) -> Vec<String> {
+    let mut pieces = vec![format!("{} =", fit.response)];
+    let mut terms = fit
+        .coefficients
+        .iter()
+        .filter_map(|coefficient| Some((&coefficient.term, coefficient.estimate?)));
+    for (index, (term, estimate)) in terms.by_ref().take(EQUATION_TERMS).enumerate() {
+        let sign = match (index, estimate < 0.0) {
+            (0, false) => "",
+            (0, true) => "-",
+            (_, false) => "+ ",
+            (_, true) => "- ",
+        };
+        let size = number(estimate.abs(), 6);
+        pieces.push(if term == "(Intercept)" {
+            format!("{sign}{size}")
+        } else {
+            format!("{sign}{size} × {term}")
+        });
+    }
+    pieces.extend(
+        Some(terms.count())
+            .filter(|&more| more > 0)
+            .map(|more| format!("+ {}", words::counted(more as u64, "more term"))),
+    );
+    pieces.extend(fit.offset().map(|offset| format!("+ {offset}")));
+    pieces
+}
+
+fn row(coefficient: &Coefficient) -> Vec<Cell> {
+    let statistic = match coefficient.statistic {
+        Some(value) if value.abs() < 1e4 => Cell::Number(Some(value), format!("{value:.2}")),
+        other => Cell::number(other, 3),
+    };
+    vec![
+        Cell::text(&coefficient.term),
+        Cell::number(coefficient.estimate, 6),
+        Cell::number(coefficient.std_error, 4),
+        statistic,
+        Cell::p_value(coefficient.p_value),
+        Cell::number(coefficient.conf_low, 4),
+        Cell::number(coefficient.conf_high, 4),
+    ]
+}
+
+pub(crate) fn coefficients(fit: &Fit) -> Table {
+    let rows = fit.coefficients.iter().map(row);
+    let Some(errors) = &fit.standard_errors else {
+        return Table::new(["term", "estimate"], rows.map(|row| row[..2].to_vec()));
+    };
+    let percent = number(100.0 * fit.level, 6);
+    let (low, high) = (format!("{percent}% low"), format!("{percent}% high"));
+    let statistic = if errors.df.is_some() { "t" } else { "z" };
+    Table::new(["term", "estimate", "std. error", statistic, "p", &low, &high], rows)
+}
+
+/// `F(1, 2928) = 2923, p = 1.2e-40`
+pub(crate) fn f_test(test: &FTest) -> String {
+    let df2 = test.df2.map_or("∞".to_owned(), |df2| df2.to_string());
+    let p = match p_value(test.p_value) {
+        p if p.starts_with('<') => p.replace('<', "< "),
+        p => format!("= {p}"),
+    };
+    format!("F({}, {df2}) = {}, p {p}", test.df1, number(test.value, 4))
+}
+
+fn quality(fit: &Fit) -> Vec<String> {
+    let r_squared = if fit.r_squared_centered.is_some() { "R² (uncentred)" } else { "R²" };
+    let fact = |(name, value, digits): (&str, Option<f64>, usize)| {
+        Some(format!("{name} {}", number(value?, digits)))
+    };
+    // Near 1, the digits that matter come after the nines.
+    let share = |name, value: Option<f64>| {
+        (name, value, if value.is_some_and(|value| value > 0.9999) { 10 } else { 4 })
+    };
+    let errors = [
+        share(r_squared, fit.r_squared),
+        share("adjusted R²", fit.adj_r_squared),
+        share("centred R²", fit.r_squared_centered),
+        ("RMSE", fit.rmse, 6),
+        ("MSE", fit.mse, 6),
+        ("residual SD", fit.sigma, 6),
+    ];
+    let likelihood =
+        [("log-likelihood", fit.log_likelihood, 7), ("AIC", fit.aic, 7), ("BIC", fit.bic, 7)];
+    let errors = errors.into_iter().filter_map(fact);
+    errors
+        .chain(fit.f_statistic.as_ref().map(f_test))
+        .chain(likelihood.into_iter().filter_map(fact))
+        .collect()
+}
+
+fn validation(fit: &Fit) -> impl Iterator<Item = String> {
+    let cv = fit.cv.iter().map(|cv| {
+        let (rmse, spread, r_squared) =
+            (number(cv.rmse, 6), number(cv.rmse_sd, 3), number(cv.r_squared, 4));
+        format!(
+            "Cross-validated in {} folds: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.",
+            cv.folds
+        )
+    });
+    cv.chain(fit.holdout.iter().map(|holdout| {
+        let skipped = match holdout.n_dropped {
+            0 => String::new(),
+            rows => format!(" ({} more could not be scored)", words::count(rows)),
+        };
+        let (rmse, mae, r_squared) =
+            (number(holdout.rmse, 6), number(holdout.mae, 6), number(holdout.r_squared, 4));
+        let rows = words::counted(holdout.n, "held-out row");
+        format!(
+            "On {rows}{skipped}, in units of {}: RMSE {rmse}, MAE {mae}, R² {r_squared}.",
+            holdout.units
+        )
+    }))
+}
