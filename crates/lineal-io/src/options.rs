@@ -38,6 +38,15 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "LINES"))]
     pub skip: Option<usize>,
 
+    /// Whether the last row holds totals, and is left out
+    #[cfg_attr(feature = "clap", arg(
+        long,
+        value_name = "yes|no",
+        value_parser = clap::builder::BoolishValueParser::new(),
+        hide_possible_values = true,
+    ))]
+    pub totals: Option<bool>,
+
     /// The text's encoding, such as utf-16le or shift_jis
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub encoding: Option<String>,

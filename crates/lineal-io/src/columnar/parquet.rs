@@ -17,7 +17,7 @@ use super::{Batches, Plan, ROWS_PER_BATCH};
 use crate::store::Store;
 
 /// A row group of twice as many rows is shared between threads.
-const ROWS_PER_PART: usize = 120_000;
+const ROWS_PER_PART: usize = 200_000;
 
 pub struct Parquet {
     metadata: ArrowReaderMetadata,

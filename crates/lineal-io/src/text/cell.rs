@@ -49,8 +49,11 @@ pub fn is_marker(text: &str) -> bool {
 }
 
 /// 1 for `true` and 0 for `false`, in any letter case.
-pub fn truth(text: &str) -> Option<f64> {
-    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|at| at as f64)
+pub fn truth(text: impl AsRef<[u8]>) -> Option<f64> {
+    [&b"false"[..], b"true"]
+        .iter()
+        .position(|word| word.eq_ignore_ascii_case(text.as_ref()))
+        .map(|at| at as f64)
 }
 
 fn is_digits(text: &str) -> bool {

@@ -85,9 +85,7 @@ impl Written {
             (2, year) => 2000 + year,
             _ => return None,
         };
-        let date =
-            Date::new(year, month.value.try_into().ok()?, day.value.try_into().ok()?).ok()?;
-        Some((date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24) as i32)
+        days(year, month.value, day.value)
     }
 
     /// Seconds since 1970. A time without a zone counts as UTC.
@@ -95,6 +93,30 @@ impl Written {
         let (seconds, fraction) = self.time.unwrap_or_default();
         Some((i64::from(self.day(order)?) * 86_400 + seconds) as f64 + fraction)
     }
+}
+
+fn days(year: i16, month: i16, day: i16) -> Option<i32> {
+    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+    Some((date.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24) as i32)
+}
+
+/// Seconds since 1970 of `2024-03-01` or `2024-03-01T12:00:00Z`, found faster than [`Written`] can.
+pub fn iso_seconds(field: &[u8]) -> Option<f64> {
+    let two = |tens: u8, ones: u8| {
+        let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then_some(i16::from(tens) * 10 + i16::from(ones))
+    };
+    let (&[a, b, c, d, b'-', e, f, b'-', g, h], time) = field.split_first_chunk()? else {
+        return None;
+    };
+    let day = days(two(a, b)? * 100 + two(c, d)?, two(e, f)?, two(g, h)?)?;
+    let time = match *time.strip_suffix(b"Z").filter(|time| !time.is_empty()).unwrap_or(time) {
+        [] => [0; 3],
+        [b'T' | b' ', a, b, b':', c, d, b':', e, f] => [two(a, b)?, two(c, d)?, two(e, f)?],
+        _ => return None,
+    };
+    let [hour @ ..24, minute @ ..60, second @ ..60] = time.map(i64::from) else { return None };
+    Some((((i64::from(day) * 24 + hour) * 60 + minute) * 60 + second) as f64)
 }
 
 /// Days since 1970 of a date whose spelling shows its order, and that has no time.

@@ -6,7 +6,7 @@ use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Request};
 use lineal::{Error, Note, Result, words};
 
 use super::cell::{self, Spelled};
-use super::date::Written;
+use super::date::{self, Written};
 use super::digits::{STRIPE_ROWS, Stripe, set_bits};
 use super::{Style, Survey, Tile};
 use crate::ReadOptions;
@@ -144,8 +144,18 @@ impl Slot<'_> {
             lines: &tile.records.lines[rows.clone()],
             point: style.point.unwrap_or(NO_POINT),
         };
-        let is_plain = matches!(style.kind, Kind::Number | Kind::Text) && style.unit.is_empty();
-        let mut others = if is_plain { stripe.read(out) } else { stripe.all() };
+        let all = stripe.all();
+        let mut others = match style.kind {
+            Kind::Number | Kind::Text if style.unit.is_empty() => stripe.read(out),
+            // A declared marker may be spelled like any of these.
+            _ if !cells.context.declared.is_empty() => all,
+            Kind::Date => {
+                stripe.read_each(all, out, |field| Some(date::iso_seconds(field)? / 86_400.0))
+            }
+            Kind::DateTime => stripe.read_each(all, out, date::iso_seconds),
+            Kind::Boolean => stripe.read_each(all, out, |field| cell::truth(field)),
+            Kind::Number | Kind::Text => all,
+        };
         for declared in &cells.context.declared_numbers {
             others |= out.iter().rfold(0, |bits, value| bits << 1 | u64::from(value == declared));
         }

@@ -41,16 +41,25 @@ impl Stripe<'_> {
         u64::MAX >> (STRIPE_ROWS - self.lines.len())
     }
 
-    /// Reads the fields in the mask `rows` one by one, and returns those that are left.
     pub fn read_by_library(self, rows: u64, out: &mut [f64]) -> u64 {
+        self.read_each(rows, out, |field| by_library(field, self.point))
+    }
+
+    /// Reads the fields in the mask `rows` one by one, and returns those that `parse` leaves.
+    pub fn read_each(
+        self,
+        rows: u64,
+        out: &mut [f64],
+        parse: impl Fn(&[u8]) -> Option<f64>,
+    ) -> u64 {
         let mut left = 0;
         for row in set_bits(rows) {
-            let span = self.span(self.lines[row]);
-            match if span.is_empty() {
-                Some(f64::NAN)
-            } else {
-                by_library(&self.text[span], self.point)
-            } {
+            let value = match self.text[self.span(self.lines[row])].trim_ascii() {
+                b"" | b"NA" => Some(f64::NAN),
+                [b'"', inner @ .., b'"'] => parse(inner),
+                bare => parse(bare),
+            };
+            match value {
                 Some(value) => out[row] = value,
                 None => left |= 1 << row,
             }
@@ -69,13 +78,9 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Reads a field that may have spaces or quotes round it, by the Eisel-Lemire method.
+/// Reads a number by the Eisel-Lemire method.
 fn by_library(field: &[u8], point: u8) -> Option<f64> {
-    let mut field = match field.trim_ascii() {
-        [b'"', inner @ .., b'"'] => inner,
-        bare => bare,
-    };
-    let mut copy = [0; 40];
+    let (mut field, mut copy) = (field, [0; 40]);
     if point != b'.' {
         let copy = copy.get_mut(..field.len()).filter(|_| !field.contains(&b'.'))?;
         for (to, &byte) in copy.iter_mut().zip(field) {

@@ -1,6 +1,7 @@
 //! One file of text: how its bytes are packed, and which line a row is on.
 
 use std::io::{self, BufReader, Read};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use encoding_rs::Encoding;
@@ -23,6 +24,9 @@ pub struct TextFile {
     pub layout: Arc<Layout>,
     pub(super) packing: Packing,
     pub(super) part_bytes: usize,
+    /// Whether the user says that the last row holds totals, and whether it has been left out.
+    pub(super) totals: Option<bool>,
+    pub(super) has_totals: AtomicBool,
     /// What is known of each part that has been read to its end.
     extents: Mutex<Vec<Option<Extent>>>,
 }
@@ -82,6 +86,21 @@ impl Packing {
         store.damaged(format, error)
     }
 
+    /// Enough of the text to show its layout once `skip` lines are gone, and whether that is all.
+    fn first_lines(self, store: &Store, handle: &Handle, skip: usize) -> Result<(Vec<u8>, bool)> {
+        let mut length = HEAD_BYTES;
+        loop {
+            let head = self.head(store, handle, length)?;
+            let wanted = skip.saturating_add(if length < 1 << 20 { 64 } else { 4 }) as u64;
+            let is_whole = head.len() < length;
+            if is_whole || count_lines(head.trim_ascii_start()) >= wanted || length > LONGEST_RECORD
+            {
+                return Ok((head, is_whole));
+            }
+            length = (4 * length).min(2 * LONGEST_RECORD);
+        }
+    }
+
     /// The first `length` bytes of the text, or all of it.
     fn head(self, store: &Store, handle: &Handle, length: usize) -> Result<Vec<u8>> {
         let mut head = Vec::with_capacity(length.min(HEAD_BYTES));
@@ -110,7 +129,7 @@ impl TextFile {
         };
         let mut packing = Packing { compression, encoding: None };
         let known = like.filter(|like| like.packing.encoding.is_none() && like.layout.has_header);
-        let mut head =
+        let head =
             packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 1))?;
         let layout = match known {
             Some(like) if like.layout.begins(&head) => like.layout.clone(),
@@ -118,19 +137,8 @@ impl TextFile {
                 let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
                 packing.encoding =
                     marked.or(options.named_encoding()?).filter(|&e| e != encoding_rs::UTF_8);
-                let mut length = HEAD_BYTES;
-                // Long rows need a longer head.
-                let is_whole = loop {
-                    head = packing.head(&store, &handle, length)?;
-                    let wanted = if length < 1 << 20 { 64 } else { 4 };
-                    if head.len() < length
-                        || count_lines(&head) >= wanted
-                        || length > LONGEST_RECORD
-                    {
-                        break head.len() < length;
-                    }
-                    length = (4 * length).min(2 * LONGEST_RECORD);
-                };
+                let (head, is_whole) =
+                    packing.first_lines(&store, &handle, options.skip.unwrap_or(0))?;
                 let mut layout = Layout::infer(&store, &head, is_whole, options)?;
                 layout
                     .remarks
@@ -139,7 +147,15 @@ impl TextFile {
             }
         };
         let part_bytes = options.part_bytes.unwrap_or_else(|| part_bytes(&layout)).max(1);
-        Ok(Self { store, layout, packing, part_bytes, extents: Mutex::default() })
+        Ok(Self {
+            store,
+            layout,
+            packing,
+            part_bytes,
+            totals: options.totals,
+            has_totals: false.into(),
+            extents: Mutex::default(),
+        })
     }
 
     /// Roughly how many parts it has.

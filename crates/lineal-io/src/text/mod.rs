@@ -16,13 +16,15 @@ mod index;
 mod layout;
 mod parts;
 mod quotes;
+mod rows;
 mod separator;
 mod survey;
 
 pub use decode::{Decoder, Markers};
 pub use file::TextFile;
 pub use index::Records;
-pub use parts::{Buffer, Claim, Cursor, Tile};
+pub use parts::{Buffer, Claim, Cursor};
+pub use rows::Tile;
 pub use survey::{Style, Survey};
 
 /// The most bytes in one record, and so in one field.

@@ -1,5 +1,6 @@
 //! Settles what each column holds, looking as far into the files as that takes.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use lineal::source::{Field, Kind, Levels};
@@ -230,6 +231,9 @@ impl Survey {
     pub fn note(&self) -> Option<Note> {
         let state = lock(&self.state);
         let mut clauses = self.first().layout.remarks.clone();
+        if self.files.iter().any(|file| file.has_totals.load(Ordering::Relaxed)) {
+            clauses.push("a last row of totals left out".to_owned());
+        }
         let mut conventions: Vec<(String, Vec<&str>)> = Vec::new();
         for (name, findings) in state.names.names().zip(&state.columns) {
             for convention in findings.conventions() {

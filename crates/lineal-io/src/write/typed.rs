@@ -68,7 +68,7 @@ fn float(text: &[u8]) -> Option<f64> {
 }
 
 fn truth(text: &[u8]) -> Option<bool> {
-    cell::truth(str::from_utf8(text).ok()?).map(|value| value == 1.0)
+    cell::truth(text).map(|value| value == 1.0)
 }
 
 fn day(text: &[u8]) -> Option<i32> {

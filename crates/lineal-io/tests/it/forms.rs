@@ -114,6 +114,17 @@ fn titles() {
 }
 
 #[test]
+fn a_last_row_of_totals_is_left_out() {
+    let text = format!("{CLEAN}Total,191.25,14231.25\n,,\n");
+    let data = input(&text, &ReadOptions::default()).unwrap();
+    assert_eq!(read(&data).unwrap(), clean());
+    assert_says(notes(&data), &["totals"]);
+    let kept = ReadOptions { totals: Some(false), ..ReadOptions::default() };
+    assert_eq!(read_with(text, &kept).unwrap()[0].1.len(), 4);
+    assert_eq!(read_text("sex,n\nf,1\nTotal,1\nf,2\nTotal,2\n")[0].1.len(), 4);
+}
+
+#[test]
 fn a_first_row_with_gaps_is_kept() {
     assert_eq!(read_text("a,b,c\nx,,\ny,1,2\nz,3,4\n"), table(&["a|b|c", "x||", "y|1|2", "z|3|4"]));
     assert_eq!(read_text("x,NA,NA\ny,1,2\nz,3,4\n"), table(&["x1|x2|x3", "x||", "y|1|2", "z|3|4"]));
