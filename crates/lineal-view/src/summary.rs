@@ -1,6 +1,6 @@
 //! A fit's summary.
 
-use lineal::{Coefficient, FTest, Fit, words};
+use lineal::{Coefficient, FTest, Fit, TermTest, words};
 
 use crate::document::{Block, Cell, Document, Table, number, p_value};
 
@@ -29,6 +29,7 @@ pub fn summary(fit: &Fit) -> Document {
     if !settings.is_empty() {
         document.paragraph(settings.join(" "));
     }
+    add_tests(&mut document, fit);
     document.notes(&fit.notes);
     document.data = Some(Table::new(
         ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
@@ -152,4 +153,45 @@ fn validation(fit: &Fit) -> impl Iterator<Item = String> {
             holdout.units
         )
     }))
+}
+
+fn add_tests(document: &mut Document, fit: &Fit) {
+    let outcome =
+        |test: &Option<FTest>| test.as_ref().map_or("cannot be tested".to_owned(), f_test);
+    let mut tests = Vec::new();
+    if let Some(instruments) = &fit.instruments {
+        tests.extend(
+            instruments
+                .first_stage
+                .iter()
+                .map(|stage| format!("First stage of {}: {}.", stage.term, outcome(&stage.f))),
+        );
+        tests.push(format!(
+            "Wu-Hausman test that least squares would do: {}.",
+            outcome(&instruments.wu_hausman)
+        ));
+    }
+    tests.extend(
+        fit.options()
+            .test
+            .iter()
+            .map(|hypotheses| format!("Test of {hypotheses}: {}.", outcome(&fit.test))),
+    );
+    if !tests.is_empty() {
+        document.push(Block::Bullets(tests));
+    }
+    if let Some(anova) = &fit.anova {
+        let has_squares = anova.iter().any(|test| test.sum_of_squares.is_some());
+        let row = |test: &TermTest| {
+            let squares = has_squares.then(|| Cell::number(test.sum_of_squares, 6));
+            let first = [Cell::text(&test.term), Cell::count(test.df1)].into_iter().chain(squares);
+            first.chain([Cell::number(test.value, 4), Cell::p_value(test.p_value)]).collect()
+        };
+        let header = ["term", "df"]
+            .into_iter()
+            .chain(has_squares.then_some("sum of squares"))
+            .chain(["F", "p"]);
+        document.heading("Each term after the others (type II)");
+        document.push(Block::Table(Table::new(header, anova.iter().map(row))));
+    }
 }

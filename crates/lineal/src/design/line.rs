@@ -1,9 +1,11 @@
 //! Linear functions of a design's columns.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Block, CONSTANT, Design};
-use crate::numeric::vectorized;
+use crate::numeric::{Shift, dot, vectorized};
 
 /// `Σ slopes[j] * (x[j] - origin[j])` over a design's first columns.
 ///
@@ -21,16 +23,46 @@ impl Line {
         Self { origin: vec![0.0; slopes.len()], slopes }
     }
 
-    /// A later column less this line: its residuals.
+    /// The line whose values are one column's.
+    pub fn of_column(column: usize) -> Self {
+        Self::default().subtracted_from(column)
+    }
+
+    /// A column less this line: its residuals.
     pub fn subtracted_from(&self, column: usize) -> Self {
         let mut line = Self {
             origin: self.origin.clone(),
             slopes: self.slopes.iter().map(|slope| -slope).collect(),
         };
-        line.origin.resize(column + 1, 0.0);
-        line.slopes.resize(column + 1, 0.0);
-        line.slopes[column] = 1.0;
+        let width = line.slopes.len().max(column + 1);
+        line.origin.resize(width, 0.0);
+        line.slopes.resize(width, 0.0);
+        line.slopes[CONSTANT] += line.origin[column];
+        line.slopes[column] += 1.0;
         line
+    }
+
+    /// The same function from another origin, whose columns must be all that it then uses, with
+    /// each of the `replaced` columns written as one of `lines`.
+    pub fn replacing(&self, replaced: Range<usize>, lines: &[Self], origin: &[f64]) -> Self {
+        let mut result = Self { origin: origin.to_vec(), slopes: vec![0.0; origin.len()] };
+        let mut add = |column: usize, slope: f64, from: f64| {
+            if slope != 0.0 {
+                result.slopes[column] += slope;
+                result.slopes[CONSTANT] += slope * (origin[column] - from);
+            }
+        };
+        for (column, (&slope, &from)) in self.slopes.iter().zip(&self.origin).enumerate() {
+            if !replaced.contains(&column) {
+                add(column, slope, from);
+                continue;
+            }
+            let line = &lines[column - replaced.start];
+            add(CONSTANT, slope * (line.slopes[CONSTANT] - from), 0.0);
+            (1..line.slopes.len())
+                .for_each(|inner| add(inner, slope * line.slopes[inner], line.origin[inner]));
+        }
+        result
     }
 
     /// Its value for each row of a block.
@@ -75,6 +107,35 @@ impl Design {
         terms
             .flat_map(|term| term.columns.clone().zip(term.numbers.iter().copied()))
             .take_while(move |&(column, _)| column < end)
+    }
+
+    /// The design's first columns alone, to be summed from this origin. Away from the first pass
+    /// that is worth its rounding: weights would round a distant column far more.
+    pub fn centered_on(&self, origin: &[f64]) -> Self {
+        let mut design = self.before(origin.len());
+        design.shifts.resize(design.frame.numbers.len(), Shift::NONE);
+        self.dense_columns(origin.len())
+            .for_each(|(column, number)| design.shifts[number].origin = origin[column]);
+        design
+    }
+
+    /// Adds to `totals` each row, measured from `origin`, times its multiplier.
+    pub fn add_rows(
+        &self,
+        block: &Block<'_>,
+        origin: &[f64],
+        multipliers: &[f64],
+        totals: &mut [f64],
+    ) {
+        for (column, number) in self.dense_columns(origin.len()) {
+            let origin = origin[column];
+            totals[column] += dot(block.numbers[number], multipliers, |value, multiplier| {
+                (value - origin) * multiplier
+            });
+        }
+        self.for_each_level(block, origin.len(), |row, column, value| {
+            totals[column] += value * multipliers[row]
+        });
     }
 
     /// Calls `visit` with the row, the column and the value of every entry, before column `end`,

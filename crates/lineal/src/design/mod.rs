@@ -239,9 +239,13 @@ impl Design {
 
     /// The same rows, with only the constant and the predictors as columns.
     pub fn only_predictors(&self) -> Self {
+        self.before(self.predictors().end)
+    }
+
+    /// The same rows, with only the terms whose columns lie before `end`.
+    pub fn before(&self, end: usize) -> Self {
         let mut design = self.clone();
-        let end = self.predictors().end;
-        design.terms.truncate(1 + self.predictor_terms().count());
+        design.terms.retain(|term| term.columns.end <= end);
         design.columns.truncate(end);
         design
             .strands

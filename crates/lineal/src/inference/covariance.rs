@@ -23,8 +23,13 @@ pub(crate) struct Covariance {
 impl Covariance {
     /// For independent errors of standard deviation `sigma`.
     pub fn classical(basis: &Basis<'_>, sigma: f64, df: Option<f64>) -> Self {
-        let std_errors = basis.unit_errors().into_iter().map(|error| Some(sigma * error)).collect();
-        Self { scale: sigma, root: basis.whitener(), df, std_errors, blind: None }
+        Self::of_root(basis.whitener(), &basis.unit_errors(), sigma, df)
+    }
+
+    /// The same from a root, and the standard errors that it gives when `sigma` is 1.
+    pub fn of_root(root: Root, unit_errors: &[f64], sigma: f64, df: Option<f64>) -> Self {
+        let std_errors = unit_errors.iter().map(|error| Some(sigma * error)).collect();
+        Self { scale: sigma, root, df, std_errors, blind: None }
     }
 
     /// The distribution of an estimate over its standard error.
@@ -80,8 +85,8 @@ impl Blind {
     }
 
     /// Whether a combination of the coefficients has a part along the directions.
-    pub fn hides(&self, combination: &[f64]) -> bool {
-        let terms = || self.0.slopes.iter().zip(combination).map(|(a, b)| a * b);
+    pub fn hides(&self, combination: &[(usize, f64)]) -> bool {
+        let terms = || combination.iter().map(|&(column, weight)| self.0.slopes[column] * weight);
         terms().sum::<f64>().abs() > Self::CANCELLED * terms().map(f64::abs).sum::<f64>()
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Coefficient, ErrorsUsed, Missing, ReferenceLevel, Summary, notes};
 use crate::design::{Coding, Design, Line};
-use crate::inference::{Blind, Covariance};
+use crate::inference::{Blind, Covariance, Inferred};
 use crate::moments::Measured;
 use crate::numeric::{Double, Span, finite};
 use crate::solve::Alias;
@@ -127,6 +127,15 @@ impl Fit {
         let criterion = |penalty: f64| finite(penalty * parameters as f64 - 2.0 * log_likelihood);
         (summary.aic, summary.bic) = (criterion(2.0), criterion((summary.n as f64).ln()));
         summary.log_likelihood = finite(log_likelihood);
+    }
+
+    /// Takes whichever standard errors the options asked for.
+    pub(crate) fn set_inferred(&mut self, inferred: Inferred) {
+        self.summary.notes.extend(inferred.notes);
+        match inferred.covariance {
+            Some(covariance) => self.set_covariance(covariance, inferred.used),
+            None => self.summary.standard_errors = Some(inferred.used),
+        }
     }
 
     /// Fills in standard errors, tests and intervals.

@@ -4,13 +4,47 @@ use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use super::fit::r_squared;
-use super::{ErrorsUsed, FTest, Fit, validate};
-use crate::design::CONSTANT;
-use crate::inference::Covariance;
+use super::instruments::TwoStage;
+use super::{FTest, Fit, validate};
+use crate::design::{CONSTANT, Design, Line};
+use crate::inference::{Covariance, Sandwich, Scores, Tester};
 use crate::moments::{Measured, Moments};
 use crate::numeric::{Double, finite};
-use crate::solve::Basis;
-use crate::{Error, Executor, Formula, Options, Result};
+use crate::solve::{Alias, Basis, Root};
+use crate::{Error, Executor, Formula, Options, Result, words};
+
+/// What a linear estimator finds in the moments. Vectors are by design column.
+pub(super) struct Solved {
+    pub estimates: Vec<f64>,
+    pub line: Line,
+    pub aliases: Vec<Alias>,
+    /// The root of the residual sum of squares.
+    pub residual: Double,
+    /// The root of the covariance, and the standard errors, for errors of unit variance.
+    pub root: Root,
+    pub unit_errors: Vec<f64>,
+    /// See [`Sandwich::whitener`].
+    pub whitener: Option<Root>,
+}
+
+pub(super) fn solve(design: &Design, moments: &Moments, response: usize) -> Result<Solved> {
+    if design.is_instrumented() {
+        return TwoStage::new(design, moments, response).solve();
+    }
+    let basis = Basis::new(moments, design.predictors());
+    let (regression, root, unit_errors) =
+        (basis.regress(response), basis.whitener(), basis.unit_errors());
+    let (estimates, line, residual) = (regression.estimates, regression.line, regression.residual);
+    Ok(Solved {
+        estimates,
+        line,
+        aliases: basis.aliases,
+        residual,
+        root,
+        unit_errors,
+        whitener: None,
+    })
+}
 
 pub(super) fn least_squares(
     executor: &Executor<'_>,
@@ -24,34 +58,74 @@ pub(super) fn least_squares(
             .help("add a predictor, or keep the intercept"));
     }
     let response = design.response_column();
-    let basis = Basis::new(moments, design.predictors());
-    let regression = basis.regress(response);
-    let mut fit = Fit::new(
-        formula,
-        measured,
-        options,
-        (&regression.estimates, regression.line),
-        &basis.aliases,
-    );
-    let has_constant = design.intercept || basis.determines(CONSTANT).is_some();
-    describe(&mut fit, measured, response, regression.residual, has_constant);
+    let Solved { estimates, line, aliases, residual, root, unit_errors, whitener } =
+        solve(design, moments, response)?;
+    let scores = Scores::Residual(line.subtracted_from(response));
+    let mut fit = Fit::new(formula, measured, options, (&estimates, line), &aliases);
+    // Without an intercept, a factor's indicators may still add up to one.
+    let constant = match design.intercept {
+        true => Some(vec![(CONSTANT, 1.0)]),
+        false => Basis::new(moments, design.predictors())
+            .determines(CONSTANT)
+            .map(|alias| alias.relation),
+    };
+    describe(&mut fit, measured, response, residual, constant.is_some());
     if let Some(sigma) = fit.sigma {
-        let df = Some(fit.df_residual as f64);
-        let used = ErrorsUsed {
-            kind: "classical".into(),
-            description: "classical".into(),
-            df,
-            clusters: Vec::new(),
+        let classical =
+            Covariance::of_root(root, &unit_errors, sigma, Some(fit.df_residual as f64));
+        let sandwich = Sandwich {
+            design,
+            classical,
+            whitener,
+            scores,
+            n: fit.n,
+            df_residual: fit.df_residual,
         };
-        fit.set_covariance(Covariance::classical(&basis, sigma, df), used);
+        fit.set_inferred(sandwich.infer(executor, options)?);
     }
+    if design.is_instrumented()
+        || fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical")
+    {
+        let tester = fit
+            .model
+            .covariance
+            .as_ref()
+            .map(|covariance| Tester::new(covariance, &estimates, &aliases));
+        fit.summary.f_statistic =
+            tester.and_then(|tester| tester.without(design.predictors(), constant.as_deref()));
+    }
+    if design.is_instrumented() {
+        describe_instruments(
+            &mut fit,
+            TwoStage::new(design, moments, response).tests(executor, options, 0)?,
+        );
+    }
+    fit.add_tests(&estimates, &aliases)?;
     if options.cross_validates() {
-        let train =
-            |moments: &Moments| Ok(Basis::new(moments, design.predictors()).regress(response).line);
+        let train = |moments: &Moments| Ok(solve(design, moments, response)?.line);
         fit.summary.cv =
             Some(validate::cross_validate(executor, measured, options, response, train)?);
     }
     Ok(fit)
+}
+
+fn describe_instruments(fit: &mut Fit, instruments: super::Instruments) {
+    let weak: Vec<_> = instruments
+        .first_stage
+        .iter()
+        .filter(|stage| stage.is_weak())
+        .map(|stage| &stage.term)
+        .collect();
+    if !weak.is_empty() {
+        let message = format!(
+            "The instruments for {} are weak (first-stage F under 10), so the estimates and intervals are unreliable.",
+            words::names(weak)
+        );
+        fit.note("weak_instruments", message);
+    }
+    // Two-stage least squares maximises no likelihood.
+    fit.set_likelihood(f64::NAN, 0);
+    fit.summary.instruments = Some(instruments);
 }
 
 /// Fills in what follows from the root of the residual sum of squares.

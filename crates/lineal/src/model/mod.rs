@@ -2,14 +2,18 @@
 
 mod file;
 mod fit;
+mod instruments;
 mod linear;
 mod notes;
 mod predict;
+mod residuals;
 mod summary;
 mod validate;
 
 pub use fit::Fit;
 pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
+pub use residuals::Influence;
+pub(crate) use residuals::{LEVERAGE_ONE, Residuals, RowValues};
 pub use summary::*;
 pub(crate) use validate::ScorePass;
 

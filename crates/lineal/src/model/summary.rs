@@ -54,6 +54,15 @@ pub struct Summary {
     pub reference_levels: Vec<ReferenceLevel>,
     /// The columns that had missing values.
     pub missing: Vec<Missing>,
+    /// The tests of the instruments, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instruments: Option<Instruments>,
+    /// The joint test of the `test` option's hypotheses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<FTest>,
+    /// The test of each term, if they were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anova: Option<Vec<TermTest>>,
     /// The cross-validated error, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cv: Option<CrossValidation>,
@@ -118,6 +127,55 @@ pub struct ErrorsUsed {
     pub df: Option<f64>,
     /// How many clusters each cluster column has.
     pub clusters: Vec<u64>,
+}
+
+impl ErrorsUsed {
+    pub(crate) fn new(kind: &str, df: Option<f64>) -> Self {
+        Self { kind: kind.to_owned(), description: kind.to_owned(), df, clusters: Vec::new() }
+    }
+}
+
+/// The type II test of one term: after all the others, but for those that contain it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TermTest {
+    /// The term.
+    pub term: String,
+    /// What it takes off the residual sum of squares. Only classical tests have one.
+    pub sum_of_squares: Option<f64>,
+    /// The F statistic.
+    pub value: Option<f64>,
+    /// How many coefficients it adds: none if the other terms determine it.
+    pub df1: u64,
+    /// As in [`FTest`].
+    pub df2: Option<u64>,
+    /// The p-value.
+    pub p_value: Option<f64>,
+}
+
+/// Whether instruments are strong, and whether they were needed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Instruments {
+    /// One for each instrumented column.
+    pub first_stage: Vec<FirstStage>,
+    /// The test that least squares would have done.
+    pub wu_hausman: Option<FTest>,
+}
+
+/// How strongly the instruments move one column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FirstStage {
+    /// The column.
+    pub term: String,
+    /// The test that they do not. Under 10 they are weak.
+    pub f: Option<FTest>,
+}
+
+impl FirstStage {
+    pub(crate) fn is_weak(&self) -> bool {
+        self.f.is_some_and(|test| test.value < 10.0)
+    }
 }
 
 /// The level from which a factor's coefficients are measured.

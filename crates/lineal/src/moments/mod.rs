@@ -167,8 +167,8 @@ impl Moments {
             .collect()
     }
 
-    /// The root of the weighted sum of squares of a line's values.
-    pub fn length_of(&self, line: &Line) -> Double {
+    /// A line as weights on the shifted columns, by place, and the safe scale that they include.
+    fn weights_of(&self, line: &Line) -> (Doubles, f64) {
         let columns = || (0..line.slopes.len()).filter(|&column| line.slopes[column] != 0.0);
         let moved = |column: usize| {
             Double::sum(self.shifts[column].origin, -line.origin[column]) * line.slopes[column]
@@ -183,6 +183,33 @@ impl Moments {
             let slope = if column == CONSTANT { constant } else { line.slopes[column].into() };
             weights.set(self.places[column], slope * (unit / self.shifts[column].scale));
         }
+        (weights, unit)
+    }
+
+    /// The moments with the values of some lines appended as further columns.
+    pub fn with_lines(&self, lines: &[Line]) -> Self {
+        let mut extended = self.clone();
+        for line in lines {
+            let ((weights, scale), size) = (extended.weights_of(line), extended.rows.len());
+            let mut entries = Doubles::zeros(size + 1);
+            for (place, row) in extended.rows.iter().enumerate() {
+                entries.add_multiple(row.start, weights.get(place), &row.entries);
+                entries
+                    .accumulate(place, row.entries.dot(0, &weights, row.start, place - row.start));
+            }
+            entries.set(size, entries.dot(0, &weights, 0, size));
+            extended.rows.push(Row { start: 0, entries });
+            extended.shifts.push(Shift { origin: 0.0, scale });
+            extended.spans.push(None);
+            extended.is_dense.push(true);
+            extended.places.push(size);
+        }
+        extended
+    }
+
+    /// The root of the weighted sum of squares of a line's values.
+    pub fn length_of(&self, line: &Line) -> Double {
+        let (weights, unit) = self.weights_of(line);
         let mut total = Double::ZERO;
         for (place, row) in
             self.rows.iter().enumerate().filter(|&(place, _)| weights.get(place) != Double::ZERO)

@@ -3,14 +3,16 @@
 mod double;
 mod doubles;
 mod gram;
+mod matrix;
 mod pairs;
 mod sweep;
 
 pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
 pub(crate) use gram::{Gram, Panel, Shift};
+pub(crate) use matrix::{add_gram, positive_part, product, semidefinite_root};
 pub(crate) use pairs::Pairs;
-pub(crate) use sweep::{Span, all_finite, norm, vectorized};
+pub(crate) use sweep::{Span, all_finite, dot, norm, vectorized};
 
 /// The most rows that are worked on at once: few enough for the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;

@@ -17,6 +17,25 @@ pub(crate) fn all_finite(values: &[f64]) -> bool {
     )
 }
 
+/// `Σ term(a, b)` over two columns, in an order that vectorises alike on every processor.
+pub(crate) fn dot(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    const LANES: usize = 8;
+    let ((a, a_rest), (b, b_rest)) =
+        (left.as_chunks::<LANES>(), right[..left.len()].as_chunks::<LANES>());
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut sums = [0.0; LANES];
+            for (a, b) in a.iter().zip(b) {
+                for lane in 0..LANES {
+                    sums[lane] += term(a[lane], b[lane]);
+                }
+            }
+            a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).chain(sums).sum()
+        },
+    )
+}
+
 /// The Euclidean length, without overflow or underflow on the way.
 pub(crate) fn norm(values: &[f64]) -> f64 {
     let largest = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));

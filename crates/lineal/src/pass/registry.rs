@@ -28,6 +28,9 @@ macro_rules! passes {
 }
 
 passes! {
+    crate::inference::ClusterPass,
+    crate::inference::RobustPass,
+    crate::inference::SeriesPass,
     crate::model::ScorePass,
     crate::moments::FoldsPass,
     crate::moments::MomentsPass,

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
-use crate::design::{Block, CONSTANT, Design};
+use crate::design::{Block, CONSTANT, Design, Line};
 use crate::numeric::vectorized;
 
 /// A matrix `R`, applied to a design's row measured from `origin`.
@@ -40,15 +40,45 @@ impl Root {
                 .all(|row| row.start.saturating_add(row.entries.len()) <= self.columns.len())
     }
 
-    /// `R c` for a combination `c` of the coefficients, given by design column.
-    pub fn apply(&self, combination: &[f64]) -> Vec<f64> {
-        let moved =
-            |&column: &usize| combination[column] - combination[CONSTANT] * self.origin[column];
-        let moved: Vec<f64> = self.columns.iter().map(moved).collect();
-        self.rows
-            .iter()
-            .map(|row| row.entries.iter().zip(&moved[row.start..]).map(|(a, b)| a * b).sum())
-            .collect()
+    /// A root with these rows, each over all the design's first columns.
+    pub fn dense(rows: MatRef<'_, f64>, origin: Vec<f64>) -> Self {
+        let rows = rows
+            .row_iter()
+            .map(|row| RootRow { start: 0, entries: row.iter().copied().collect() })
+            .collect();
+        Self { columns: (0..origin.len()).collect(), origin, blocked: 0, rows }
+    }
+
+    /// A root whose rows are these lines, which all have this origin.
+    pub fn of_lines(lines: &[Line], origin: Vec<f64>) -> Self {
+        Self::dense(
+            Mat::from_fn(lines.len(), origin.len(), |row, column| lines[row].slopes[column])
+                .as_ref(),
+            origin,
+        )
+    }
+
+    /// `R` with a column for each design column, to apply to values measured from the origin.
+    pub fn matrix(&self) -> Mat<f64> {
+        let mut matrix = Mat::zeros(self.rows.len(), self.origin.len());
+        for (index, row) in self.rows.iter().enumerate() {
+            self.columns[row.start..]
+                .iter()
+                .zip(&row.entries)
+                .for_each(|(&column, &entry)| matrix[(index, column)] = entry);
+        }
+        matrix
+    }
+
+    /// The same for values measured from zero, as combinations of the coefficients are.
+    pub fn matrix_through_zero(&self) -> Mat<f64> {
+        let mut matrix = self.matrix();
+        for (column, origin) in self.origin.iter().enumerate().filter(|(_, origin)| **origin != 0.0)
+        {
+            (0..matrix.nrows())
+                .for_each(|row| matrix[(row, CONSTANT)] -= origin * matrix[(row, column)]);
+        }
+        matrix
     }
 }
 

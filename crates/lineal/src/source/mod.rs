@@ -179,6 +179,16 @@ impl Place {
     pub fn whole(source: impl Into<String>) -> Self {
         Self { source: source.into(), line: None, row: None }
     }
+
+    /// `line 5` or `row 4`, where the source goes without saying.
+    pub(crate) fn within(&self) -> String {
+        match (self.row, self.line) {
+            (Some(row), Some(line)) => format!("row {row} (line {line})"),
+            (None, Some(line)) => format!("line {line}"),
+            (Some(row), None) => format!("row {row}"),
+            (None, None) => format!("a row of {}", self.source),
+        }
+    }
 }
 
 impl fmt::Display for Place {

@@ -41,6 +41,11 @@ fn formulas_agree_with_lm() {
 }
 
 #[test]
+fn errors_instruments_and_tests_agree_with_sandwich_fixest_and_car() {
+    agree_with("robust", 1e-8);
+}
+
+#[test]
 fn boston_gives_the_published_figures() {
     let boston = open("sample:boston");
     let fit = lineal::fit("target ~ RM", &boston, &Default::default()).unwrap();

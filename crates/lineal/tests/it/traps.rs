@@ -116,3 +116,25 @@ fn rows_that_cannot_be_predicted_are_explained() {
         ["`site`", "\"south\""].iter().all(|word| note(&notes, "not_predicted").contains(word))
     );
 }
+
+#[test]
+fn robust_errors_ignore_rows_of_weight_zero() {
+    for (kind, key) in [("hc1", "std_errors_HC1"), ("hc3", "std_errors_HC3")] {
+        let options = options(&json!(["--weights", "w", "--se", kind]));
+        let fit = lineal::fit("y ~ x", &open("traps/zero_weights.csv"), &options).unwrap();
+        assert_contains(
+            &by_term(&fit, "std_error"),
+            &case("zero_weights")["values"][key],
+            1e-9,
+            kind,
+        );
+    }
+}
+
+#[test]
+fn robust_errors_that_mean_nothing_are_not_given() {
+    assert_eq!(pass("na_alignment").0.n_dropped, 4);
+    assert!(note(&pass("hc3_leverage_one").0.notes, "leverage_one").contains("line 18"));
+    let (fit, _) = pass("two_clusters");
+    assert!(note(&fit.notes, "variance_vanished").contains("`arm`") && fit.f_statistic.is_none());
+}

@@ -1,0 +1,219 @@
+//! Reads hypotheses such as `2*a - b = 1, g[x] = 0`.
+//!
+//! Coefficients' names hold brackets, commas and operators, so they are matched whole, the longest
+//! first, not tokenised.
+
+use std::ops::Range;
+
+use super::wald::Restriction;
+use super::{Covariance, Tester};
+use crate::design::{CONSTANT, Design};
+use crate::solve::Alias;
+use crate::{Error, Fit, Result, words};
+
+impl Fit {
+    /// Runs the tests that the options ask for. `estimates` is by design column.
+    pub(crate) fn add_tests(&mut self, estimates: &[f64], aliases: &[Alias]) -> Result<()> {
+        if self.options.test.is_none() && !self.options.anova {
+            return Ok(());
+        }
+        let restrictions =
+            self.options.test.as_ref().map(|text| read(text, &self.design, aliases)).transpose()?;
+        let covariance: &Covariance = self.model.covariance.as_ref().ok_or_else(|| {
+            Error::model("this fit has no standard errors, so nothing can be tested")
+                .help("leave out --test and --anova to see why")
+        })?;
+        let tester = Tester::new(covariance, estimates, aliases);
+        if let Some(restrictions) = restrictions {
+            self.summary.test = Some(tester.test(&restrictions).ok_or_else(|| {
+                Error::model("these hypotheses cannot be tested together")
+                    .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses")
+            })?);
+        }
+        if self.options.anova {
+            let is_classical =
+                self.standard_errors.as_ref().is_some_and(|errors| errors.kind == "classical");
+            let variance = self
+                .sigma
+                .filter(|_| is_classical && self.instruments.is_none())
+                .map(|sigma| sigma * sigma);
+            self.summary.anova = Some(tester.anova(&self.design, variance));
+        }
+        Ok(())
+    }
+}
+
+fn read(text: &str, design: &Design, aliases: &[Alias]) -> Result<Vec<Restriction>> {
+    let columns = design
+        .predictors()
+        .map(|column| (design.columns[column].name.as_str(), column..column + 1));
+    let terms = design.predictor_terms().map(|term| (term.name.as_str(), term.columns.clone()));
+    let intercept = design.intercept.then_some(("Intercept", CONSTANT..CONSTANT + 1));
+    let mut reader = Reader {
+        text,
+        rest: text.trim_start(),
+        names: columns.chain(terms).chain(intercept).collect(),
+        aliases,
+    };
+    let mut restrictions = reader.hypothesis()?;
+    while reader.eat(",") {
+        restrictions.extend(reader.hypothesis()?);
+    }
+    if reader.rest.is_empty() {
+        Ok(restrictions)
+    } else {
+        Err(reader.error("expected `+`, `-`, `=` or `,` here"))
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    rest: &'a str,
+    names: Vec<(&'a str, Range<usize>)>,
+    aliases: &'a [Alias],
+}
+
+/// A sum of multiples of coefficients or whole terms, and of plain numbers.
+type Sum = Vec<(f64, Option<Range<usize>>)>;
+
+impl<'a> Reader<'a> {
+    fn advance(&mut self, bytes: usize) {
+        self.rest = self.rest[bytes..].trim_start();
+    }
+
+    fn eat(&mut self, symbol: &str) -> bool {
+        self.rest.starts_with(symbol).then(|| self.advance(symbol.len())).is_some()
+    }
+
+    fn word(&self) -> &'a str {
+        self.rest.split([' ', ',', '=', '+', '*']).next().unwrap_or_default()
+    }
+
+    fn error(&self, problem: &str) -> Error {
+        let start = self.text.len() - self.rest.len();
+        Error::formula(self.text, start..start + self.word().len(), problem)
+    }
+
+    /// `a`, which means `a = 0`, or `a = b = c`. A term of several columns stands for each of them.
+    fn hypothesis(&mut self) -> Result<Vec<Restriction>> {
+        let start = self.text.len() - self.rest.len();
+        let mut sides = vec![self.sum()?];
+        while self.eat("==") || self.eat("=") {
+            sides.push(self.sum()?);
+        }
+        sides.resize(sides.len().max(2), Sum::new());
+        let refuse = |problem: &str| {
+            Err(Error::formula(self.text, start..self.text.len() - self.rest.len(), problem))
+        };
+        let is_aliased = |column: &usize| self.aliases.iter().any(|alias| alias.column == *column);
+        let mut restrictions = Vec::new();
+        for pair in sides.windows(2) {
+            let items = || {
+                pair[0]
+                    .iter()
+                    .cloned()
+                    .chain(pair[1].iter().map(|(weight, columns)| (-weight, columns.clone())))
+            };
+            let value = -items()
+                .filter(|(_, columns)| columns.is_none())
+                .map(|(weight, _)| weight)
+                .sum::<f64>();
+            let named: Vec<_> =
+                items().filter_map(|(weight, columns)| Some((weight, columns?))).collect();
+            match &named[..] {
+                [] => return refuse("this names no coefficient"),
+                [(weight, columns)] if columns.len() > 1 => {
+                    let estimable = columns.clone().filter(|column| !is_aliased(column));
+                    restrictions.extend(
+                        estimable.map(|column| Restriction {
+                            combination: vec![(column, *weight)],
+                            value,
+                        }),
+                    );
+                }
+                _ if named.iter().any(|(_, columns)| columns.len() != 1) => {
+                    return refuse("a term of several coefficients can only be tested alone");
+                }
+                _ if named.iter().any(|(_, columns)| is_aliased(&columns.start)) => {
+                    return refuse("this needs a coefficient that is not estimable");
+                }
+                _ => restrictions.push(Restriction {
+                    combination: named
+                        .iter()
+                        .map(|(weight, columns)| (columns.start, *weight))
+                        .collect(),
+                    value,
+                }),
+            }
+        }
+        Ok(restrictions)
+    }
+
+    fn sum(&mut self) -> Result<Sum> {
+        let mut sum = Sum::new();
+        loop {
+            let mut weight = if self.eat("-") { -1.0 } else { 1.0 };
+            if weight == 1.0 && !self.eat("+") && !sum.is_empty() {
+                return Ok(sum);
+            }
+            let mut columns = None;
+            loop {
+                match self.name(columns.is_none()) {
+                    Some(found) => columns = Some(found),
+                    None => weight *= self.number()?,
+                }
+                while self.eat("/") {
+                    weight /= self.number()?;
+                }
+                if !self.eat("*") {
+                    break;
+                }
+            }
+            sum.push((weight, columns));
+        }
+    }
+
+    fn name(&mut self, is_wanted: bool) -> Option<Range<usize>> {
+        let quote = usize::from(self.rest.starts_with('`'));
+        let rest = &self.rest[quote..];
+        let matches = |(name, _): &&(&str, Range<usize>)| {
+            rest.split_at_checked(name.len()).is_some_and(|(start, after)| {
+                let ends = if quote == 1 {
+                    after.starts_with('`')
+                } else {
+                    !after.starts_with(|c: char| c.is_alphanumeric() || "_.[:".contains(c))
+                };
+                ends && start.eq_ignore_ascii_case(name)
+                    && (quote == 1 || name.parse::<f64>().is_err())
+            })
+        };
+        let (name, columns) = self
+            .names
+            .iter()
+            .filter(matches)
+            .max_by_key(|(name, _)| (name.len(), rest.starts_with(name)))
+            .cloned()?;
+        is_wanted.then(|| self.advance(name.len() + 2 * quote)).map(|()| columns)
+    }
+
+    fn number(&mut self) -> Result<f64> {
+        let longest = self
+            .rest
+            .find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c))
+            .unwrap_or(self.rest.len());
+        let Some((length, number)) = (1..=longest.min(40))
+            .rev()
+            .find_map(|length| Some((length, self.rest[..length].parse().ok()?)))
+        else {
+            let names = || self.names.iter().map(|(name, _)| *name);
+            return Err(self.error("expected a coefficient or a number here").help(
+                match words::nearest(self.word(), names()) {
+                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    None => format!("the coefficients are {}", words::names(names())),
+                },
+            ));
+        };
+        self.advance(length);
+        Ok(number)
+    }
+}

@@ -1,0 +1,181 @@
+//! Wald tests, which obey whichever covariance the fit has.
+
+use std::ops::Range;
+
+use faer::Mat;
+
+use super::Covariance;
+use crate::design::{Design, Term};
+use crate::numeric::norm;
+use crate::solve::Alias;
+use crate::{FTest, TermTest};
+
+/// Says that a combination of the coefficients, by design column, has some value.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Restriction {
+    pub combination: Vec<(usize, f64)>,
+    pub value: f64,
+}
+
+pub(crate) struct Tester<'a> {
+    covariance: &'a Covariance,
+    root: Mat<f64>,
+    /// By design column.
+    estimates: &'a [f64],
+    aliases: &'a [Alias],
+}
+
+impl<'a> Tester<'a> {
+    pub fn new(covariance: &'a Covariance, estimates: &'a [f64], aliases: &'a [Alias]) -> Self {
+        Self { covariance, root: covariance.root.matrix_through_zero(), estimates, aliases }
+    }
+
+    /// `None` if the covariance cannot tell the restrictions apart, as with too few clusters.
+    fn chi_square(&self, restrictions: &[Restriction]) -> Option<f64> {
+        const INDEPENDENT: f64 = 1e-11;
+        let mut spread = Mat::<f64>::zeros(self.root.nrows(), restrictions.len());
+        let mut gaps = Vec::new();
+        for (index, Restriction { combination, value }) in restrictions.iter().enumerate() {
+            let is_unknown = |&(column, _): &(usize, f64)| {
+                self.covariance.std_errors[column].is_none() && !self.is_aliased(column)
+            };
+            if self
+                .covariance
+                .blind
+                .as_ref()
+                .map_or(combination.iter().all(is_unknown), |blind| blind.hides(combination))
+            {
+                return None;
+            }
+            let target = spread.col_as_slice_mut(index);
+            for &(column, weight) in combination {
+                target
+                    .iter_mut()
+                    .zip(self.root.col_as_slice(column))
+                    .for_each(|(sum, entry)| *sum += weight * entry);
+            }
+            let length = norm(target);
+            target.iter_mut().for_each(|entry| *entry /= length);
+            let estimate: f64 =
+                combination.iter().map(|&(column, weight)| weight * self.estimates[column]).sum();
+            gaps.push((estimate - value) / self.covariance.scale / length);
+        }
+        if restrictions.is_empty() {
+            return Some(0.0);
+        }
+        if restrictions.len() > spread.nrows() || !gaps.iter().all(|gap| gap.is_finite()) {
+            return None;
+        }
+        let factored = spread.qr();
+        let triangle = factored.thin_R();
+        for index in 0..gaps.len() {
+            let explained: f64 =
+                (0..index).map(|earlier| triangle[(earlier, index)] * gaps[earlier]).sum();
+            gaps[index] = (gaps[index] - explained)
+                / Some(triangle[(index, index)]).filter(|left| left.abs() > INDEPENDENT)?;
+        }
+        Some(gaps.iter().map(|gap| gap * gap).sum())
+    }
+
+    fn is_aliased(&self, column: usize) -> bool {
+        self.aliases.iter().any(|alias| alias.column == column)
+    }
+
+    fn f_test(&self, chi_square: f64, count: usize) -> Option<FTest> {
+        FTest::new(chi_square / count as f64, count as u64, self.covariance.df.map(|df| df as u64))
+    }
+
+    pub fn test(&self, restrictions: &[Restriction]) -> Option<FTest> {
+        self.f_test(self.chi_square(restrictions)?, restrictions.len())
+    }
+
+    /// The test that the model needs none of these columns. It may keep the combination `kept`.
+    pub fn without(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+        kept: Option<&[(usize, f64)]>,
+    ) -> Option<FTest> {
+        self.test(&self.dropping(columns, kept))
+    }
+
+    /// The restrictions that drop some columns. What the remaining columns could do in their
+    /// place is not restricted, so the result does not depend on which alias was left out.
+    fn dropping(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+        kept: Option<&[(usize, f64)]>,
+    ) -> Vec<Restriction> {
+        let mut combinations: Vec<Vec<(usize, f64)>> =
+            columns.into_iter().map(|column| vec![(column, 1.0)]).collect();
+        let mut free = vec![0.0; self.estimates.len()];
+        let relations = self
+            .aliases
+            .iter()
+            .map(|alias| [&alias.relation[..], &[(alias.column, -1.0)]].concat());
+        for relation in relations.chain(kept.map(<[_]>::to_vec)) {
+            free.fill(0.0);
+            relation.into_iter().for_each(|(column, weight)| free[column] = weight);
+            let along = |combination: &Vec<(usize, f64)>| {
+                let terms = || combination.iter().map(|&(column, weight)| weight * free[column]);
+                Some(terms().sum::<f64>())
+                    .filter(|sum| sum.abs() > 1e-9 * terms().map(f64::abs).sum::<f64>())
+            };
+            let Some(last) =
+                combinations.iter().rposition(|combination| along(combination).is_some())
+            else {
+                continue;
+            };
+            let pivot = combinations.remove(last);
+            for combination in &mut combinations {
+                if let Some((part, whole)) = along(combination).zip(along(&pivot)) {
+                    combination.extend(
+                        pivot.iter().map(|&(column, weight)| (column, -weight * part / whole)),
+                    );
+                }
+            }
+        }
+        combinations
+            .into_iter()
+            .map(|combination| Restriction { combination, value: 0.0 })
+            .collect()
+    }
+
+    /// Type II tests: each term after all the others but those that contain it. `variance` turns
+    /// the statistics into sums of squares.
+    pub fn anova(&self, design: &Design, variance: Option<f64>) -> Vec<TermTest> {
+        let test = |term: &Term| {
+            let contains = |other: &&Term| {
+                other.parts.len() > term.parts.len()
+                    && term
+                        .parts
+                        .iter()
+                        .all(|part| other.parts.iter().any(|own| own.name == part.name))
+            };
+            let higher: Vec<Range<usize>> = design
+                .predictor_terms()
+                .filter(contains)
+                .map(|other| other.columns.clone())
+                .collect();
+            let fewer = self.dropping(higher.iter().cloned().flatten(), None);
+            let more =
+                self.dropping(higher.into_iter().flatten().chain(term.columns.clone()), None);
+            let gain = self
+                .chi_square(&more)
+                .zip(self.chi_square(&fewer))
+                .map(|(more, fewer)| more - fewer);
+            let test = gain.and_then(|gain| self.f_test(gain, more.len() - fewer.len()));
+            TermTest {
+                term: term.name.clone(),
+                sum_of_squares: test
+                    .and(gain)
+                    .zip(variance)
+                    .map(|(gain, variance)| gain * variance),
+                value: test.map(|test| test.value),
+                df1: (more.len() - fewer.len()) as u64,
+                df2: self.covariance.df.map(|df| df as u64),
+                p_value: test.map(|test| test.p_value),
+            }
+        };
+        design.predictor_terms().map(test).collect()
+    }
+}

@@ -1,0 +1,176 @@
+//! What a fit makes of each of its own rows.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use crate::design::{Block, Design, Evaluator, Line};
+use crate::moments::{Measured, measure};
+use crate::numeric::BLOCK_ROWS;
+use crate::solve::{Basis, Whitening};
+use crate::source::{Mapper, Place, Request, RowMap, Source};
+use crate::{Error, Executor, Note, Result};
+
+/// A leverage within this of 1 is 1: the fit passes through the row whatever its response.
+pub(crate) const LEVERAGE_ONE: f64 = 1e-9;
+
+/// Gives a pass each row's fitted value, residual and influence.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Residuals {
+    pub design: Design,
+    fitted: Line,
+    residual: Line,
+    leverage: Whitening,
+    /// The errors' standard deviation: zero for an exact fit.
+    pub sigma: f64,
+    pub rank: usize,
+    pub df: f64,
+}
+
+/// The first `block.len()` entries of each are filled. NaN is undefined.
+pub(crate) struct RowValues {
+    /// On the model's scale, with the offset.
+    pub fitted: [f64; BLOCK_ROWS],
+    /// The response less the fitted value.
+    pub residual: [f64; BLOCK_ROWS],
+    pub leverage: [f64; BLOCK_ROWS],
+    /// The weighted residual over its own standard deviation, `sigma √(1 - leverage)`.
+    pub standardized: [f64; BLOCK_ROWS],
+}
+
+impl Fit {
+    /// The moments of the fitted rows, which a loaded model must read again.
+    pub(crate) fn measured(&self, executor: &Executor<'_>) -> Result<Arc<Measured>> {
+        let measured = match &self.measured {
+            Some(measured) => measured.clone(),
+            None => measure(executor, Design::clone(&self.design))?.into(),
+        };
+        self.check_rows(executor, measured.moments.n).map(|()| measured)
+    }
+
+    /// Refuses data that cannot be what was fitted, given how many of its rows are usable.
+    pub(crate) fn check_rows(&self, executor: &Executor<'_>, used: u64) -> Result<()> {
+        if used == self.n {
+            return Ok(());
+        }
+        let error = Error::data(format!(
+            "the model was fitted on {} rows, but this data gives {used}",
+            self.n
+        ));
+        Err(error.at(Place::whole(executor.source().name())).help("pass the data that was fitted"))
+    }
+
+    /// Prepares to add `fitted`, `residual`, `leverage`, `studentized_residual` and
+    /// `cooks_distance` to each row of the data that was fitted. Dropped rows get NaN.
+    pub fn influence<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Influence<'a>> {
+        let executor = data.into().with_options(&self.options);
+        let (residuals, source) =
+            (Residuals::new(self, &*self.measured(&executor)?), executor.source());
+        Ok(Influence { requests: residuals.design.frame.requests(source)?, residuals, source })
+    }
+}
+
+impl Residuals {
+    pub fn new(fit: &Fit, measured: &Measured) -> Self {
+        let Measured { design, moments, .. } = measured;
+        let basis = Basis::new(moments, design.exogenous());
+        let residual = fit.model.line.subtracted_from(design.response_column());
+        let df = fit.df_residual as f64;
+        let sigma = fit.sigma.unwrap_or_else(|| {
+            if df > 0.0 { moments.length_of(&residual).value() / df.sqrt() } else { 0.0 }
+        });
+        let (design, leverage) = (Design::clone(design), Whitening::new(&basis.whitener()));
+        Self {
+            design,
+            fitted: fit.model.line.clone(),
+            residual,
+            leverage,
+            sigma,
+            rank: basis.rank(),
+            df,
+        }
+    }
+
+    pub fn evaluate(&self, block: &Block<'_>) -> RowValues {
+        let zeros = [0.0; BLOCK_ROWS];
+        let mut values =
+            RowValues { fitted: zeros, residual: zeros, leverage: zeros, standardized: zeros };
+        let RowValues { fitted, residual, leverage, standardized } = &mut values;
+        self.fitted.evaluate(&self.design, block, fitted);
+        self.residual.evaluate(&self.design, block, residual);
+        self.leverage.squares(&self.design, block, leverage);
+        if let Some(offset) = self.design.offset {
+            fitted
+                .iter_mut()
+                .zip(block.numbers[offset])
+                .for_each(|(fitted, offset)| *fitted += offset);
+        }
+        let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
+        let weights = block.weights.unwrap_or(&[1.0; BLOCK_ROWS][..block.len()]);
+        for (((standardized, leverage), residual), weight) in
+            standardized.iter_mut().zip(leverage).zip(&*residual).zip(weights)
+        {
+            *leverage = (*leverage * weight).min(1.0);
+            let rest = 1.0 - *leverage;
+            *standardized = residual
+                * unit
+                * (weight / if rest < LEVERAGE_ONE { f64::NAN } else { rest }).sqrt();
+        }
+        values
+    }
+
+    /// A standardised residual, rescaled as if its own row had been left out of `sigma`.
+    pub fn studentized(&self, standardized: f64) -> f64 {
+        standardized * ((self.df - 1.0) / (self.df - standardized * standardized)).sqrt()
+    }
+
+    /// How far the fitted values move when a row is left out.
+    pub fn cooks_distance(&self, standardized: f64, leverage: f64) -> f64 {
+        standardized * standardized * leverage / ((1.0 - leverage) * self.rank as f64)
+    }
+}
+
+/// The [`RowMap`] that [`Fit::influence`] returns.
+pub struct Influence<'a> {
+    residuals: Residuals,
+    source: &'a dyn Source,
+    requests: Vec<Request>,
+}
+
+impl RowMap for Influence<'_> {
+    fn requests(&self) -> &[Request] {
+        &self.requests
+    }
+
+    fn outputs(&self) -> Vec<String> {
+        ["fitted", "residual", "leverage", "studentized_residual", "cooks_distance"]
+            .map(String::from)
+            .into()
+    }
+
+    fn mapper(&self) -> Mapper<'_> {
+        let residuals = &self.residuals;
+        let mut evaluator = Evaluator::new(&residuals.design.frame, self.source);
+        Box::new(move |batch, outputs| {
+            evaluator.map(batch, outputs, |block, out| {
+                let RowValues { fitted, residual, leverage, standardized } =
+                    residuals.evaluate(block);
+                let distances = std::array::from_fn(|row| {
+                    residuals.cooks_distance(standardized[row], leverage[row])
+                });
+                out.copy_from_slice(&[
+                    fitted,
+                    residual,
+                    leverage,
+                    standardized.map(|value| residuals.studentized(value)),
+                    distances,
+                ]);
+            })
+        })
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
+    }
+}

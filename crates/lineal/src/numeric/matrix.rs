@@ -1,0 +1,66 @@
+//! Dense `f64` matrices, on one thread so that results do not depend on how many there are.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par, Side};
+
+use super::vectorized;
+
+pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+    let mut product = Mat::zeros(left.nrows(), right.ncols());
+    matmul(product.as_mut(), Accum::Replace, left, right, 1.0, Par::Seq);
+    product
+}
+
+/// Adds `factor` times the outer product of each column with itself.
+pub(crate) fn add_gram(total: &mut Mat<f64>, columns: MatRef<'_, f64>, factor: f64) {
+    matmul(total.as_mut(), Accum::Add, columns, columns.transpose(), factor, Par::Seq);
+}
+
+/// `R` with `RᵀR = matrix` and as few rows as its rank, or `None` if it is not semidefinite.
+/// This is Cholesky's method, always pivoting on the largest diagonal entry left.
+pub(crate) fn semidefinite_root(matrix: &Mat<f64>) -> Option<Mat<f64>> {
+    const ROUNDING: f64 = 1e-13;
+    let size = matrix.nrows();
+    let mut left: Vec<f64> = (0..size).map(|index| matrix[(index, index)]).collect();
+    let largest = left.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
+    let mut rows: Vec<Vec<f64>> = Vec::new();
+    let mut is_done = vec![false; size];
+    loop {
+        let open = (0..size).filter(|&index| {
+            !is_done[index] && left[index] > ROUNDING * matrix[(index, index)].abs()
+        });
+        let Some(pivot) = open.max_by(|&a, &b| left[a].total_cmp(&left[b])) else { break };
+        let mut row = matrix.col_as_slice(pivot).to_vec();
+        vectorized(
+            #[inline(always)]
+            || {
+                for earlier in rows.iter().filter(|earlier| earlier[pivot] != 0.0) {
+                    let multiple = earlier[pivot];
+                    row.iter_mut()
+                        .zip(earlier)
+                        .for_each(|(entry, above)| *entry -= multiple * above);
+                }
+            },
+        );
+        let root = left[pivot].sqrt();
+        for index in 0..size {
+            // What rounding leaves in an exhausted direction must not be blown up by a tiny pivot.
+            let is_rounding = row[index].abs()
+                <= ROUNDING * (matrix[(index, index)] * matrix[(pivot, pivot)]).abs().sqrt();
+            row[index] = if is_done[index] || is_rounding { 0.0 } else { row[index] / root };
+            left[index] -= row[index] * row[index];
+        }
+        is_done[pivot] = true;
+        rows.push(row);
+    }
+    let is_semidefinite = left.iter().all(|&left| left >= -1e-9 * largest.max(1.0));
+    is_semidefinite.then(|| Mat::from_fn(rows.len(), size, |row, column| rows[row][column]))
+}
+
+/// A root of the symmetric matrix with its negative eigenvalues set to zero.
+pub(crate) fn positive_part(matrix: &Mat<f64>) -> Option<Mat<f64>> {
+    let eigen = matrix.self_adjoint_eigen(Side::Lower).ok()?;
+    Some(Mat::from_fn(matrix.nrows(), matrix.nrows(), |row, column| {
+        eigen.S()[row].max(0.0).sqrt() * eigen.U()[(column, row)]
+    }))
+}
