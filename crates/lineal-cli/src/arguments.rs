@@ -9,6 +9,7 @@ use lineal_io::{Input, Output, ReadOptions};
 use lineal_view::{Document, Format};
 use serde::Serialize;
 
+use crate::trace::TraceFile;
 use crate::{Outcome, progress, say};
 
 #[derive(Args)]
@@ -52,6 +53,10 @@ pub struct Model {
     /// Save the model, for `predict` and `show`
     #[arg(long, value_name = "MODEL.json", help_heading = "Output")]
     save: Option<PathBuf>,
+
+    /// Write the loss and the coefficients, by step or by penalty, to this CSV or Parquet file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    trace: Option<PathBuf>,
 }
 
 /// A fit, with the data that it came from.
@@ -74,6 +79,7 @@ impl Model {
         // A path that cannot be written should fail before the work, not after it.
         let saved =
             self.save.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
+        let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths, &self.save)?;
         let mut fit =
             watched(&input, |data| lineal::fit(self.formula.as_deref(), data, &self.options))?;
         if let Some(holdout) = &holdout {
@@ -82,6 +88,7 @@ impl Model {
         if let Some(saved) = saved {
             saved.write_whole(fit.to_json()? + "\n")?;
         }
+        traced.map(|file| file.write(&fit)).transpose()?;
         Ok(Fitted { fit, input, paths })
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod progress;
+mod trace;
 
 use std::ffi::OsString;
 use std::io::Write;

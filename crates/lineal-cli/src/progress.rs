@@ -20,10 +20,10 @@ pub fn watcher() -> impl Fn(Progress) -> bool + Sync {
                     .expect("the template is valid");
                 ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear)
             });
-            bar.set_message(if progress.pass > 1 {
-                format!("Pass {}", progress.pass)
-            } else {
-                "Reading".to_owned()
+            bar.set_message(match progress.pass {
+                0 => "Solving".to_owned(),
+                1 => "Reading".to_owned(),
+                pass => format!("Pass {pass}"),
             });
             bar.set_position((progress.fraction * STEPS as f64) as u64);
         }

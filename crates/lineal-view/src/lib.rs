@@ -3,6 +3,7 @@
 //! Each result becomes a [`Document`], which renders in any [`Format`].
 
 mod document;
+mod method;
 mod samples;
 mod summary;
 

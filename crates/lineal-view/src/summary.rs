@@ -14,7 +14,7 @@ pub fn summary(fit: &Fit) -> Document {
     document.push(Block::Code(equation(fit)));
     document.push(Block::Table(coefficients(fit)));
     document.push(Block::Facts(quality(fit)));
-    let mut settings = Vec::new();
+    let mut settings = Vec::from_iter(crate::method::sentences(fit));
     if !fit.reference_levels.is_empty() {
         let references = fit
             .reference_levels

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Method, Result, Tuned};
 
 /// How to fit. The default is ordinary least squares with classical standard errors.
 ///
@@ -16,6 +16,46 @@ pub struct Options {
     /// Weight each row by this column: the inverse of its variance
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub weights: Option<String>,
+
+    /// How to find the coefficients
+    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Method"))]
+    pub method: Method,
+
+    /// The learning rate of descent or boosting; a safe one by default
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "R", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub rate: Option<f64>,
+
+    /// Stop after this many steps, or for boosting `cv`; by default, at convergence
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Method"))]
+    pub steps: Option<Tuned<u64>>,
+
+    /// Descend as textbooks do: on the raw columns, with no momentum
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Method"))]
+    pub plain: bool,
+
+    /// Penalise squared coefficients by this much, or `cv`
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "L", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub ridge: Option<Tuned<f64>>,
+
+    /// Penalise absolute coefficients by this much, or `cv`
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "L", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub lasso: Option<Tuned<f64>>,
+
+    /// Mix the two penalties: from 0 (ridge) to 1 (lasso)
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "A", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub l1_ratio: Option<f64>,
 
     /// The kind of standard errors; every test and interval obeys it
     #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", help_heading = "Inference"))]
@@ -112,6 +152,7 @@ impl Options {
     /// Refuses values that are out of range and options that contradict each other.
     pub fn validate(&self) -> Result<()> {
         check_level(self.level)?;
+        self.validate_method()?;
         let is_hac = self.se == Some(StandardErrors::Hac);
         let refusals = [
             (self.threads == Some(0), "--threads must be 1 or more"),

@@ -89,6 +89,6 @@ impl File {
         if !fits {
             return Err(Error::model("its numbers do not match its formula"));
         }
-        Ok(Fit { summary, options, design: design.into(), model, measured: None })
+        Ok(Fit { summary, options, design: design.into(), model, measured: None, trace: None })
     }
 }

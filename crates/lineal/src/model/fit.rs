@@ -22,6 +22,7 @@ pub struct Fit {
     pub(crate) model: Model,
     /// The moments that it was solved from. A model file does not keep them.
     pub(crate) measured: Option<Arc<Measured>>,
+    pub(crate) trace: Option<Arc<super::Trace>>,
 }
 
 /// What prediction needs besides the design.
@@ -106,6 +107,7 @@ impl Fit {
             design: design.clone(),
             model,
             measured: Some(measured.clone()),
+            trace: None,
         }
     }
 

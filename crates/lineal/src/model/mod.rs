@@ -4,6 +4,7 @@ mod file;
 mod fit;
 mod instruments;
 mod linear;
+mod methods;
 mod notes;
 mod predict;
 mod residuals;
@@ -11,6 +12,9 @@ mod summary;
 mod validate;
 
 pub use fit::Fit;
+pub use methods::{
+    DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
+};
 pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
 pub use residuals::Influence;
 pub(crate) use residuals::{LEVERAGE_ONE, Residuals, RowValues};
@@ -71,7 +75,7 @@ pub(crate) fn fit_design(
 ) -> Result<Fit> {
     design::learn(executor, &mut design)?;
     let measured: std::sync::Arc<Measured> = measure(executor, design)?.into();
-    let mut fit = linear::least_squares(executor, formula, &measured, options)?;
+    let mut fit = methods::fit(executor, formula, &measured, options)?;
     fit.summary.notes.splice(0..0, executor.source().notes());
     Ok(fit)
 }

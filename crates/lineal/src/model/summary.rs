@@ -16,6 +16,12 @@ pub struct Summary {
     pub response: String,
     /// How the estimates were found.
     pub method: String,
+    /// The steps of descent or boosting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<super::Iterations>,
+    /// The penalty of a ridge, lasso or elastic net.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub penalty: Option<super::Penalty>,
     /// How many rows were fitted.
     pub n: u64,
     /// How many were dropped, for a missing value or a weight of zero.

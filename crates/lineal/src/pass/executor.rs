@@ -28,7 +28,7 @@ struct History {
 /// How far the work has come.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
-    /// Which reading of the data this is, from 1.
+    /// Which reading of the data this is, from 1; or 0 while a solver is at work.
     pub pass: usize,
     /// Roughly how much of it is done, from 0 to 1.
     pub fraction: f64,

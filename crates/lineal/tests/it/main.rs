@@ -3,6 +3,7 @@
 mod exact;
 mod formulas;
 mod invariance;
+mod methods;
 mod model_file;
 mod nist;
 mod reference;

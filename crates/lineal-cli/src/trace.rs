@@ -1,0 +1,37 @@
+//! `--trace FILE`.
+
+use std::path::{Path, PathBuf};
+
+use lineal::{Error, Fit, Options, Result};
+use lineal_io::Output;
+
+/// A file that is opened before the fit, so that a bad path wastes no work.
+pub struct TraceFile(Output);
+
+impl TraceFile {
+    pub fn create(
+        path: Option<&Path>,
+        options: &Options,
+        inputs: &[PathBuf],
+        model: &Option<PathBuf>,
+    ) -> Result<Option<Self>> {
+        let Some(path) = path else { return Ok(None) };
+        if options.other_method().is_none() {
+            return Err(Error::usage(
+                "the closed form takes no steps, so --trace has none to write",
+            )
+            .help("add --method descent, --method boost, or a penalty with --ridge or --lasso"));
+        }
+        let absolute = |path| std::path::absolute(path).ok();
+        if model.as_deref().is_some_and(|model| absolute(model) == absolute(path)) {
+            return Err(Error::usage("--trace and --save name the same file"));
+        }
+        Output::create(Some(path), inputs).map(Self).map(Some)
+    }
+
+    pub fn write(self, fit: &Fit) -> Result<()> {
+        let trace = fit.trace().ok_or_else(|| Error::usage("this model has no trace to write"))?;
+        let (names, columns) = trace.columns();
+        lineal_io::write_parts(&names, |part| Ok((part == 0).then(|| columns.clone())), self.0, 1)
+    }
+}

@@ -1,0 +1,51 @@
+//! How a fit was found, if not by the closed form.
+
+use lineal::{Fit, Iterations, Method, Penalty, Tuned, words};
+
+use crate::document::number;
+
+/// Sentences on the steps or the penalty, for a summary.
+pub(crate) fn sentences(fit: &Fit) -> impl Iterator<Item = String> {
+    let run = fit.iterations.iter().flat_map(|run| [Some(steps(fit, run)), entries(run)]);
+    run.flatten().chain(fit.penalty.iter().map(|penalty| self::penalty(fit, penalty)))
+}
+
+pub(crate) fn steps(fit: &Fit, run: &Iterations) -> String {
+    let options = fit.options();
+    let name = match options.method {
+        Method::Boost => "Boosting",
+        _ if options.plain => "Plain gradient descent",
+        _ => "Gradient descent",
+    };
+    let (steps, rate) = (words::counted(run.steps, "step"), number(run.rate, 3));
+    match options.steps {
+        _ if run.converged => format!("{name} reached least squares in {steps} at rate {rate}."),
+        Some(Tuned::Cv) => {
+            format!("{name} took {steps} at rate {rate}, chosen by cross-validation.")
+        }
+        _ => format!("{name} took {steps} at rate {rate}."),
+    }
+}
+
+pub(crate) fn entries(run: &Iterations) -> Option<String> {
+    let entries =
+        run.entered.iter().map(|entry| format!("{} ({})", entry.term, words::count(entry.step)));
+    (run.entered.len() > 1)
+        .then(|| format!("Terms by the step at which they entered: {}.", words::list(entries)))
+}
+
+pub(crate) fn penalty(fit: &Fit, penalty: &Penalty) -> String {
+    let name = match penalty.l1_ratio {
+        0.0 => "Ridge".to_owned(),
+        1.0 => "Lasso".to_owned(),
+        ratio => format!("Elastic net (L1 ratio {})", number(ratio, 4)),
+    };
+    let is_tuned = fit.options().lasso.or(fit.options().ridge) == Some(Tuned::Cv);
+    let how = if is_tuned { ", chosen by cross-validation" } else { "" };
+    let slopes = fit.coefficients.iter().filter(|each| each.term != "(Intercept)").count();
+    let kept = match penalty.l1_ratio {
+        0.0 => String::new(),
+        _ => format!(" It keeps {} of {}.", penalty.nonzero, words::counted(slopes as u64, "term")),
+    };
+    format!("{name} with penalty {}{how}.{kept}", number(penalty.strength, 6))
+}

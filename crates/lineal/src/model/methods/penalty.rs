@@ -1,0 +1,92 @@
+//! `--ridge` and `--lasso`.
+
+use super::{Job, Penalty, TraceAxis, Tuned, best, not_converged};
+use crate::design::CONSTANT;
+use crate::model::{CrossValidation, Fit, validate};
+use crate::moments::Moments;
+use crate::solve::{Net, Problem};
+use crate::{Result, parallel, words};
+
+impl Job<'_> {
+    pub(super) fn penalize(&self, strength: Tuned<f64>, l1_ratio: f64) -> Result<Fit> {
+        let problem = self.penalized(self.moments, l1_ratio);
+        let net = Net { problem: &problem, l1_ratio };
+        let is_wide = problem.size() as u64 >= self.moments.n;
+        let mut penalties = net.penalties(if is_wide { 1e-2 } else { 1e-4 });
+        let given = if let Tuned::At(strength) = strength {
+            penalties.retain(|&penalty| penalty != strength);
+            let at = penalties.partition_point(|&penalty| penalty > strength);
+            penalties.insert(at, strength);
+            Some(at)
+        } else {
+            None
+        };
+        let path = net.path(&penalties);
+        let validates = given.is_none() || self.options.cross_validates();
+        let scores = match validates {
+            true => self.penalize_folds(&penalties[..path.len()], l1_ratio)?,
+            false => Vec::new(),
+        };
+        let chosen = given.unwrap_or_else(|| best(&scores));
+        let solved = if validates { scores.len() } else { path.len() };
+        if solved <= chosen || given.is_none() && solved < penalties.len() {
+            let penalty = words::number(penalties[solved], 3);
+            return Err(not_converged(format!(
+                "the fit did not converge at a penalty of {penalty}"
+            ))
+            .help("use a larger penalty, or add some ridge with --l1-ratio 0.9"));
+        }
+
+        let mut fit =
+            self.shrunken(&problem, &path[chosen], &[], "The penalty shrinks the estimates");
+        let nonzero = path[chosen].position.iter().filter(|value| **value != 0.0).count();
+        fit.summary.penalty = Some(Penalty { strength: penalties[chosen], l1_ratio, nonzero });
+        fit.summary.method = match l1_ratio {
+            0.0 => "ridge",
+            1.0 => "lasso",
+            _ => "elastic_net",
+        }
+        .to_owned();
+        let mut trace = self.trace(TraceAxis::Penalty);
+        let points = penalties.iter().zip(&path);
+        trace.points = points.map(|(&at, point)| self.trace_point(&problem, at, point)).collect();
+        trace.chosen = chosen;
+        fit.set_trace(trace, &scores);
+        Ok(fit)
+    }
+
+    /// The intercept is free, so centring takes it out. A ridge shares an effect evenly among
+    /// repeated columns, but to a lasso every split is as good: it keeps only the first.
+    fn penalized(&self, moments: &Moments, l1_ratio: f64) -> Problem {
+        let columns = self.design.predictors().filter(|&column| column != CONSTANT);
+        if l1_ratio == 1.0 {
+            return self.distinct(moments, columns, self.standard(moments));
+        }
+        let columns = columns.filter(|&column| !self.is_idle(moments, column)).collect();
+        self.problem(moments, columns, self.standard(moments))
+    }
+
+    /// The cross-validated error at each penalty that every fold can solve.
+    fn penalize_folds(&self, penalties: &[f64], l1_ratio: f64) -> Result<Vec<CrossValidation>> {
+        let folds = validate::folds(self.executor, self.measured, self.options)?;
+        let errors_of = |fold: &Moments| -> Vec<f64> {
+            let problem = self.penalized(&self.moments.without(fold), l1_ratio);
+            let path = Net { problem: &problem, l1_ratio }.path(penalties);
+            path.iter().map(|point| self.error(fold, &problem, point)).collect()
+        };
+        let mut by_fold = Vec::new();
+        // Starting threads takes longer than a small path.
+        let threads = match self.design.predictors().len() {
+            ..30 => 1,
+            _ => self.options.threads.unwrap_or_else(parallel::all_cores).min(folds.len()),
+        };
+        let take = |errors| {
+            by_fold.push(errors);
+            self.report(by_fold.len() as u64, folds.len() as u64)
+        };
+        parallel::in_order(threads, || |fold| Ok(folds.get(fold).map(errors_of)), take)?;
+        let errors_at = |at: usize| by_fold.iter().map(|errors| errors.get(at).copied()).collect();
+        let errors = (0..penalties.len()).map_while::<Vec<f64>, _>(errors_at);
+        Ok(errors.map(|errors| self.score(&folds, &errors)).collect())
+    }
+}
