@@ -163,6 +163,20 @@ impl Evidence {
         })
     }
 
+    /// An example and its unit, if the words are many different numbers like `12.5 kg`.
+    pub fn measure(&self) -> Option<(&str, &str)> {
+        fn unit(text: &str) -> Option<&str> {
+            let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic() || c == '°')?);
+            let is_number =
+                is_value(number.trim_end()) && Written::parse(number.trim_end()).is_none();
+            (is_number && unit.chars().count() <= 6).then_some(unit)
+        }
+        let words = &self.words.distinct;
+        let first = words.first().filter(|_| words.len() == VARIETY)?;
+        let shared = unit(first)?;
+        words.iter().all(|word| unit(word) == Some(shared)).then_some((first, shared))
+    }
+
     /// The currency or percent sign that most values have, or nothing.
     pub fn unit(&self) -> &'static str {
         self.units.iter().rev().max_by_key(|(_, count)| count).map_or("", |(unit, _)| unit)

@@ -110,6 +110,17 @@ impl Survey {
         }
         let evidence = &state.columns[column].evidence;
         let kind = if is_text { Kind::Text } else { evidence.kind().unwrap_or_default() };
+        if let Some((example, unit)) = evidence.measure().filter(|_| kind == Kind::Text && !is_text)
+        {
+            let help = format!(
+                "remove the `{unit}` to use them as numbers, or pass --text {name:?} to use them as categories"
+            );
+            let problem = format!("`{name}` holds numbers with a unit, such as {example:?}");
+            return Err(Error::data(problem)
+                .help(help)
+                .at(self.first().store.place())
+                .in_column(name));
+        }
         let point = match kind {
             Kind::Number if state.is_complete => Some(self.final_point(name, state, evidence)?),
             Kind::Number => self.known_point(state, evidence),

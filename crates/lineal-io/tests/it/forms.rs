@@ -199,6 +199,7 @@ fn encodings() {
 fn labels_that_look_alike_are_one_level() {
     let text = "g,y\ncafé,1\ncafe\u{301},2\n café\u{A0},3\n\"café \",4\ntea,5\n";
     assert_eq!(read_text(text)[0].1, ["café", "café", "café", "café", "tea"]);
+    assert_eq!(read_text("g,y\na\u{A0}b,1\n")[0].1, ["a b"]);
 }
 
 #[test]

@@ -127,6 +127,14 @@ fn a_word_among_numbers_is_never_a_category() {
 }
 
 #[test]
+fn measurements_with_a_unit_are_not_taken_for_categories() {
+    let cells: Vec<String> = (0..30).map(|weight| format!("{weight}.5 kg")).collect();
+    let cells: Vec<&str> = cells.iter().map(String::as_str).collect();
+    assert_says(refusal(file(',', &cells)), &["\"0.5 kg\"", "--text"]);
+    assert_eq!(values(',', &["36 months", "60 months"]), ["36 months", "60 months"]);
+}
+
+#[test]
 fn numbers_as_labels() {
     let cells = ["1", "1.0", "1e0", "2.50", "9007199254740993", "?", "3+"];
     let labels = in_form(&file(',', &cells), Form::Labels, &ReadOptions::default()).unwrap();

@@ -109,8 +109,8 @@ impl<'de> Deserialize<'de> for Levels {
 
 /// Turns a column's raw values into codes. A reader keeps one for each column of labels.
 ///
-/// Labels that differ only by outer spaces or Unicode normalisation are one level, and a blank
-/// label is missing.
+/// Labels that differ only by outer spaces, no-break spaces or Unicode normalisation are one level,
+/// and a blank label is missing.
 #[derive(Debug)]
 pub struct Dictionary {
     id: u64,
@@ -147,7 +147,11 @@ impl Dictionary {
     /// The form in which `label` names a level.
     pub fn canonical(label: &str) -> Cow<'_, str> {
         let label = label.trim();
-        if label.is_ascii() { label.into() } else { label.nfc().collect::<String>().into() }
+        if label.is_ascii() {
+            return label.into();
+        }
+        let plain_space = |c| if matches!(c, '\u{A0}' | '\u{202F}') { ' ' } else { c };
+        label.nfc().map(plain_space).collect::<String>().into()
     }
 
     /// The code of a label.
