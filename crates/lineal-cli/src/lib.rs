@@ -28,10 +28,14 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     /// Fit a model: coefficients, intervals, RMSE and R²
     Fit(commands::Fit),
+    /// Show the working, step by step, in this data's own numbers
+    Explain(commands::Explain),
     /// Predict new rows with a saved model
     Predict(commands::Predict),
     /// Print a saved model's summary
     Show(commands::Show),
+    /// Make data with known coefficients and, on request, a broken assumption
+    Simulate(commands::Simulate),
     /// List the built-in data sets
     Samples(commands::Samples),
     /// Print a script that completes lineal's commands in a shell
@@ -54,8 +58,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let outcome = match command {
         Command::Fit(command) => command.run(),
+        Command::Explain(command) => command.run(),
         Command::Predict(command) => command.run(),
         Command::Show(command) => command.run(),
+        Command::Simulate(command) => command.run(),
         Command::Samples(command) => command.run(),
         Command::Completions(command) => command.run(),
     };

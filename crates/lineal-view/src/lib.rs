@@ -3,10 +3,12 @@
 //! Each result becomes a [`Document`], which renders in any [`Format`].
 
 mod document;
+mod explain;
 mod method;
 mod samples;
 mod summary;
 
 pub use document::{Document, Format, printable};
+pub use explain::explain;
 pub use samples::samples;
 pub use summary::{equation, summary};

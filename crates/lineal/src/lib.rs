@@ -25,6 +25,7 @@
 mod design;
 pub mod distribution;
 mod error;
+mod explain;
 mod formula;
 mod inference;
 mod model;
@@ -34,14 +35,17 @@ mod numeric;
 mod options;
 pub mod parallel;
 mod pass;
+mod simulate;
 mod solve;
 pub mod source;
 pub mod words;
 
 pub use error::{Details, Error, ErrorKind, Result};
+pub use explain::*;
 pub use formula::Formula;
 pub use model::*;
 pub use note::Note;
 pub use options::*;
 pub use pass::{Executor, Progress, remote};
+pub use simulate::{Simulation, Violation, simulate};
 pub use source::{Arrow, Source, Table};

@@ -1,9 +1,13 @@
 //! One module for each command, or for a few small ones.
 
 mod about;
+mod explain;
 mod fit;
 mod predict;
+mod simulate;
 
 pub use about::{Completions, Samples};
+pub use explain::Explain;
 pub use fit::{Fit, Show};
 pub use predict::Predict;
+pub use simulate::Simulate;

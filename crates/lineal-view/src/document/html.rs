@@ -52,6 +52,7 @@ pub(crate) fn block(block: &Block) -> String {
             let pieces = each(pieces, escape, "span").join(" ");
             format!("<p class=\"code\"><code>{pieces}</code></p>\n")
         }
+        Block::Lines(lines) => Block::each_line(lines, self::block).collect(),
         Block::Facts(facts) => {
             format!("<p class=\"facts\">{}</p>\n", each(facts, escape, "span").join(" · "))
         }

@@ -27,6 +27,7 @@ pub(super) fn markdown(block: &Block) -> String {
         Block::Heading(text) => format!("### {}\n", escape_markdown(text)),
         Block::Paragraph(text) => escape_markdown(text) + "\n",
         Block::Code(pieces) => format!("    {}\n", printable(&pieces.join(" "))),
+        Block::Lines(lines) => Block::each_line(lines, markdown).collect(),
         Block::Facts(facts) => escape_markdown(&facts.join("; ")) + "\n",
         Block::Bullets(items) => {
             items.iter().map(|item| format!("- {}\n", escape_markdown(item))).collect()
@@ -53,6 +54,11 @@ fn escape_latex(text: &str) -> String {
         '|' => r"\textbar{}".to_owned(),
         '`' => r"\textasciigrave{}".to_owned(),
         '²' => r"\textsuperscript{2}".to_owned(),
+        'ŷ' => r"$\hat{y}$".to_owned(),
+        'β' => r"$\beta$".to_owned(),
+        'Σ' => r"$\Sigma$".to_owned(),
+        '√' => r"$\surd$".to_owned(),
+        'ᵀ' => r"\textsuperscript{T}".to_owned(),
         '×' => r"$\times$".to_owned(),
         _ => character.to_string(),
     };
@@ -64,6 +70,7 @@ pub(super) fn latex(block: &Block) -> String {
         Block::Heading(text) => format!("\\subsection*{{{}}}\n", escape_latex(text)),
         Block::Paragraph(text) => escape_latex(text) + "\n",
         Block::Code(pieces) => format!("\\texttt{{{}}}\n", escape_latex(&pieces.join(" "))),
+        Block::Lines(lines) => Block::each_line(lines, latex).collect::<Vec<_>>().join("\n"),
         Block::Facts(facts) => escape_latex(&facts.join("; ")) + "\n",
         Block::Bullets(items) => {
             let items: String =

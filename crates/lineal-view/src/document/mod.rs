@@ -37,6 +37,8 @@ pub(crate) enum Block {
     Paragraph(String),
     /// Pieces of an equation or a command. A line may break between pieces.
     Code(Vec<String>),
+    /// Several lines of code, with no gap between them.
+    Lines(Vec<Vec<String>>),
     /// Short facts, several to a line.
     Facts(Vec<String>),
     Bullets(Vec<String>),
@@ -54,6 +56,16 @@ pub(crate) enum Cell {
     Text(String),
     /// A number, and how it is shown.
     Number(Option<f64>, String),
+}
+
+impl Block {
+    /// Each of some lines, as `render` writes code.
+    fn each_line(
+        lines: &[Vec<String>],
+        render: fn(&Self) -> String,
+    ) -> impl Iterator<Item = String> {
+        lines.iter().map(move |line| render(&Self::Code(line.clone())))
+    }
 }
 
 impl Cell {

@@ -13,6 +13,7 @@ pub(super) fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) | Block::Paragraph(text) => fill(text.split(' '), ["", " ", ""]),
         Block::Code(pieces) => fill(pieces.iter().map(String::as_str), ["  ", " ", "      "]),
+        Block::Lines(lines) => Block::each_line(lines, self::block).collect(),
         Block::Facts(facts) => fill(facts.iter().map(String::as_str), ["", "   ", ""]),
         Block::Bullets(items) => {
             items.iter().map(|item| fill(item.split(' '), ["- ", " ", "  "])).collect()

@@ -13,7 +13,7 @@ mod validate;
 
 pub use fit::Fit;
 pub use methods::{
-    DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
+    Balance, DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
 };
 pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
 pub use residuals::Influence;

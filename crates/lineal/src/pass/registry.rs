@@ -28,6 +28,7 @@ macro_rules! passes {
 }
 
 passes! {
+    crate::explain::ExamplesPass,
     crate::inference::ClusterPass,
     crate::inference::RobustPass,
     crate::inference::SeriesPass,

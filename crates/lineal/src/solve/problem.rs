@@ -164,6 +164,11 @@ impl Problem {
         MatRef::from_column_major_slice(&self.gram, self.size(), self.size())
     }
 
+    /// One working unit of a coordinate's column, in its own units.
+    pub fn unit(&self, index: usize) -> f64 {
+        self.axes[index].scale
+    }
+
     /// One working unit of the response, in its own units.
     pub fn response_unit(&self) -> f64 {
         self.response.scale

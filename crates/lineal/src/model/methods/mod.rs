@@ -13,7 +13,7 @@ pub use trace::*;
 
 use super::fit::r_squared;
 use super::{CrossValidation, Fit, linear};
-use crate::design::{CONSTANT, Design, Line, Role};
+use crate::design::{CONSTANT, Design, Line};
 use crate::moments::{Measured, Moments};
 use crate::numeric::Double;
 use crate::solve::{Alias, Basis, Point, Problem, Units, Walk, milestones};
@@ -33,7 +33,7 @@ pub(super) fn fit(
     let Some(option) = options.other_method().filter(|_| !design.predictors().is_empty()) else {
         return linear::least_squares(executor, formula, measured, options);
     };
-    if design.terms.iter().any(|term| term.role == Role::Instrument) {
+    if design.is_instrumented() {
         return Err(Error::usage(format!("{option} cannot fit a model with instruments"))
             .help(format!("leave out {option}")));
     }
@@ -110,7 +110,14 @@ impl Job<'_> {
 
     fn trace(&self, axis: TraceAxis) -> Trace {
         let terms = self.design.predictors().map(|column| self.name(column)).collect();
-        Trace { axis, terms, points: Vec::new(), chosen: 0, opening: Vec::new() }
+        Trace {
+            axis,
+            terms,
+            points: Vec::new(),
+            chosen: 0,
+            opening: Vec::new(),
+            balances: Vec::new(),
+        }
     }
 
     fn trace_point(&self, problem: &Problem, at: f64, point: &Point) -> TracePoint {
@@ -167,7 +174,7 @@ impl Job<'_> {
         }
         fit.model.line = line;
         if let Some((covariance, used)) =
-            fit.model.covariance.take().zip(fit.summary.standard_errors.take())
+            fit.model.covariance.take().zip(fit.standard_errors.clone())
         {
             fit.set_covariance(covariance, used);
         }

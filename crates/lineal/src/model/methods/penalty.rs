@@ -1,10 +1,10 @@
 //! `--ridge` and `--lasso`.
 
-use super::{Job, Penalty, TraceAxis, Tuned, best, not_converged};
+use super::{Balance, Job, Penalty, TraceAxis, Tuned, best, not_converged};
 use crate::design::CONSTANT;
 use crate::model::{CrossValidation, Fit, validate};
 use crate::moments::Moments;
-use crate::solve::{Net, Problem};
+use crate::solve::{Net, Point, Problem};
 use crate::{Result, parallel, words};
 
 impl Job<'_> {
@@ -50,9 +50,19 @@ impl Job<'_> {
         let mut trace = self.trace(TraceAxis::Penalty);
         let points = penalties.iter().zip(&path);
         trace.points = points.map(|(&at, point)| self.trace_point(&problem, at, point)).collect();
-        trace.chosen = chosen;
+        (trace.chosen, trace.balances) = (chosen, self.balances(&problem, &path[chosen]));
         fit.set_trace(trace, &scores);
         Ok(fit)
+    }
+
+    fn balances(&self, problem: &Problem, point: &Point) -> Vec<Balance> {
+        let balance = |(at, &column): (usize, &usize)| Balance {
+            term: self.name(column),
+            deviation: problem.unit(at),
+            scaled: point.position[at] * problem.response_unit(),
+            pull: point.pull[at] * problem.response_unit(),
+        };
+        problem.columns.iter().enumerate().map(balance).collect()
     }
 
     /// The intercept is free, so centring takes it out. A ridge shares an effect evenly among

@@ -56,6 +56,9 @@ pub struct Trace {
     /// The first steps of a descent, in its working units.
     #[serde(skip)]
     pub(crate) opening: Vec<Vec<DescentMove>>,
+    /// The chosen point of a path, in standard units.
+    #[serde(skip)]
+    pub(crate) balances: Vec<Balance>,
 }
 
 /// What a [`Trace`] runs along.
@@ -96,6 +99,27 @@ pub struct DescentMove {
     pub change: f64,
     /// Its value after the step.
     pub after: f64,
+}
+
+/// Where a penalty holds one coefficient.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Balance {
+    /// The coefficient.
+    pub term: String,
+    /// Its column's standard deviation.
+    pub deviation: f64,
+    /// The coefficient of the column over that.
+    pub scaled: f64,
+    /// The mean product of that column and the residuals, which the penalty offsets.
+    pub pull: f64,
+}
+
+impl Penalty {
+    /// The weights of `‖β‖₁` and of `‖β‖² / 2`.
+    pub fn parts(&self) -> (f64, f64) {
+        (self.strength * self.l1_ratio, self.strength * (1.0 - self.l1_ratio))
+    }
 }
 
 impl Trace {
