@@ -139,7 +139,11 @@ fn reference(text: &[u8]) -> Option<Vec<Vec<String>>> {
     for pair in records.windows(2) {
         let [start, end] =
             [&pair[0], &pair[1]].map(|record| record.position().unwrap().byte() as usize);
-        if text[start..end].iter().all(|byte| b", \t\r\n".contains(byte)) {
+        let is_empty = |field: &[u8]| match field.trim_ascii() {
+            b"\"\"" => pair[0].len() > 1,
+            other => other.is_empty(),
+        };
+        if text[start..end].split(|&byte| byte == b',').all(is_empty) {
             continue;
         }
         let decode = |field: &[u8]| {

@@ -13,10 +13,11 @@ use crate::write::push_cell;
 
 /// The most bytes that a workbook may unpack to.
 const MOST_UNPACKED: u64 = 1 << 30;
-/// The most bytes of text in a sheet, and in any file of a workbook other than a sheet.
-const MOST_TEXT: u64 = 1 << 28;
+/// The most bytes in what is held whole: a sheet's text, and any file but the sheets of an xlsx.
+const MOST_HELD: u64 = 1 << 28;
+const LONGEST_RUN: u64 = 1 << 24;
 /// The most cells, empty ones included, in an OpenDocument workbook, which is held whole.
-const MOST_ODS_CELLS: u64 = 10_000_000;
+const MOST_ODS_CELLS: u64 = 5_000_000;
 
 type Workbook = Sheets<BufReader<Handle>>;
 
@@ -37,7 +38,7 @@ pub fn open(store: &Store, options: &ReadOptions) -> Result<TextFile> {
     for name in candidates {
         let sheet = store.decoding("workbook", || Sheet::read(&mut workbook, &name))?;
         if sheet.is_too_large() {
-            return Err(too_large(store, format!("{} MiB of text in a sheet", MOST_TEXT >> 20)));
+            return Err(too_large(store, format!("{} MiB of text in a sheet", MOST_HELD >> 20)));
         }
         let is_table = sheet.rows_with_values > 1;
         if is_table || chosen.as_ref().is_none_or(|(_, best)| sheet.rows > best.rows) {
@@ -111,52 +112,52 @@ fn load(store: &Store) -> Result<Workbook> {
 /// Unpacks every file without keeping it, as the sizes that an archive declares may be false.
 fn exceeded_limit(archive: &mut zip::ZipArchive<BufReader<Handle>>) -> io::Result<Option<String>> {
     let mut left = MOST_UNPACKED;
-    let content = archive.index_for_name("content.xml");
     for index in 0..archive.len() {
         let file = archive.by_index(index)?;
-        if file.size() > left {
-            return Ok(Some(format!("{} MiB", MOST_UNPACKED >> 20)));
+        let name = String::from_utf8_lossy(file.name_raw()).into_owned();
+        let is_streamed = name.starts_with("xl/worksheets/") && name.ends_with(".xml");
+        let (allowed, limit) = match is_streamed || left < MOST_HELD {
+            true => (left, format!("{} MiB", MOST_UNPACKED >> 20)),
+            false => (MOST_HELD, format!("{} MiB in `{name}`", MOST_HELD >> 20)),
+        };
+        if file.size() >= allowed {
+            return Ok(Some(limit));
         }
-        let mut xml =
-            BufReader::with_capacity(1 << 16, Runs { inner: file.take(left), run: 0, text: 0 });
-        let cells = if content == Some(index) { ods_cells(&mut xml)? } else { 0 };
-        io::copy(&mut xml, &mut io::sink())?;
-        let Runs { inner, text, run } = xml.into_inner();
-        left = inner.limit();
-        if cells > MOST_ODS_CELLS {
+        let mut xml = BufReader::with_capacity(1 << 16, Runs { inner: file.take(allowed), run: 0 });
+        if name == "content.xml" && ods_cells(&mut xml)? > MOST_ODS_CELLS {
             return Ok(Some(format!("{} cells", words::count(MOST_ODS_CELLS))));
-        } else if left == 0 {
-            return Ok(Some(format!("{} MiB", MOST_UNPACKED >> 20)));
-        } else if text + run > MOST_TEXT / 2 {
-            return Ok(Some(format!("{} MiB of long texts", MOST_TEXT >> 21)));
+        }
+        io::copy(&mut xml, &mut io::sink())?;
+        match xml.into_inner() {
+            Runs { run, .. } if run > LONGEST_RUN && name.ends_with(".xml") => {
+                return Ok(Some(format!("{} MiB in a cell", LONGEST_RUN >> 20)));
+            }
+            Runs { inner, .. } if inner.limit() == 0 => return Ok(Some(limit)),
+            Runs { inner, .. } => left -= allowed - inner.limit(),
         }
     }
     Ok(None)
 }
 
-/// Counts the bytes in long stretches without a tag, each of which a parser must hold whole, and
-/// ends the stream when there are too many.
+/// Ends a stream of XML at a long run of bytes without a tag, which a parser must hold whole.
 struct Runs<R> {
     inner: R,
     run: u64,
-    text: u64,
 }
 
 impl<R: Read> Read for Runs<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.text + self.run > MOST_TEXT / 2 {
-            return Ok(0);
-        }
-        let count = self.inner.read(buffer)?;
-        match memchr::memchr(b'<', &buffer[..count]) {
-            Some(_) => self.text += std::mem::take(&mut self.run),
-            None => self.run += count as u64,
-        }
+        let count = if self.run > LONGEST_RUN { 0 } else { self.inner.read(buffer)? };
+        self.run = match memchr::memrchr(b'<', &buffer[..count]) {
+            Some(tag) => (count - tag) as u64,
+            None => self.run + count as u64,
+        };
         Ok(count)
     }
 }
 
-/// How many cells the sheets of an OpenDocument file span, once repeats are written out.
+/// How many cells the sheets of an OpenDocument file span, once repeats are written out. Repeated
+/// text counts as the cells whose room it takes.
 fn ods_cells(xml: impl BufRead) -> io::Result<u64> {
     let repeats = |tag: &BytesStart<'_>, name: &str| {
         let count = tag.try_get_attribute(name).ok().flatten();
@@ -164,6 +165,7 @@ fn ods_cells(xml: impl BufRead) -> io::Result<u64> {
     };
     let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
     let (mut total, mut rows, mut columns, mut height, mut width) = (0_u64, 0, 0, 0_u64, 0);
+    let (mut row_copies, mut copies) = (1, 1_u64);
     loop {
         buffer.clear();
         let tag = match reader.read_event_into(&mut buffer) {
@@ -172,7 +174,10 @@ fn ods_cells(xml: impl BufRead) -> io::Result<u64> {
             Ok(Event::Eof) | Err(_) => {
                 return Ok(total.saturating_add(height.saturating_mul(width)));
             }
-            Ok(_) => continue,
+            Ok(other) => {
+                total = total.saturating_add((copies - 1).saturating_mul(other.len() as u64) / 32);
+                continue;
+            }
         };
         match tag.local_name().as_ref() {
             "table" => {
@@ -180,14 +185,17 @@ fn ods_cells(xml: impl BufRead) -> io::Result<u64> {
                 (rows, height, width) = (0, 0, 0);
             }
             "table-row" => {
-                (rows, columns) = (rows + repeats(&tag, "table:number-rows-repeated"), 0)
+                row_copies = repeats(&tag, "table:number-rows-repeated");
+                (rows, columns) = (rows + row_copies, 0);
             }
             "table-cell" | "covered-table-cell" => {
-                columns += repeats(&tag, "table:number-columns-repeated");
+                let across = repeats(&tag, "table:number-columns-repeated");
+                (columns, copies) = (columns + across, 1);
                 let is_content =
                     |name: &str| name.starts_with("office:") || name == "table:formula";
                 if tag.attributes().flatten().any(|attribute| is_content(attribute.key.as_ref())) {
                     (height, width) = (rows, width.max(columns));
+                    copies = (row_copies * across).max(1);
                 }
             }
             _ => {}
@@ -232,8 +240,10 @@ impl Sheet {
             return Ok(());
         }
         let from = match self.lines.last() {
-            _ if row >= 1 << 24 || column >= 1 << 16 => {
-                return Err("a cell lies off the sheet".into());
+            _ if row >= 1 << 20 || column >= 1 << 14 => {
+                return Err(
+                    "a cell lies past the limit of 1,048,576 rows and 16,384 columns".into()
+                );
             }
             Some(&(last_row, _, last)) if (last_row, last) >= (row, column) => {
                 return Err("its cells are out of order".into());
@@ -259,7 +269,7 @@ impl Sheet {
 
     fn is_too_large(&self) -> bool {
         let width = self.columns.map_or(0, |(_, last)| u64::from(last));
-        self.csv.len() as u64 + self.rows as u64 * width > MOST_TEXT
+        self.csv.len() as u64 + self.rows as u64 * width > MOST_HELD
     }
 
     /// The text, with every row as wide as the widest, and no empty columns on the left.

@@ -66,6 +66,17 @@ pub fn is_integer(text: &str) -> bool {
     is_digits(digits) && digits.bytes().any(|digit| digit != b'0')
 }
 
+/// Whether this is digits, with at most a minus before them and one `point` among them.
+pub fn is_plain(field: &[u8], point: u8) -> bool {
+    let body = &field[usize::from(field.first() == Some(&b'-'))..];
+    let (mut digits, mut points) = (0, 0);
+    for &byte in body {
+        digits += usize::from(byte.is_ascii_digit());
+        points += usize::from(byte == point);
+    }
+    digits > 0 && points <= 1 && digits + points == body.len()
+}
+
 /// A number as it was written, taken apart. Its digits depend on the decimal mark.
 pub struct Spelled<'a> {
     is_negative: bool,

@@ -80,8 +80,8 @@ impl Text<'_> {
         lines.retain(|&line| {
             let span = records.span(line, 0..line.width());
             let is_usual = line.width() == width
-                && (width..=LONGEST_RECORD).contains(&span.len())
-                && !matches!(self.bytes[span.start], b' ' | b'\t' | b'\x1A');
+                && span.len() <= LONGEST_RECORD
+                && self.has_content(&self.bytes[span.clone()]);
             outcome.is_ok()
                 && (is_usual && !is_suspect
                     || self.is_row(records, line).unwrap_or_else(|error| {
@@ -91,6 +91,12 @@ impl Text<'_> {
         });
         records.lines = lines;
         outcome
+    }
+
+    /// Whether a record plainly holds something. This looks no further than its first value.
+    #[inline(always)]
+    fn has_content(&self, record: &[u8]) -> bool {
+        record.iter().any(|&byte| byte > b'"' && byte != self.file.layout.separator)
     }
 
     /// Whether an unusual record is a row, and not a blank line or one of bare separators.
@@ -107,7 +113,12 @@ impl Text<'_> {
         if records.has_breaks && fields().filter_map(quotes::split_quoted).any(swallows) {
             return Err(unclosed_quote());
         }
-        if fields().all(|field| matches!(field.trim_ascii(), [] | [b'\x1A'])) {
+        // A lone `""` is how a table of one column writes a gap.
+        let is_empty = |field: &[u8]| match field.trim_ascii() {
+            b"" | b"\x1A" => true,
+            other => other == b"\"\"" && line.width() > 1,
+        };
+        if fields().all(is_empty) {
             return Ok(false);
         }
         if line.width() >= width && fields().skip(width).all(cell::is_blank) {

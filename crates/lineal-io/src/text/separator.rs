@@ -28,7 +28,7 @@ impl<'a> Sample<'a> {
             from = records.index(text, from..text.len() - PAD, separator, RECORDS);
             lines = std::mem::take(&mut records.lines);
             lines.retain(|&line| {
-                !records.fields(text, line).all(|field| field.trim_ascii().is_empty())
+                !records.fields(text, line).all(|field| matches!(field.trim_ascii(), b"" | b"\"\""))
             });
         }
         records.lines = lines;

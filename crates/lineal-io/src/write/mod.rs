@@ -5,6 +5,7 @@ mod cells;
 mod output;
 mod table;
 mod typed;
+mod values;
 
 use std::sync::Arc;
 

@@ -34,7 +34,7 @@ impl Fits {
         if !text.is_empty() {
             *has_values = true;
             *integers = *integers && integer(text).is_some();
-            *floats = *floats && float(text).is_some();
+            *floats = *floats && is_float(text);
             *truths = *truths && truth(text).is_some();
             *dates = *dates && day(text).is_some();
         }
@@ -60,11 +60,11 @@ fn integer(text: &[u8]) -> Option<i64> {
     str::from_utf8(text).ok().filter(|_| !is_code(text))?.parse().ok()
 }
 
-fn float(text: &[u8]) -> Option<f64> {
+/// Whether a double would hold all that this means.
+fn is_float(text: &[u8]) -> bool {
     let is_long_integer = text.len() > 15 && text[1..].iter().all(u8::is_ascii_digit);
-    fast_float2::parse(text)
-        .ok()
-        .filter(|value: &f64| !is_code(text) && !is_long_integer && !value.is_nan())
+    let parses = || fast_float2::parse(text).is_ok_and(|value: f64| !value.is_nan());
+    !is_code(text) && !is_long_integer && (cell::is_plain(text, b'.') || parses())
 }
 
 fn truth(text: &[u8]) -> Option<bool> {

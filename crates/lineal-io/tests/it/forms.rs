@@ -85,7 +85,18 @@ fn quotes() {
 
 #[test]
 fn line_ends_and_blank_rows() {
-    for end in ["\r\n", "\r", "\n\n", "\r\r\n", " \n", "\n  \n", "\n,,\n", "\n,\n"] {
+    for end in [
+        "\r\n",
+        "\r",
+        "\n\n",
+        "\r\r\n",
+        " \n",
+        "\n  \n",
+        "\n,,\n",
+        "\n,\n",
+        "\n, , \n",
+        "\n\"\",\"\",\"\"\n",
+    ] {
         assert_clean(CLEAN.replace('\n', end));
     }
     assert_clean(CLEAN.replacen('\n', "\r\n", 2));

@@ -115,3 +115,36 @@ fn near_numbers_are_refused() {
         assert_says(refusal(format!("x,y\n1.5,1\n2.5,2\n{cell},3\n")), &["line 4", "`x`"]);
     }
 }
+
+#[test]
+fn no_mangled_file_causes_a_panic_or_depends_on_the_part_size() {
+    let pieces = [
+        ",", ";", "\t", " ", "\n", "\r", "\"", "#", "-", ".", "1", "2024", "e", "é", "€", "%", "/",
+        ":", "NA", "sep=", "Total", "\u{FEFF}", "(", "",
+    ];
+    let originals =
+        ["a,b\n1.5,x\n2,y\n", "T\n\nd;n\n13/02/2024 10:00;1.234,5 €\n", "x y\n\"1\" 2 3\n", ""];
+    let mut random = Random::seed_from_u64(9);
+    for _ in 0..10_000 {
+        let mut text = originals.choose(&mut random).unwrap().as_bytes().to_vec();
+        for _ in 0..random.random_range(1..8) {
+            let start = random.random_range(0..=text.len());
+            let end = text.len().min(start + random.random_range(0..3));
+            text.splice(start..end, pieces.choose(&mut random).unwrap().bytes());
+        }
+        let lines = |part_bytes| {
+            let options = ReadOptions { totals: Some(false), ..parts_of(part_bytes) };
+            let data = input(&text, &options).map_err(|error| error.to_string())?;
+            let is_typed = |&column: &usize| data.field(column).is_ok();
+            let typed = (0..data.columns().len()).filter(is_typed);
+            let _ = scan(
+                &data,
+                &typed.map(|column| Request { column, form: Form::Numbers }).collect::<Vec<_>>(),
+                1,
+            );
+            let (_, rows) = scan(&data, &[], 1).map_err(|error| error.to_string())?;
+            Ok::<Vec<_>, String>(rows.into_iter().map(|row| data.locate(row)).collect())
+        };
+        assert_eq!(lines(3), lines(1000), "{}", text.escape_ascii());
+    }
+}

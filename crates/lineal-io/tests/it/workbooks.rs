@@ -92,7 +92,7 @@ fn workbooks_that_expand_without_bound_are_refused() {
     assert_says(refusal(repeated), &["limit", "cells"]);
 
     let long = with_file("houses.xlsx", "xl/sharedStrings.xml", |out| {
-        (0..140).for_each(|_| out.write_all(&[b'a'; 1 << 20]).unwrap());
+        (0..17).for_each(|_| out.write_all(&[b'a'; 1 << 20]).unwrap());
     });
     assert_says(refusal(long), &["limit", "MiB"]);
 }

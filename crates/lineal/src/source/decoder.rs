@@ -4,6 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, downcast_dictionary_array, downcast_integer_array};
 use arrow_schema::{DataType, Schema, TimeUnit};
+use serde_json::Value;
 
 use super::{Column, Dictionary, Field, Form, Kind, Labels, MISSING, Request, RowId, Source};
 use crate::{Error, Result};
@@ -72,7 +73,7 @@ impl Decoder {
             }
             _ => Vec::new(),
         };
-        Ok(Field { kind, order, is_row_name: field.name().starts_with("__index_level_") })
+        Ok(Field { kind, order, is_row_name: is_pandas_index(schema, field.name()) })
     }
 
     /// Decodes one array for each request. `source` and the `first` row serve error messages.
@@ -96,6 +97,15 @@ impl Decoder {
         };
         self.slots.iter_mut().zip(arrays).map(decode).collect()
     }
+}
+
+fn is_pandas_index(schema: &Schema, name: &str) -> bool {
+    // Only this list is parsed, as the rest describes every column.
+    let listed = || {
+        let (_, rest) = schema.metadata().get("pandas")?.split_once("\"index_columns\":")?;
+        serde_json::Deserializer::from_str(rest).into_iter::<Vec<Value>>().next()?.ok()
+    };
+    name.starts_with("__index_level_") || listed().is_some_and(|index| index.contains(&name.into()))
 }
 
 fn unusable(name: &str, data_type: &DataType) -> Error {
