@@ -30,6 +30,10 @@ enum Command {
     Fit(commands::Fit),
     /// Show the working, step by step, in this data's own numbers
     Explain(commands::Explain),
+    /// Fit, then judge the seven assumptions and list the most influential rows
+    Check(commands::Check),
+    /// Put models side by side, on the same rows
+    Compare(commands::Compare),
     /// Predict new rows with a saved model
     Predict(commands::Predict),
     /// Print a saved model's summary
@@ -45,6 +49,8 @@ enum Command {
 /// How a command that ran to its end came out.
 enum Outcome {
     Done,
+    /// `check --strict` found a failure.
+    AssumptionFailed,
 }
 
 /// Runs a command line, the program's name first, and returns its exit status.
@@ -59,6 +65,8 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Fit(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Compare(command) => command.run(),
         Command::Predict(command) => command.run(),
         Command::Show(command) => command.run(),
         Command::Simulate(command) => command.run(),
@@ -67,6 +75,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     match outcome {
         Ok(Outcome::Done) => 0,
+        Ok(Outcome::AssumptionFailed) => 3,
         Err(error) => fail(&error),
     }
 }

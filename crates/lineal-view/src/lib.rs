@@ -2,12 +2,16 @@
 //!
 //! Each result becomes a [`Document`], which renders in any [`Format`].
 
+mod check;
+mod compare;
 mod document;
 mod explain;
 mod method;
 mod samples;
 mod summary;
 
+pub use check::check;
+pub use compare::compare;
 pub use document::{Document, Format, printable};
 pub use explain::explain;
 pub use samples::samples;

@@ -22,6 +22,8 @@
 //! # Ok::<(), lineal::Error>(())
 //! ```
 
+mod check;
+mod compare;
 mod design;
 pub mod distribution;
 mod error;
@@ -40,6 +42,8 @@ mod solve;
 pub mod source;
 pub mod words;
 
+pub use check::*;
+pub use compare::{Compared, Comparison, NestedTest, compare};
 pub use error::{Details, Error, ErrorKind, Result};
 pub use explain::*;
 pub use formula::Formula;

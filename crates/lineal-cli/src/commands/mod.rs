@@ -1,12 +1,16 @@
 //! One module for each command, or for a few small ones.
 
 mod about;
+mod check;
+mod compare;
 mod explain;
 mod fit;
 mod predict;
 mod simulate;
 
 pub use about::{Completions, Samples};
+pub use check::Check;
+pub use compare::Compare;
 pub use explain::Explain;
 pub use fit::{Fit, Show};
 pub use predict::Predict;

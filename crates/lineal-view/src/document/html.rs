@@ -57,6 +57,12 @@ pub(crate) fn block(block: &Block) -> String {
             format!("<p class=\"facts\">{}</p>\n", each(facts, escape, "span").join(" · "))
         }
         Block::Bullets(items) => format!("<ul>{}</ul>\n", each(items, prose, "li").concat()),
+        Block::Finding { title, text, code } => {
+            let code = code
+                .as_ref()
+                .map_or(String::new(), |code| format!(" Try: <code>{}</code>", escape(code)));
+            format!("<p><strong>{}.</strong> {}{code}</p>\n", escape(title), prose(text))
+        }
         Block::Table(table) => self::table(table),
     }
 }

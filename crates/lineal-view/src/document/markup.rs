@@ -32,6 +32,12 @@ pub(super) fn markdown(block: &Block) -> String {
         Block::Bullets(items) => {
             items.iter().map(|item| format!("- {}\n", escape_markdown(item))).collect()
         }
+        Block::Finding { title, text, code } => {
+            let code = code
+                .as_ref()
+                .map_or(String::new(), |code| format!(" Try:\n\n    {}", printable(code)));
+            format!("**{}.** {}{code}\n", escape_markdown(title), escape_markdown(text))
+        }
         Block::Table(table) => {
             let mut rows: Vec<_> = rows(table, escape_markdown).collect();
             let rule = |column| if table.is_numeric(column) { "---:" } else { "---" }.to_owned();
@@ -76,6 +82,12 @@ pub(super) fn latex(block: &Block) -> String {
             let items: String =
                 items.iter().map(|item| format!("\\item {}\n", escape_latex(item))).collect();
             format!("\\begin{{itemize}}\n{items}\\end{{itemize}}\n")
+        }
+        Block::Finding { title, text, code } => {
+            let code = code
+                .as_ref()
+                .map_or(String::new(), |code| format!(" Try: \\texttt{{{}}}", escape_latex(code)));
+            format!("\\textbf{{{}.}} {}{code}\n", escape_latex(title), escape_latex(text))
         }
         Block::Table(table) => {
             let alignment: String = (0..table.header.len())

@@ -42,6 +42,12 @@ pub(crate) enum Block {
     /// Short facts, several to a line.
     Facts(Vec<String>),
     Bullets(Vec<String>),
+    /// A verdict, its reason, and something to paste.
+    Finding {
+        title: String,
+        text: String,
+        code: Option<String>,
+    },
     Table(Table),
 }
 

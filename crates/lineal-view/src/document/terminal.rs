@@ -18,6 +18,15 @@ pub(super) fn block(block: &Block) -> String {
         Block::Bullets(items) => {
             items.iter().map(|item| fill(item.split(' '), ["- ", " ", "  "])).collect()
         }
+        Block::Finding { title, text, code } => {
+            // Breaking it would spoil it for pasting.
+            let code = code
+                .as_ref()
+                .map_or(String::new(), |code| format!("   Try: {}\n", printable(code)));
+            fill(title.split(' '), ["", " ", "   "])
+                + &fill(text.split(' '), ["   ", " ", "   "])
+                + &code
+        }
         Block::Table(table) => self::table(table),
     }
 }

@@ -126,11 +126,23 @@ impl<'a> Evaluator<'a> {
         // Equal blocks spare the kernel a short last one.
         let length =
             batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(8);
-        for start in (0..batch.rows).step_by(length.max(1)) {
-            let rows = start..batch.rows.min(start + length);
+        let blocks = match &self.frame.sample {
+            Some(sample) => sample.runs(first, batch.rows),
+            None => (0..batch.rows)
+                .step_by(length.max(1))
+                .map(|start| start..batch.rows.min(start + length))
+                .collect(),
+        };
+        self.tally.read += batch.rows as u64;
+        for rows in blocks {
             inputs.clear();
             inputs.extend(batch.columns.iter().map(|column| slice(column, rows.clone())));
-            self.block(&inputs, [first, batch.first].map(|id| id.plus(start)), rows.len(), take)?;
+            self.block(
+                &inputs,
+                [first, batch.first].map(|id| id.plus(rows.start)),
+                rows.len(),
+                take,
+            )?;
         }
         Ok(())
     }
@@ -224,7 +236,6 @@ impl<'a> Evaluator<'a> {
             coders: &self.coders,
         };
         let used = keep.iter().map(|&keep| u16::from(keep)).sum::<u16>() as usize;
-        self.tally.read += rows as u64;
         self.tally.used += used as u64;
         match used {
             0 => Ok(()),

@@ -24,6 +24,8 @@ pub(crate) struct Frame {
     /// Drop and count the rows with an undefined value or an unseen level, as suits new data.
     /// Otherwise they are errors.
     pub lenient: bool,
+    /// The only rows to use, if not all.
+    pub sample: Option<super::Sample>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +72,7 @@ impl Default for Frame {
             learned: Vec::new(),
             weights: None,
             lenient: false,
+            sample: None,
         }
     }
 }

@@ -28,7 +28,11 @@ enum Step {
 
 impl Inverse {
     /// `None` where there is no way back, as for `abs(y)` or `y / area`.
-    pub fn of(mut expr: &Expr, learned: &[Polynomials]) -> Option<Self> {
+    pub fn of_response(design: &super::Design) -> Option<Self> {
+        Self::of(&design.frame.numbers[design.responses[0].number].expr, &design.frame.learned)
+    }
+
+    fn of(mut expr: &Expr, learned: &[Polynomials]) -> Option<Self> {
         let mut steps = Vec::new();
         let affine = |times, plus| Step::Affine { times, plus };
         loop {

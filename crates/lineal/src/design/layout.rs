@@ -64,7 +64,7 @@ impl Design {
         check_size(dense, dense * (dense + 1) / 2)
     }
 
-    pub(super) fn lay_out(&mut self) -> Result<()> {
+    pub fn lay_out(&mut self) -> Result<()> {
         let frame = &self.frame;
         let parts =
             self.terms.iter().flat_map(|term| &term.parts).filter_map(|part| part.coding.factor());

@@ -12,6 +12,7 @@ mod inverse;
 mod layout;
 mod learn;
 mod line;
+mod sample;
 mod saved;
 mod tally;
 mod values;
@@ -27,6 +28,7 @@ pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use learn::learn;
 pub(crate) use line::Line;
+pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
 pub(crate) use tally::{Tally, Unseen};
 
@@ -225,6 +227,18 @@ impl Design {
             Expr::Input(input) => Some((index, self.frame.inputs[input].name.as_str())),
             _ => None,
         })
+    }
+
+    /// A term as a formula must spell it.
+    pub fn typed(&self, term: &Term) -> String {
+        let is_column =
+            |part: &Part| self.schema.iter().any(|(name, _)| name.eq_ignore_ascii_case(&part.name));
+        let typed = |part: &Part| match is_column(part) {
+            true => crate::Formula::quote(&part.name),
+            false if part.name.ends_with(')') => part.name.clone(),
+            false => format!("({})", part.name),
+        };
+        term.parts.iter().map(typed).collect::<Vec<_>>().join(":")
     }
 
     /// The first column of a term.

@@ -88,6 +88,43 @@ impl Formula {
         }
     }
 
+    /// The formula with more typed after its predictors, such as ` + I(x^2)`.
+    pub(crate) fn extended(&self, more: &str) -> String {
+        let (before, after) = self.text.split_at(self.predictors.span.end);
+        [before, more, after].concat()
+    }
+
+    /// All of it but the predictors, in a form that ignores spaces and letter case.
+    pub(crate) fn apart_from_predictors(&self) -> String {
+        let span = &self.predictors.span;
+        [&self.text[..span.start], &self.text[span.end..]]
+            .concat()
+            .to_lowercase()
+            .split_whitespace()
+            .collect()
+    }
+
+    /// The formula with its response rewritten.
+    pub(crate) fn with_response(&self, rewrite: impl Fn(&str) -> String) -> String {
+        let span = &self.responses[0].span;
+        [&self.text[..span.start], &rewrite(&self.text[span.clone()]), &self.text[span.end..]]
+            .concat()
+    }
+
+    /// The formula without its `0 +` or `- 1`.
+    pub(crate) fn with_intercept(&self) -> String {
+        let Syntax::Sum(items) = &self.predictors.syntax else { return self.extended(" + 1") };
+        let terms = items.iter().filter(|(_, item)| !matches!(item.syntax, Syntax::Number(_)));
+        let right: String = terms
+            .map(|(minus, item)| {
+                format!(" {} {}", if *minus { '-' } else { '+' }, self.typed(item))
+            })
+            .collect();
+        let span = &self.predictors.span;
+        [&self.text[..span.start], right.trim_start_matches([' ', '+']), &self.text[span.end..]]
+            .concat()
+    }
+
     pub(crate) fn error(&self, span: &Range<usize>, problem: impl Into<String>) -> Error {
         Error::formula(&self.text, span.clone(), problem)
     }

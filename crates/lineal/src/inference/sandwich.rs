@@ -107,7 +107,7 @@ impl Sandwich<'_> {
             matrix *= self.n as f64 / self.df_residual as f64;
         }
         let unknown = (!squares.alone.is_empty()).then(|| {
-            let first = squares.alone.iter().take(3).map(|&row| executor.source().locate(row).within());
+            let first = squares.alone.iter().take(3).map(|&row| executor.locate(row, &folded.read_by_part).within());
             let more = squares.alone.len().checked_sub(3).filter(|&more| more > 0).map(|more| format!("{more} more"));
             let message = format!(
                 "Leverage is 1 at {}: the fit passes through such a row whatever its error, so {name} is undefined for the coefficients that rest on it.",

@@ -111,6 +111,11 @@ impl Fit {
         }
     }
 
+    /// Whether its estimates are the closed form's on its own design, with or without instruments.
+    pub(crate) fn is_least_squares(&self) -> bool {
+        self.method == "exact" && self.sigma.is_some()
+    }
+
     pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {
         self.summary.notes.push(Note::new(kind, message));
     }

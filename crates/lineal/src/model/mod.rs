@@ -15,11 +15,12 @@ pub use fit::Fit;
 pub use methods::{
     Balance, DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
 };
+pub(crate) use notes::relation;
 pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
 pub use residuals::Influence;
 pub(crate) use residuals::{LEVERAGE_ONE, Residuals, RowValues};
 pub use summary::*;
-pub(crate) use validate::ScorePass;
+pub(crate) use validate::{ScorePass, fold_count, fold_lines};
 
 use crate::design::{self, Design};
 use crate::moments::{Measured, measure};

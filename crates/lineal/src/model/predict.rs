@@ -154,9 +154,7 @@ impl Scorer {
                 blind: covariance.blind.clone(),
             })
         };
-        let frame = &fit.design.frame;
-        let inverse =
-            Inverse::of(&frame.numbers[fit.design.responses[0].number].expr, &frame.learned);
+        let inverse = Inverse::of_response(&fit.design);
         Ok(Self {
             design: fit.design.for_prediction(),
             line: fit.model.line.clone(),

@@ -21,8 +21,25 @@ pub(crate) fn folds(
     measured: &Measured,
     options: &Options,
 ) -> Result<Vec<Moments>> {
-    let count = options.cv.unwrap_or(FOLDS.min(measured.moments.n as usize));
-    measure_folds(executor, measured, count, options.seed.unwrap_or(0))
+    measure_folds(executor, measured, fold_count(measured, options), options.seed.unwrap_or(0))
+}
+
+pub(crate) fn fold_count(measured: &Measured, options: &Options) -> usize {
+    options.cv.unwrap_or(FOLDS.min(measured.moments.n as usize))
+}
+
+/// The folds, and the least-squares fit without each.
+pub(crate) fn fold_lines(
+    executor: &Executor<'_>,
+    measured: &Measured,
+    options: &Options,
+) -> Result<(Vec<Moments>, Vec<Line>)> {
+    let (Measured { design, moments, .. }, folds) = (measured, folds(executor, measured, options)?);
+    let line = |fold| {
+        Ok(super::linear::solve(design, &moments.without(fold), design.response_column())?.line)
+    };
+    let lines = folds.iter().map(line).collect::<Result<_>>()?;
+    Ok((folds, lines))
 }
 
 /// Trains on all folds but one, by subtracting its moments, and scores on that one.

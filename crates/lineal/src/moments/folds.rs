@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Measured, Moments, Plan, Sums};
-use crate::design::Block;
+use crate::design::{Block, Frame, starts};
 use crate::numeric::{BLOCK_ROWS, scramble};
 use crate::pass::{Pass, Recode};
 use crate::{Error, Executor, Result, words};
@@ -22,19 +22,8 @@ pub(crate) fn measure_folds(
 ) -> Result<Vec<Moments>> {
     let Measured { design, moments, .. } = measured;
     let mut frame = design.frame.clone();
-    let (count, dealer) = match design.folds {
-        Some(factor) => {
-            frame.settle(factor, &measured.levels[factor])?;
-            (frame.levels(factor).len(), Dealer::Column(factor))
-        }
-        None => {
-            let starts = measured
-                .rows_by_part
-                .iter()
-                .scan(0, |start, rows| Some(std::mem::replace(start, *start + rows)));
-            (count, Dealer::Shuffle { starts: starts.collect(), rows: moments.n, seed })
-        }
-    };
+    let dealer = Dealer::new(measured, &mut frame, count, seed)?;
+    let count = dealer.count;
     let entries: usize = moments.rows.iter().map(|row| row.entries.len()).sum();
     let most = (MAX_ENTRIES / entries).clamp(2, MAX_FOLDS).min(moments.n as usize);
     if !(2..=most).contains(&count) {
@@ -43,7 +32,7 @@ pub(crate) fn measure_folds(
         return Err(Error::model(format!("cannot cross-validate {rows} of this model in {folds}"))
             .help(format!("use from 2 to {} folds", words::count(most.max(2) as u64))));
     }
-    let pass = FoldsPass { plan: Plan::new(design), count, dealer };
+    let pass = FoldsPass { plan: Plan::new(design), dealer };
     let folded = executor.run(&frame, &pass)?;
     let sums = folded.state.folds.into_iter().flatten();
     Ok(sums.map(|sums| pass.plan.moments(&sums, design, &folded.levels)).collect())
@@ -52,12 +41,55 @@ pub(crate) fn measure_folds(
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FoldsPass {
     plan: Plan,
-    count: usize,
     dealer: Dealer,
 }
 
+/// Says which fold each row is in.
 #[derive(Serialize, Deserialize)]
-enum Dealer {
+pub(crate) struct Dealer {
+    count: usize,
+    rule: Rule,
+}
+
+impl Dealer {
+    /// A dealer for the blocks of `frame`, a copy of the measured design's.
+    pub fn new(measured: &Measured, frame: &mut Frame, count: usize, seed: u64) -> Result<Self> {
+        let Some(factor) = measured.design.folds else {
+            let rule = Rule::Shuffle {
+                starts: starts(&measured.rows_by_part),
+                rows: measured.moments.n,
+                seed,
+            };
+            return Ok(Self { count, rule });
+        };
+        frame.settle(factor, &measured.levels[factor])?;
+        Ok(Self { count: frame.levels(factor).len(), rule: Rule::Column(factor) })
+    }
+
+    /// Hands `take` each fold's rows of a block. `seen` counts the rows dealt in this part.
+    pub fn deal(&self, block: &Block<'_>, seen: &mut u64, mut take: impl FnMut(usize, &Block<'_>)) {
+        let mut dealt: Vec<(u32, u32)> = match self.rule {
+            Rule::Column(factor) => block.factors[factor].iter().copied().zip(0..).collect(),
+            Rule::Shuffle { ref starts, rows, seed } => {
+                let keys = [0, 1, 2, 3].map(|round| scramble(scramble(seed).wrapping_add(round)));
+                let first = starts.get(block.id(0).part as usize).unwrap_or(&0) + *seen;
+                let fold = |rank: u64| {
+                    (shuffled(rank.min(rows - 1), rows, keys) % self.count as u64) as u32
+                };
+                (first..).take(block.len()).map(fold).zip(0..).collect()
+            }
+        };
+        *seen += block.len() as u64;
+        dealt.sort_unstable();
+        for hand in dealt.chunk_by(|a, b| a.0 == b.0) {
+            let rows: Vec<u32> = hand.iter().map(|&(_, row)| row).collect();
+            block.select(&rows, |block| take(hand[0].0 as usize, block));
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Rule {
     Column(usize),
     /// A row's fold depends on its rank among the rows used, so not on the file's format.
     Shuffle {
@@ -92,31 +124,15 @@ impl Pass for FoldsPass {
     type State = State;
 
     fn start(&self) -> State {
-        State { folds: vec![None; self.count], seen: 0 }
+        State { folds: vec![None; self.dealer.count], seen: 0 }
     }
 
     fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
-        let mut dealt: Vec<(u32, u32)> = match self.dealer {
-            Dealer::Column(factor) => block.factors[factor].iter().copied().zip(0..).collect(),
-            Dealer::Shuffle { ref starts, rows, seed } => {
-                let keys = [0, 1, 2, 3].map(|round| scramble(scramble(seed).wrapping_add(round)));
-                let first = starts.get(block.id(0).part as usize).unwrap_or(&0) + state.seen;
-                let fold = |rank: u64| {
-                    (shuffled(rank.min(rows - 1), rows, keys) % self.count as u64) as u32
-                };
-                (first..).take(block.len()).map(fold).zip(0..).collect()
-            }
-        };
-        state.seen += block.len() as u64;
-        dealt.sort_unstable();
         let roots = &mut [0.0; BLOCK_ROWS];
-        for hand in dealt.chunk_by(|a, b| a.0 == b.0) {
-            let sums = state.folds[hand[0].0 as usize].get_or_insert_with(|| self.plan.start());
-            let rows: Vec<u32> = hand.iter().map(|&(_, row)| row).collect();
-            block.select(&rows, |block| {
-                self.plan.add(sums, &block.numbers, &block.factors, block.root_weights(roots))
-            });
-        }
+        self.dealer.deal(block, &mut state.seen, |fold, block| {
+            let sums = state.folds[fold].get_or_insert_with(|| self.plan.start());
+            self.plan.add(sums, &block.numbers, &block.factors, block.root_weights(roots));
+        });
         Ok(())
     }
 

@@ -22,6 +22,7 @@ pub(crate) struct Measured {
     pub levels: Vec<Arc<Levels>>,
     pub tally: Tally,
     pub rows_by_part: Vec<u64>,
+    pub read_by_part: Vec<u64>,
     /// `Σ ln w`, which the likelihood needs.
     pub log_weights: f64,
 }
@@ -48,7 +49,16 @@ pub(crate) fn measure(executor: &Executor<'_>, mut design: Design) -> Result<Mea
         .dense_columns(usize::MAX)
         .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
     let (levels, tally, rows_by_part) = (folded.levels, folded.tally, folded.rows_by_part);
-    Ok(Measured { design: design.into(), moments, spans, levels, tally, rows_by_part, log_weights })
+    Ok(Measured {
+        design: design.into(),
+        moments,
+        spans,
+        levels,
+        tally,
+        rows_by_part,
+        read_by_part: folded.read_by_part,
+        log_weights,
+    })
 }
 
 /// Shifts for the rare columns that even 30 digits cannot hold as they are: those whose squares

@@ -6,12 +6,12 @@ mod folds;
 mod measure;
 mod sums;
 
-pub(crate) use folds::{FoldsPass, measure_folds};
+pub(crate) use folds::{Dealer, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, measure};
 pub(crate) use sums::{Plan, Sums};
 
 use crate::design::{CONSTANT, Design, Line};
-use crate::numeric::{Double, Doubles, Shift, Span};
+use crate::numeric::{Double, Doubles, Gram, Shift, Span};
 
 /// `Σ w z[a] z[b]` for every pair of columns, where `z` is a column after its [`Shift`].
 ///
@@ -66,6 +66,41 @@ impl Moments {
             places,
             blocked: columns.iter().filter(|column| column.block.is_some()).count(),
             rows,
+        }
+    }
+
+    /// The moments of columns that belong to no design. The first must be the constant.
+    pub fn of_gram(gram: &Gram, n: u64) -> Self {
+        let size = gram.size();
+        let row = |a| Row { start: 0, entries: (0..=a).map(|b| gram.get(a, b)).collect() };
+        Self {
+            n,
+            shifts: vec![Shift::NONE; size],
+            spans: vec![None; size],
+            is_dense: vec![true; size],
+            places: (0..size).collect(),
+            blocked: 0,
+            rows: (0..size).map(row).collect(),
+        }
+    }
+
+    /// The moments of some of the columns, renumbered. Those left out must be in no block.
+    pub fn only(&self, columns: &[usize]) -> Self {
+        let mut order = columns.to_vec();
+        order.sort_by_key(|&column| self.places[column].min(self.blocked));
+        let mut places = vec![0; self.places.len()];
+        order.iter().enumerate().for_each(|(place, &column)| places[column] = place);
+        let row = |(place, &a): (usize, &usize)| {
+            let start = self.block_start(a).unwrap_or(0);
+            Row { start, entries: order[start..=place].iter().map(|&b| self.get(a, b)).collect() }
+        };
+        Self {
+            shifts: columns.iter().map(|&column| self.shifts[column]).collect(),
+            spans: columns.iter().map(|&column| self.spans[column]).collect(),
+            is_dense: columns.iter().map(|&column| self.is_dense[column]).collect(),
+            places: columns.iter().map(|&column| places[column]).collect(),
+            rows: order.iter().enumerate().map(row).collect(),
+            ..*self
         }
     }
 

@@ -103,6 +103,10 @@ impl Gram {
         Self { size, totals: Doubles::zeros(packed(size, 0)) }
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn get(&self, a: usize, b: usize) -> Double {
         self.totals.get(packed(a.max(b), a.min(b)))
     }

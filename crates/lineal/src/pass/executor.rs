@@ -138,7 +138,13 @@ impl<'a> Executor<'a> {
                 })?;
                 let (levels, tally) = evaluator.finish_part();
                 let state = state.unwrap_or_else(|| pass.start());
-                Ok(Some(Folded { state, levels, rows_by_part: vec![tally.used], tally }))
+                Ok(Some(Folded {
+                    state,
+                    levels,
+                    rows_by_part: vec![tally.used],
+                    read_by_part: vec![tally.read],
+                    tally,
+                }))
             }
         };
         let threads = match partition {
@@ -148,6 +154,19 @@ impl<'a> Executor<'a> {
         let mut total = None;
         parallel::in_order(threads, worker, |later| Folded::merge(&mut total, later, frame, pass))?;
         Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
+    }
+
+    /// Where a row is, given how many rows each part has.
+    pub(crate) fn locate(&self, id: RowId, read_by_part: &[u64]) -> Place {
+        let place = if self.is_remote() {
+            Place::whole(self.source.name())
+        } else {
+            self.source.locate(id)
+        };
+        let before: u64 = read_by_part.iter().take(id.part as usize).sum();
+        // Among several files, a row's number overall would be no help in finding it.
+        let row = (place.source == self.source.name()).then_some(before + u64::from(id.row) + 1);
+        Place { row: place.row.or(row), ..place }
     }
 
     /// Tells the watcher, who may ask to stop. Long work between passes calls this too.

@@ -57,6 +57,8 @@ pub(crate) struct Folded<S> {
     pub tally: Tally,
     /// How many rows were used in each part.
     pub rows_by_part: Vec<u64>,
+    /// How many were read.
+    pub read_by_part: Vec<u64>,
 }
 
 impl<S> Folded<S> {
@@ -64,7 +66,13 @@ impl<S> Folded<S> {
     fn empty<P: Pass<State = S>>(frame: &Frame, pass: &P) -> Self {
         let levels =
             frame.factors.iter().map(|factor| factor.levels.clone().unwrap_or_default()).collect();
-        Self { state: pass.start(), levels, tally: Tally::new(frame), rows_by_part: Vec::new() }
+        Self {
+            state: pass.start(),
+            levels,
+            tally: Tally::new(frame),
+            rows_by_part: Vec::new(),
+            read_by_part: Vec::new(),
+        }
     }
 
     /// Adds `later` to `total`, or makes it the total.
@@ -85,6 +93,7 @@ impl<S> Folded<S> {
             .collect();
         total.tally.merge(&later.tally);
         total.rows_by_part.extend(later.rows_by_part);
+        total.read_by_part.extend(later.read_by_part);
         pass.merge(&mut total.state, later.state, &Recode { codes, levels: &total.levels })
     }
 }

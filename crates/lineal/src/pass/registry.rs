@@ -29,6 +29,8 @@ macro_rules! passes {
 
 passes! {
     crate::explain::ExamplesPass,
+    crate::check::ScanPass,
+    crate::compare::UntransformPass,
     crate::inference::ClusterPass,
     crate::inference::RobustPass,
     crate::inference::SeriesPass,

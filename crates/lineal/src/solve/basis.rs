@@ -119,6 +119,11 @@ impl<'m> Basis<'m> {
         self.rows.iter().map(|row| row.column)
     }
 
+    /// The log of the determinant of the kept columns' shifted moments.
+    pub fn log_determinant(&self) -> f64 {
+        self.rows.iter().map(|row| 2.0 * row.factor.get(row.factor.len() - 1).value().ln()).sum()
+    }
+
     fn has_constant(&self) -> bool {
         self.columns().any(|column| column == CONSTANT)
     }

@@ -1,5 +1,7 @@
 //! The library against R, NIST, exact arithmetic, and its own plain paths.
 
+mod check;
+mod compare;
 mod exact;
 mod formulas;
 mod invariance;

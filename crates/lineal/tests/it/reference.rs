@@ -27,6 +27,9 @@ pub fn agree_with(fixture: &str, tolerance: f64) {
         let fit = lineal::fit(case["formula"].as_str(), &data, &options(case["options"].clone()));
         let fit = fit.unwrap_or_else(|error| panic!("{name}: {error}"));
         let mut actual = crate::support::json(&fit);
+        if case["expected"].get("classic").is_some() {
+            actual = json!(fit.check(&data).unwrap());
+        }
         if let Some(expected) = case["expected"].get("predictions") {
             let loaded = Fit::from_json(fit.to_json().unwrap()).unwrap();
             actual["predictions"] = predictions(&loaded, &expected["data"]);
@@ -43,6 +46,11 @@ fn formulas_agree_with_lm() {
 #[test]
 fn errors_instruments_and_tests_agree_with_sandwich_fixest_and_car() {
     agree_with("robust", 1e-8);
+}
+
+#[test]
+fn diagnostics_agree_with_lmtest_and_car() {
+    agree_with("check", 1e-8);
 }
 
 #[test]

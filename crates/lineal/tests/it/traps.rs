@@ -134,7 +134,7 @@ fn robust_errors_ignore_rows_of_weight_zero() {
 #[test]
 fn robust_errors_that_mean_nothing_are_not_given() {
     assert_eq!(pass("na_alignment").0.n_dropped, 4);
-    assert!(note(&pass("hc3_leverage_one").0.notes, "leverage_one").contains("line 18"));
+    assert!(note(&pass("hc3_leverage_one").0.notes, "leverage_one").contains("row 17 (line 18)"));
     let (fit, _) = pass("two_clusters");
     assert!(note(&fit.notes, "variance_vanished").contains("`arm`") && fit.f_statistic.is_none());
 }

@@ -1,0 +1,126 @@
+//! The verdicts on a fit's assumptions.
+
+use lineal::{Assumption, Check, Classic, Fit, Statistic};
+
+use crate::document::{Block, Cell, Document, Table};
+use crate::summary;
+
+/// With more terms than this, only those with the largest factors are listed.
+const VIF_ROWS: usize = 20;
+
+/// The fit, the seven verdicts, collinearity and influential rows. `verbose` adds the classic tests.
+pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
+    let mut document = summary(fit);
+    document.heading("Assumptions");
+    if let Some(advice) = &check.advice {
+        document.paragraph(&advice.message);
+        document.push(Block::Code(vec![pasteable(&advice.remedy)]));
+    }
+    for (number, assumption) in (1..).zip(&check.assumptions) {
+        document.push(Block::Finding {
+            title: format!("{number}. {}: {}", assumption.name.title(), assumption.verdict.label()),
+            text: assumption.message.clone(),
+            code: assumption.remedy.as_deref().map(pasteable),
+        });
+    }
+    add_details(&mut document, check);
+    if verbose {
+        let evidence = check.assumptions.iter().filter(|assumption| assumption.effect.is_some());
+        let row = |each: &Assumption| {
+            vec![
+                Cell::text(each.name.title()),
+                Cell::number(each.effect, 3),
+                Cell::p_value(each.p_value),
+            ]
+        };
+        document.heading("The evidence for the verdicts");
+        document.push(Block::Table(Table::new(["assumption", "effect", "p"], evidence.map(row))));
+        check.classic.iter().for_each(|tests| add_classic(&mut document, tests));
+    }
+    let row = |each: &Assumption| {
+        let [name, verdict] = [serde_json::json!(each.name), serde_json::json!(each.verdict)]
+            .map(|name| Cell::text(name.as_str().unwrap_or_default()));
+        let [message, remedy] =
+            [&each.message, each.remedy.as_deref().unwrap_or_default()].map(Cell::text);
+        vec![
+            name,
+            verdict,
+            Cell::number(each.effect, 3),
+            Cell::p_value(each.p_value),
+            message,
+            remedy,
+        ]
+    };
+    document.data = Some(Table::new(
+        ["name", "verdict", "effect", "p_value", "message", "remedy"],
+        check.assumptions.iter().map(row),
+    ));
+    document
+}
+
+/// A remedy as a shell takes it: options as they are, and a formula in quotes.
+pub(crate) fn pasteable(remedy: &str) -> String {
+    if remedy.starts_with("--") {
+        remedy.to_owned()
+    } else {
+        format!("'{}'", remedy.replace('\'', r"'\''"))
+    }
+}
+
+/// Variance inflation and the influential rows.
+pub(crate) fn add_details(document: &mut Document, check: &Check) {
+    if check.vif.len() > 1 {
+        let mut factors: Vec<_> = check.vif.iter().collect();
+        document.heading(if factors.len() > VIF_ROWS {
+            "The largest variance inflation factors"
+        } else {
+            "Variance inflation"
+        });
+        if factors.len() > VIF_ROWS {
+            factors.sort_by(|a, b| {
+                b.vif.unwrap_or(f64::INFINITY).total_cmp(&a.vif.unwrap_or(f64::INFINITY))
+            });
+        }
+        let rows = factors.iter().take(VIF_ROWS).map(|each| {
+            vec![Cell::text(&each.term), Cell::count(each.df as u64), Cell::number(each.vif, 3)]
+        });
+        document.push(Block::Table(Table::new(["term", "columns", "VIF"], rows)));
+    }
+    let Some(first) = check.influential.first() else { return };
+    let has_files =
+        check.influential.iter().any(|row| row.source != first.source || row.row.is_none());
+    let rows = check.influential.iter().map(|row| {
+        let number = row.line.or(row.row).unwrap_or_default();
+        let place = Cell::text(if has_files {
+            format!("{}:{number}", row.source)
+        } else {
+            number.to_string()
+        });
+        vec![
+            place,
+            Cell::number(row.leverage, 3),
+            Cell::number(row.studentized_residual, 3),
+            Cell::number(row.cooks_distance, 3),
+        ]
+    });
+    document.heading("The most influential rows");
+    let place = if first.line.is_some() { "line" } else { "row" };
+    document.push(Block::Table(Table::new(
+        [place, "leverage", "studentised residual", "Cook's distance"],
+        rows,
+    )));
+}
+
+fn add_classic(document: &mut Document, tests: &Classic) {
+    let row = |(name, test): (&str, Statistic)| {
+        vec![Cell::text(name), Cell::number(test.statistic, 5), Cell::p_value(test.p_value)]
+    };
+    let tests = [
+        ("RESET", tests.reset),
+        ("Breusch-Pagan", tests.breusch_pagan),
+        ("Durbin-Watson", tests.durbin_watson),
+        ("Jarque-Bera", tests.jarque_bera),
+    ];
+    document.heading("The classic tests, which reject even trivial departures given enough rows");
+    document.push(Block::Table(Table::new(["test", "statistic", "p"], tests.map(row))));
+}

@@ -1,0 +1,110 @@
+//! Models side by side.
+
+use lineal::{Compared, Comparison, words};
+
+use crate::document::{Block, Cell, Document, Table, number};
+use crate::summary::f_test;
+
+/// One column for each model: estimates over their standard errors, then how well each fits.
+pub fn compare(comparison: &Comparison) -> Document {
+    let Comparison { models, units, .. } = comparison;
+    let mut document = Document::default();
+    document.heading(format!(
+        "{} on the same {}",
+        words::counted(models.len() as u64, "model"),
+        words::counted(comparison.n, "row")
+    ));
+    document.push(Block::Bullets(
+        (1..)
+            .zip(models)
+            .map(|(label, model)| format!("({label}) {}", model.summary.formula))
+            .collect(),
+    ));
+
+    let row = |name: &str, cell: &dyn Fn(&Compared) -> Cell| {
+        [Cell::text(name)].into_iter().chain(models.iter().map(cell)).collect::<Vec<_>>()
+    };
+    let mut terms: Vec<&str> = Vec::new();
+    for coefficient in models.iter().flat_map(|model| &model.summary.coefficients) {
+        if !terms.contains(&coefficient.term.as_str()) {
+            terms.push(&coefficient.term);
+        }
+    }
+    let blank = || Cell::Number(None, String::new());
+    let (mut shown, mut data) = (Vec::new(), Vec::new());
+    for term in terms {
+        let estimates = row(term, &|model| {
+            model
+                .summary
+                .coefficient(term)
+                .map_or_else(blank, |found| Cell::number(found.estimate, 5))
+        });
+        let error = |model: &Compared| {
+            let error = model.summary.coefficient(term).and_then(|found| found.std_error);
+            error.map_or_else(blank, |error| {
+                Cell::Number(Some(error), format!("({})", number(error, 3)))
+            })
+        };
+        shown.extend([estimates.clone(), row("", &error)]);
+        data.extend([estimates, row(&format!("{term} std_error"), &error)]);
+    }
+    let mut quality = vec![
+        row("RMSE", &|model| Cell::number(model.comparable_rmse, 5)),
+        row("cross-validated RMSE", &|model| Cell::number(model.cv_rmse, 5)),
+    ];
+    if comparison.same_response {
+        // R² about zero does not belong in one row with R² about the mean.
+        let centered = |model: &Compared| model.summary.r_squared_centered;
+        quality.extend([
+            row("R²", &|model| Cell::number(centered(model).or(model.summary.r_squared), 4)),
+            row("adjusted R²", &|model| {
+                Cell::number(model.summary.adj_r_squared.filter(|_| centered(model).is_none()), 4)
+            }),
+            row("AIC", &|model| Cell::number(model.summary.aic, 6)),
+            row("BIC", &|model| Cell::number(model.summary.bic, 6)),
+        ]);
+    }
+    quality.retain(|row| row.iter().any(|cell| matches!(cell, Cell::Number(Some(_), _))));
+    let header =
+        ["term".to_owned()].into_iter().chain((1..=models.len()).map(|label| format!("({label})")));
+    document.push(Block::Table(Table::new(header, [shown, quality.clone()].concat())));
+    let header =
+        ["term"].into_iter().chain(models.iter().map(|model| model.summary.formula.as_str()));
+    document.data = Some(Table::new(header, [data, quality].concat()));
+
+    let errors = models[0]
+        .summary
+        .standard_errors
+        .as_ref()
+        .map_or("classical", |errors| &errors.description);
+    let scored = (1..).zip(models).filter_map(|(label, model)| Some((label, model.cv_rmse?)));
+    let best = scored
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .filter(|_| models.iter().all(|model| model.cv_rmse.is_some()));
+    let best = best.map_or(String::new(), |(label, _)| {
+        format!(" Model ({label}) does best on rows that it was not fitted to.")
+    });
+    document.paragraph(format!(
+        "Standard errors in brackets: {errors}. RMSE is in units of {units}.{best}"
+    ));
+    let tests = comparison.tests.iter().map(|each| {
+        format!("({}) against ({}): {}", each.larger + 1, each.smaller + 1, f_test(&each.test))
+    });
+    if !comparison.tests.is_empty() {
+        document.paragraph("Does the larger of two nested models add anything?");
+        document.push(Block::Bullets(tests.collect()));
+    }
+    let mut notes = comparison.notes.clone();
+    for (label, model) in (1..).zip(models) {
+        let own = model
+            .summary
+            .notes
+            .iter()
+            .filter(|note| comparison.notes.iter().all(|shared| shared.kind != note.kind));
+        notes.extend(
+            own.map(|note| lineal::Note::new(&note.kind, format!("({label}) {}", note.message))),
+        );
+    }
+    document.notes(&notes);
+    document
+}

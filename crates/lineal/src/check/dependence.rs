@@ -1,0 +1,157 @@
+//! Whether errors move together: over a declared time, or within declared clusters.
+
+use serde::{Deserialize, Serialize};
+
+use super::classic::Lag;
+use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::{Assumption, Premise, Verdict};
+use crate::StandardErrors;
+use crate::distribution::Distribution;
+use crate::inference::{ByGroup, Series};
+use crate::numeric::dot;
+
+/// How alike neighbouring rows are, in the data's own order.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Neighbours {
+    lag: Lag,
+    /// How often the response rises and falls from one row to the next.
+    rises: f64,
+    falls: f64,
+}
+
+impl Neighbours {
+    pub fn new(residuals: &[f64], response: &[f64]) -> Self {
+        let rises = dot(&response[1..], response, |next, last| if next > last { 1.0 } else { 0.0 });
+        let falls = dot(&response[1..], response, |next, last| if next < last { 1.0 } else { 0.0 });
+        Self { lag: Lag::new(residuals), rises, falls }
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.lag.merge(later.lag);
+        self.rises += later.rises;
+        self.falls += later.falls;
+    }
+}
+
+/// Lag sums in order of time.
+pub(super) struct Ordered {
+    cleaned: Lag,
+    pub residuals: Lag,
+    /// For each direction.
+    scores: Vec<Lag>,
+}
+
+impl Ordered {
+    pub fn new(series: &Series) -> Self {
+        let rows = series.sorted().0;
+        let mut lags = vec![Lag::default(); rows[0].len()];
+        for run in rows.chunks(1024) {
+            for (index, lag) in lags.iter_mut().enumerate() {
+                lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
+            }
+        }
+        Self { cleaned: lags[0], residuals: lags[1], scores: lags.split_off(2) }
+    }
+}
+
+/// How much a lag-1 correlation widens the standard error of a mean.
+fn widening(correlation: f64) -> f64 {
+    ((1.0 + correlation) / (1.0 - correlation)).sqrt()
+}
+
+fn lag_p_value(lag: &Lag) -> f64 {
+    Distribution::Normal.two_sided(lag.products / lag.squared_products.sqrt())
+}
+
+/// The variance of a direction's summed scores, if clusters are what is independent.
+fn between(groups: &ByGroup, direction: usize) -> f64 {
+    groups.groups().map(|sums| sums[3 + direction].powi(2)).sum()
+}
+
+impl Evidence<'_> {
+    /// The largest variance that any view of the errors gives to a probe's summed scores.
+    pub fn cautious_variance(&self, direction: usize) -> f64 {
+        let (scanned, sums) = (self.scanned, self.scanned.sums.directions[direction]);
+        let clustered = scanned.sums.clusters.iter().map(|groups| between(groups, direction));
+        let over_time = scanned
+            .ordered
+            .as_ref()
+            .map_or(1.0, |ordered| widening(ordered.scores[direction].correlation()).powi(2));
+        clustered.fold(sums.squares.max(sums.corrected), f64::max) * over_time.max(1.0)
+    }
+
+    pub fn independence(&self) -> Assumption {
+        let (design, scanned) = (&self.probed.design, self.scanned);
+        let tests = (design.clusters.len() + usize::from(scanned.ordered.is_some())) as f64;
+        let clusters = design.clusters.iter().zip(&scanned.sums.clusters);
+        let within = clusters.filter_map(|(&factor, groups)| {
+            self.within(&design.frame.factors[factor].name, groups, tests)
+        });
+        let over_time = design.time.zip(scanned.ordered.as_ref());
+        let found = within.chain(over_time.map(|(time, ordered)| {
+            self.over_time(&design.frame.numbers[time].name, ordered, tests)
+        }));
+        let gravity = |found: &Assumption| {
+            let rank = [Verdict::Minor, Verdict::Handled, Verdict::Fail]
+                .iter()
+                .position(|verdict| *verdict == found.verdict);
+            (rank, found.effect.unwrap_or(0.0).to_bits())
+        };
+        found.max_by_key(gravity).unwrap_or_else(|| {
+            Premise::Independence.verdict(Verdict::NotTestable, self.undeclared())
+        })
+    }
+
+    fn within(&self, name: &str, groups: &ByGroup, tests: f64) -> Option<Assumption> {
+        let total = |term: &dyn Fn(&[f64]) -> f64| groups.groups().map(term).sum::<f64>();
+        let (squares, pairs) = (total(&|sums| sums[1]), total(&|sums| sums[1] * sums[1] - sums[2]));
+        let df = Some(squares * squares / pairs)
+            .filter(|_| pairs > 1e-9 * squares && groups.groups().len() > 1)?;
+        let p_value = Distribution::ChiSquared(df)
+            .upper_tail(df * total(&|sums| sums[0] * sums[0]) / squares);
+        let ratio =
+            self.worst(|index, direction| (between(groups, index) / direction.variance).sqrt());
+        let found = Premise::Independence.graded(p_value * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok => self.no_sign(&format!("that rows of one `{name}` move together")),
+            Verdict::Minor => format!("Rows of one `{name}` move together, but too little to matter."),
+            _ => format!("Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.", two_digits(ratio)),
+        });
+        Some(found.handled("The clustered errors allow for that."))
+    }
+
+    fn over_time(&self, name: &str, ordered: &Ordered, tests: f64) -> Assumption {
+        let ratio = self.worst(|index, _| widening(ordered.scores[index].correlation().abs()));
+        let correlation = two_digits(ordered.cleaned.correlation());
+        let found = Premise::Independence.graded(lag_p_value(&ordered.cleaned) * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok => self.no_sign(&format!("that errors carry over from one `{name}` to the next")),
+            Verdict::Minor => format!("Errors carry over from one `{name}` to the next (correlation {correlation}), but too little to matter."),
+            _ => format!(
+                "Errors carry over from one `{name}` to the next (correlation {correlation}), so ordinary standard errors are off by up to {} times.",
+                two_digits(ratio),
+            ),
+        });
+        match self.fit.options.se {
+            Some(StandardErrors::Hac) => found.handled("The Newey-West errors allow for that."),
+            _ if !self.fit.options.cluster.is_empty() => {
+                found.handled("The clustered errors allow for that only within a cluster.")
+            }
+            _ => found.remedied("--se hac"),
+        }
+    }
+
+    fn undeclared(&self) -> String {
+        let Neighbours { lag, rises, falls } = self.scanned.sums.neighbours;
+        let is_sorted_by_response = rises.max(falls) >= 0.9 * (rises + falls);
+        let are_alike = lag_p_value(&lag) < 0.01
+            && widening(lag.correlation()) >= WIDER_ERRORS
+            && !is_sorted_by_response;
+        let design = &self.probed.design;
+        match () {
+            _ if design.time.is_some() => "This needs the rows in order of time, which a cluster does not keep; use --cluster on a period.",
+            _ if !design.clusters.is_empty() => "The clusters give no pairs of rows to compare.",
+            _ if are_alike => "Neighbouring rows have similar errors. If a column gives their time or group, name it with --time or --cluster.",
+            _ => "This needs to know which rows belong together: name a column with --time or --cluster.",
+        }
+        .to_owned()
+    }
+}

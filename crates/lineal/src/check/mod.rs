@@ -1,0 +1,72 @@
+//! The seven assumptions of least squares, judged by the size of a breach and not by p alone.
+//!
+//! [`probes`] looks for curves that the model misses, [`scan`] sums what the other checks need in
+//! one pass, and [`judge`] and [`dependence`] turn those sums into verdicts.
+
+mod classic;
+mod dependence;
+mod judge;
+mod probes;
+mod result;
+mod scan;
+mod spread;
+mod vif;
+
+pub use result::*;
+pub(crate) use scan::ScanPass;
+
+use crate::model::Residuals;
+use crate::{Executor, Fit, Result};
+
+impl Fit {
+    /// Judges the seven assumptions on the data that was fitted.
+    ///
+    /// ```
+    /// # let x: Vec<f64> = (0..200).map(f64::from).collect();
+    /// # let y: Vec<f64> = x.iter().map(|x| x * x + 90.0 * x.sin()).collect();
+    /// # let data = lineal::Table::new().numbers("x", x).numbers("y", y);
+    /// let check = lineal::fit("y ~ x", &data, &Default::default())?.check(&data)?;
+    /// assert_eq!(check.assumptions[0].verdict, lineal::Verdict::Fail);
+    /// assert!(check.assumptions[0].remedy.as_ref().unwrap().contains("I(x^2)"));
+    /// # Ok::<(), lineal::Error>(())
+    /// ```
+    pub fn check<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Check> {
+        let executor = data.into().with_options(&self.options);
+        let measured = self.measured(&executor)?;
+        let residuals = Residuals::new(self, &measured);
+        let (collinearity, vif) = vif::judge(self, &measured)?;
+        let mut check = Check { summary: self.summary.clone(), vif, ..Check::default() };
+        if residuals.sigma == 0.0 || residuals.df < 3.0 {
+            let untestable = |name: Premise| {
+                name.verdict(Verdict::NotTestable, "The fit leaves too little error to judge by.")
+            };
+            check.assumptions = Premise::ALL.map(untestable).into();
+            check.assumptions[Premise::NoCollinearity as usize] = collinearity;
+            return Ok(check);
+        }
+
+        let probed = probes::probe(&executor, self, &measured, &residuals)?;
+        let scanned = scan::scan(&executor, &measured, residuals, &probed)?;
+        self.check_rows(&executor, scanned.n as u64)?;
+        let evidence = judge::Evidence {
+            fit: self,
+            measured: &measured,
+            probed: &probed,
+            scanned: &scanned,
+            has_order: !executor.is_remote(),
+        };
+        check.assumptions = vec![
+            evidence.functional_form()?,
+            evidence.zero_mean()?,
+            evidence.exogeneity(),
+            evidence.independence(),
+            evidence.constant_variance(),
+            collinearity,
+            evidence.normality(),
+        ];
+        check.advice = evidence.reconcile(&mut check.assumptions)?;
+        check.classic = Some(classic::statistics(&evidence));
+        check.influential = scanned.influential;
+        Ok(check)
+    }
+}

@@ -1,0 +1,171 @@
+//! Models side by side, on the same rows.
+
+mod errors;
+mod nested;
+
+use serde::Serialize;
+
+pub(crate) use errors::UntransformPass;
+
+use crate::design::{Design, Inverse};
+use crate::model::fit_design;
+use crate::{Error, Executor, FTest, Fit, Formula, Note, Options, Result, Summary};
+
+/// Several models fitted to the rows that all of them can use.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// How many rows that is.
+    pub n: u64,
+    /// The column, or the expression, whose units the errors are in.
+    pub units: String,
+    /// Whether all have one response. If not, their R², AIC and BIC cannot be compared.
+    pub same_response: bool,
+    /// The models, in the order given.
+    pub models: Vec<Compared>,
+    /// A test for each model against the nearest earlier one that contains it or that it contains.
+    pub tests: Vec<NestedTest>,
+    /// What applies to the comparison as a whole.
+    pub notes: Vec<Note>,
+}
+
+/// One model of a [`Comparison`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Compared {
+    /// Its summary. With different responses this has no likelihood, AIC or BIC.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Its RMSE on the fitted rows, in the comparison's units.
+    pub comparable_rmse: Option<f64>,
+    /// Its cross-validated RMSE in those units. All models have the same folds.
+    pub cv_rmse: Option<f64>,
+    /// The fit itself.
+    #[serde(skip)]
+    pub fit: Fit,
+}
+
+/// The test that a larger model adds nothing to a smaller one. It obeys the standard errors.
+#[derive(Clone, Debug, Serialize)]
+pub struct NestedTest {
+    /// The smaller model's position, from 0.
+    pub smaller: usize,
+    /// The larger model's.
+    pub larger: usize,
+    /// The test.
+    #[serde(flatten)]
+    pub test: FTest,
+}
+
+/// Fits several formulas to the same rows, and compares them.
+pub fn compare<'a>(
+    formulas: &[impl AsRef<str>],
+    data: impl Into<Executor<'a>>,
+    options: &Options,
+) -> Result<Comparison> {
+    options.validate()?;
+    if formulas.len() < 2 {
+        return Err(Error::usage("a comparison needs two formulas or more"));
+    }
+    if options.test.is_some() || options.anova {
+        return Err(Error::usage(
+            "--test and --anova belong to `fit`; a comparison tests nested models by itself",
+        ));
+    }
+    let executor = data.into().with_options(options);
+    let formulas: Vec<Formula> =
+        formulas.iter().map(|formula| formula.as_ref().parse()).collect::<Result<_>>()?;
+    if let Some(formula) = formulas.iter().find(|formula| formula.responses.len() > 1) {
+        return Err(formula.error(&formula.responses[1].span, "a compared model has one response"));
+    }
+    let designs: Vec<Design> = formulas
+        .iter()
+        .map(|formula| Design::bind(formula, executor.source(), options))
+        .collect::<Result<_>>()?;
+    let (units, same_response) = common_units(&designs)?;
+    let fit = |formula: &Formula| {
+        let mut design = Design::bind(formula, executor.source(), options)?;
+        for input in designs.iter().flat_map(|other| &other.frame.inputs) {
+            design.frame.input(&input.name, &input.field, input.form);
+        }
+        fit_design(&executor, formula, design, options)
+    };
+    let fits: Vec<Fit> = formulas.iter().map(fit).collect::<Result<_>>()?;
+    if let Some(other) = fits.iter().find(|other| other.n != fits[0].n) {
+        let problem =
+            format!("`{}` and `{}` cannot use the same rows", fits[0].formula, other.formula);
+        return Err(Error::model(problem).help("absorb the same effects in both"));
+    }
+
+    let mut tests = Vec::new();
+    for later in 1..fits.len() {
+        for earlier in (0..later).rev() {
+            let (smaller, larger) = if fits[earlier].df_residual > fits[later].df_residual {
+                (earlier, later)
+            } else {
+                (later, earlier)
+            };
+            if let Some(test) = nested::test(&fits[smaller], &fits[larger], &formulas[larger], fit)?
+            {
+                tests.push(NestedTest { smaller, larger, test });
+                break;
+            }
+        }
+    }
+    let is_shared = |note: &&Note| {
+        fits.iter().all(|fit| {
+            fit.notes
+                .iter()
+                .any(|own| own.kind == note.kind && (own == *note || own.kind == "rows_dropped"))
+        })
+    };
+    let mut notes: Vec<Note> = fits[0].notes.iter().filter(is_shared).cloned().collect();
+    if !same_response {
+        let message = format!(
+            "The responses differ, so only errors in units of `{units}` are compared: R², AIC and BIC would mislead."
+        );
+        notes.push(Note::new("different_responses", message));
+    }
+    let compared = |fit: Fit| {
+        let (comparable_rmse, cv_rmse) = errors::errors(&executor, &fit, !same_response)?;
+        let mut summary = fit.summary.clone();
+        if !same_response {
+            (summary.log_likelihood, summary.aic, summary.bic) = (None, None, None);
+        }
+        Ok(Compared { summary, comparable_rmse, cv_rmse, fit })
+    };
+    let n = fits[0].n;
+    Ok(Comparison {
+        n,
+        units,
+        same_response,
+        models: fits.into_iter().map(compared).collect::<Result<_>>()?,
+        tests,
+        notes,
+    })
+}
+
+/// What the errors can all be measured in, and whether that is every model's own response.
+fn common_units(designs: &[Design]) -> Result<(String, bool)> {
+    let typed = |design: &Design| {
+        design.responses[0].name.split_whitespace().collect::<String>().to_lowercase()
+    };
+    if designs.iter().all(|design| typed(design) == typed(&designs[0])) {
+        return Ok((designs[0].responses[0].name.clone(), true));
+    }
+    let column = |design: &Design| {
+        Inverse::of_response(design).map(|inverse| design.frame.inputs[inverse.input].name.clone())
+    };
+    let first = column(&designs[0]);
+    match designs[1..].iter().find(|design| first.is_none() || column(design) != first) {
+        None => Ok((first.unwrap_or_default(), false)),
+        Some(other) => {
+            let problem = format!(
+                "`{}` and `{}` have no units in common",
+                designs[0].responses[0].name, other.responses[0].name
+            );
+            Err(Error::model(problem)
+                .help("compare models of one column, or of transforms of it such as its log"))
+        }
+    }
+}

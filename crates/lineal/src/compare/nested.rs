@@ -1,0 +1,49 @@
+//! Whether one model contains another, and whether it is better.
+
+use crate::design::Role;
+use crate::inference::Tester;
+use crate::solve::Basis;
+use crate::{FTest, Fit, Formula, Result};
+
+/// `None` unless `larger` can fit whatever `smaller` can. `fit` fits a formula to the same rows.
+pub(super) fn test(
+    smaller: &Fit,
+    larger: &Fit,
+    formula: &Formula,
+    fit: impl Fn(&Formula) -> Result<Fit>,
+) -> Result<Option<FTest>> {
+    let added = smaller.df_residual.saturating_sub(larger.df_residual);
+    let sides = |fit: &Fit| {
+        Result::<_>::Ok((
+            fit.formula.parse::<Formula>()?.apart_from_predictors(),
+            fit.offset().map(str::to_owned),
+        ))
+    };
+    if added == 0 || sides(smaller)? != sides(larger)? {
+        return Ok(None);
+    }
+    let has = |fit: &Fit, name: &str| fit.coefficient(name).is_some();
+    let missing = smaller.design.terms.iter().filter(|term| term.role == Role::Predictor);
+    let missing = missing.filter(|term| {
+        term.columns.clone().any(|column| !has(larger, &smaller.design.columns[column].name))
+    });
+    let mut more: String =
+        missing.map(|term| format!(" + {}", smaller.design.typed(term))).collect();
+    more += if smaller.design.intercept && !larger.design.intercept { " + 1" } else { "" };
+    // `x` lies within `poly(x, 2)` under another name. If so, adding it changes nothing but the names.
+    let both =
+        if more.is_empty() { larger.clone() } else { fit(&formula.extended(&more).parse()?)? };
+    let (Some(covariance), Some(measured), true) =
+        (&both.model.covariance, &both.measured, both.df_residual == larger.df_residual)
+    else {
+        return Ok(None);
+    };
+    let columns = both.design.predictors();
+    let estimates = both.coefficients.iter().map(|coefficient| coefficient.estimate.unwrap_or(0.0));
+    let estimates: Vec<f64> = std::iter::repeat_n(0.0, columns.start).chain(estimates).collect();
+    let aliases = Basis::new(&measured.moments, columns.clone()).aliases;
+    let own = columns.filter(|&column| !has(smaller, &both.design.columns[column].name));
+    Ok(Tester::new(covariance, &estimates, &aliases)
+        .without(own, None)
+        .filter(|test| test.df1 == added))
+}
