@@ -1,10 +1,11 @@
 //! The arguments that several commands share.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lineal::source::Place;
-use lineal::{Error, ErrorKind, Executor, Fit, Note, Options, Result};
+use lineal::{Error, ErrorKind, Executor, Fit, Fits, Note, Options, Result, parallel};
 use lineal_io::{Input, Output, ReadOptions};
 use lineal_view::{Document, Format};
 use serde::Serialize;
@@ -59,17 +60,28 @@ pub struct Model {
     trace: Option<PathBuf>,
 }
 
-/// A fit, with the data that it came from.
-pub struct Fitted {
-    pub fit: Fit,
+/// A fit, or several, with the data that it came from.
+pub struct Fitted<F = Fit> {
+    pub fit: F,
     pub input: Input,
     /// Every file that was read, none of which may be written over.
     pub paths: Vec<PathBuf>,
 }
 
 impl Model {
-    /// Fits, scores and saves.
+    /// Fits, scores and saves one model.
     pub fn fit(&self) -> Result<Fitted> {
+        let one = |data: &Executor<'_>| lineal::fit(self.formula.as_deref(), data, &self.options);
+        let Fitted { fit, input, paths } = self.run(|data| one(data).map(Fits::from))?;
+        Ok(Fitted { fit: fit.into_iter().next().expect("there is one fit"), input, paths })
+    }
+
+    /// The same for one model or several.
+    pub fn fit_all(&self) -> Result<Fitted<Fits>> {
+        self.run(|data| lineal::fit_all(self.formula.as_deref(), data, &self.options))
+    }
+
+    fn run(&self, fit: impl FnOnce(&Executor<'_>) -> Result<Fits>) -> Result<Fitted<Fits>> {
         self.options.validate()?;
         let input = self.data.open()?;
         let holdout =
@@ -80,24 +92,26 @@ impl Model {
         let saved =
             self.save.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
         let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths, &self.save)?;
-        let mut fit =
-            watched(&input, |data| lineal::fit(self.formula.as_deref(), data, &self.options))?;
+        let mut fit = watched(&input, fit)?;
+        if traced.is_some() && fit.single().is_none() {
+            return Err(Error::usage("--trace does not combine with --by or several responses"));
+        }
         if let Some(holdout) = &holdout {
-            watched(holdout, |data| fit.score(data).map(drop))?;
+            watched(holdout, |data| fit.score(data))?;
         }
         if let Some(saved) = saved {
             saved.write_whole(fit.to_json()? + "\n")?;
         }
-        traced.map(|file| file.write(&fit)).transpose()?;
+        traced.map(|file| file.write(&fit[0])).transpose()?;
         Ok(Fitted { fit, input, paths })
     }
 }
 
-pub fn load(path: &Path) -> Result<Fit> {
+pub fn load(path: &Path) -> Result<Fits> {
     let place = Place::whole(path.display().to_string());
     let text = std::fs::read(path)
         .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read the model: {error}")));
-    text.and_then(Fit::from_json).map_err(|error| error.at(place))
+    text.and_then(Fits::from_json).map_err(|error| error.at(place))
 }
 
 /// How a result is printed.
@@ -133,6 +147,40 @@ impl Printing {
         }
         Ok(Outcome::Done)
     }
+
+    /// Prints the summary of one fit or several.
+    pub fn print_fits(&self, fits: &Fits) -> Result<Outcome> {
+        match fits.overview() {
+            Some(overview) if self.json && overview.by.is_some() => print_groups(fits, overview),
+            Some(_) if self.format == Format::Csv => {
+                self.print(fits, &lineal_view::all_notes(fits), || lineal_view::tidy(fits))
+            }
+            _ => self.print(fits, fits.notes(), || lineal_view::fits(fits)),
+        }
+    }
+}
+
+/// The JSON of any number of groups: a line for each fit, written on all cores.
+fn print_groups(fits: &Fits, overview: &impl Serialize) -> Result<Outcome> {
+    const FITS_PER_PART: usize = 128;
+    let failed = |error: serde_json::Error| Error::model(error.to_string());
+    let lines = |part: usize| {
+        let Some(some) = fits.chunks(FITS_PER_PART).nth(part) else { return Ok(None) };
+        let mut text = Vec::new();
+        for (index, fit) in some.iter().enumerate() {
+            let is_first = part == 0 && index == 0;
+            text.extend(if is_first { "{\n  \"fits\": [\n    " } else { ",\n    " }.as_bytes());
+            serde_json::to_writer(&mut text, fit.summary()).map_err(failed)?;
+        }
+        Ok(Some(text))
+    };
+    let mut output = Output::create(None, &[])?;
+    let threads = fits[0].options().threads.unwrap_or_else(parallel::all_cores);
+    let write = |text: Vec<u8>| output.write_all(&text).map_err(|error| output.error(error));
+    parallel::in_order(threads.min(fits.len().div_ceil(FITS_PER_PART)), || lines, write)?;
+    let rest = serde_json::to_string_pretty(overview).map_err(failed)?;
+    output.write_whole(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
+    Ok(Outcome::Done)
 }
 
 /// For output that has no room for notes.

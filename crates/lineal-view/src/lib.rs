@@ -8,6 +8,7 @@ mod document;
 mod explain;
 mod method;
 mod samples;
+mod several;
 mod summary;
 
 pub use check::check;
@@ -15,4 +16,5 @@ pub use compare::compare;
 pub use document::{Document, Format, printable};
 pub use explain::explain;
 pub use samples::samples;
+pub use several::{all_notes, fits, tidy};
 pub use summary::{equation, summary};

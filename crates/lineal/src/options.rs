@@ -17,6 +17,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub weights: Option<String>,
 
+    /// Fit a separate model for each value of this column
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
+    pub by: Option<String>,
+
     /// How to find the coefficients
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Method"))]
     pub method: Method,
@@ -138,7 +142,7 @@ impl Options {
 
     /// The columns that options give a job to.
     pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
-        [&self.weights, &self.time, &self.folds]
+        [&self.weights, &self.by, &self.time, &self.folds]
             .into_iter()
             .flatten()
             .chain(&self.cluster)

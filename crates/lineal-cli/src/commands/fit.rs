@@ -19,7 +19,7 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(self) -> Result<Outcome> {
-        print(&self.model.fit()?.fit, &self.printing)
+        self.printing.print_fits(&self.model.fit_all()?.fit)
     }
 }
 
@@ -34,10 +34,6 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> Result<Outcome> {
-        print(&load(&self.model)?, &self.printing)
+        self.printing.print_fits(&load(&self.model)?)
     }
-}
-
-fn print(fit: &lineal::Fit, printing: &Printing) -> Result<Outcome> {
-    printing.print(fit.summary(), &fit.notes, || lineal_view::summary(fit))
 }

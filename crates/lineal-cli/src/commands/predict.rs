@@ -4,7 +4,6 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
-use lineal::source::RowMap;
 use lineal::{PredictOptions, Result, Source, parallel};
 use lineal_io::Output;
 
@@ -39,7 +38,7 @@ impl Predict {
             Output::create(self.output.as_deref(), &[&input.paths()[..], &[self.model]].concat())?;
         lineal_io::annotate(
             &input,
-            &predictor,
+            &*predictor,
             output,
             self.threads.map_or_else(parallel::all_cores, NonZero::get),
         )?;

@@ -67,6 +67,9 @@ pub fn compare<'a>(
     if formulas.len() < 2 {
         return Err(Error::usage("a comparison needs two formulas or more"));
     }
+    if options.by.is_some() {
+        return Err(Error::usage("--by does not combine with `compare`"));
+    }
     if options.test.is_some() || options.anova {
         return Err(Error::usage(
             "--test and --anova belong to `fit`; a comparison tests nested models by itself",

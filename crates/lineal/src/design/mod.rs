@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use block::{Block, Evaluator};
 pub(crate) use expr::{Expr, Function};
-pub(crate) use frame::{Frame, Label, ONE};
+pub(crate) use frame::{Frame, Label, Names, ONE};
 pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use learn::learn;
@@ -249,6 +249,11 @@ impl Design {
     /// The column of the first response, less the offset.
     pub fn response_column(&self) -> usize {
         self.column_of(self.responses[0].term)
+    }
+
+    /// The same rows and columns, as a model of just one of the responses.
+    pub fn of_response(&self, response: usize) -> Self {
+        Self { responses: vec![self.responses[response].clone()], ..self.clone() }
     }
 
     /// The same rows, with only the constant and the predictors as columns.

@@ -1,11 +1,15 @@
 //! Model files: versioned JSON that holds no rows.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::fit::Model;
-use super::{Fit, Summary};
-use crate::design::{Line, SavedDesign};
-use crate::{Error, Options, Result};
+use super::{Fit, Fits, Overview, Summary};
+use crate::design::{Design, Line, SavedDesign};
+use crate::{Error, Formula, Options, Result};
 
 const FORMAT: &str = "lineal model";
 const VERSION: u32 = 1;
@@ -14,42 +18,75 @@ const VERSION: u32 = 1;
 struct Header {
     format: String,
     version: u32,
+    overview: Option<serde::de::IgnoredAny>,
+}
+
+/// A file of one fit.
+#[derive(Serialize, Deserialize)]
+struct File<'a> {
+    format: String,
+    version: u32,
+    summary: Cow<'a, Summary>,
+    options: Cow<'a, Options>,
+    design: SavedDesign,
+    model: Cow<'a, Model>,
+}
+
+/// A file of several fits. Those with one design share it.
+#[derive(Serialize, Deserialize)]
+struct Several<'a> {
+    format: String,
+    version: u32,
+    overview: Cow<'a, Overview>,
+    options: Cow<'a, Options>,
+    designs: Vec<SavedDesign>,
+    fits: Vec<Member<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct File {
-    format: String,
-    version: u32,
-    summary: Summary,
-    options: Options,
-    design: SavedDesign,
-    model: Model,
+struct Member<'a> {
+    summary: Cow<'a, Summary>,
+    design: usize,
+    model: Cow<'a, Model>,
 }
 
-impl Fit {
-    /// The text of a model file. Loaded again, it predicts bit for bit as this fit does.
+fn written(file: &impl Serialize) -> Result<String> {
+    serde_json::to_string(file)
+        .map_err(|error| Error::model(format!("cannot save the model: {error}")))
+}
+
+fn damaged(why: &str) -> Error {
+    Error::model(format!("this is not a whole lineal model: {why}"))
+        .help("make one with `lineal fit ... --save MODEL.json`")
+}
+
+fn parsed<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(text).map_err(|error| damaged(&error.to_string()))
+}
+
+impl Fits {
+    /// The text of a model file. Loaded again, it predicts bit for bit as these fits do.
     pub fn to_json(&self) -> Result<String> {
-        let file = File {
-            format: FORMAT.to_owned(),
-            version: VERSION,
-            summary: self.summary.clone(),
-            options: self.options.clone(),
-            design: SavedDesign::new(&self.design),
-            model: self.model.clone(),
-        };
-        serde_json::to_string(&file)
-            .map_err(|error| Error::model(format!("cannot save the model: {error}")))
+        let Some(overview) = &self.overview else { return self[0].to_json() };
+        let (mut designs, mut places) = (Vec::new(), HashMap::default());
+        let mut fits = Vec::with_capacity(self.len());
+        for fit in self.iter() {
+            let design = *places.entry(Arc::as_ptr(&fit.design)).or_insert_with(|| {
+                designs.push(SavedDesign::new(&fit.design));
+                designs.len() - 1
+            });
+            let (summary, model) = (Cow::Borrowed(&fit.summary), Cow::Borrowed(&fit.model));
+            fits.push(Member { summary, design, model });
+        }
+        let (overview, options) = (Cow::Borrowed(overview), Cow::Borrowed(&self[0].options));
+        let (format, version) = (FORMAT.to_owned(), VERSION);
+        written(&Several { format, version, overview, options, designs, fits })
     }
 
-    /// Loads the text of a model file.
+    /// Loads the text of a model file, of one fit or of several.
     pub fn from_json(text: impl AsRef<[u8]>) -> Result<Self> {
         let text = text.as_ref();
-        let damaged = |why: &str| {
-            Error::model(format!("this is not a whole lineal model: {why}"))
-                .help("make one with `lineal fit ... --save MODEL.json`")
-        };
-        let header: Header =
-            serde_json::from_slice(text).map_err(|error| damaged(&error.to_string()))?;
+        let header: Header = parsed(text)?;
         if header.format != FORMAT {
             return Err(damaged("it is some other JSON file"));
         }
@@ -60,17 +97,104 @@ impl Fit {
             );
             return Err(Error::model(problem).help("upgrade lineal"));
         }
-        let file: File =
-            serde_json::from_slice(text).map_err(|error| damaged(&error.to_string()))?;
-        file.restore().map_err(|error| damaged(&error.problem))
+        match header.overview {
+            Some(_) => parsed::<Several<'_>>(text)?.restore(),
+            None => parsed::<File<'_>>(text)?.restore().map(Self::from),
+        }
+        .map_err(|error| damaged(&error.problem))
     }
 }
 
-impl File {
+impl File<'_> {
     fn restore(self) -> Result<Fit> {
         let Self { summary, options, design, model, .. } = self;
         options.validate()?;
-        let design = design.restore(&summary.formula.parse()?, &options)?;
+        let design = restore_design(design, &summary.formula.parse()?, &summary, &options)?;
+        Fit::restored(summary.into_owned(), options.into_owned(), design, model.into_owned())
+    }
+}
+
+impl Several<'_> {
+    fn restore(self) -> Result<Fits> {
+        let Self { overview, options, designs, fits: members, .. } = self;
+        options.validate()?;
+        let (formula, responses) = (overview.formula.parse()?, &overview.responses);
+        let mismatch = || Error::model("its fits do not match its formula");
+        let (mut unused, mut designs) = (designs.into_iter(), Vec::<Arc<Design>>::new());
+        let mut fits = Vec::with_capacity(members.len());
+        for Member { summary, design, model } in members {
+            if design == designs.len() {
+                let saved = unused.next().ok_or_else(mismatch)?;
+                designs.push(restore_design(saved, &formula, &summary, &options)?);
+            }
+            let design = designs.get(design).ok_or_else(mismatch)?.clone();
+            let (summary, model) = (summary.into_owned(), model.into_owned());
+            fits.push(Fit::restored(summary, Options::clone(&options), design, model)?);
+        }
+        let mut seen = foldhash::HashSet::default();
+        let is_whole = |group: &[Fit]| {
+            let name = &group[0].group;
+            group.iter().map(|fit| &fit.response).eq(responses)
+                && group.iter().all(|fit| fit.group == *name && fit.formula == overview.formula)
+                && name.is_some() == overview.by.is_some()
+                && seen.insert(name.clone())
+        };
+        let is_square = |table: &Vec<Vec<Option<f64>>>| {
+            table.iter().map(Vec::len).eq(responses.iter().map(|_| responses.len()))
+        };
+        let are_square = (overview.multivariate.iter())
+            .flat_map(|joint| [&joint.residual_covariance, &joint.residual_correlation])
+            .all(is_square);
+        if fits.is_empty() || !fits.chunks(responses.len().max(1)).all(is_whole) || !are_square {
+            return Err(mismatch());
+        }
+        Ok(Fits { fits, overview: Some(overview.into_owned()) })
+    }
+}
+
+/// The design, as a model of the summary's response.
+fn restore_design(
+    saved: SavedDesign,
+    formula: &Formula,
+    summary: &Summary,
+    options: &Options,
+) -> Result<Arc<Design>> {
+    let mut design = saved.restore(formula, options)?;
+    design.responses.retain(|response| response.name == summary.response);
+    if design.responses.is_empty() {
+        return Err(Error::model("its response is not in its formula"));
+    }
+    Ok(design.into())
+}
+
+impl Fit {
+    /// The text of a model file. Loaded again, it predicts bit for bit as this fit does.
+    pub fn to_json(&self) -> Result<String> {
+        written(&File {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            summary: Cow::Borrowed(&self.summary),
+            options: Cow::Borrowed(&self.options),
+            design: SavedDesign::new(&self.design),
+            model: Cow::Borrowed(&self.model),
+        })
+    }
+
+    /// Loads the text of a file of one model. [`Fits::from_json`] loads any model file.
+    pub fn from_json(text: impl AsRef<[u8]>) -> Result<Self> {
+        match Fits::from_json(text)? {
+            Fits { mut fits, overview: None } => Ok(fits.remove(0)),
+            _ => Err(Error::model("this file holds several models, but one is needed here")
+                .help("load it with `lineal::Fits::from_json`")),
+        }
+    }
+
+    fn restored(
+        summary: Summary,
+        options: Options,
+        design: Arc<Design>,
+        model: Model,
+    ) -> Result<Self> {
         let width = design.predictors().end;
         let line_fits = |line: &Line| line.origin.len() == width && line.slopes.len() == width;
         let covariance = model.covariance.as_ref();
@@ -89,6 +213,6 @@ impl File {
         if !fits {
             return Err(Error::model("its numbers do not match its formula"));
         }
-        Ok(Fit { summary, options, design: design.into(), model, measured: None, trace: None })
+        Ok(Fit { summary, options, design, model, measured: None, trace: None })
     }
 }

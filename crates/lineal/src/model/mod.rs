@@ -2,25 +2,34 @@
 
 mod file;
 mod fit;
+mod fits;
+mod grouped;
 mod instruments;
 mod linear;
 mod methods;
+mod multivariate;
 mod notes;
 mod predict;
+mod predict_all;
 mod residuals;
 mod summary;
 mod validate;
 
 pub use fit::Fit;
+pub use fits::{Fits, MOST_EXAMINED, NotFitted, Overview};
 pub use methods::{
     Balance, DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
 };
+pub use multivariate::{Multivariate, Pillai};
 pub(crate) use notes::relation;
 pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
+pub use predict_all::PredictedColumns;
 pub use residuals::Influence;
 pub(crate) use residuals::{LEVERAGE_ONE, Residuals, RowValues};
 pub use summary::*;
 pub(crate) use validate::{ScorePass, fold_count, fold_lines};
+
+use std::sync::Arc;
 
 use crate::design::{self, Design};
 use crate::moments::{Measured, measure};
@@ -40,31 +49,119 @@ pub fn fit<'a, 'f>(
     data: impl Into<Executor<'a>>,
     options: &Options,
 ) -> Result<Fit> {
-    fit_formula(formula.into(), &data.into().with_options(options), options)
+    let (executor, text) = (data.into().with_options(options), formula.into());
+    let formula = parse(text, &executor, options)?;
+    let help = "`lineal fit`, `check` and `report` take several models; so does `lineal::fit_all`";
+    if options.by.is_some() {
+        return Err(Error::usage("--by gives several models, but one is needed here").help(help));
+    }
+    if let Some(second) = formula.responses.get(1) {
+        let error = formula.error(&second.span, "a second response needs a second model");
+        return Err(error.help(format!("{help}. To fit their sum, put it in I()")));
+    }
+    Ok(fit_formula(&formula, text.is_none(), &executor, options)?.fits.remove(0))
 }
 
-fn fit_formula(formula: Option<&str>, executor: &Executor<'_>, options: &Options) -> Result<Fit> {
+/// Fits whatever the formula and the options ask for: one model, or one for each response of
+/// `y1 + y2 ~ x`, or one for each group of [`Options::by`].
+///
+/// ```
+/// let data = lineal::Table::new()
+///     .text("site", ["a", "a", "a", "b", "b", "b"])
+///     .numbers("x", vec![1.0, 2.0, 3.0, 1.0, 2.0, 3.0])
+///     .numbers("y", vec![1.0, 2.5, 3.0, 6.0, 3.0, 2.0]);
+/// let options = lineal::Options { by: Some("site".into()), ..Default::default() };
+/// let fits = lineal::fit_all("y ~ x", &data, &options)?;
+/// assert_eq!((fits[1].group.as_deref(), fits[1].estimate("x")), (Some("b"), Some(-2.0)));
+/// # Ok::<(), lineal::Error>(())
+/// ```
+pub fn fit_all<'a, 'f>(
+    formula: impl Into<Option<&'f str>>,
+    data: impl Into<Executor<'a>>,
+    options: &Options,
+) -> Result<Fits> {
+    let (executor, text) = (data.into().with_options(options), formula.into());
+    fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options)
+}
+
+fn parse(text: Option<&str>, executor: &Executor<'_>, options: &Options) -> Result<Formula> {
     options.validate()?;
-    let source = executor.source();
-    let parsed: Formula = match formula {
-        Some(text) => text.parse()?,
-        None => default_formula(source, options)?,
-    };
-    if let Some(second) = parsed.responses.get(1) {
-        return Err(parsed
-            .error(&second.span, "only one response is supported")
-            .help("to fit their sum, put it in I()"));
+    text.map_or_else(|| default_formula(executor.source(), options), str::parse)
+}
+
+fn fit_formula(
+    formula: &Formula,
+    is_default: bool,
+    executor: &Executor<'_>,
+    options: &Options,
+) -> Result<Fits> {
+    let design = Design::bind(formula, executor.source(), options)?;
+    for (index, response) in design.responses.iter().enumerate() {
+        if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
+            return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
+        }
     }
-    let design = Design::bind(&parsed, source, options)?;
-    let mut fit = fit_design(executor, &parsed, design, options)?;
-    if formula.is_none() {
+    let mut fits = match &options.by {
+        Some(by) => {
+            let mut fits = grouped::fit(executor, formula, &design, options, by)?;
+            fits.notes_mut().splice(0..0, executor.source().notes());
+            fits
+        }
+        None => {
+            let (fits, measured) = fit_responses(executor, formula, design, options)?;
+            Fits::of_responses(fits, formula, measured.as_deref())
+        }
+    };
+    if is_default {
         let message = format!(
             "No formula was given, so `{}` is fitted on all the other columns.",
-            fit.response
+            fits[0].response
         );
-        fit.summary.notes.insert(0, Note::new("default_formula", message));
+        fits.notes_mut().insert(0, Note::new("default_formula", message));
     }
-    Ok(fit)
+    Ok(fits)
+}
+
+/// Whether the first pass's moments are all that the estimates need.
+fn is_solved_from_moments(formula: &Formula, _options: &Options) -> bool {
+    !formula.text().contains('|')
+}
+
+/// A fit for each response, all on the same rows, with the moments if they share them.
+fn fit_responses(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    mut design: Design,
+    options: &Options,
+) -> Result<(Vec<Fit>, Option<Arc<Measured>>)> {
+    if design.responses.len() == 1 {
+        return Ok((vec![fit_design(executor, formula, design, options)?], None));
+    }
+    if !is_solved_from_moments(formula, options) {
+        let executor = executor.caching();
+        let fit = |index| fit_design(&executor, formula, design.of_response(index), options);
+        return Ok(((0..design.responses.len()).map(fit).collect::<Result<_>>()?, None));
+    }
+    design::learn(executor, &mut design)?;
+    let measured = measure(executor, design)?.into();
+    Ok((solve_responses(executor, formula, &measured, options)?, Some(measured)))
+}
+
+fn solve_responses(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    measured: &Arc<Measured>,
+    options: &Options,
+) -> Result<Vec<Fit>> {
+    let count = measured.design.responses.len();
+    let alone = |index| match count {
+        1 => measured.clone(),
+        _ => Arc::new(Measured {
+            design: measured.design.of_response(index).into(),
+            ..Measured::clone(measured)
+        }),
+    };
+    (0..count).map(|index| solve(executor, formula, &alone(index), options)).collect()
 }
 
 /// Fits a design that is bound but has seen no rows.
@@ -75,8 +172,16 @@ pub(crate) fn fit_design(
     options: &Options,
 ) -> Result<Fit> {
     design::learn(executor, &mut design)?;
-    let measured: std::sync::Arc<Measured> = measure(executor, design)?.into();
-    let mut fit = methods::fit(executor, formula, &measured, options)?;
+    solve(executor, formula, &measure(executor, design)?.into(), options)
+}
+
+fn solve(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    measured: &Arc<Measured>,
+    options: &Options,
+) -> Result<Fit> {
+    let mut fit = methods::fit(executor, formula, measured, options)?;
     fit.summary.notes.splice(0..0, executor.source().notes());
     Ok(fit)
 }

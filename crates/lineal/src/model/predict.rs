@@ -238,6 +238,7 @@ pub struct Predictor<'a> {
     met: Mutex<Met>,
 }
 
+#[derive(Clone)]
 struct Met {
     tally: Tally,
     unestimable: u64,
@@ -269,6 +270,31 @@ impl Predictor<'_> {
         }
     }
 
+    /// The notes of one formula's predictors for several groups, with their rows counted together.
+    pub(super) fn joint_notes(all: &[&Self], strays: (u64, &[(u64, String)])) -> Vec<Note> {
+        let (read, mut causes, mut notes) = (strays.0, strays.1.to_vec(), Vec::new());
+        let add = |mut total: Met, more: Met| {
+            total.tally.merge(&more.tally);
+            total.unestimable += more.unestimable;
+            total.outside += more.outside;
+            total
+        };
+        let met = all.iter().map(|each| each.met().clone()).reduce(add);
+        if let Some((first, met)) = all.first().zip(met.as_ref()) {
+            notes.clone_from(&first.notes);
+            causes.extend(first.causes(met));
+        }
+        notes.extend(not_predicted(read, causes));
+        notes.extend(met.filter(|met| met.outside > 0).map(|met| {
+            let (outside, rows) = (words::count(met.outside), words::counted(read, "row"));
+            let message = format!(
+                "Extrapolated for {outside} of {rows}, outside their group's fitted range."
+            );
+            Note::new("outside_range", message)
+        }));
+        notes
+    }
+
     fn causes(&self, met: &Met) -> Vec<(u64, String)> {
         let (frame, tally) = (&self.scorer.design.frame, &met.tally);
         let mut causes = vec![(
@@ -295,9 +321,22 @@ impl Predictor<'_> {
             met.unestimable,
             "not estimable, breaking a relation between columns that held in the fit".to_owned(),
         ));
-        causes.retain(|(rows, _)| *rows > 0);
         causes
     }
+}
+
+/// The note on rows without a prediction, from how many there are for each cause.
+pub(super) fn not_predicted(
+    read: u64,
+    causes: impl IntoIterator<Item = (u64, String)>,
+) -> Option<Note> {
+    let causes: Vec<_> = causes.into_iter().filter(|(rows, _)| *rows > 0).collect();
+    let total = causes.iter().map(|(rows, _)| *rows).reduce(|a, b| a + b)?;
+    let (total, rows) = (words::count(total), words::counted(read, "row"));
+    let causes: Vec<_> =
+        causes.iter().map(|(rows, cause)| format!("{} {cause}", words::count(*rows))).collect();
+    let message = format!("No prediction for {total} of {rows}: {}.", causes.join("; "));
+    Some(Note::new("not_predicted", message))
 }
 
 impl RowMap for Predictor<'_> {
@@ -328,18 +367,7 @@ impl RowMap for Predictor<'_> {
     fn notes(&self) -> Vec<Note> {
         let (met, mut notes) = (self.met(), self.notes.clone());
         let rows = words::counted(met.tally.read, "row");
-        let causes = self.causes(&met);
-        if !causes.is_empty() {
-            let total = words::count(causes.iter().map(|(rows, _)| rows).sum());
-            let causes: Vec<_> = causes
-                .iter()
-                .map(|(rows, cause)| format!("{} {cause}", words::count(*rows)))
-                .collect();
-            notes.push(Note::new(
-                "not_predicted",
-                format!("No prediction for {total} of {rows}: {}.", causes.join("; ")),
-            ));
-        }
+        notes.extend(not_predicted(met.tally.read, self.causes(&met)));
         if met.outside > 0 {
             let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
             let columns =

@@ -14,6 +14,9 @@ pub struct Summary {
     pub formula: String,
     /// The response as typed.
     pub response: String,
+    /// The group whose rows were fitted, if there is a fit for each.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     /// How the estimates were found.
     pub method: String,
     /// The steps of descent or boosting.

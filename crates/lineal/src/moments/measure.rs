@@ -63,7 +63,7 @@ pub(crate) fn measure(executor: &Executor<'_>, mut design: Design) -> Result<Mea
 
 /// Shifts for the rare columns that even 30 digits cannot hold as they are: those whose squares
 /// overflow or underflow, and those that vary by a tiny share of their size.
-fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
+pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     let root_weight = design.frame.weights.map_or(1.0, |weights| spans[weights].max.sqrt());
     // Weighting rounds each value, so it tolerates less.
     let least_variation = if design.frame.weights.is_some() { 1e-4 } else { 1e-7 };
@@ -86,7 +86,7 @@ fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     shifts
 }
 
-fn no_rows(design: &Design, tally: &Tally) -> Error {
+pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
     let rows = words::counted(tally.read, "row");
     if tally.read == 0 {
         Error::data("there are no rows of data")

@@ -2,10 +2,12 @@
 //!
 //! They are all that a linear model needs from its rows, and they add.
 
+mod by_group;
 mod folds;
 mod measure;
 mod sums;
 
+pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, SizesPass, measure_by_group};
 pub(crate) use folds::{Dealer, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, measure};
 pub(crate) use sums::{Plan, Sums};

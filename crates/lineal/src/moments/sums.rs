@@ -35,6 +35,14 @@ pub(crate) struct Sums {
     by_row: Vec<[f64; 4]>,
 }
 
+impl Sums {
+    /// Lets many sums that are added to in turn share one set of buffers.
+    pub fn trade_buffers(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.panel, &mut other.panel);
+        std::mem::swap(&mut self.by_row, &mut other.by_row);
+    }
+}
+
 /// Only a column without a level can move its origin: the constant makes up for it.
 pub(super) fn shift_of(design: &Design, number: usize, is_dense: bool) -> Shift {
     let shift = design.shift(number);

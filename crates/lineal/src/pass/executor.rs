@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::remote::{self, Cluster};
 use super::{Folded, Pass};
 use crate::design::{Evaluator, Frame};
-use crate::source::{Batch, Place, RowId, Source};
+use crate::source::{BUDGET, Batch, Cache, Form, Loading, Place, RowId, Source};
 use crate::{Error, ErrorKind, Options, Result, parallel, words};
 
 /// Data, and the means to run over it. Functions that take one also take `&source`.
@@ -17,6 +17,7 @@ pub struct Executor<'a> {
     watcher: Option<&'a (dyn Fn(Progress) -> bool + Sync)>,
     threads: Option<usize>,
     history: Arc<History>,
+    cache: Option<Arc<Cache>>,
 }
 
 #[derive(Default)]
@@ -49,7 +50,8 @@ impl<'a> From<&Executor<'a>> for Executor<'a> {
 impl<'a> Executor<'a> {
     /// Runs on this machine.
     pub fn new(source: &'a dyn Source) -> Self {
-        Self { source, cluster: None, watcher: None, threads: None, history: Arc::default() }
+        let history = Arc::default();
+        Self { source, cluster: None, watcher: None, threads: None, history, cache: None }
     }
 
     /// Runs on a cluster. `columns` describes the data there, and is never scanned.
@@ -70,6 +72,29 @@ impl<'a> Executor<'a> {
 
     pub(crate) fn with_options(self, options: &Options) -> Self {
         Self { threads: options.threads.or(self.threads), ..self }
+    }
+
+    /// The same, but keeping the columns that it reads in memory if they fit in the [`BUDGET`].
+    /// They are freed with the last clone of the result.
+    pub(crate) fn caching(&self) -> Self {
+        let cache = self.cache.clone().unwrap_or_else(|| Cache::new(BUDGET).into());
+        Self { cache: Some(cache), ..self.clone() }
+    }
+
+    /// As many threads, over other data on this machine, with nobody watching.
+    pub(crate) fn over<'b>(&self, source: &'b dyn Source) -> Executor<'b> {
+        Executor { threads: self.threads, ..Executor::new(source) }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(parallel::all_cores)
+    }
+
+    pub(crate) fn loading<'b>(
+        &'b self,
+        report: &'b (dyn Fn(f64) -> Result<()> + Sync),
+    ) -> Loading<'b> {
+        Loading { source: self.source, threads: self.threads(), report }
     }
 
     /// Whether the rows are elsewhere, in no order, and must stay there.
@@ -105,9 +130,20 @@ impl<'a> Executor<'a> {
         pass: &P,
         partition: Option<u32>,
     ) -> Result<Folded<P::State>> {
-        let scan = self.source.scan(&frame.requests(self.source)?)?;
-        let parts = scan.parts().max(1);
+        let requests = frame.requests(self.source)?;
         let number = 1 + self.history.passes.fetch_add(1, Ordering::Relaxed);
+        let is_slow =
+            !self.source.is_in_memory() || requests.iter().any(|r| r.form == Form::Labels);
+        let report = |fraction| self.report(Progress { pass: number, fraction });
+        let stored = match &self.cache {
+            Some(cache) if is_slow => cache.rows(&requests, &self.loading(&report))?,
+            _ => None,
+        };
+        let scan = match &stored {
+            Some(stored) => stored.scan(&requests),
+            None => self.source.scan(&requests)?,
+        };
+        let parts = scan.parts().max(1);
         let worker = || {
             let (mut reader, mut evaluator) = (scan.reader(), Evaluator::new(frame, self.source));
             let (mut next_part, mut rows_before) = (0, 0);
@@ -132,10 +168,7 @@ impl<'a> Executor<'a> {
                 if !exists {
                     return Ok(None);
                 }
-                self.report(Progress {
-                    pass: number,
-                    fraction: ((part + 1) as f64 / parts as f64).min(1.0),
-                })?;
+                report(((part + 1) as f64 / parts as f64).min(1.0))?;
                 let (levels, tally) = evaluator.finish_part();
                 let state = state.unwrap_or_else(|| pass.start());
                 Ok(Some(Folded {
@@ -148,7 +181,7 @@ impl<'a> Executor<'a> {
             }
         };
         let threads = match partition {
-            None if parts > 1 => self.threads.unwrap_or_else(parallel::all_cores).min(parts),
+            None if parts > 1 => self.threads().min(parts),
             _ => 1,
         };
         let mut total = None;

@@ -37,7 +37,15 @@ pub(crate) struct Recode<'a> {
     levels: &'a [Arc<Levels>],
 }
 
-impl Recode<'_> {
+impl<'a> Recode<'a> {
+    /// Adds to each factor's levels those of a later state.
+    pub fn absorbing(levels: &'a mut [Arc<Levels>], more: &[Arc<Levels>]) -> Self {
+        let absorb = |(levels, more): (&mut Arc<Levels>, &Arc<Levels>)| {
+            Some(Arc::make_mut(levels).absorb(more))
+        };
+        Self { codes: levels.iter_mut().zip(more).map(absorb).collect(), levels }
+    }
+
     pub fn code(&self, factor: usize, code: u32) -> u32 {
         self.codes[factor].as_ref().map_or(code, |codes| codes[code as usize])
     }

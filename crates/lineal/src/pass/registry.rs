@@ -36,5 +36,7 @@ passes! {
     crate::inference::SeriesPass,
     crate::model::ScorePass,
     crate::moments::FoldsPass,
+    crate::moments::ByGroupPass,
     crate::moments::MomentsPass,
+    crate::moments::SizesPass,
 }

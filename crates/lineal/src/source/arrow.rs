@@ -68,6 +68,10 @@ impl Source for Arrow {
         Ok(Box::new(ArrowScan { source: self, requests: requests.to_vec() }))
     }
 
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn locate(&self, row: RowId) -> Place {
         let index = u64::from(row.part) * ROWS_PER_PART as u64 + u64::from(row.row);
         Place { row: Some(index + 1), ..Place::whole(self.name()) }

@@ -4,9 +4,11 @@
 //! parts side by side, each as a series of [`Batch`]es that hold only the columns asked for.
 
 mod arrow;
+mod cache;
 mod decoder;
 mod labels;
 mod map;
+mod split;
 mod table;
 
 use std::fmt;
@@ -15,9 +17,11 @@ use arrow_array::temporal_conversions::timestamp_us_to_datetime;
 use serde::{Deserialize, Serialize};
 
 pub use arrow::Arrow;
+pub(crate) use cache::{BUDGET, Cache, Loading};
 pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub use map::map_rows;
+pub(crate) use split::{Gathered, Split};
 pub use table::Table;
 
 use crate::{Note, Result};
@@ -39,6 +43,11 @@ pub trait Source: Send + Sync {
 
     /// Where a user would find a row that a scan has reached. This is called for a few rows only.
     fn locate(&self, row: RowId) -> Place;
+
+    /// Whether its numbers are in memory already, so that a second copy would save no time.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
 
     /// What was inferred or counted while reading.
     fn notes(&self) -> Vec<Note> {

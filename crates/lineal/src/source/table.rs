@@ -113,6 +113,10 @@ impl Source for Table<'_> {
         Ok(Box::new(TableScan { table: self, requests: requests.to_vec() }))
     }
 
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn locate(&self, row: RowId) -> Place {
         let index = u64::from(row.part) * self.rows_per_part as u64 + u64::from(row.row);
         Place { row: Some(index + 1), ..Place::whole(self.name()) }

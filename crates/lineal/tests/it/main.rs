@@ -9,5 +9,6 @@ mod methods;
 mod model_file;
 mod nist;
 mod reference;
+mod several;
 mod support;
 mod traps;

@@ -1,0 +1,192 @@
+//! Several fits: one for each response, or for each group.
+
+use std::collections::HashMap;
+
+use lineal::{Coefficient, Fit, Fits, Multivariate, Note, Overview, words};
+
+use crate::document::{Block, Cell, Document, Table};
+use crate::summary::{self, summary};
+
+/// More different notes than this are counted, not printed.
+const MOST_NOTES: usize = 20;
+
+/// A single fit's summary; or each response's, then their joint tests; or a table of all groups.
+pub fn fits(fits: &Fits) -> Document {
+    let Some(overview) = fits.overview() else { return summary(&fits[0]) };
+    let mut document = tidy(fits);
+    match &overview.by {
+        Some(by) => groups(&mut document, fits, overview, by),
+        None => responses(&mut document, fits, overview),
+    }
+    document
+}
+
+/// Only the table that [`crate::Format::Csv`] writes, which for many groups is much quicker.
+pub fn tidy(fits: &Fits) -> Document {
+    let Some(overview) = fits.overview() else { return summary(&fits[0]) };
+    let row = |fit: &Fit, each: &Coefficient| {
+        let Coefficient { estimate, std_error, statistic, p_value, conf_low, conf_high, .. } =
+            *each;
+        let numbers = [estimate, std_error, statistic, p_value, conf_low, conf_high];
+        let numbers = numbers.into_iter().chain([Some(fit.n as f64)]);
+        let keys = keys(overview, fit).chain([Cell::text(&each.term)]);
+        keys.chain(numbers.map(|number| Cell::Number(number, String::new()))).collect()
+    };
+    let names =
+        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "n"];
+    let header = key_names(overview, "group").chain(names);
+    let rows = fits.iter().flat_map(|fit| fit.coefficients.iter().map(move |each| row(fit, each)));
+    Document { data: Some(Table::new(header, rows)), ..Document::default() }
+}
+
+/// The columns that say which fit a row of a table belongs to.
+fn key_names<'a>(overview: &Overview, group: &'a str) -> impl Iterator<Item = &'a str> {
+    let response = (overview.responses.len() > 1).then_some("response");
+    overview.by.as_ref().map(|_| group).into_iter().chain(response)
+}
+
+fn keys<'a>(overview: &Overview, fit: &'a Fit) -> impl Iterator<Item = Cell> + 'a {
+    let response = (overview.responses.len() > 1).then_some(&fit.response);
+    fit.group.iter().chain(response).map(Cell::text)
+}
+
+/// A fit's summary, less the notes that end it.
+fn without_notes(fit: &Fit) -> Vec<Block> {
+    let mut blocks = summary(fit).blocks;
+    blocks.truncate(blocks.len() - usize::from(!fit.notes.is_empty()));
+    blocks
+}
+
+fn responses(document: &mut Document, fits: &Fits, overview: &Overview) {
+    let rows = words::counted(overview.n, "row");
+    document.heading(format!("{}, fitted on {rows}", overview.formula));
+    for fit in fits.iter() {
+        document.heading(format!("Response {}", fit.response));
+        document.blocks.extend(without_notes(fit).into_iter().skip(1));
+    }
+    if let Some(multivariate) = &overview.multivariate {
+        together(document, multivariate, &overview.responses);
+    }
+    document.notes(&all_notes(fits));
+}
+
+fn together(document: &mut Document, multivariate: &Multivariate, responses: &[String]) {
+    document.heading("Covariance of the residuals, with correlations above the diagonal");
+    let row = |(a, response): (usize, &String)| {
+        let entry = |b: usize| match b > a {
+            true => Cell::number(multivariate.residual_correlation[a][b], 3),
+            false => Cell::number(multivariate.residual_covariance[a][b], 6),
+        };
+        [Cell::text(response)].into_iter().chain((0..responses.len()).map(entry)).collect()
+    };
+    let header = ["response"].into_iter().chain(responses.iter().map(String::as_str));
+    document.push(Block::Table(Table::new(header, responses.iter().enumerate().map(row))));
+    if multivariate.tests.is_empty() {
+        return;
+    }
+    document.heading("Pillai's test of each term on all the responses (type II)");
+    let rows = multivariate.tests.iter().map(|test| {
+        let f = test.f_statistic;
+        let count = |count: Option<u64>| count.map_or(Cell::number(None, 1), Cell::count);
+        vec![
+            Cell::text(&test.term),
+            Cell::count(test.df),
+            Cell::number(test.pillai, 4),
+            Cell::number(f.map(|f| f.value), 4),
+            count(f.map(|f| f.df1)),
+            count(f.and_then(|f| f.df2)),
+            Cell::p_value(f.map(|f| f.p_value)),
+        ]
+    });
+    document.push(Block::Table(Table::new(["term", "df", "Pillai", "F", "df1", "df2", "p"], rows)));
+}
+
+fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
+    let groups = words::counted((fits.len() / overview.responses.len()) as u64, "group");
+    let rows = words::counted(overview.n, "row");
+    document.heading(format!("{}, fitted by {by}: {groups}, {rows}", overview.formula));
+    document.push(Block::Table(coefficients(fits, overview, by)));
+    document.push(Block::Table(quality(fits, overview, by)));
+    let remainders: Vec<_> = fits.iter().map(remainder).collect();
+    let text = |blocks: &Vec<Block>| Document { blocks: blocks.clone(), data: None }.to_string();
+    let first = text(&remainders[0]);
+    if remainders.iter().all(|blocks| text(blocks) == first) {
+        document.blocks.extend(remainders.into_iter().next().unwrap_or_default());
+    } else {
+        for (fit, blocks) in fits.iter().zip(remainders).filter(|(_, blocks)| !blocks.is_empty()) {
+            document.heading(fits.label(fit));
+            document.blocks.extend(blocks);
+        }
+    }
+    document.notes(&all_notes(fits));
+}
+
+/// What a fit's own summary has that the tables of all groups lack, such as tests.
+fn remainder(fit: &Fit) -> Vec<Block> {
+    let is_coefficients = |block: &Block| matches!(block, Block::Table(_));
+    let blocks = without_notes(fit).into_iter().skip_while(|block| !is_coefficients(block)).skip(1);
+    blocks.filter(|block| !matches!(block, Block::Facts(_))).collect()
+}
+
+fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
+    let fullest = fits.iter().find(|fit| fit.standard_errors.is_some()).unwrap_or(&fits[0]);
+    let header = summary::coefficients(fullest).header;
+    let rows = fits.iter().flat_map(|fit| {
+        let width = header.len();
+        summary::coefficients(fit).rows.into_iter().map(move |mut row| {
+            row.resize(width, Cell::number(None, 1));
+            keys(overview, fit).chain(row).collect()
+        })
+    });
+    Table::new(key_names(overview, by).chain(header.iter().map(String::as_str)), rows)
+}
+
+fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
+    type Measure = (&'static str, fn(&Fit) -> Option<f64>, usize);
+    let mut measures: Vec<Measure> = vec![
+        ("R²", |fit| fit.r_squared, 4),
+        ("RMSE", |fit| fit.rmse, 6),
+        ("residual SD", |fit| fit.sigma, 6),
+        ("AIC", |fit| fit.aic, 7),
+    ];
+    measures.retain(|(_, value, _)| fits.iter().any(|fit| value(fit).is_some()));
+    let row = |fit: &Fit| {
+        let values = measures.iter().map(|(_, value, digits)| Cell::number(value(fit), *digits));
+        keys(overview, fit).chain([Cell::count(fit.n)]).chain(values).collect()
+    };
+    let names = measures.iter().map(|(name, ..)| *name);
+    Table::new(key_names(overview, by).chain(["rows"]).chain(names), fits.iter().map(row))
+}
+
+/// Each different note once, with the fits that have it.
+fn shared_notes(fits: &Fits) -> Vec<Note> {
+    let (mut places, mut notes) = (HashMap::new(), Vec::<(&Note, Vec<&Fit>)>::new());
+    for (fit, note) in fits.iter().flat_map(|fit| fit.notes.iter().map(move |note| (fit, note))) {
+        let place = *places.entry(&note.message).or_insert_with(|| {
+            notes.push((note, Vec::new()));
+            notes.len() - 1
+        });
+        notes[place].1.push(fit);
+    }
+    let placed = |(note, having): &(&Note, Vec<&Fit>)| {
+        let labels = || words::list(having.iter().map(|fit| fits.label(fit)));
+        match having.len() == fits.len() {
+            true => Note::clone(note),
+            false => Note::new(&note.kind, format!("For {}: {}", labels(), note.message)),
+        }
+    };
+    let more = Some(notes.len().saturating_sub(MOST_NOTES) as u64).filter(|&more| more > 0);
+    let more = more.map(|more| format!("The JSON has {}.", words::counted(more, "more note")));
+    notes
+        .iter()
+        .take(MOST_NOTES)
+        .map(placed)
+        .chain(more.map(|more| Note::new("more", more)))
+        .collect()
+}
+
+/// The notes on several fits together, then those on each.
+pub fn all_notes(fits: &Fits) -> Vec<Note> {
+    let own = if fits.single().is_some() { Vec::new() } else { shared_notes(fits) };
+    [fits.notes(), &own].concat()
+}

@@ -1,0 +1,217 @@
+//! Several fits from one formula: one for each response, or for each group, or for each of both.
+
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{Fit, Multivariate, Summary, fit_responses, grouped, multivariate};
+use crate::design::Design;
+use crate::moments::Measured;
+use crate::{Error, Executor, Formula, Note, Result, words};
+
+/// The most fits that [`Fits::examine`] will go through.
+pub const MOST_EXAMINED: usize = 50;
+
+/// What [`fit_all`](super::fit_all) gives. It dereferences to a slice of at least one [`Fit`], in
+/// order of group and then of response.
+///
+/// Serialised, it is the output of `--json`: `{"fits": [...]}` with the [`Overview`] beside it, or
+/// just the [`Summary`] where only one fit was asked for.
+#[derive(Clone, Debug)]
+pub struct Fits {
+    pub(super) fits: Vec<Fit>,
+    pub(super) overview: Option<Overview>,
+}
+
+/// What is true of several fits together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overview {
+    /// The formula as typed.
+    pub formula: String,
+    /// The responses as typed.
+    pub responses: Vec<String>,
+    /// The column whose levels are the groups.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// How many rows were fitted.
+    pub n: u64,
+    /// How many were not.
+    pub n_dropped: u64,
+    /// The groups that have no fit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_fitted: Vec<NotFitted>,
+    /// How the responses vary together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub multivariate: Option<Multivariate>,
+    /// Whatever shaped all the results. Each fit has its own notes too.
+    pub notes: Vec<Note>,
+}
+
+/// A group whose rows could not support the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotFitted {
+    /// The group.
+    pub group: String,
+    /// Why.
+    pub reason: String,
+}
+
+impl Overview {
+    pub(super) fn new(formula: &Formula, responses: &[Fit], n: u64, n_dropped: u64) -> Self {
+        let responses = responses.iter().map(|fit| fit.response.clone()).collect();
+        Self { formula: formula.text().to_owned(), responses, n, n_dropped, ..Self::default() }
+    }
+}
+
+impl Deref for Fits {
+    type Target = [Fit];
+
+    fn deref(&self) -> &[Fit] {
+        &self.fits
+    }
+}
+
+impl From<Fit> for Fits {
+    fn from(fit: Fit) -> Self {
+        Self { fits: vec![fit], overview: None }
+    }
+}
+
+impl IntoIterator for Fits {
+    type Item = Fit;
+    type IntoIter = std::vec::IntoIter<Fit>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.fits.into_iter()
+    }
+}
+
+impl Serialize for Fits {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Several<'a> {
+            fits: Vec<&'a Summary>,
+            #[serde(flatten)]
+            overview: &'a Overview,
+        }
+        match &self.overview {
+            Some(overview) => Several { fits: self.iter().map(Fit::summary).collect(), overview }
+                .serialize(serializer),
+            None => self[0].summary().serialize(serializer),
+        }
+    }
+}
+
+impl Fits {
+    /// A fit for each response, with the moments that they share, if they do.
+    pub(super) fn of_responses(fits: Vec<Fit>, formula: &Formula, all: Option<&Measured>) -> Self {
+        if fits.len() == 1 {
+            return Self { fits, overview: None };
+        }
+        let mut overview = Overview::new(formula, &fits, fits[0].n, fits[0].n_dropped);
+        let errors = fits.iter().find_map(|fit| fit.standard_errors.as_ref());
+        if let Some((measured, errors)) = all.zip(errors) {
+            let (multivariate, note) = multivariate::describe(measured, errors.kind == "classical");
+            overview.multivariate = Some(multivariate);
+            overview.notes.extend(note);
+        }
+        Self { fits, overview: Some(overview) }
+    }
+
+    /// The fit, unless several responses or groups were asked for.
+    pub fn single(&self) -> Option<&Fit> {
+        self.fits.first().filter(|_| self.overview.is_none())
+    }
+
+    /// What is true of them all. `None` for a [`single`](Self::single) fit.
+    pub fn overview(&self) -> Option<&Overview> {
+        self.overview.as_ref()
+    }
+
+    /// The notes of the overview, or of a single fit.
+    pub fn notes(&self) -> &[Note] {
+        self.overview.as_ref().map_or(&self[0].notes, |overview| &overview.notes)
+    }
+
+    pub(super) fn notes_mut(&mut self) -> &mut Vec<Note> {
+        match &mut self.overview {
+            Some(overview) => &mut overview.notes,
+            None => &mut self.fits[0].summary.notes,
+        }
+    }
+
+    /// What tells one of the fits from the others: `y1`, `site = east` or `y1, site = east`.
+    pub fn label(&self, fit: &Fit) -> String {
+        let group = self.by().zip(fit.group.as_ref()).map(|(by, group)| format!("{by} = {group}"));
+        match group {
+            Some(group) if self.responses() > 1 => format!("{}, {group}", fit.response),
+            Some(group) => group,
+            None => fit.response.clone(),
+        }
+    }
+
+    pub(super) fn by(&self) -> Option<&str> {
+        self.overview.as_ref()?.by.as_deref()
+    }
+
+    /// How many fits each group has.
+    pub(super) fn responses(&self) -> usize {
+        self.overview.as_ref().map_or(1, |overview| overview.responses.len())
+    }
+
+    /// Calls `work` with each fit and the rows of `data` that belong to it, as checks and reports
+    /// need. More than [`MOST_EXAMINED`] fits are refused.
+    pub fn examine<'a, T>(
+        &self,
+        data: impl Into<Executor<'a>>,
+        mut work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (executor, first) = (data.into().with_options(&self[0].options), &self[0]);
+        if self.len() > MOST_EXAMINED {
+            let fits = words::counted(self.len() as u64, "fit");
+            let problem = format!("{fits} are too many to examine; the limit is {MOST_EXAMINED}");
+            return Err(Error::usage(problem).help("use the rows of fewer groups"));
+        }
+        let Some(by) = self.by() else {
+            return self.iter().map(|fit| work(fit, &executor)).collect();
+        };
+        let (formula, options) = (first.formula.parse()?, &first.options);
+        let design = Design::bind(&formula, executor.source(), options)?;
+        grouped::with_split(&executor, by, &design.frame, |split| {
+            let mut results = Vec::new();
+            for fits in self.chunks(self.responses()) {
+                let rows = split.group(fits[0].group.as_deref().unwrap_or_default());
+                let rows = executor.over(&rows);
+                // The moments of many groups are too large to keep, so they are found again.
+                let (again, _) = fit_responses(&rows, &formula, design.clone(), options)?;
+                for (mut again, fit) in again.into_iter().zip(fits) {
+                    again.summary = fit.summary.clone();
+                    results.push(work(&again, &rows)?);
+                }
+            }
+            Ok(results)
+        })
+    }
+
+    /// Gives each fit its error on the rows of other data that belong to it, as [`Fit::score`].
+    pub fn score<'a>(&mut self, data: impl Into<Executor<'a>>) -> Result<()> {
+        let executor = data.into().with_options(&self[0].options);
+        let Some(by) = self.by().map(str::to_owned) else {
+            return self.fits.iter_mut().try_for_each(|fit| fit.score(&executor).map(drop));
+        };
+        let frame = self[0].design.for_prediction().frame;
+        grouped::with_split(&executor, &by, &frame, |split| {
+            for fit in &mut self.fits {
+                let group = fit.group.clone().unwrap_or_default();
+                match fit.score(executor.over(&split.group(&group))) {
+                    Err(error) if grouped::concerns_one_group(&error) => {
+                        fit.note("not_scored", "No held-out row could be scored.");
+                    }
+                    outcome => _ = outcome?,
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! A model for each group.
+//!
+//! Plain least squares needs only each group's moments, which one pass gives. Anything else runs
+//! unchanged on each group's own rows, which are kept in memory for that.
+
+use std::sync::Arc;
+
+use super::{Fit, Fits, NotFitted, Overview, notes, solve_responses};
+use crate::design::{Design, Frame, Label, Names};
+use crate::moments::{GroupSums, Scratch, measure_by_group};
+use crate::source::{Form, Levels, Request, Split, Table};
+use crate::{
+    Error, ErrorKind, Executor, Formula, Note, Options, Progress, Result, parallel, words,
+};
+
+/// The most fits, each of which takes a few kilobytes.
+const MOST_FITS: usize = 1_000_000;
+
+/// One group's fits, one for each response, or why it has none.
+type Outcome = Result<Vec<Fit>>;
+
+struct Job<'a> {
+    executor: &'a Executor<'a>,
+    formula: &'a Formula,
+    design: &'a Design,
+    options: &'a Options,
+    by: &'a str,
+    /// The design's frame with the groups added, and their position among its factors.
+    frame: Frame,
+    factor: usize,
+}
+
+pub(super) fn fit(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    design: &Design,
+    options: &Options,
+    by: &str,
+) -> Result<Fits> {
+    let (source, mut frame) = (executor.source(), design.frame.clone());
+    let column = Names::new(source).find(by)?;
+    let by = &source.columns()[column];
+    let label = Label::Input(frame.input(by, &source.field(column)?, Form::Labels));
+    let factor = frame.factor(by, label, None);
+    let job = Job { executor, formula, design, options, by, frame, factor };
+    if job.needs_only_moments() { job.by_moments() } else { job.by_rows() }
+}
+
+/// Divides the rows by a column. The frame's inputs are read at the same time.
+pub(super) fn with_split<T>(
+    executor: &Executor<'_>,
+    by: &str,
+    frame: &Frame,
+    work: impl FnOnce(&Split<'_>) -> Result<T>,
+) -> Result<T> {
+    if executor.is_remote() {
+        let problem = "on a cluster, --by takes only plain least squares with classical errors";
+        return Err(Error::usage(problem).help("filter the rows to one group at a time"));
+    }
+    let source = executor.source();
+    let by = Request { column: Names::new(source).find(by)?, form: Form::Labels };
+    let report = |fraction| executor.report(Progress { pass: 1, fraction });
+    work(&Split::new(executor.loading(&report), by, &frame.requests(source)?)?)
+}
+
+/// Whether other groups may fare better. A bad value, or a bad request, stops them all.
+pub(super) fn concerns_one_group(error: &Error) -> bool {
+    let is_whole = error.place.as_ref().is_some_and(|at| at.line.is_none() && at.row.is_none());
+    matches!(error.kind, ErrorKind::Model | ErrorKind::Convergence)
+        || error.kind == ErrorKind::Data && is_whole && error.column.is_none()
+}
+
+impl Job<'_> {
+    fn needs_only_moments(&self) -> bool {
+        let Options { weights, level, test, anova, by, threads, se, .. } = self.options.clone();
+        let se = se.filter(|&se| se == crate::StandardErrors::Classical);
+        let plain = Options { weights, level, test, anova, by, threads, se, ..Options::default() };
+        plain == *self.options
+            && self.design.frame.learned.is_empty()
+            && super::is_solved_from_moments(self.formula, self.options)
+    }
+
+    fn by_moments(&self) -> Result<Fits> {
+        let groups = measure_by_group(self.executor, self.design, (&self.frame, self.factor))?;
+        let names = self.in_order(&groups.sizes.0)?;
+        let mut outcomes = self.each(&names, self.executor.threads(), || {
+            let (groups, mut scratch) = (&groups, groups.scratch());
+            move |name: &str| self.solve(groups, name, &mut scratch).transpose()
+        })?;
+        if names.names().zip(&outcomes).any(|(name, done)| done.is_none() && groups.has_rows(name))
+        {
+            with_split(self.executor, self.by, &self.design.frame, |split| {
+                for (name, done) in names.names().zip(&mut outcomes) {
+                    done.get_or_insert_with(|| self.fit_rows(split, name, 1));
+                }
+                Ok(())
+            })?;
+        }
+        let no_rows = || Err(Error::model("none of its rows can be used"));
+        let outcomes = outcomes.into_iter().map(|done| done.unwrap_or_else(no_rows));
+        let notes = notes::on_rows(&Design::new(self.frame.clone()), &groups.tally).collect();
+        self.gather(&names, outcomes, groups.tally.read, notes)
+    }
+
+    fn solve(
+        &self,
+        groups: &GroupSums,
+        name: &str,
+        scratch: &mut Scratch,
+    ) -> Result<Option<Vec<Fit>>> {
+        let Some(measured) = groups.measure(name, scratch)? else { return Ok(None) };
+        let no_rows = Table::new();
+        let (executor, measured) = (self.executor.over(&no_rows), measured.into());
+        let fits = solve_responses(&executor, self.formula, &measured, self.options)?;
+        Ok(Some(self.named(fits, name)))
+    }
+
+    fn by_rows(&self) -> Result<Fits> {
+        with_split(self.executor, self.by, &self.design.frame, |split| {
+            let (found, rows) = split.census()?;
+            let (names, threads) = (self.in_order(&found)?, self.executor.threads());
+            // A few large groups share the threads better one after another.
+            let (outer, inner) =
+                if names.len() < 4 * threads { (1, threads) } else { (threads, 1) };
+            let outcomes =
+                self.each(&names, outer, || |name: &str| self.fit_rows(split, name, inner))?;
+            self.gather(&names, outcomes.into_iter(), rows, Vec::new())
+        })
+    }
+
+    fn fit_rows(&self, split: &Split<'_>, name: &str, threads: usize) -> Outcome {
+        let rows = split.group(name);
+        let alone = Options { threads: Some(threads), ..Options::default() };
+        let executor = self.executor.over(&rows).with_options(&alone);
+        let (fits, _) =
+            super::fit_responses(&executor, self.formula, self.design.clone(), self.options)?;
+        Ok(self.named(fits, name))
+    }
+
+    fn named(&self, mut fits: Vec<Fit>, name: &str) -> Vec<Fit> {
+        for fit in &mut fits {
+            (fit.summary.group, fit.measured) = (Some(name.to_owned()), None);
+        }
+        fits
+    }
+
+    /// The groups, in the order of any factor's levels.
+    fn in_order(&self, found: &Levels) -> Result<Arc<Levels>> {
+        if found.len() * self.design.responses.len() > MOST_FITS {
+            let (groups, limit) =
+                (words::count(found.len() as u64), words::count(MOST_FITS as u64));
+            let problem = format!("`{}` has {groups} groups; the limit is {limit} fits", self.by);
+            return Err(Error::model(problem).in_column(self.by));
+        }
+        let mut frame = self.frame.clone();
+        frame.settle(self.factor, found)?;
+        Ok(frame.factors.swap_remove(self.factor).levels.unwrap_or_default())
+    }
+
+    /// Runs a worker on every group, and returns the results in order.
+    fn each<T: Send, W: FnMut(&str) -> T>(
+        &self,
+        names: &Levels,
+        threads: usize,
+        worker: impl Fn() -> W + Sync,
+    ) -> Result<Vec<T>> {
+        let (count, mut results) = (names.len(), Vec::with_capacity(names.len()));
+        let share = (count / (16 * threads)).clamp(1, 64);
+        let worker = || {
+            let mut work = worker();
+            move |part: usize| {
+                let codes = part * share..count.min((part + 1) * share);
+                let fraction = codes.end as f64 / count.max(1) as f64;
+                let done: Vec<T> = codes.map(|code| work(names.name(code as u32))).collect();
+                self.executor.report(Progress { pass: 2, fraction })?;
+                Ok(Some(done).filter(|done| !done.is_empty()))
+            }
+        };
+        parallel::in_order(threads.min(count.div_ceil(4)), worker, |done| {
+            results.extend(done);
+            Ok(())
+        })?;
+        Ok(results)
+    }
+
+    fn gather(
+        &self,
+        names: &Levels,
+        outcomes: impl Iterator<Item = Outcome>,
+        rows: u64,
+        mut notes: Vec<Note>,
+    ) -> Result<Fits> {
+        let mut fits = Vec::with_capacity(names.len());
+        let (mut failures, mut n) = (Vec::new(), 0);
+        for (name, outcome) in names.names().zip(outcomes) {
+            match outcome {
+                Ok(more) => {
+                    n += more[0].n;
+                    fits.extend(more);
+                }
+                Err(error) if concerns_one_group(&error) => failures.push((name, error)),
+                Err(error) => return Err(error),
+            }
+        }
+        if fits.is_empty() {
+            return Err(self.nothing_fitted(failures));
+        }
+        let reason = |(name, error): (&str, Error)| NotFitted {
+            group: name.to_owned(),
+            reason: error.problem.clone(),
+        };
+        let not_fitted: Vec<_> = failures.into_iter().map(reason).collect();
+        notes.extend(self.on_failures(&not_fitted));
+        if notes.is_empty() && n < rows {
+            let (dropped, rows) = (words::count(rows - n), words::counted(rows, "row"));
+            let message = format!("Dropped {dropped} of {rows}, which no group could use.");
+            notes.push(Note::new("rows_dropped", message));
+        }
+        let overview = Overview {
+            by: Some(self.by.to_owned()),
+            not_fitted,
+            notes,
+            ..Overview::new(self.formula, &fits[..self.design.responses.len()], n, rows - n)
+        };
+        Ok(Fits { fits, overview: Some(overview) })
+    }
+
+    fn nothing_fitted(&self, failures: Vec<(&str, Error)>) -> Error {
+        let Some((name, error)) = failures.into_iter().next() else {
+            return Error::data(format!("no row has a value of `{}`", self.by)).in_column(self.by);
+        };
+        let problem =
+            format!("no group can be fitted; for {} = {name}, {}", self.by, error.problem);
+        error.help.iter().fold(Error::new(error.kind, problem), Error::help)
+    }
+
+    fn on_failures(&self, failures: &[NotFitted]) -> Vec<Note> {
+        const SPELLED_OUT: usize = 5;
+        let (first, rest) = failures.split_at(failures.len().min(SPELLED_OUT));
+        let spelled = first.iter().map(|NotFitted { group, reason }| {
+            format!("There is no fit for {} = {group}: {reason}.", self.by)
+        });
+        let rest = (!rest.is_empty()).then(|| {
+            format!("Nor is there one for {}.", words::list(rest.iter().map(|each| &each.group)))
+        });
+        spelled.chain(rest).map(|message| Note::new("group_not_fitted", message)).collect()
+    }
+}

@@ -1,0 +1,199 @@
+//! A source divided by the levels of one column, so that any method can run on each group.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::cache::{BUDGET, Cache, Loading, Shelf, Stored};
+use super::{
+    Batch, Column, Dictionary, Field, Labels, Levels, MISSING, Place, Reader, Request, RowId, Scan,
+    Source,
+};
+use crate::{Error, Result};
+
+const ROWS_PER_PART: usize = 1 << 13;
+
+/// Keeps the rows in memory, and knows which belong to each group.
+pub(crate) struct Split<'a> {
+    loading: Loading<'a>,
+    by: Request,
+    cache: Cache,
+    index: Mutex<Arc<Index>>,
+}
+
+struct Index {
+    stored: Arc<Stored>,
+    /// Where the labels of the groups are.
+    shelf: usize,
+    /// For each of their codes, its rows: a chunk, and a row of that chunk.
+    rows: Vec<Vec<(u32, u32)>>,
+}
+
+impl Index {
+    fn new(cache: &Cache, by: Request, more: &[Request], loading: &Loading<'_>) -> Result<Self> {
+        let stored = cache.rows(&[&[by], more].concat(), loading)?.ok_or_else(|| {
+            let limit = BUDGET >> 30;
+            Error::data(format!(
+                "this use of --by keeps the rows in memory, and they need more than {limit} GiB"
+            ))
+            .help("plain least squares by group has no such limit; or fit fewer groups at a time")
+        })?;
+        let (Shelf::Labels(shelf) | Shelf::Numbers(shelf)) = stored.shelf(&by);
+        let mut rows = vec![Vec::new(); stored.dictionary(shelf).levels().len()];
+        for (chunk, number) in stored.chunks.iter().zip(0..) {
+            for (&code, row) in chunk.codes(shelf).iter().zip(0..) {
+                if code != MISSING {
+                    rows[code as usize].push((number, row));
+                }
+            }
+        }
+        Ok(Self { stored, shelf, rows })
+    }
+
+    fn levels(&self) -> &Levels {
+        self.stored.dictionary(self.shelf).levels()
+    }
+
+    fn rows_of(&self, group: &str) -> &[(u32, u32)] {
+        self.levels().find(group).map_or(&[], |code| &self.rows[code as usize])
+    }
+}
+
+impl<'a> Split<'a> {
+    /// Reads the column `by` and those in `requests`. Any other is read when a group needs it.
+    pub fn new(loading: Loading<'a>, by: Request, requests: &[Request]) -> Result<Self> {
+        let cache = Cache::new(BUDGET);
+        let index = Mutex::new(Index::new(&cache, by, requests, &loading)?.into());
+        Ok(Self { loading, by, cache, index })
+    }
+
+    fn index(&self, requests: &[Request]) -> Result<Arc<Index>> {
+        let mut index = self.index.lock().unwrap_or_else(PoisonError::into_inner);
+        if !index.stored.has(requests) {
+            *index = Index::new(&self.cache, self.by, requests, &self.loading)?.into();
+        }
+        Ok(index.clone())
+    }
+
+    /// The groups' names, in no fixed order, and how many rows there are, in a group or not.
+    pub fn census(&self) -> Result<(Levels, u64)> {
+        let index = self.index(&[])?;
+        let rows = index.stored.chunks.iter().map(|chunk| chunk.rows as u64).sum();
+        Ok((index.levels().clone(), rows))
+    }
+
+    pub fn group<'s>(&'s self, name: &'s str) -> Group<'s> {
+        Group { split: self, name }
+    }
+}
+
+/// The rows of one group.
+pub(crate) struct Group<'a> {
+    split: &'a Split<'a>,
+    name: &'a str,
+}
+
+impl Source for Group<'_> {
+    fn name(&self) -> &str {
+        self.split.loading.source.name()
+    }
+
+    fn columns(&self) -> &[String] {
+        self.split.loading.source.columns()
+    }
+
+    fn field(&self, column: usize) -> Result<Field> {
+        self.split.loading.source.field(column)
+    }
+
+    fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
+        let index = self.split.index(requests)?;
+        let shelves = requests.iter().map(|request| index.stored.shelf(request)).collect();
+        Ok(Box::new(GroupScan { index, name: self.name, shelves }))
+    }
+
+    fn locate(&self, row: RowId) -> Place {
+        let position = row.part as usize * ROWS_PER_PART + row.row as usize;
+        let in_source = self.split.index(&[]).ok().and_then(|index| {
+            let &(chunk, row) = index.rows_of(self.name).get(position)?;
+            let first = index.stored.chunks[chunk as usize].first;
+            Some(RowId { row: first.row + row, ..first })
+        });
+        let source = self.split.loading.source;
+        in_source.map_or_else(|| Place::whole(source.name()), |row| source.locate(row))
+    }
+}
+
+struct GroupScan<'a> {
+    index: Arc<Index>,
+    name: &'a str,
+    shelves: Vec<Shelf>,
+}
+
+impl Scan for GroupScan<'_> {
+    fn parts(&self) -> usize {
+        self.index.rows_of(self.name).len().div_ceil(ROWS_PER_PART)
+    }
+
+    fn reader(&self) -> Box<dyn Reader + '_> {
+        let buffers = self.shelves.iter().map(|_| Gathered::default()).collect();
+        Box::new(GroupReader { scan: self, buffers })
+    }
+}
+
+struct GroupReader<'a> {
+    scan: &'a GroupScan<'a>,
+    buffers: Vec<Gathered>,
+}
+
+/// One column of some rows. It has a dictionary of its own, as small as the rows are few.
+#[derive(Default)]
+pub(crate) struct Gathered {
+    numbers: Vec<f64>,
+    codes: Vec<u32>,
+    dictionary: Dictionary,
+}
+
+impl Gathered {
+    pub fn numbers(&mut self, values: impl Iterator<Item = f64>) -> Column<'_> {
+        self.numbers.clear();
+        self.numbers.extend(values);
+        Column::Numbers(&self.numbers)
+    }
+
+    pub fn labels(&mut self, codes: impl Iterator<Item = u32>, of: &Dictionary) -> Column<'_> {
+        self.codes.clear();
+        self.codes.extend(codes.map(|code| match code {
+            MISSING => MISSING,
+            _ => self.dictionary.text(of.levels().name(code)),
+        }));
+        Column::Labels(Labels { codes: &self.codes, dictionary: &self.dictionary })
+    }
+}
+
+impl Reader for GroupReader<'_> {
+    fn read(
+        &mut self,
+        part: usize,
+        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<bool> {
+        let GroupScan { index, name, shelves } = self.scan;
+        let Some(rows) = index.rows_of(name).chunks(ROWS_PER_PART).nth(part) else {
+            return Ok(false);
+        };
+        let stored = &index.stored;
+        let places = || rows.iter().map(|&(at, row)| (&stored.chunks[at as usize], row as usize));
+        let columns: Vec<_> = (shelves.iter().zip(&mut self.buffers))
+            .map(|(shelf, buffer)| match *shelf {
+                Shelf::Numbers(shelf) => {
+                    buffer.numbers(places().map(|(chunk, row)| chunk.numbers(shelf)[row]))
+                }
+                Shelf::Labels(shelf) => buffer.labels(
+                    places().map(|(chunk, row)| chunk.codes(shelf)[row]),
+                    stored.dictionary(shelf),
+                ),
+            })
+            .collect();
+        let first = RowId { part: part as u32, row: 0 };
+        take(&Batch { first, rows: rows.len(), columns: &columns })?;
+        Ok(true)
+    }
+}
