@@ -1,8 +1,11 @@
 //! How a fit was found, if not by the closed form.
 
-use lineal::{Fit, Iterations, Method, Penalty, Tuned, words};
+use lineal::{Entry, Fit, Iterations, Method, Penalty, Tuned, words};
 
 use crate::document::number;
+
+/// How many terms are listed in their order of entry.
+const ENTRIES: usize = 20;
 
 /// Sentences on the steps or the penalty, for a summary.
 pub(crate) fn sentences(fit: &Fit) -> impl Iterator<Item = String> {
@@ -28,10 +31,12 @@ pub(crate) fn steps(fit: &Fit, run: &Iterations) -> String {
 }
 
 pub(crate) fn entries(run: &Iterations) -> Option<String> {
-    let entries =
-        run.entered.iter().map(|entry| format!("{} ({})", entry.term, words::count(entry.step)));
-    (run.entered.len() > 1)
-        .then(|| format!("Terms by the step at which they entered: {}.", words::list(entries)))
+    let entry = |entry: &Entry| format!("{} ({})", entry.term, words::count(entry.step));
+    let mut entries: Vec<String> = run.entered.iter().take(ENTRIES).map(entry).collect();
+    if run.entered.len() > ENTRIES {
+        entries.push(format!("and {} more", run.entered.len() - ENTRIES));
+    }
+    (!entries.is_empty()).then(|| format!("Order of entry (and step): {}.", entries.join(", ")))
 }
 
 pub(crate) fn penalty(fit: &Fit, penalty: &Penalty) -> String {

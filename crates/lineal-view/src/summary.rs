@@ -44,8 +44,11 @@ pub fn equation(fit: &Fit) -> Vec<String> {
     let mut terms = fit
         .coefficients
         .iter()
-        .filter_map(|coefficient| Some((&coefficient.term, coefficient.estimate?)));
-    for (index, (term, estimate)) in terms.by_ref().take(EQUATION_TERMS).enumerate() {
+        .filter_map(|coefficient| Some((&coefficient.term, coefficient.estimate?)))
+        .enumerate()
+        // A lasso or a boosted model leaves most terms out.
+        .filter(|&(index, (_, estimate))| index == 0 || estimate != 0.0 || !fit.is_shrunken());
+    for (index, (term, estimate)) in terms.by_ref().take(EQUATION_TERMS) {
         let sign = match (index, estimate < 0.0) {
             (0, false) => "",
             (0, true) => "-",

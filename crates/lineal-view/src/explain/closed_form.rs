@@ -8,6 +8,8 @@ use crate::method;
 
 /// How many coefficients a penalty's table has room for.
 const BALANCES: usize = 15;
+/// How many characters the columns of X may take, beside y.
+const COLUMNS_WIDTH: usize = 64;
 
 impl Page<'_> {
     pub(super) fn simple(&mut self, simple: &Simple) {
@@ -15,15 +17,12 @@ impl Page<'_> {
         let [intercept, slope] = [0, 1].map(|at| self.fit.coefficients[at].estimate);
         let line = |sides: &[&str]| sides.iter().map(|side| side.to_string()).collect::<Vec<_>>();
         self.section("Where x and y lie, and how they move together");
-        let row = |name: &str, [x, y]: [Option<f64>; 2]| vec![Cell::text(name), cell(x), cell(y)];
-        self.table(
-            ["", "x", "y"],
-            [
-                row("mean", means.map(Some)),
-                row("variance (over n)", variances),
-                row("standard deviation", deviations.map(Some)),
-            ],
-        );
+        let row = |(at, name): (usize, &str)| {
+            vec![Cell::text(name), cell(means[at]), cell(variances[at]), cell(deviations[at])]
+        };
+        let is_weighted = self.fit.options().weights.is_some();
+        let header = ["", "mean", if is_weighted { "variance" } else { "variance (over n)" }, "SD"];
+        self.table(header, ["x", "y"].into_iter().enumerate().map(row));
         let definition = "mean of (x - mean x)(y - mean y)";
         let covariances = covariance.map(|value| line(&["covariance", definition, &figure(value)]));
         let correlations = correlation
@@ -70,18 +69,27 @@ impl Page<'_> {
                 " A level's column is 1 in its rows and 0 elsewhere; the reference level needs none."
             }
         };
-        self.say(format!("Each coefficient multiplies one column{part}. {ones}{levels}"));
+        self.say(format!("Each coefficient multiplies one column. {ones}{levels}"));
         if !working.rows.is_empty() {
-            let row = |row: &ExampleRow| {
-                row.values.iter().chain([&row.observed]).map(|&v| cell(v)).collect()
+            let mut width = 0;
+            let fits = |name: &&String| {
+                width += name.chars().count().max(10) + 2;
+                width <= COLUMNS_WIDTH
             };
-            self.table(names.iter().map(String::as_str).chain(["y"]), working.rows.iter().map(row));
+            let count = names.iter().take_while(fits).count().max(1).min(shown);
+            let more = (count < all).then_some("...");
+            let row = |row: &ExampleRow| {
+                let values = row.values[..count].iter().map(|&value| cell(value));
+                values.chain(more.map(Cell::text)).chain([cell(row.observed)]).collect()
+            };
+            let header = names[..count].iter().map(String::as_str).chain(more).chain(["y"]);
+            self.table(header, working.rows.iter().map(row));
         }
 
         self.section("The normal equations, XᵀX β = Xᵀy");
-        self.say(
-            "The sum of e² is least when no column is correlated with the residuals: Σ column × e = 0. That is one equation for each column. Each entry below is the sum over all rows of one column times another.",
-        );
+        self.say(format!(
+            "The sum of e² is least when Σ column × e = 0 for every column: then no coefficient can improve it. Each entry of these equations{part} is the sum over all rows of one column times another."
+        ));
         let labels = || (1..=shown).map(|at| format!("× β{at}"));
         let header = std::iter::once(String::new()).chain(labels()).chain(["= Xᵀy".to_owned()]);
         let row = |(name, entries): (&String, &Vec<Option<f64>>)| {

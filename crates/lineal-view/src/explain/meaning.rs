@@ -41,11 +41,10 @@ fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
             format!("{of} is {}{}", number(effect, 4), baseline(meaning, all))
         }
         (Some(0.0), _) => "it adds nothing".to_owned(),
-        (_, Some(input)) => {
-            format!(
-                "{input} moves other columns along with this one, so read them together as a curve"
-            )
-        }
+        (Some(effect), Some(input)) => format!(
+            "{}; but {input} moves other columns too, so read them together as a curve",
+            difference(meaning, effect)
+        ),
         (Some(effect), None) => difference(meaning, effect),
     };
     format!("{term}: {text}.")
@@ -69,10 +68,9 @@ fn baseline(meaning: &Meaning, all: &[Meaning]) -> String {
 }
 
 fn difference(meaning: &Meaning, effect: f64) -> String {
-    let further = if meaning.is_interaction { "a further " } else { "" };
     let size = number(effect.abs(), 4) + if meaning.is_percent { "%" } else { "" };
     let direction = if effect < 0.0 { "lower" } else { "higher" };
-    let mut text = format!("{} is {further}{size} {direction}", meaning.of);
+    let mut text = format!("{} is {size} {direction}", meaning.of);
     match &meaning.per {
         Some(Per::Unit(name)) => text += &format!(" for each extra unit of {name}"),
         Some(Per::Percent(name)) => text += &format!(" for each 1% more {name}"),
@@ -82,12 +80,10 @@ fn difference(meaning: &Meaning, effect: f64) -> String {
         text += &format!(" where {}", clauses(&meaning.levels));
     }
     if let Some(reference) = &meaning.reference {
-        text +=
-            &format!(" than {}", if meaning.levels.len() == 1 { "where it is " } else { "at " });
-        text += reference;
+        text += &format!(" rather than {reference}");
     }
     if !meaning.only_at.is_empty() {
         text += &format!(", when {}", clauses(&meaning.only_at));
     }
-    text
+    text + if meaning.is_interaction { ", on top of the effects of its parts" } else { "" }
 }

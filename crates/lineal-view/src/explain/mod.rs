@@ -27,8 +27,11 @@ pub fn explain(fit: &Fit, working: &Explanation) -> Document {
     page.squares();
     page.without_intercept();
     page.meanings();
-    page.document.notes(&fit.notes);
-    page.document
+    if !fit.notes.is_empty() {
+        page.document.heading("Notes");
+        page.document.notes(&fit.notes);
+    }
+    Document { data: crate::summary(fit).data, ..page.document }
 }
 
 struct Page<'a> {
@@ -81,18 +84,23 @@ impl Page<'_> {
         self.document.push(Block::Table(Table::new(header, rows)));
     }
 
+    fn is_simple(&self) -> bool {
+        matches!(self.working.derivation, Derivation::Simple(_))
+    }
+
     fn introduce(&mut self) {
         let fit = self.fit;
         let rows = words::counted(fit.n, "row");
         self.document.heading(format!("{}, worked through on {rows}", fit.formula));
         let less = fit.offset().map(|offset| format!(" less {offset}")).unwrap_or_default();
-        let mut text = match self.working.derivation {
-            Derivation::Simple(_) => {
-                format!("Below, x is {} and y is {}{less}.", self.working.columns[1], fit.response)
-            }
-            _ => format!("Below, y is {}{less}.", fit.response),
-        };
-        text += " A line gives each row a fitted value ŷ and leaves a residual e = y - ŷ.";
+        let x = self.is_simple().then(|| ("x", self.working.columns[1].clone()));
+        let letters = x.into_iter().chain([("y", format!("{}{less}", fit.response))]);
+        let renamed = letters.filter(|(letter, name)| letter != name);
+        let mut text = words::list(renamed.map(|(letter, name)| format!("{letter} is {name}")));
+        if !text.is_empty() {
+            text = format!("Below, {text}. ");
+        }
+        text += "A line gives each row a fitted value ŷ and leaves a residual e = y - ŷ.";
         if let Some(weights) = &fit.options().weights {
             text += &format!(" Every mean and sum is weighted by {weights}.");
         }
@@ -103,7 +111,7 @@ impl Page<'_> {
         self.section("The line, and what it leaves");
         self.document.push(Block::Code(equation(self.fit)));
         let Some(first) = self.working.rows.first() else { return };
-        let is_simple = matches!(self.working.derivation, Derivation::Simple(_));
+        let is_simple = self.is_simple();
         let x = is_simple.then_some("x");
         let header = x.into_iter().chain(["y", "ŷ", "e"]).chain(first.weight.map(|_| "weight"));
         let row = |row: &ExampleRow| {

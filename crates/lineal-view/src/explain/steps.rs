@@ -26,19 +26,19 @@ impl Page<'_> {
                 "It works on y and the columns over their standard deviations, so that one rate suits them all."
             }
         };
-        self.say(format!(
-            "Start from random coefficients, find which way the mean of e² rises (its gradient), and step the other way. {units}"
-        ));
         let (rate, momentum) = (figure(run.rate), figure(run.momentum));
         let (ahead, carried) = match run.momentum > 0.0 {
             true => (
-                format!(", taken {momentum} × the last move ahead"),
+                " To gather speed it repeats part of its last move, and measures the gradient where that leads.",
                 format!(" + {momentum} × the last move"),
             ),
             false => Default::default(),
         };
+        self.say(format!(
+            "Start from random coefficients, find which way the mean of e² rises (its gradient), and step the other way. {units}{ahead}"
+        ));
         self.equalities([
-            vec!["gradient".to_owned(), format!("-2 × mean of (column × e){ahead}")],
+            vec!["gradient".to_owned(), "-2 × mean of (column × e)".to_owned()],
             vec!["move".to_owned(), format!("-{rate} × gradient{carried}")],
         ]);
         let rows = steps.iter().zip(1..).flat_map(|(moves, step)| {
@@ -90,7 +90,7 @@ impl Page<'_> {
         let Some(run) = &self.fit.iterations else { return };
         let mut sentences = vec![method::steps(self.fit, run)];
         if run.converged {
-            sentences.push("The MSE stops changing long before the coefficients do, so it is the coefficients that must settle.".to_owned());
+            sentences.push("It stops only when the coefficients have settled, which is long after the MSE has.".to_owned());
         }
         sentences.extend(method::entries(run));
         self.say(sentences.join(" "));
@@ -117,7 +117,7 @@ impl Page<'_> {
         let chosen = &trace.points[trace.chosen];
         let mut followed: Vec<usize> = (0..trace.terms.len()).collect();
         if followed.len() > FOLLOWED {
-            // The slopes that leave zero first, or that start nearest to the front.
+            // The slopes that leave zero first.
             followed.retain(|&term| trace.terms[term] != "(Intercept)");
             followed.sort_by_key(|&term| {
                 trace

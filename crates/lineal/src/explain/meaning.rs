@@ -103,17 +103,21 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
     design.predictors().zip(&fit.coefficients).map(meaning).collect()
 }
 
-/// If a number is the logarithm of a column, that column and the natural logarithm of the base.
+/// If a number is a logarithm, what it is the logarithm of, and the natural logarithm of the base.
 fn logarithm(design: &Design, number: usize) -> Option<(String, f64)> {
-    let Expr::Apply(function, inner) = &design.frame.numbers[number].expr else { return None };
-    let Expr::Input(input) = **inner else { return None };
+    let number = &design.frame.numbers[number];
+    let Expr::Apply(function, inner) = &number.expr else { return None };
     let base = match function {
         Function::Log => 1.0,
         Function::Log2 => LN_2,
         Function::Log10 => LN_10,
         _ => return None,
     };
-    Some((design.frame.inputs[input].name.clone(), base))
+    let of = match **inner {
+        Expr::Input(input) => &design.frame.inputs[input].name,
+        _ => number.name.strip_prefix("log")?.split_once('(')?.1.strip_suffix(')')?,
+    };
+    Some((of.to_owned(), base))
 }
 
 /// The levels of one of a term's columns, among which the first part varies fastest.

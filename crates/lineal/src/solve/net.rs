@@ -41,6 +41,17 @@ impl Net<'_> {
         (0..PATH).map(|at| top * (bottom / top).powf(at as f64 / (PATH - 1) as f64)).collect()
     }
 
+    /// The same with `penalty` among them, and its position. Each solution starts from the last,
+    /// so a path is stretched down to a light penalty: a leap would be slow.
+    pub fn penalties_through(&self, penalty: f64, depth: f64) -> (Vec<f64>, usize) {
+        let beyond = penalty / self.penalties(depth)[PATH - 1];
+        let mut penalties = self.penalties(depth * beyond.clamp(1e-8, 1.0));
+        penalties.retain(|other| (other / penalty - 1.0).abs() > 1e-6);
+        let at = penalties.partition_point(|&other| other > penalty);
+        penalties.insert(at, penalty);
+        (penalties, at)
+    }
+
     /// The solution at each of some falling penalties. It ends early at one that it cannot solve.
     pub fn path(&self, penalties: &[f64]) -> Vec<Point> {
         if self.l1_ratio == 0.0 && self.problem.size() > 0 {

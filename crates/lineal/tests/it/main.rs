@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod exact;
+mod explain;
 mod formulas;
 mod invariance;
 mod methods;
@@ -10,5 +11,6 @@ mod model_file;
 mod nist;
 mod reference;
 mod several;
+mod simulate;
 mod support;
 mod traps;

@@ -236,6 +236,16 @@ fn cross_validation_chooses_the_least_error_of_its_trace() {
     }
 }
 
+#[test]
+fn cross_validation_finds_a_light_penalty_for_quiet_data() {
+    let data = mixed_table(300, 5);
+    let formula = "I(x + z + 1e-6 * y) ~ x + z";
+    let least = fit(formula, &data, json!({})).rmse.unwrap();
+    for settings in [json!({"lasso": "cv"}), json!({"ridge": "cv"})] {
+        assert_close(fit(formula, &data, settings).rmse.unwrap(), least, 0.01, "RMSE");
+    }
+}
+
 /// The conditions that define the minimum, checked on the rows themselves.
 #[test]
 fn every_point_of_a_path_is_a_minimum() {
@@ -252,7 +262,7 @@ fn every_point_of_a_path_is_a_minimum() {
     for ratio in [1.0, 0.7, 0.0] {
         let fit = fit("y ~ .", &data, json!({"lasso": 1e-4, "l1_ratio": ratio}));
         let trace = fit.trace().unwrap();
-        assert_eq!((trace.axis, trace.points.len()), (TraceAxis::Penalty, 101));
+        assert!(trace.axis == TraceAxis::Penalty && trace.points.len() >= 100);
         for point in &trace.points {
             let slopes = || columns.iter().zip(&point.estimates[1..]);
             let fitted = |row: usize| slopes().map(|(x, slope)| slope * x[row]).sum::<f64>();

@@ -99,8 +99,8 @@ impl Job<'_> {
         let stop = "or stop it early with --steps N";
         if self.options.plain {
             let ratio = match course.curvature.is_resolvable() {
-                true => words::number(greatest / least, 2),
-                false => "over 1e9".to_owned(),
+                true => words::count((greatest / least) as u64),
+                false => "over a billion".to_owned(),
             };
             not_converged(format!("{problem}: on the raw columns, the loss curves {ratio} times as sharply one way as another"))
                 .help(format!("leave out --plain, and descent will standardise them; {stop}"))

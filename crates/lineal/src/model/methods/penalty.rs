@@ -7,36 +7,32 @@ use crate::moments::Moments;
 use crate::solve::{Net, Point, Problem};
 use crate::{Result, parallel, words};
 
+/// Cross-validation looks further down while its last step still gains this share of the error.
+const STILL_FALLING: f64 = 1e-4;
+
+/// Solutions by falling penalty, with their cross-validated errors if there are folds.
+struct Path {
+    penalties: Vec<f64>,
+    points: Vec<Point>,
+    scores: Vec<CrossValidation>,
+}
+
 impl Job<'_> {
     pub(super) fn penalize(&self, strength: Tuned<f64>, l1_ratio: f64) -> Result<Fit> {
         let problem = self.penalized(self.moments, l1_ratio);
         let net = Net { problem: &problem, l1_ratio };
-        let is_wide = problem.size() as u64 >= self.moments.n;
-        let mut penalties = net.penalties(if is_wide { 1e-2 } else { 1e-4 });
-        let given = if let Tuned::At(strength) = strength {
-            penalties.retain(|&penalty| penalty != strength);
-            let at = penalties.partition_point(|&penalty| penalty > strength);
-            penalties.insert(at, strength);
-            Some(at)
-        } else {
-            None
-        };
-        let path = net.path(&penalties);
-        let validates = given.is_none() || self.options.cross_validates();
-        let scores = match validates {
-            true => self.penalize_folds(&penalties[..path.len()], l1_ratio)?,
+        let folds = match strength == Tuned::Cv || self.options.cross_validates() {
+            true => validate::folds(self.executor, self.measured, self.options)?,
             false => Vec::new(),
         };
-        let chosen = given.unwrap_or_else(|| best(&scores));
-        let solved = if validates { scores.len() } else { path.len() };
-        if solved <= chosen || given.is_none() && solved < penalties.len() {
-            let penalty = words::number(penalties[solved], 3);
-            return Err(not_converged(format!(
-                "the fit did not converge at a penalty of {penalty}"
-            ))
-            .help("use a larger penalty, or add some ridge with --l1-ratio 0.9"));
-        }
-
+        let depth = if problem.size() as u64 >= self.moments.n { 1e-2 } else { 1e-4 };
+        let (Path { penalties, points: path, scores }, chosen) = match strength {
+            Tuned::At(strength) => {
+                let (penalties, at) = net.penalties_through(strength, depth);
+                (self.path(&net, penalties, &folds, at + 1)?, at)
+            }
+            Tuned::Cv => self.tune(&net, depth, &folds)?,
+        };
         let mut fit =
             self.shrunken(&problem, &path[chosen], &[], "The penalty shrinks the estimates");
         let nonzero = path[chosen].position.iter().filter(|value| **value != 0.0).count();
@@ -53,6 +49,44 @@ impl Job<'_> {
         (trace.chosen, trace.balances) = (chosen, self.balances(&problem, &path[chosen]));
         fit.set_trace(trace, &scores);
         Ok(fit)
+    }
+
+    /// A path and its best point. Data with little noise needs a lighter penalty than paths reach.
+    fn tune(&self, net: &Net<'_>, depth: f64, folds: &[Moments]) -> Result<(Path, usize)> {
+        let penalties = net.penalties(depth);
+        let count = penalties.len();
+        let path = self.path(net, penalties, folds, count)?;
+        let (chosen, scores) = (best(&path.scores), &path.scores);
+        let is_falling = chosen == count - 1
+            && scores[chosen].rmse < scores[chosen - 1].rmse * (1.0 - STILL_FALLING);
+        if is_falling && depth > 1e-6 {
+            self.tune(net, depth * depth, folds)
+        } else {
+            Ok((path, chosen))
+        }
+    }
+
+    /// Solves for as many penalties as it can, which must be at least the first `needed`.
+    fn path(
+        &self,
+        net: &Net<'_>,
+        penalties: Vec<f64>,
+        folds: &[Moments],
+        needed: usize,
+    ) -> Result<Path> {
+        let mut points = net.path(&penalties);
+        let mut scores = Vec::new();
+        if !folds.is_empty() {
+            scores = self.penalize_folds(folds, &penalties[..points.len()], net.l1_ratio)?;
+            points.truncate(scores.len());
+        }
+        if points.len() < needed {
+            let penalty = words::number(penalties[points.len()], 3);
+            let problem = format!("the fit did not converge at a penalty of {penalty}");
+            return Err(not_converged(problem)
+                .help("give a larger penalty, or add some ridge with --l1-ratio 0.9"));
+        }
+        Ok(Path { penalties, points, scores })
     }
 
     fn balances(&self, problem: &Problem, point: &Point) -> Vec<Balance> {
@@ -77,8 +111,12 @@ impl Job<'_> {
     }
 
     /// The cross-validated error at each penalty that every fold can solve.
-    fn penalize_folds(&self, penalties: &[f64], l1_ratio: f64) -> Result<Vec<CrossValidation>> {
-        let folds = validate::folds(self.executor, self.measured, self.options)?;
+    fn penalize_folds(
+        &self,
+        folds: &[Moments],
+        penalties: &[f64],
+        l1_ratio: f64,
+    ) -> Result<Vec<CrossValidation>> {
         let errors_of = |fold: &Moments| -> Vec<f64> {
             let problem = self.penalized(&self.moments.without(fold), l1_ratio);
             let path = Net { problem: &problem, l1_ratio }.path(penalties);
@@ -97,6 +135,6 @@ impl Job<'_> {
         parallel::in_order(threads, || |fold| Ok(folds.get(fold).map(errors_of)), take)?;
         let errors_at = |at: usize| by_fold.iter().map(|errors| errors.get(at).copied()).collect();
         let errors = (0..penalties.len()).map_while::<Vec<f64>, _>(errors_at);
-        Ok(errors.map(|errors| self.score(&folds, &errors)).collect())
+        Ok(errors.map(|errors| self.score(folds, &errors)).collect())
     }
 }
