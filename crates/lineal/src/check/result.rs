@@ -88,7 +88,7 @@ pub enum Verdict {
     NotTestable,
     /// Another failure may be the cause: mend that first.
     Recheck,
-    /// It is breached, and the chosen standard errors or instruments allow for that.
+    /// It is breached, and the chosen standard errors allow for that.
     Handled,
     /// This kind of model does not assume it.
     NotApplicable,

@@ -1,0 +1,5 @@
+//! The command line, as a user runs it.
+
+mod commands;
+mod docs;
+mod shell;
