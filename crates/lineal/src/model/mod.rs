@@ -12,6 +12,7 @@ mod notes;
 mod predict;
 mod predict_all;
 mod residuals;
+mod running;
 mod summary;
 mod validate;
 
@@ -26,6 +27,7 @@ pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
 pub use predict_all::PredictedColumns;
 pub use residuals::Influence;
 pub(crate) use residuals::{LEVERAGE_ONE, Residuals, RowValues};
+pub use running::Running;
 pub use summary::*;
 pub(crate) use validate::{ScorePass, fold_count, fold_lines};
 

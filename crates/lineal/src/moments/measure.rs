@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Moments, Plan, Sums};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::numeric::{BLOCK_ROWS, Shift, Span};
-use crate::pass::{Pass, Recode};
+use crate::pass::{Folded, Pass, Recode};
 use crate::source::{Levels, Place};
 use crate::{Error, Executor, Result, words};
 
@@ -27,38 +27,75 @@ pub(crate) struct Measured {
     pub log_weights: f64,
 }
 
-pub(crate) fn measure(executor: &Executor<'_>, mut design: Design) -> Result<Measured> {
-    design.check_width()?;
-    let run = |design: &Design| {
-        let pass = MomentsPass::new(design);
-        executor.run(&design.frame, &pass).map(|folded| (pass.plan, folded))
-    };
-    let (mut plan, mut folded) = run(&design)?;
-    if folded.tally.used == 0 {
-        return Err(no_rows(&design, &folded.tally).at(Place::whole(executor.source().name())));
+pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measured> {
+    Summed::new(executor, design)?.finish()
+}
+
+/// A design's sums before its columns are laid out, when more rows can still be added.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Summed {
+    design: Design,
+    pass: MomentsPass,
+    folded: Folded<State>,
+}
+
+impl Summed {
+    pub fn new(executor: &Executor<'_>, mut design: Design) -> Result<Self> {
+        design.check_width()?;
+        let run = |design: &Design| {
+            let pass = MomentsPass::new(design);
+            executor.run(&design.frame, &pass).map(|folded| (pass, folded))
+        };
+        let (mut pass, mut folded) = run(&design)?;
+        if folded.tally.used == 0 {
+            return Err(no_rows(&design, &folded.tally).at(Place::whole(executor.source().name())));
+        }
+        let shifts = safe_shifts(&design, &folded.state.spans);
+        if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
+            design.shifts = shifts;
+            (pass, folded) = run(&design)?;
+        }
+        Ok(Self { design, pass, folded })
     }
-    let shifts = safe_shifts(&design, &folded.state.spans);
-    if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
-        design.shifts = shifts;
-        (plan, folded) = run(&design)?;
+
+    /// Adds other rows, under the shifts that the first ones chose.
+    pub fn add(&mut self, executor: &Executor<'_>) -> Result<()> {
+        let later = executor.run(&self.design.frame, &self.pass)?;
+        let mut total = Some(self.folded.clone());
+        Folded::merge(&mut total, later, &self.design.frame, &self.pass)?;
+        let Some(total) = total else { return Ok(()) };
+        for (number, needed) in safe_shifts(&self.design, &total.state.spans).iter().enumerate() {
+            if (needed.scale / self.design.shift(number).scale).log2().abs() > 300.0 {
+                let name = &self.design.frame.numbers[number].name;
+                let problem = format!("`{name}` is on too different a scale from its earlier rows");
+                return Err(Error::data(problem).in_column(name).help("fit all the rows at once"));
+            }
+        }
+        self.folded = total;
+        Ok(())
     }
-    design.settle(&folded.levels)?;
-    let State { sums, spans, log_weights } = folded.state;
-    let mut moments = plan.moments(&sums, &design, &folded.levels);
-    design
-        .dense_columns(usize::MAX)
-        .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
-    let (levels, tally, rows_by_part) = (folded.levels, folded.tally, folded.rows_by_part);
-    Ok(Measured {
-        design: design.into(),
-        moments,
-        spans,
-        levels,
-        tally,
-        rows_by_part,
-        read_by_part: folded.read_by_part,
-        log_weights,
-    })
+
+    pub fn finish(self) -> Result<Measured> {
+        let Self { mut design, pass, folded } = self;
+        let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
+        design.settle(&levels)?;
+        let State { sums, spans, log_weights } = state;
+        let mut moments = pass.plan.moments(&sums, &design, &levels);
+        design
+            .dense_columns(usize::MAX)
+            .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
+        let design = design.into();
+        Ok(Measured {
+            design,
+            moments,
+            spans,
+            levels,
+            tally,
+            rows_by_part,
+            read_by_part,
+            log_weights,
+        })
+    }
 }
 
 /// Shifts for the rare columns that even 30 digits cannot hold as they are: those whose squares
@@ -101,14 +138,14 @@ pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct MomentsPass {
     plan: Plan,
     numbers: usize,
     factor_names: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct State {
     sums: Sums,
     spans: Vec<Span>,

@@ -9,7 +9,7 @@ mod sums;
 
 pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, SizesPass, measure_by_group};
 pub(crate) use folds::{Dealer, FoldsPass, measure_folds};
-pub(crate) use measure::{Measured, MomentsPass, measure};
+pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
 pub(crate) use sums::{Plan, Sums};
 
 use crate::design::{CONSTANT, Design, Line};

@@ -57,7 +57,7 @@ impl<'a> Recode<'a> {
 }
 
 /// What a pass gives back.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Folded<S> {
     pub state: S,
     /// For each factor, the levels that the state's codes refer to.
@@ -84,7 +84,7 @@ impl<S> Folded<S> {
     }
 
     /// Adds `later` to `total`, or makes it the total.
-    fn merge<P: Pass<State = S>>(
+    pub fn merge<P: Pass<State = S>>(
         total: &mut Option<Self>,
         later: Self,
         frame: &Frame,
