@@ -143,6 +143,10 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
         lambda f, p: f.write_parquet(p, compression="snappy", row_group_size=f.height),
     ),
     "zstd.parquet": (2 * M, short, lambda f, p: f.write_parquet(p, compression="zstd")),
+    "small.parquet": (500, lambda _: numbers(500, 13), pl.DataFrame.write_parquet),
+    "line.parquet": (2 * M, lambda n: numbers(n, 1), pl.DataFrame.write_parquet),
+    "tall.parquet": (2 * M, lambda n: numbers(n, 20), pl.DataFrame.write_parquet),
+    "broad.parquet": (100_000, lambda n: numbers(n, 300), pl.DataFrame.write_parquet),
     "short-x10.csv": (5 * M, short, ten_times),
 }
 

@@ -29,6 +29,13 @@ def python() -> str:
 
 
 @cache
+def package(*, spark: bool) -> None:
+    """Builds lineal's Python package into the peers' environment."""
+    if not os.environ.get("LINEAL_BENCH_PYTHON"):
+        _run(python(), "-m", "pip", "install", "--quiet", f"{HERE.parent}{'[spark]' * spark}")
+
+
+@cache
 def rscript() -> str:
     if given := os.environ.get("LINEAL_BENCH_RSCRIPT"):
         return given

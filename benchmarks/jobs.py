@@ -9,6 +9,8 @@ class Python:
 
     label: str
     function: str
+    # Replaces the job's target, for a peer that does less than the others.
+    target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Job:
     setup: str | None = None
     # For a command that prints no JSON: the `peers` function that reads what it wrote.
     read_back: str | None = None
+    # In place of `command`: the `peers` function that calls lineal's Python package.
+    function: str | None = None
 
 
 NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
@@ -67,6 +71,16 @@ def model(
     name: str, options: str, peer: Peer, target: float, formula: str = f"y ~ {TEN}", *, tol: float
 ) -> Job:
     return Job(name, "panel.csv", (peer,), target, formula, f"{FIT} {options}", tol)
+
+
+def in_memory(size: str, kind: str) -> Job:
+    """Each peer has the rows in the form that suits it best, whichever lineal is given."""
+    peers = (
+        Python("polars-ds report", "memory.report"),
+        Python("polars-ds, coefficients only", "memory.coefficients", target=1),
+        *([Python("statsmodels", "memory.statsmodels")] if size == "small" else []),
+    )
+    return Job(f"{kind}-{size}", f"{size}.parquet", peers, function=f"memory.from_{kind}")
 
 
 GROUPS: dict[str, list[Job]] = {
@@ -196,6 +210,14 @@ GROUPS: dict[str, list[Job]] = {
             read_back="frames.read_simulation",
             tolerance=1e-2,
         ),
+    ],
+    "memory": [
+        in_memory(size, kind)
+        for size in ["small", "line", "tall", "broad"]
+        for kind in ["polars", "pandas", "numpy"]
+    ],
+    "cluster": [
+        Job("spark", "tall.parquet", (Python("MLlib", "spark.mllib"),), function="spark.ours"),
     ],
     "scaling": [
         Job(

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import install
@@ -62,9 +63,14 @@ def run(job: Job, settings: Settings) -> tuple[list[str], bool]:
         stage = "lineal"
         ours = trial.time_lineal()
         cells |= {"lineal, s": f"{ours.seconds:.3g}", "Peak MB": f"{ours.megabytes:.0f}"}
+        if job.function:
+            del cells["Peak MB"]
         stage = "peer"
         peers = {peer.label: trial.time_peer(peer) for peer in job.peers}
-        label, fastest = min(peers.items(), key=lambda item: item[1].seconds)
+        targets = {peer.label: getattr(peer, "target", None) or job.target for peer in job.peers}
+        label, fastest = min(peers.items(), key=lambda item: item[1].seconds / targets[item[0]])
+        job = replace(job, target=targets[label])
+        cells["Target"] = f"{job.target:.2g}x"
         ratio = fastest.seconds / ours.seconds
         cells |= {"Fastest peer": label, "Peer, s": f"{fastest.seconds:.3g}"}
         cells["Ratio"] = f"{ratio:.3g}x"

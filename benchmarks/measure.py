@@ -113,6 +113,9 @@ class Trial:
             execute(self._expand(self.job.setup), self.stdout.with_name("setup.json"))
 
     def time_lineal(self) -> Timing:
+        if self.job.function:
+            install.package(spark=self.job.function.startswith("spark."))
+            return self._time_function(_python(self.job.function))
         best = self._time_process(self.job.command)
         if self.job.read_back:
             answer = self._time_function(_python(self.job.read_back), repeats=1).answer

@@ -1,5 +1,6 @@
 """The Python peers. Each is a function from a `Task` to an `Answer`, and is timed as a whole."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 # Values by kind (such as "estimate" or "std_error") and then by term, under lineal's names.
@@ -13,3 +14,10 @@ class Task:
     scratch: str
     rows: int
     repeats: int
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Marks a function that gets its data ready, untimed, and returns the call to time."""
+
+    prepare: Callable[[Task], Callable[[], Answer]]

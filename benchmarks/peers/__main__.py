@@ -5,14 +5,16 @@ import sys
 import time
 from importlib import import_module
 
-from peers import Task
+from peers import Prepared, Task
 
 module, name = sys.argv[1].split(".")
 function = getattr(import_module(f"peers.{module}"), name)
 task = Task(**json.loads(sys.argv[2]))
 seconds = []
-for _ in range(task.repeats):
+call = function.prepare(task) if isinstance(function, Prepared) else lambda: function(task)
+# A call that takes microseconds needs many more runs to show its best.
+while len(seconds) < task.repeats or (isinstance(function, Prepared) and sum(seconds) < 0.3):
     start = time.perf_counter()
-    answer = function(task)
+    answer = call()
     seconds.append(time.perf_counter() - start)
 json.dump({"seconds": min(seconds), "answer": answer}, sys.stdout)

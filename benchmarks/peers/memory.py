@@ -1,0 +1,80 @@
+"""Fits to a table that is already in memory: lineal's Python package, and its peers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import polars_ds
+
+import lineal
+from peers import Answer, Prepared, Task
+
+Call = Callable[[], Answer]
+
+
+def answer(fit: lineal.Fit) -> Answer:
+    return {"estimate": fit.coef, "std_error": fit.std_error}
+
+
+@Prepared
+def from_polars(task: Task) -> Call:
+    frame = pl.read_parquet(task.data).rechunk()
+    return lambda: answer(lineal.fit(task.formula, frame))
+
+
+@Prepared
+def from_pandas(task: Task) -> Call:
+    frame = pd.DataFrame({column.name: column.to_numpy() for column in pl.read_parquet(task.data)})
+    return lambda: answer(lineal.fit(task.formula, frame))
+
+
+@Prepared
+def from_numpy(task: Task) -> Call:
+    """Row-major, as numpy makes a matrix, and the harder layout for lineal."""
+    frame = pl.read_parquet(task.data)
+    X, y = frame.drop("y").to_numpy(order="c"), frame["y"].to_numpy()
+    return lambda: answer(lineal.fit_arrays(X, y))
+
+
+def _named(frame: pl.DataFrame, **kinds: Any) -> Answer:
+    terms = [*frame.columns[:-1], "(Intercept)"]
+    return {kind: dict(zip(terms, values, strict=True)) for kind, values in kinds.items()}
+
+
+@Prepared
+def report(task: Task) -> Call:
+    frame = pl.read_parquet(task.data).rechunk()
+
+    def call() -> Answer:
+        query = polars_ds.lin_reg_report(*frame.columns[:-1], target="y", add_bias=True)
+        rows = frame.select(query).to_series().struct
+        return _named(frame, estimate=rows["beta"].to_list(), std_error=rows["std_err"].to_list())
+
+    return call
+
+
+@Prepared
+def coefficients(task: Task) -> Call:
+    frame = pl.read_parquet(task.data).rechunk()
+
+    def call() -> Answer:
+        query = polars_ds.lin_reg(*frame.columns[:-1], target="y", add_bias=True)
+        return _named(frame, estimate=frame.select(query).item().to_list())
+
+    return call
+
+
+@Prepared
+def statsmodels(task: Task) -> Call:
+    from statsmodels.regression.linear_model import OLS
+
+    frame = pl.read_parquet(task.data)
+    X, y = np.c_[frame.drop("y").to_numpy(), np.ones(len(frame))], frame["y"].to_numpy()
+
+    def call() -> Answer:
+        fit = OLS(y, X).fit()
+        return _named(frame, estimate=fit.params.tolist(), std_error=fit.bse.tolist())
+
+    return call
