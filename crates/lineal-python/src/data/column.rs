@@ -1,0 +1,189 @@
+//! One column of Python's data: a numpy array, or Arrow arrays.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::types::Int32Type;
+use arrow_array::{
+    ArrayReader, ArrayRef, DictionaryArray, LargeStringArray, RecordBatch, RecordBatchReader,
+    make_array,
+};
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use lineal::source::{self, Decoder};
+use numpy::PyUntypedArray;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyCapsule;
+
+use super::strided::Strided;
+use crate::errors::unreadable;
+
+#[pyclass(frozen, module = "lineal._lineal")]
+pub struct Column(Values);
+
+enum Values {
+    Strided(Strided),
+    Chunks {
+        field: FieldRef,
+        arrays: Vec<ArrayRef>,
+        /// The row after each array's last.
+        ends: Vec<usize>,
+    },
+}
+
+#[pymethods]
+impl Column {
+    #[staticmethod]
+    fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
+        Ok(Self(Values::Strided(Strided::new(array)?)))
+    }
+
+    /// Numbers with gaps. `arrow_type` says what integers stand for, such as `Timestamp(ms)`.
+    #[staticmethod]
+    #[pyo3(signature = (array, present, arrow_type = None))]
+    fn masked(
+        array: &Bound<'_, PyUntypedArray>,
+        present: &Bound<'_, PyUntypedArray>,
+        arrow_type: Option<&str>,
+    ) -> PyResult<Self> {
+        let (values, present) = (Self::numbers(array)?.whole(), Self::numbers(present)?.whole());
+        let data_type = arrow_type.map_or(Ok(values.data_type().clone()), str::parse);
+        let data = data_type.and_then(|data_type| {
+            let nulls = present.as_boolean_opt().map(|present| present.values().clone().into());
+            values.to_data().into_builder().data_type(data_type).nulls(nulls).build()
+        });
+        Ok(Self::of(make_array(data.map_err(unreadable)?)))
+    }
+
+    #[staticmethod]
+    fn text(labels: Vec<Option<PyBackedStr>>) -> Self {
+        Self::of(Arc::new(labels.iter().map(Option::as_deref).collect::<LargeStringArray>()))
+    }
+
+    /// Each row's position, as a 32-bit integer, among levels that are in a chosen order.
+    #[staticmethod]
+    fn categories(codes: &Self, levels: &Self) -> PyResult<Self> {
+        let codes = codes.whole();
+        let codes = codes.as_primitive_opt::<Int32Type>().ok_or_else(|| unreadable("bad codes"))?;
+        let array = DictionaryArray::try_new(codes.clone(), levels.whole()).map_err(unreadable)?;
+        Ok(Self::of(Arc::new(array)))
+    }
+
+    /// Takes over, without a copy, anything that has `__arrow_c_stream__`.
+    #[staticmethod]
+    fn arrow(column: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let reader = ArrayStreamReader::try_new(take_stream(column)?).map_err(unreadable)?;
+        let field = reader.field().clone();
+        Ok(Self::chunks(field, reader.collect::<Result<_, _>>().map_err(unreadable)?))
+    }
+
+    fn __len__(&self) -> usize {
+        self.len()
+    }
+}
+
+impl Column {
+    fn of(array: ArrayRef) -> Self {
+        Self::chunks(Field::new("", array.data_type().clone(), true).into(), vec![array])
+    }
+
+    fn chunks(field: FieldRef, arrays: Vec<ArrayRef>) -> Self {
+        let ends = arrays.iter().scan(0, |end, array| {
+            *end += array.len();
+            Some(*end)
+        });
+        Self(Values::Chunks { field, ends: ends.collect(), arrays })
+    }
+
+    /// The values of a column that is in one piece.
+    fn whole(&self) -> ArrayRef {
+        match &self.0 {
+            Values::Chunks { arrays, .. } if arrays.len() == 1 => arrays[0].clone(),
+            _ => self.array(0..self.len()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Values::Strided(values) => values.len(),
+            Values::Chunks { ends, .. } => ends.last().copied().unwrap_or(0),
+        }
+    }
+
+    pub fn field(&self, name: &str) -> lineal::Result<source::Field> {
+        let (field, arrays) = match &self.0 {
+            _ if self.as_doubles().is_some() => return Ok(source::Field::default()),
+            Values::Strided(values) => (Field::new(name, values.data_type.clone(), true), &[][..]),
+            Values::Chunks { field, arrays, .. } => {
+                (Field::clone(field).with_name(name), &arrays[..])
+            }
+        };
+        Decoder::field(&Schema::new(vec![field]), 0, arrays.iter().cloned().map(Ok))
+    }
+
+    /// The numpy array, if it holds doubles, which need no decoding.
+    pub fn as_doubles(&self) -> Option<&Strided> {
+        match &self.0 {
+            Values::Strided(values) if values.data_type == DataType::Float64 => Some(values),
+            _ => None,
+        }
+    }
+
+    /// Whether its rows are picked out from among other columns' values.
+    pub fn is_gathered(&self) -> bool {
+        matches!(&self.0, Values::Strided(values) if values.as_doubles().is_none())
+    }
+
+    /// Where the piece that holds `row` ends.
+    pub fn piece_end(&self, row: usize) -> usize {
+        match &self.0 {
+            Values::Strided(values) => values.len(),
+            Values::Chunks { ends, .. } => ends[ends.partition_point(|&end| end <= row)],
+        }
+    }
+
+    /// Some rows of one piece.
+    pub fn array(&self, rows: Range<usize>) -> ArrayRef {
+        match &self.0 {
+            Values::Strided(values) => values.array(rows),
+            Values::Chunks { arrays, ends, .. } => {
+                let piece = ends.partition_point(|&end| end <= rows.start);
+                let start = ends[piece] - arrays[piece].len();
+                arrays[piece].slice(rows.start - start, rows.len())
+            }
+        }
+    }
+}
+
+/// Reads a stream of rows to its end, and returns its names and columns.
+#[pyfunction]
+pub fn read_stream(table: &Bound<'_, PyAny>) -> PyResult<(Vec<String>, Vec<Column>)> {
+    let (schema, batches) = record_batches(table)?;
+    let column = |(index, field): (usize, &FieldRef)| {
+        let arrays = batches.iter().map(|batch| batch.column(index).clone()).collect();
+        (field.name().clone(), Column::chunks(field.clone(), arrays))
+    };
+    Ok(schema.fields().iter().enumerate().map(column).unzip())
+}
+
+pub fn record_batches(table: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
+    let mut reader = RecordBatchStreamReader::try_new(take_stream(table)?).map_err(unreadable)?;
+    let mut batches = Vec::new();
+    // The producer may be running a query.
+    while let Some(batch) = table.py().detach(|| reader.next()) {
+        table.py().check_signals()?;
+        batches.push(batch.map_err(unreadable)?);
+    }
+    Ok((reader.schema(), batches))
+}
+
+#[allow(unsafe_code)]
+fn take_stream(exporter: &Bound<'_, PyAny>) -> PyResult<FFI_ArrowArrayStream> {
+    let capsule = exporter.call_method0(pyo3::intern!(exporter.py(), "__arrow_c_stream__"))?;
+    let stream = capsule.cast::<PyCapsule>()?.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a stream that its
+    // consumer may move out, leaving a released one behind.
+    Ok(unsafe { FFI_ArrowArrayStream::from_raw(stream.as_ptr().cast()) })
+}

@@ -1,0 +1,184 @@
+//! A table whose columns are fetched from Python only when a model asks for them.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use lineal::source::{
+    self, Batch, Decoder, Field, Form, Place, Reader, Request, RowId, Scan, distinct_names,
+};
+use lineal::{Error, Result, Source, words};
+use pyo3::prelude::*;
+
+use super::Column;
+use crate::errors::call_back;
+
+/// Parts are a multiple of this, and batches at most this.
+const LONG_BATCH: usize = 1 << 12;
+/// One block of the kernel's.
+const SHORT_BATCH: usize = 1 << 8;
+/// So many values of a row-major matrix stay in the first-level cache while it is transposed.
+const CACHED_VALUES: usize = 1 << 11;
+
+pub struct Frame {
+    names: Vec<String>,
+    fetch: Py<PyAny>,
+    fetched: Vec<OnceLock<Result<Py<Column>>>>,
+    rows: Rows,
+    /// The values that the user has declared missing.
+    missing: Vec<String>,
+    /// As of the last scan.
+    rows_per_part: AtomicUsize,
+}
+
+pub enum Rows {
+    Held(usize),
+    /// A query's columns must come from one run of it, or their rows might not line up.
+    Query(Py<PyAny>),
+}
+
+impl Frame {
+    pub fn new(names: Vec<String>, fetch: Py<PyAny>, rows: Rows, missing: Vec<String>) -> Self {
+        let fetched = names.iter().map(|_| OnceLock::new()).collect();
+        let names = distinct_names(names);
+        Self { names, fetch, fetched, rows, missing, rows_per_part: 0.into() }
+    }
+
+    fn column(&self, column: usize) -> Result<&Py<Column>> {
+        let fetch = || {
+            let fetched = call_back(|py| Ok(self.fetch.call1(py, (column,))?.extract(py)?));
+            fetched.map_err(|error| {
+                let name = &self.names[column];
+                Error::new(error.kind, format!("`{name}` cannot be read: {}", error.problem))
+                    .in_column(name)
+            })
+        };
+        self.fetched[column].get_or_init(fetch).as_ref().map_err(Error::clone)
+    }
+}
+
+impl Source for Frame {
+    fn name(&self) -> &str {
+        "the data"
+    }
+
+    fn columns(&self) -> &[String] {
+        &self.names
+    }
+
+    fn field(&self, column: usize) -> Result<Field> {
+        self.column(column)?.get().field(&self.names[column])
+    }
+
+    fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
+        let positions: Vec<usize> = requests.iter().map(|request| request.column).collect();
+        let held: Vec<_> = positions.iter().map(|&at| self.column(at)).collect::<Result<_>>()?;
+        let (rows, columns): (usize, Vec<Py<Column>>) = call_back(|py| match &self.rows {
+            Rows::Held(rows) => Ok((*rows, held.iter().map(|held| held.clone_ref(py)).collect())),
+            Rows::Query(collect) => collect.call1(py, (&positions,))?.extract(py),
+        })?;
+        for (column, position) in columns.iter().zip(positions) {
+            if column.get().len() != rows {
+                let name = &self.names[position];
+                let values = words::counted(column.get().len() as u64, "value");
+                let rows = words::counted(rows as u64, "row");
+                let problem = format!("`{name}` has {values}, but the data has {rows}");
+                return Err(Error::data(problem).in_column(name));
+            }
+        }
+        // Enough parts to keep the threads evenly busy. They depend on the data alone.
+        let rows_per_part = (rows / 32).next_multiple_of(LONG_BATCH).clamp(LONG_BATCH, 1 << 16);
+        self.rows_per_part.store(rows_per_part, Ordering::Relaxed);
+        let requests = requests.to_vec();
+        Ok(Box::new(FrameScan { frame: self, requests, columns, rows, rows_per_part }))
+    }
+
+    fn locate(&self, row: RowId) -> Place {
+        let before = u64::from(row.part) * self.rows_per_part.load(Ordering::Relaxed) as u64;
+        Place { row: Some(before + u64::from(row.row) + 1), ..Place::whole(self.name()) }
+    }
+}
+
+struct FrameScan<'a> {
+    frame: &'a Frame,
+    requests: Vec<Request>,
+    columns: Vec<Py<Column>>,
+    rows: usize,
+    rows_per_part: usize,
+}
+
+impl Scan for FrameScan<'_> {
+    fn parts(&self) -> usize {
+        self.rows.div_ceil(self.rows_per_part)
+    }
+
+    fn reader(&self) -> Box<dyn Reader + '_> {
+        let (mut slots, mut decoded) = (Vec::new(), Vec::new());
+        for (request, column) in self.requests.iter().zip(&self.columns) {
+            let is_ready = request.form == Form::Numbers && self.frame.missing.is_empty();
+            slots.push(match column.get().as_doubles() {
+                Some(doubles) if is_ready => Slot::Doubles(doubles, Vec::new()),
+                _ => {
+                    decoded.push(*request);
+                    Slot::Decoded(column.get())
+                }
+            });
+        }
+        let gathered = self.columns.iter().filter(|column| column.get().is_gathered()).count();
+        let rows_per_batch = match gathered {
+            0 => LONG_BATCH,
+            _ => (CACHED_VALUES / gathered).next_power_of_two().max(SHORT_BATCH),
+        };
+        let decoder = Decoder::new(&decoded, &self.frame.missing);
+        Box::new(FrameReader { scan: self, slots, decoder, rows_per_batch })
+    }
+}
+
+struct FrameReader<'a> {
+    scan: &'a FrameScan<'a>,
+    slots: Vec<Slot<'a>>,
+    decoder: Decoder,
+    rows_per_batch: usize,
+}
+
+/// How one request is met.
+enum Slot<'a> {
+    Doubles(&'a super::strided::Strided, Vec<f64>),
+    Decoded(&'a Column),
+}
+
+impl<'a> Slot<'a> {
+    fn decoded(&self) -> Option<&'a Column> {
+        if let Self::Decoded(column) = self { Some(column) } else { None }
+    }
+}
+
+impl Reader for FrameReader<'_> {
+    fn read(
+        &mut self,
+        part: usize,
+        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<bool> {
+        let start = part * self.scan.rows_per_part;
+        let end = self.scan.rows.min(start + self.scan.rows_per_part);
+        let mut row = start;
+        while row < end {
+            let decoded = || self.slots.iter().filter_map(Slot::decoded);
+            let limit = end.min(row + self.rows_per_batch);
+            let rows = row..decoded().map(|column| column.piece_end(row)).fold(limit, usize::min);
+            let arrays: Vec<_> = decoded().map(|column| column.array(rows.clone())).collect();
+            let first = RowId { part: part as u32, row: (row - start) as u32 };
+            let mut decoded = self.decoder.decode(&arrays, self.scan.frame, first)?.into_iter();
+            let columns: Vec<_> = (self.slots.iter_mut())
+                .filter_map(|slot| match slot {
+                    Slot::Doubles(values, buffer) => {
+                        Some(source::Column::Numbers(values.doubles(rows.clone(), buffer)))
+                    }
+                    Slot::Decoded(_) => decoded.next(),
+                })
+                .collect();
+            take(&Batch { first, rows: rows.len(), columns: &columns })?;
+            row = rows.end;
+        }
+        Ok(start < end)
+    }
+}

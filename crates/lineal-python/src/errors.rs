@@ -1,0 +1,51 @@
+//! The library's errors as Python's exceptions, and Python's carried through the library.
+
+use std::cell::Cell;
+
+use lineal::{Error, ErrorKind, Result};
+use pyo3::prelude::*;
+
+pyo3::import_exception!(lineal._errors, DataError);
+
+thread_local! {
+    /// What a callback raised. It waits here while the library unwinds as if interrupted.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// Runs `work` without the interpreter lock.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    let outcome = py.detach(work);
+    match RAISED.take() {
+        Some(raised) => Err(raised),
+        None => outcome.map_err(|error| exception(py, &error)),
+    }
+}
+
+/// Calls Python from [`detached`] work, on the thread that began it.
+///
+/// A `DataError` becomes the library's own. Any other exception ends the work, and is raised again.
+pub fn call_back<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
+    Python::attach(|py| {
+        call(py).map_err(|raised| {
+            if raised.is_instance_of::<DataError>(py) {
+                return Error::data(raised.value(py).to_string());
+            }
+            RAISED.set(Some(raised));
+            Error::new(ErrorKind::Interrupted, "interrupted")
+        })
+    })
+}
+
+/// The exception for an error: its type follows the kind, and it carries the details.
+pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
+    let details = serde_json::json!(error).to_string();
+    let made = py
+        .import("lineal._errors")
+        .and_then(|errors| errors.call_method1("exception", (error.to_string(), details)));
+    made.map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// For data that cannot be taken over from Python.
+pub fn unreadable(why: impl ToString) -> PyErr {
+    DataError::new_err(why.to_string())
+}

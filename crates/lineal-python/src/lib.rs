@@ -1,0 +1,41 @@
+//! `lineal._lineal`, the private extension module under the Python package in `python/lineal`.
+//!
+//! It only translates: Python's data into a [`lineal::Source`], keyword arguments into the
+//! library's option types, and results and errors back.
+
+mod data;
+mod errors;
+mod fit;
+mod interrupt;
+mod options;
+mod running;
+mod shown;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _lineal {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::data::{Column, Data, fold, merge, read_stream};
+    #[pymodule_export]
+    use crate::fit::Fit;
+    #[pymodule_export]
+    use crate::options::option_names;
+    #[pymodule_export]
+    use crate::running::Running;
+    #[pymodule_export]
+    use crate::shown::{Shown, samples};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, the program's name first, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| lineal_cli::run(arguments))
+    }
+}

@@ -1,0 +1,117 @@
+//! Keyword arguments as the library's option types, which alone say what options there are.
+
+use lineal::{Error, Options, words};
+use lineal_io::ReadOptions;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
+use serde_json::{Map, Value, json};
+
+use crate::errors::exception;
+
+/// The names of the options of fitting, and of reading.
+#[pyfunction]
+pub fn option_names() -> (Vec<&'static str>, Vec<&'static str>) {
+    (fields::<Options>().to_vec(), fields::<ReadOptions>().to_vec())
+}
+
+/// Reads keyword arguments. `None` stands for an option's default.
+pub fn parse<T: DeserializeOwned + Default>(arguments: &Bound<'_, PyDict>) -> PyResult<T> {
+    if arguments.is_empty() {
+        return Ok(T::default());
+    }
+    let refuse = |error| exception(arguments.py(), &error);
+    let mut options = Map::new();
+    for (name, value) in arguments {
+        let name: String = name.extract()?;
+        if !fields::<T>().contains(&name.as_str()) {
+            return Err(refuse(unknown(&name, fields::<T>())));
+        }
+        if !value.is_none() {
+            let value = accepted::<T>(&name, &value).map_err(refuse)?;
+            options.insert(name, value);
+        }
+    }
+    serde_json::from_value(options.into()).map_err(|why| refuse(Error::usage(why.to_string())))
+}
+
+fn unknown(name: &str, known: &[&str]) -> Error {
+    let every = known.iter().chain(fields::<ReadOptions>()).copied().filter(|&other| other != name);
+    Error::usage(format!("there is no option `{name}`")).help(match words::nearest(name, every) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => format!("the options are {}", known.join(", ")),
+    })
+}
+
+/// The value in a form that its option takes. As in the shell, one value may stand for a list of
+/// one, and a number for its digits.
+fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal::Result<Value> {
+    let Some(value) = plain(given) else {
+        let kind = given.get_type().name().map(|kind| kind.to_string()).unwrap_or_default();
+        return Err(Error::usage(format!("`{name}` cannot be this {kind}"))
+            .help("options are names of columns, words, finite numbers and truth values"));
+    };
+    let refusal = |value: &Value| serde_json::from_value::<T>(json!({ name: value })).err();
+    let Some(why) = refusal(&value) else { return Ok(value) };
+    let digits = as_text(&value);
+    [json!([value]), json!([digits]), digits]
+        .into_iter()
+        .find(|form| refusal(form).is_none())
+        .ok_or_else(|| Error::usage(format!("`{name}` cannot be {value}: {why}")))
+}
+
+fn plain(value: &Bound<'_, PyAny>) -> Option<Value> {
+    if value.is_instance_of::<PyString>() {
+        value.extract::<String>().ok().map(Value::from)
+    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        value.try_iter().ok()?.map(|item| plain(&item.ok()?)).collect()
+    } else if let Ok(truth) = value.extract::<bool>() {
+        Some(truth.into())
+    } else if let Ok(whole) = value.extract::<u64>() {
+        Some(whole.into())
+    } else if let Ok(whole) = value.extract::<i64>() {
+        Some(whole.into())
+    } else {
+        serde_json::Number::from_f64(value.extract().ok()?).map(Value::from)
+    }
+}
+
+fn as_text(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => number.to_string().into(),
+        Value::Array(items) => items.iter().map(as_text).collect(),
+        other => other.clone(),
+    }
+}
+
+/// The fields of a struct, which its `Deserialize` tells any deserializer.
+fn fields<T: DeserializeOwned>() -> &'static [&'static str] {
+    let mut fields: &[&str] = &[];
+    let _ = T::deserialize(Listener(&mut fields));
+    fields
+}
+
+struct Listener<'a>(&'a mut &'static [&'static str]);
+
+impl<'de> Deserializer<'de> for Listener<'_> {
+    type Error = de::value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("only the names are wanted"))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = fields;
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}

@@ -1,0 +1,176 @@
+"""One column of any library's, as the extension module takes it. Numbers are never copied."""
+
+import datetime
+import sys
+from numbers import Integral, Number, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lineal._errors import DataError
+from lineal._lineal import Column
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance`, for a library that may not be installed and is slow to import."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def column(values: Any) -> Column:
+    """Reads an array, a series or a list."""
+    if type(values) is np.ndarray:
+        return _from_numpy(values)
+    if is_a(values, "polars", "Series"):
+        return from_polars(values)
+    if is_a(values, "pandas", "Series") or is_a(values, "pandas", "Index"):
+        return column(values.array)
+    if is_a(values, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(values)
+    if is_a(values, "pyarrow", "Array"):
+        return Column.arrow(sys.modules["pyarrow"].chunked_array([values]))
+    if hasattr(values, "__arrow_c_stream__"):
+        return Column.arrow(values)
+    if is_a(values, "numpy.ma", "MaskedArray"):
+        if values.dtype.kind in "biuf":
+            return Column.masked(_native(values.data), ~np.ma.getmaskarray(values))
+        return _from_objects(values.tolist())
+    if hasattr(values, "__array__"):
+        return _from_numpy(np.asarray(values))
+    return _from_objects(list(values))
+
+
+def from_polars(series: Any) -> Column:
+    match type(series.dtype).__name__:
+        case "Object":
+            return _from_objects(series.to_list())
+        # Arrow has no such types, or reads polars' form of them as damaged.
+        case "Null" | "Int128" | "UInt128":
+            return Column.arrow(series.cast(float))
+    return Column.arrow(series)
+
+
+def _from_pandas(array: Any) -> Column:
+    if hasattr(array, "codes"):
+        levels = array.categories
+        is_plain = levels.dtype.kind in "biufM"
+        return Column.categories(
+            Column.masked(array.codes.astype(np.int32), array.codes >= 0),
+            column(levels.to_numpy()) if is_plain else Column.text([str(name) for name in levels]),
+        )
+    if is_a(array, "pandas.arrays", "ArrowExtensionArray"):
+        return Column.arrow(array.__arrow_array__())
+    if getattr(array, "tz", None) is not None:
+        array = array.tz_convert(None)
+    elif hasattr(array, "_mask"):
+        return Column.masked(array.to_numpy(array.dtype.numpy_dtype, na_value=0), ~array.isna())
+    return _from_numpy(np.asarray(array))
+
+
+def _native(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "f" and values.itemsize > 8:
+        return values.astype(np.float64)
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def _from_numpy(values: NDArray[Any]) -> Column:
+    if values.ndim != 1:
+        if values.shape[1:] != (1,):
+            raise DataError(f"it has the shape {values.shape}, and a column has one dimension")
+        values = values[:, 0]
+    kind = values.dtype.kind
+    if kind in "fiubc":
+        return Column.numbers(_native(values))
+    return _from_times(values) if kind in "Mm" else _from_objects(values.tolist())
+
+
+def _from_times(values: NDArray[Any]) -> Column:
+    kind, unit = values.dtype.kind, np.datetime_data(values.dtype)[0]
+    present = ~np.isnat(values)
+    if kind == "M" and unit in ("Y", "M", "W", "D"):
+        return Column.masked(values.astype("M8[D]").astype(np.int32), present, "Date32")
+    unit = unit if unit in ("s", "ms", "ns") else "us"
+    ticks = values.astype(f"{kind}8[{unit}]", copy=False).view(np.int64)
+    name = "Timestamp" if kind == "M" else "Duration"
+    return Column.masked(ticks, present, f"{name}({unit.replace('u', 'µ')})")
+
+
+# What Python's objects may be: the first row that matches counts.
+_KINDS: list[tuple[type | tuple[type, ...], str]] = [
+    ((str, bytes), "text"),
+    ((bool, np.bool_), "truth values"),
+    ((datetime.timedelta, np.timedelta64), "durations"),
+    (Number, "numbers"),
+    ((datetime.datetime, np.datetime64), "times"),
+    (datetime.date, "dates"),
+]
+_NO_VALUE = {"NoneType", "NAType", "NaTType"}
+
+
+def _kind(of: type) -> str:
+    return next((kind for types, kind in _KINDS if issubclass(of, types)), of.__name__)
+
+
+def _from_objects(values: list[Any]) -> Column:
+    types = set(map(type, values))
+    if str in types and types <= {str, type(None)}:
+        return Column.text(values)
+    if types <= {float, type(None)}:
+        return Column.numbers(np.array(values, dtype=np.float64))
+    gaps = {each for each in types if each.__name__ in _NO_VALUE}
+    floats = {each for each in types if issubclass(each, Number | np.datetime64)}
+    values = [None if type(v) in gaps or (type(v) in floats and v != v) else v for v in values]
+    types = set(map(type, values)) - {type(None)}
+    kinds = {_kind(each) for each in types} or {"numbers"}
+    if len(kinds) > 1:
+        raise _mixture(values)
+    match kinds.pop():
+        case "text":
+            return Column.text([_decoded(v) if isinstance(v, bytes) else v for v in values])
+        case "truth values":
+            return _filled(values, np.bool_)
+        case "numbers" if all(issubclass(each, Real) or _is_decimal(each) for each in types):
+            is_whole = all(issubclass(each, Integral) for each in types)
+            fits = is_whole and all(v is None or -(2**63) <= v < 2**63 for v in values)
+            return _filled(values, np.int64 if fits else np.float64)
+        case "durations":
+            return _from_times(np.array(values, dtype="m8[us]"))
+        case "times":
+            return _from_times(np.array([_in_utc(v) for v in values], dtype="M8[us]"))
+        case "dates":
+            return _from_times(np.array(values, dtype="M8[D]"))
+    name = min(each.__name__ for each in types)
+    raise DataError(f"it holds {name} objects\nhelp: convert it to numbers or text")
+
+
+def _is_decimal(of: type) -> bool:
+    return of.__name__ == "Decimal"
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="backslashreplace")
+
+
+def _in_utc(time: Any) -> Any:
+    if getattr(time, "tzinfo", None) is None:
+        return time
+    return time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+
+
+def _filled(values: list[Any], dtype: type) -> Column:
+    present = np.array([value is not None for value in values], dtype=np.bool_)
+    return Column.masked(np.array([value or 0 for value in values], dtype=dtype), present)
+
+
+def _mixture(values: list[Any]) -> DataError:
+    """Points at the rarest kind of value, which is the likeliest to be a slip."""
+    rows: dict[str, list[int]] = {}
+    for row, value in enumerate(values):
+        if value is not None:
+            rows.setdefault(_kind(type(value)), []).append(row)
+    row = min(rows.values(), key=len)[0]
+    usual = max(rows, key=lambda kind: (len(rows[kind]), row not in rows[kind]))
+    return DataError(
+        f"row {row + 1} holds {values[row]!r} among {usual}\n"
+        "help: if it marks a gap, replace it with None; otherwise convert the column to one type"
+    )

@@ -1,0 +1,72 @@
+"""Results that are not fits: tables of values, and documents."""
+
+import json
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from lineal._lineal import Shown
+
+
+class Table(dict[str, Any]):
+    """Columns by name: a plain `dict`, which every library and every lineal function takes."""
+
+    def to_pandas(self) -> Any:
+        """The columns as a pandas data frame."""
+        import pandas
+
+        return pandas.DataFrame(self)
+
+    def to_polars(self) -> Any:
+        """The columns as a polars data frame, with null for NaN."""
+        import polars
+
+        return polars.DataFrame(dict(self), nan_to_null=True)
+
+    def to_arrow(self) -> Any:
+        """The columns as a pyarrow table, with null for NaN."""
+        import pyarrow
+
+        return pyarrow.table({name: pyarrow.array(self[name], from_pandas=True) for name in self})
+
+    def __repr__(self) -> str:
+        def brief(values: Any) -> str:
+            return np.array2string(np.asarray(values), 1000, 6, threshold=8, separator=", ")
+
+        return "\n".join(["Table", *(f"  {name}: {brief(self[name])}" for name in self)])
+
+
+class Result:
+    """What a command of the same name prints. Each key of its JSON is also an attribute."""
+
+    def __init__(self, shown: Shown) -> None:
+        self._shown = shown
+
+    def to_dict(self) -> Any:
+        """The numbers as plain data: just what `--json` prints, with `None` for `null`."""
+        return json.loads(self._shown.json)
+
+    def format(self, format: Literal["table", "csv", "markdown", "latex"] = "table") -> str:
+        """The result as text. `csv` is its main table alone, at full precision."""
+        return self._shown.render({"format": format})
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        values = self.to_dict()
+        return values if isinstance(values, dict) else {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._values:
+            message = f"this {type(self).__name__} has no attribute {name!r}"
+            raise AttributeError(message, name=name, obj=self)
+        return self._values[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._values]
+
+    def __repr__(self) -> str:
+        return self.format().rstrip()
+
+    def _repr_markdown_(self) -> str:
+        return self.format("markdown")

@@ -1,0 +1,117 @@
+"""Runs the library's passes on Spark. Only their small states ever reach the driver."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import functions
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from lineal import _lineal
+from lineal._data import Arrays, Rows
+
+FAN_IN = 64
+"""The most states that one machine merges."""
+
+_STATES = "start long, end long, state binary"
+
+State = tuple[int, int, bytes]
+"""The first partition that it covers, the one after its last, and the library's bytes."""
+
+
+class Spark:
+    """A Spark frame, as the library's `Cluster`."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.types = [_arrow_type(field.dataType) for field in frame.schema]
+
+    def data(self) -> _lineal.Data:
+        return _lineal.Data.cluster(_empty(self.frame.columns, self.types), self._run)
+
+    def nothing(self) -> Rows:
+        """The same columns on this machine, with no rows."""
+        return Rows(_empty(self.frame.columns, self.types), {})
+
+    @cached_property
+    def _partitions(self) -> int:
+        # Spark Connect does not tell, so it gets one round of merging.
+        is_connect = type(self.frame).__module__.startswith("pyspark.sql.connect")
+        return FAN_IN**2 if is_connect else int(self.frame.rdd.getNumPartitions())
+
+    def _run(self, job: bytes, positions: list[int], names: list[str]) -> bytes:
+        empty = _empty(names, [self.types[position] for position in positions])
+        # Numbers are safe names, whatever dots, backticks or repeats the real ones have.
+        frame = self.frame.toDF(*(f"c{position}" for position in range(len(self.types))))
+        frame = frame.select(*(f"c{position}" for position in positions))
+        states = frame.mapInArrow(partial(_fold, job, empty), _STATES)
+        blank = _lineal.fold(job, 0, empty, iter(()))
+        width = 1
+        while self._partitions > width * FAN_IN:
+            width *= FAN_IN
+            groups = states.groupBy(functions.floor(states["start"] / width))
+            states = groups.applyInArrow(_group_merger(job, blank), _STATES)
+        return _merge(job, blank, [(0, 0, b""), *map(tuple, states.collect())])[2]
+
+    def map(self, added: list[str], compute: Callable[[Rows], Arrays]) -> Any:
+        """The frame with more columns, which `compute` gives for each batch of its rows."""
+        names = self.data().names_after(added)
+        fields = [*self.frame.schema, *(StructField(name, DoubleType()) for name in names)]
+        return self.frame.mapInArrow(partial(_append, names, compute), StructType(fields))
+
+
+def _arrow_type(spark_type: Any) -> Any:
+    try:
+        return to_arrow_type(spark_type)
+    except TypeError:
+        # A model refuses this type too, but only if it uses the column.
+        return pa.struct([])
+
+
+def _empty(names: list[str], types: list[Any]) -> Any:
+    return pa.schema(zip(names, types, strict=True)).empty_table()
+
+
+def _as_table(state: State) -> Any:
+    start, end, data = state
+    return pa.table({"start": [start], "end": [end], "state": [data]})
+
+
+def _fold(job: bytes, empty: Any, batches: Iterator[Any]) -> Iterator[Any]:
+    number = TaskContext.get().partitionId()
+    state = _lineal.fold(job, number, empty, iter(batches))
+    # A fault in the data ends the fold early, and Spark expects its batches to be taken.
+    for _ in batches:
+        pass
+    yield from _as_table((number, number + 1, state)).to_batches()
+
+
+def _merge(job: bytes, blank: bytes, states: Iterable[State]) -> State:
+    """Merges in order. Spark skips empty partitions, and each of those counts as `blank`."""
+    ordered = sorted(states)
+    start = reached = ordered[0][0]
+    pieces: list[bytes] = []
+    for first, end, state in ordered:
+        pieces += chain([blank] * (first - reached), [bytes(state)] if end > first else [])
+        reached = end
+    return start, reached, _lineal.merge(job, pieces)
+
+
+def _group_merger(job: bytes, blank: bytes) -> Callable[[Any], Any]:
+    def merge(group: Any) -> Any:
+        return _as_table(_merge(job, blank, zip(*group.to_pydict().values(), strict=True)))
+
+    return merge
+
+
+def _append(
+    names: list[str], compute: Callable[[Rows], Arrays], batches: Iterator[Any]
+) -> Iterator[Any]:
+    for batch in batches:
+        for name, values in zip(names, compute(Rows(batch, {})).values(), strict=True):
+            batch = batch.append_column(name, pa.array(values, from_pandas=True))
+        yield batch

@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[2]
+HOUSES = ROOT / "crates" / "lineal-io" / "samples" / "houses.csv"
+PENGUINS = HOUSES.with_name("penguins.csv")
+
+
+def command(*arguments):
+    """What the command line prints."""
+    line = [sys.executable, "-m", "lineal", *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def command_json(*arguments):
+    return json.loads(command(*arguments, "--json"))
+
+
+def flags(options):
+    """Keyword arguments as the shell takes them."""
+    for name, values in options.items():
+        for value in values if isinstance(values, list) else [values]:
+            yield f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+
+
+def assert_same(found, expected, tolerance=1e-12, path="result"):
+    """Compares plain data: numbers to a relative tolerance, and all else exactly."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), path
+        for key in expected:
+            assert_same(found[key], expected[key], tolerance, f"{path}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            assert_same(*pair, tolerance, f"{path}[{index}]")
+    elif isinstance(expected, float):
+        # A far tail magnifies its statistic's last digit by the statistic's square.
+        relative = tolerance * (2000 if path.endswith("p_value") else 1)
+        assert found == pytest.approx(expected, rel=relative, abs=0, nan_ok=True), path
+    else:
+        assert found == expected, path
+
+
+def numbers(result):
+    """A result without the notes, which depend on how the data was read."""
+    return {key: value for key, value in result.to_dict().items() if key != "notes"}
+
+
+@pytest.fixture
+def houses():
+    return pd.read_csv(HOUSES)
+
+
+@pytest.fixture
+def penguins():
+    return pd.read_csv(PENGUINS)

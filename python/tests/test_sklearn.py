@@ -1,0 +1,89 @@
+"""The estimators, against scikit-learn's own."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import check_estimator
+
+import lineal
+import lineal.sklearn
+
+PEERS = {
+    "LinearRegression": {},
+}
+
+
+@pytest.fixture
+def rows():
+    random = np.random.default_rng(1)
+    X = random.normal(size=(600, 5)) * [1, 10, 0.1, 3, 1] + [0, 5, 1, -2, 0]
+    X[:, 4] += X[:, 0]
+    y = X @ [2, 0.1, 1, 0, -1] + random.normal(3, 1, len(X))
+    return X, y, random.uniform(0, 2, len(X))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("name", PEERS)
+def test_scikit_learns_own_checks_pass(name):
+    check_estimator(getattr(lineal.sklearn, name)())
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("targets", [None, 2])
+def test_estimates_equal_scikit_learns(name, fit_intercept, weighted, targets, rows):
+    X, y, weights = rows
+    data = X, y if targets is None else np.c_[y, y**2], weights if weighted else None
+    settings = PEERS[name] | {"fit_intercept": fit_intercept}
+    ours = getattr(lineal.sklearn, name)(**settings).fit(*data)
+    precise = {"tol": 1e-14, "max_iter": 10**6} if name == "Lasso" else {}
+    theirs = getattr(linear_model, name)(**settings, **precise).fit(*data)
+    assert ours.coef_.shape == theirs.coef_.shape
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=1e-8, atol=1e-10)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-8)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("cuts", [[1, 2, 300], [250]])
+def test_partial_fits_equal_one_fit(name, offset, cuts, rows):
+    X, y, weights = rows[0] + [0, offset, 0, 0, 0], rows[1], rows[2].round() ** 2
+    weights[0] = 1
+    make = lambda: getattr(lineal.sklearn, name)(**PEERS[name])  # noqa: E731
+    whole, running = make().fit(X, y, weights), make()
+    for part in np.split(np.arange(len(X)), cuts):
+        running = pickle.loads(pickle.dumps(running.partial_fit(X[part], y[part], weights[part])))
+    np.testing.assert_allclose(running.coef_, whole.coef_, rtol=1e-11)
+    np.testing.assert_allclose(running.intercept_, whole.intercept_, rtol=1e-11)
+
+
+def test_fit_starts_afresh_and_a_failed_batch_is_not_kept(rows):
+    X, y, _ = rows
+    model = lineal.sklearn.LinearRegression().partial_fit(X, -y).fit(X[:100], y[:100])
+    with pytest.raises(lineal.DataError, match="too different a scale"):
+        model.partial_fit(X * 1e200, y)
+    with pytest.raises(lineal.DataError, match="weights must be zero or more"):
+        model.partial_fit(X, y, sample_weight=-1)
+    model.partial_fit(X[100:], y[100:])
+    np.testing.assert_allclose(model.coef_, linear_model.LinearRegression().fit(X, y).coef_)
+    assert model.result_.std_error == pytest.approx(lineal.fit_arrays(X, y).std_error)
+
+
+def test_it_works_in_a_pipeline_and_a_search(rows):
+    X, y, _ = rows
+    grid = {"polynomialfeatures__degree": [1, 2], "linearregression__fit_intercept": [True, False]}
+
+    def scores(estimator):
+        pipeline = make_pipeline(PolynomialFeatures(), estimator)
+        search = GridSearchCV(pipeline, grid, error_score="raise").fit(X, y + X[:, 0] ** 2)
+        return search.cv_results_["mean_test_score"]
+
+    expected = scores(linear_model.LinearRegression())
+    np.testing.assert_allclose(scores(lineal.sklearn.LinearRegression()), expected, rtol=1e-7)

@@ -1,0 +1,132 @@
+"""Fits on real executor processes equal fits on this machine."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import assert_same, numbers
+
+import lineal
+
+if os.environ.get("CI") != "true" and not (find_spec("pyspark") and shutil.which("java")):
+    pytest.skip("the Spark tests need Java and pyspark", allow_module_level=True)
+
+FORMULA = "y ~ x + `odd.name` + log(size) + kind + sunny + day"
+
+
+@pytest.fixture(scope="module")
+def spark():
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        environment.setenv("SPARK_LOCAL_HOSTNAME", "127.0.0.1")
+        environment.setenv("PYSPARK_PYTHON", sys.executable)
+        settings = {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.shuffle.partitions": "2",
+            "spark.sql.execution.arrow.maxRecordsPerBatch": "100",
+            "spark.executorEnv.PYTHONPATH": os.path.dirname(lineal.__path__[0]),
+        }
+        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings)
+        with session.getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture(scope="module")
+def local():
+    random, n = np.random.default_rng(1), 1500
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "x": np.where(random.random(n) < 0.03, np.nan, random.normal(size=n)),
+            "odd.name": random.integers(0, 9, n),
+            "size": random.lognormal(size=n),
+            "kind": random.choice(["b", "c", "d"], n),
+            "sunny": random.random(n) < 0.5,
+            "day": (pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) % 90, "D")).date,
+            "firm": random.integers(0, 40, n),
+        }
+    )
+    # Only the last partition has the reference level.
+    frame.loc[n - 20 :, "kind"] = "a"
+    effects = frame["odd.name"] + np.log(frame["size"]) + frame.sunny + np.arange(n) % 90 / 9
+    effects += frame.kind.map(ord) + frame.firm % 3
+    return frame.assign(y=effects + 2 * frame.x.fillna(0) + random.normal(size=n))
+
+
+@pytest.fixture(scope="module")
+def frame(spark, local):
+    """The rows in order, in six partitions of which the first, fourth and last are empty."""
+    from pyspark.sql.functions import array
+
+    schema = spark.createDataFrame(local.head(1).astype(object)).schema
+    rows = list(local.astype(object).where(local.notna(), None).itertuples(False, None))
+    parts = [[], rows[:400], rows[400:1100], [], rows[1100:], []]
+    rdd = spark.sparkContext.parallelize(parts, len(parts)).flatMap(list)
+    return spark.createDataFrame(rdd, schema).withColumn("unusable", array("x")).cache()
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "size", "cv": 4}])
+def test_fits_equal_the_local_ones(options, frame, local):
+    expected = lineal.fit(FORMULA, local, **options)
+    assert expected.n_dropped > 0 and {"factor": "kind", "level": "a"} in expected.reference_levels
+    assert_same(lineal.fit(FORMULA, frame, **options).to_dict(), expected.to_dict())
+
+
+def test_states_merge_as_a_tree(frame, local, monkeypatch):
+    monkeypatch.setattr("lineal._spark.FAN_IN", 2)
+    collect, collected = type(frame).collect, []
+
+    def counting(states):
+        collected.append(collect(states))
+        return collected[-1]
+
+    monkeypatch.setattr(type(frame), "collect", counting)
+    fit = lineal.fit(FORMULA, frame, cv=3)
+    assert_same(numbers(fit), numbers(lineal.fit(FORMULA, local, cv=3)))
+    assert [len(states) for states in collected] == [2, 2]
+
+
+def test_a_task_that_fails_once_is_counted_once(frame, local, tmp_path):
+    def fails_once(batches):
+        from pyspark import TaskContext
+
+        task = TaskContext.get()
+        for index, batch in enumerate(batches):
+            if (task.partitionId(), task.attemptNumber(), index) == (2, 0, 4):
+                (tmp_path / "failed").touch()
+                raise RuntimeError("a planted failure")
+            yield batch
+
+    fit = lineal.fit(FORMULA, frame.mapInArrow(fails_once, frame.schema))
+    assert (tmp_path / "failed").exists()
+    assert_same(fit.to_dict(), lineal.fit(FORMULA, local).to_dict())
+
+
+def test_predictions_are_a_spark_frame(frame, local):
+    fit = lineal.fit(FORMULA, local)
+    predicted = fit.predict(frame.withColumnRenamed("firm", "lower"), interval="prediction")
+    added = ["prediction", "lower_2", "upper"]
+    assert predicted.columns[-4:] == ["unusable", *added]
+    with pytest.warns(lineal.LinealWarning):
+        expected = fit.predict(local, interval="prediction")
+    found = predicted.select(added).toArrow()
+    assert found["prediction"].null_count == local.x.isna().sum()
+    np.testing.assert_allclose(found.to_pandas(), expected, rtol=1e-12)
+
+
+def test_errors_reach_the_driver_whole(frame):
+    with pytest.raises(lineal.DataError, match=r"partition 2 of the Spark frame, row 151: `log"):
+        lineal.fit("y ~ log(abs(id - 550))", frame)
+    with pytest.raises(lineal.FormulaError, match="`unusable` has the type"):
+        lineal.fit("y ~ unusable", frame)
+    with pytest.raises(lineal.DataError, match="there are no rows"):
+        lineal.fit("y ~ x", frame.limit(0))
