@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fit, default_formula, linear};
+use super::{Fit, default_formula, methods};
 use crate::design::Design;
 use crate::moments::Summed;
-use crate::{Error, Executor, Formula, Options, Result, Table};
+use crate::{Error, Executor, Options, Result};
 
 /// The moments of all the rows added so far, for fitting the last column on the others. However
 /// the rows were divided, the fit is that of all of them together.
@@ -51,22 +51,25 @@ impl Running {
         self.summed.add(&data.into().with_options(options))
     }
 
-    /// The fit to the rows so far.
+    /// The fit to the rows so far. Unlike [`fit`](crate::fit)'s, a penalty is on the coefficients
+    /// in their columns' own units, as scikit-learn's is.
     pub fn fit(&self, options: &Options) -> Result<Fit> {
         check(options, &self.weights)?;
-        let (formula, no_rows): (Formula, _) = (self.formula.parse()?, Table::new());
         let measured = Arc::new(self.summed.clone().finish()?);
-        linear::least_squares(&Executor::new(&no_rows), &formula, &measured, options)
+        methods::fit_raw(&self.formula.parse()?, &measured, options)
     }
 }
 
 /// Refuses what would need the rows again.
 fn check(options: &Options, weights: &Option<String>) -> Result<()> {
     options.validate()?;
-    let Options { level, threads, .. } = *options;
-    let allowed = Options { weights: weights.clone(), level, threads, ..Options::default() };
-    if *options != allowed {
-        let problem = "a running fit takes only the weights that it began with and a level";
+    let Options { ridge, lasso, l1_ratio, level, threads, .. } = *options;
+    let weights = weights.clone();
+    if *options
+        != (Options { weights, ridge, lasso, l1_ratio, level, threads, ..Options::default() })
+    {
+        let problem =
+            "a running fit takes only a penalty, a level and the weights that it began with";
         return Err(Error::usage(problem).help("for other options, fit all the rows at once"));
     }
     Ok(())

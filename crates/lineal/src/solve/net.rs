@@ -24,9 +24,18 @@ pub(crate) struct Net<'p> {
 
 /// One penalty's two parts, in working units.
 #[derive(Clone, Copy)]
-struct Weights {
+struct Weights<'a> {
     l1: f64,
     l2: f64,
+    /// What each coefficient is multiplied by before it is penalised; 1 past the end.
+    factors: &'a [f64],
+}
+
+impl Weights<'_> {
+    fn on(self, index: usize) -> (f64, f64) {
+        let factor = self.factors.get(index).unwrap_or(&1.0);
+        (self.l1 * factor, self.l2 * factor * factor)
+    }
 }
 
 impl Net<'_> {
@@ -59,11 +68,25 @@ impl Net<'_> {
         }
         let mut point = self.problem.zero();
         let solve = |&penalty: &f64| {
-            let l1 = penalty * self.l1_ratio / self.problem.response_unit();
-            let weights = Weights { l1, l2: penalty * (1.0 - self.l1_ratio) };
-            self.solve(&mut point, weights).then(|| point.clone())
+            self.solve(&mut point, self.weights(penalty, &[])).then(|| point.clone())
         };
         penalties.iter().map_while(solve).collect()
+    }
+
+    /// The solution at one penalty on the coefficients in their columns' own units.
+    pub fn in_own_units(&self, penalty: f64) -> Option<Point> {
+        let factors: Vec<f64> =
+            (0..self.problem.size()).map(|at| self.problem.unit(at).recip()).collect();
+        let mut point = self.problem.zero();
+        // Coming down to a lasso from heavier ones keeps few coefficients in play.
+        let heavier = if self.l1_ratio > 0.0 { 20 } else { 0 };
+        let mut penalties = (0..=heavier).rev().map(|doublings| penalty * 2f64.powi(doublings));
+        penalties.all(|size| self.solve(&mut point, self.weights(size, &factors))).then_some(point)
+    }
+
+    fn weights<'a>(&self, penalty: f64, factors: &'a [f64]) -> Weights<'a> {
+        let l1 = penalty * self.l1_ratio / self.problem.response_unit();
+        Weights { l1, l2: penalty * (1.0 - self.l1_ratio), factors }
     }
 
     /// Along each eigenvector, a ridge only divides: one decomposition gives the whole path.
@@ -85,7 +108,7 @@ impl Net<'_> {
 
     /// Coordinate descent finds which coefficients are not zero. Where it then crawls, as it does
     /// on correlated columns, Newton's method finishes.
-    fn solve(&self, point: &mut Point, weights: Weights) -> bool {
+    fn solve(&self, point: &mut Point, weights: Weights<'_>) -> bool {
         for _ in 0..MAX_ROUNDS {
             let active = point.position.iter().filter(|value| **value != 0.0).count();
             // About as many sweeps as cost one factorisation.
@@ -99,10 +122,11 @@ impl Net<'_> {
     }
 
     /// Minimises over each coefficient in turn, and says whether none moved.
-    fn sweep(&self, point: &mut Point, Weights { l1, l2 }: Weights) -> bool {
+    fn sweep(&self, point: &mut Point, weights: Weights<'_>) -> bool {
         let mut longest: f64 = 0.0;
         for index in 0..self.problem.size() {
             let (old, own) = (point.position[index], self.problem.row(index)[index]);
+            let (l1, l2) = weights.on(index);
             let alone = point.pull[index] + own * old;
             let excess = alone.abs() - l1;
             let new = if excess > SETTLED * l1 { excess.copysign(alone) / (own + l2) } else { 0.0 };
@@ -115,22 +139,22 @@ impl Net<'_> {
     }
 
     /// Heads for the minimum with the present signs. Says whether a coefficient reached zero first.
-    fn newton(&self, point: &mut Point, Weights { l1, l2 }: Weights) -> bool {
+    fn newton(&self, point: &mut Point, weights: Weights<'_>) -> bool {
         let active: Vec<usize> =
             (0..self.problem.size()).filter(|&index| point.position[index] != 0.0).collect();
         let hessian = Mat::from_fn(active.len(), active.len(), |a, b| {
             let entry = self.problem.row(active[b])[active[a]];
-            if a == b { entry * (1.0 + JITTER) + l2 } else { entry }
+            if a == b { entry * (1.0 + JITTER) + weights.on(active[a]).1 } else { entry }
         });
         let Ok(factor) = hessian.llt(Side::Lower) else { return false };
         let step = factor.solve(Col::from_fn(active.len(), |at| {
-            let value = point.position[active[at]];
+            let (value, (l1, l2)) = (point.position[active[at]], weights.on(active[at]));
             point.pull[active[at]] - l1.copysign(value) - l2 * value
         }));
         let to_zero = |at: usize| -point.position[active[at]] / step[at];
         let first = (0..active.len())
             .map(|at| (at, to_zero(at)))
-            .filter(|&(_, share)| share > 0.0 && share < 1.0)
+            .filter(|&(_, share)| weights.l1 > 0.0 && share > 0.0 && share < 1.0)
             .min_by(|a, b| a.1.total_cmp(&b.1));
         for (at, &index) in active.iter().enumerate() {
             let change = match first {

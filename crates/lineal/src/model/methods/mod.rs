@@ -17,7 +17,7 @@ use crate::design::{CONSTANT, Design, Line};
 use crate::moments::{Measured, Moments};
 use crate::numeric::Double;
 use crate::solve::{Alias, Basis, Point, Problem, Units, Walk, milestones};
-use crate::{Error, ErrorKind, Executor, Formula, Options, Progress, Result, words};
+use crate::{Error, ErrorKind, Executor, Formula, Options, Progress, Result, Table, words};
 
 /// The most coefficients. These solvers keep every cross-product, even of a large factor.
 const MAX_COLUMNS: usize = 5_001;
@@ -47,6 +47,24 @@ pub(super) fn fit(
         Some((strength, l1_ratio)) => job.penalize(strength, l1_ratio),
         None if options.method == Method::Boost => job.boost(),
         None => job.descend(),
+    }
+}
+
+/// Least squares, or a given penalty on coefficients that are not standardised. It reads no rows.
+pub(super) fn fit_raw(
+    formula: &Formula,
+    measured: &Arc<Measured>,
+    options: &Options,
+) -> Result<Fit> {
+    let (no_rows, Measured { design, moments, .. }) = (Table::new(), &**measured);
+    let executor = &Executor::new(&no_rows);
+    match options.penalty() {
+        None => linear::least_squares(executor, formula, measured, options),
+        Some((Tuned::Cv, _)) => Err(Error::usage("choosing a penalty needs all the rows at once")),
+        Some((Tuned::At(strength), l1_ratio)) => {
+            let job = Job { executor, formula, measured, design, moments, options };
+            job.penalize_raw(strength, l1_ratio)
+        }
     }
 }
 

@@ -33,16 +33,7 @@ impl Job<'_> {
             }
             Tuned::Cv => self.tune(&net, depth, &folds)?,
         };
-        let mut fit =
-            self.shrunken(&problem, &path[chosen], &[], "The penalty shrinks the estimates");
-        let nonzero = path[chosen].position.iter().filter(|value| **value != 0.0).count();
-        fit.summary.penalty = Some(Penalty { strength: penalties[chosen], l1_ratio, nonzero });
-        fit.summary.method = match l1_ratio {
-            0.0 => "ridge",
-            1.0 => "lasso",
-            _ => "elastic_net",
-        }
-        .to_owned();
+        let mut fit = self.penalized_fit(&problem, &path[chosen], penalties[chosen], l1_ratio);
         let mut trace = self.trace(TraceAxis::Penalty);
         let points = penalties.iter().zip(&path);
         trace.points = points.map(|(&at, point)| self.trace_point(&problem, at, point)).collect();
@@ -97,6 +88,34 @@ impl Job<'_> {
             pull: point.pull[at] * problem.response_unit(),
         };
         problem.columns.iter().enumerate().map(balance).collect()
+    }
+
+    /// As scikit-learn does it: one penalty, on coefficients that are not standardised.
+    pub(super) fn penalize_raw(&self, strength: f64, l1_ratio: f64) -> Result<Fit> {
+        // Of two columns that differ only in their units, the penalty prefers the larger.
+        let is_free = |&column: &usize| column != CONSTANT && !self.is_idle(self.moments, column);
+        let columns = self.design.predictors().filter(is_free).collect();
+        let problem = self.problem(self.moments, columns, self.standard(self.moments));
+        let point =
+            Net { problem: &problem, l1_ratio }.in_own_units(strength).ok_or_else(|| {
+                not_converged("the fit did not converge at this penalty").help("use a larger one")
+            })?;
+        let mut fit = self.penalized_fit(&problem, &point, strength, l1_ratio);
+        fit.note("raw_penalty", "The penalty is on the coefficients in their own units.");
+        Ok(fit)
+    }
+
+    fn penalized_fit(&self, problem: &Problem, point: &Point, strength: f64, l1_ratio: f64) -> Fit {
+        let mut fit = self.shrunken(problem, point, &[], "The penalty shrinks the estimates");
+        let nonzero = point.position.iter().filter(|value| **value != 0.0).count();
+        fit.summary.penalty = Some(Penalty { strength, l1_ratio, nonzero });
+        fit.summary.method = match l1_ratio {
+            0.0 => "ridge",
+            1.0 => "lasso",
+            _ => "elastic_net",
+        }
+        .to_owned();
+        fit
     }
 
     /// The intercept is free, so centring takes it out. A ridge shares an effect evenly among
