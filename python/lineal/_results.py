@@ -68,5 +68,5 @@ class Result:
     def __repr__(self) -> str:
         return self.format().rstrip()
 
-    def _repr_markdown_(self) -> str:
-        return self.format("markdown")
+    def _repr_html_(self) -> str:
+        return self._shown.html()

@@ -13,14 +13,14 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lineal._data import Rows, columns_of
-from lineal._errors import DataError
+from lineal._errors import DataError, UsageError
 from lineal._fit import Fit, beside
 from lineal._lineal import Data, Running
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["LinearRegression"]
+__all__ = ["Lasso", "LinearRegression", "Ridge"]
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -107,3 +107,37 @@ class LinearRegression(_Linear):
     def __init__(self, *, fit_intercept: bool = True, n_jobs: int | None = None) -> None:
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
+
+
+class _Penalized(_Linear):
+    def __init__(
+        self, alpha: float = 1.0, *, fit_intercept: bool = True, n_jobs: int | None = None
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.n_jobs = n_jobs
+
+    def _checked_alpha(self) -> float:
+        if not (np.ndim(self.alpha) == 0 and 0 <= self.alpha < np.inf):
+            raise UsageError(f"alpha must be one number, from 0 up, not {self.alpha!r}")
+        return float(self.alpha)
+
+
+class Ridge(_Penalized):
+    """Minimises `‖y - Xw‖² + alpha ‖w‖²`, as scikit-learn's does: columns are not standardised.
+
+    The other parameters and the attributes are those of `LinearRegression`.
+    """
+
+    def _penalty(self, total_weight: float) -> dict[str, Any]:
+        return {"ridge": self._checked_alpha() / total_weight}
+
+
+class Lasso(_Penalized):
+    """Minimises `‖y - Xw‖² / 2n + alpha ‖w‖₁`, as scikit-learn's does, to full precision.
+
+    The other parameters and the attributes are those of `LinearRegression`.
+    """
+
+    def _penalty(self, total_weight: float) -> dict[str, Any]:
+        return {"lasso": self._checked_alpha()}

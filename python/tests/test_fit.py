@@ -22,6 +22,11 @@ MODELS = [
     (None, {}),
     ("log(price) ~ poly(area, 2) + central_air", {"weights": "year_built", "level": 0.9}),
     ("price ~ area + year_built", {"cv": 5, "seed": 3, "holdout": HOUSES}),
+    ("price ~ area + baths", {"cluster": "neighborhood", "test": "area = 90", "anova": True}),
+    ("price ~ area", {"se": "hac", "time": "year_built", "lags": 2}),
+    ("price ~ baths | area ~ lot_area", {"se": "hc1"}),
+    ("price ~ area + baths", {"method": "boost", "steps": 20, "rate": 0.5}),
+    ("price ~ area + baths", {"lasso": "cv", "l1_ratio": 0.5}),
     ("price ~ area + I(2 * area)", {"na": ["1656"]}),
 ]
 

@@ -15,6 +15,8 @@ import lineal.sklearn
 
 PEERS = {
     "LinearRegression": {},
+    "Ridge": {"alpha": 30.0},
+    "Lasso": {"alpha": 0.05},
 }
 
 
@@ -62,6 +64,18 @@ def test_partial_fits_equal_one_fit(name, offset, cuts, rows):
         running = pickle.loads(pickle.dumps(running.partial_fit(X[part], y[part], weights[part])))
     np.testing.assert_allclose(running.coef_, whole.coef_, rtol=1e-11)
     np.testing.assert_allclose(running.intercept_, whole.intercept_, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("name", "alpha"), [("Ridge", 1e-3), ("Ridge", 5), ("Lasso", 0.02)])
+def test_penalties_take_more_columns_than_rows_in_any_units(name, alpha):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(30, 50)) * np.logspace(-1, 1, 50)
+    X[:, 0] = 3 * X[:, 40]
+    y = X[:, 38:43].sum(axis=1) + random.normal(size=30)
+    precise = {"tol": 1e-14, "max_iter": 10**7} if name == "Lasso" else {"solver": "svd"}
+    expected = getattr(linear_model, name)(alpha, **precise).fit(X, y).coef_
+    found = getattr(lineal.sklearn, name)(alpha).fit(X, y).coef_
+    np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_fit_starts_afresh_and_a_failed_batch_is_not_kept(rows):

@@ -74,7 +74,9 @@ def frame(spark, local):
     return spark.createDataFrame(rdd, schema).withColumn("unusable", array("x")).cache()
 
 
-@pytest.mark.parametrize("options", [{}, {"weights": "size", "cv": 4}])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "size", "cv": 4}, {"cluster": ["firm", "kind"]}, {"se": "hc3"}]
+)
 def test_fits_equal_the_local_ones(options, frame, local):
     expected = lineal.fit(FORMULA, local, **options)
     assert expected.n_dropped > 0 and {"factor": "kind", "level": "a"} in expected.reference_levels

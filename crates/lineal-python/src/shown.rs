@@ -32,6 +32,10 @@ impl Shown {
     fn render(&self, options: &Bound<'_, PyDict>) -> PyResult<String> {
         Ok(self.document.render(options::parse::<Printing>(options)?.format))
     }
+
+    fn html(&self) -> String {
+        self.document.html()
+    }
 }
 
 #[pyfunction]
