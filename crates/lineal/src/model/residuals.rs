@@ -10,7 +10,7 @@ use crate::moments::{Measured, measure};
 use crate::numeric::BLOCK_ROWS;
 use crate::solve::{Basis, Whitening};
 use crate::source::{Mapper, Place, Request, RowMap, Source};
-use crate::{Error, Executor, Note, Result};
+use crate::{Error, Executor, Note, Result, remote};
 
 /// A leverage within this of 1 is 1: the fit passes through the row whatever its response.
 pub(crate) const LEVERAGE_ONE: f64 = 1e-9;
@@ -136,6 +136,19 @@ pub struct Influence<'a> {
     residuals: Residuals,
     source: &'a dyn Source,
     requests: Vec<Request>,
+}
+
+impl<'a> Influence<'a> {
+    /// All that it knows, for the workers of a cluster that run this version of lineal.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        remote::encode(&self.residuals)
+    }
+
+    /// The same map, for any part of the rows that were fitted.
+    pub fn from_bytes(bytes: &[u8], source: &'a dyn Source) -> Result<Self> {
+        let residuals: Residuals = remote::decode(bytes)?;
+        Ok(Self { requests: residuals.design.frame.requests(source)?, residuals, source })
+    }
 }
 
 impl RowMap for Influence<'_> {

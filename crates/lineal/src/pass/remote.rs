@@ -39,12 +39,12 @@ struct Job<F, P> {
 /// A failure travels as a state, so that it reaches the driver whole.
 type Outcome<P> = Result<Folded<<P as Pass>::State>>;
 
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     rmp_serde::to_vec_named(value)
         .map_err(|error| Error::model(format!("cannot encode a pass: {error}")))
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     rmp_serde::from_slice(bytes)
         .map_err(|error| Error::model(format!("cannot decode a pass: {error}")))
 }
