@@ -8,6 +8,7 @@
 `lineal.sklearn` has the estimators for scikit-learn.
 """
 
+from lineal._arrays import fit_arrays
 from lineal._errors import (
     ConvergenceError,
     DataError,
@@ -18,12 +19,14 @@ from lineal._errors import (
     ModelError,
     UsageError,
 )
-from lineal._fit import Fit, fit, fit_arrays, load
+from lineal._fit import Fit, fit, load
 from lineal._lineal import VERSION as __version__
-from lineal._results import Result, Table
-from lineal._samples import sample, samples
+from lineal._results import Check, Result, Table
+from lineal._samples import sample, samples, simulate
+from lineal._survey import compare
 
 __all__ = [
+    "Check",
     "ConvergenceError",
     "DataError",
     "FileError",
@@ -36,9 +39,11 @@ __all__ = [
     "Table",
     "UsageError",
     "__version__",
+    "compare",
     "fit",
     "fit_arrays",
     "load",
     "sample",
     "samples",
+    "simulate",
 ]

@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+from functools import cache
 from numbers import Integral, Number, Real
 from typing import Any
 
@@ -11,37 +12,65 @@ from numpy.typing import NDArray
 from lineal._errors import DataError
 from lineal._lineal import Column
 
+_DOUBLES = np.dtype(np.float64)
+_KNOWN = {
+    "pandas": ["DataFrame", "Series", "Index"],
+    "pandas.api.extensions": ["ExtensionArray"],
+    "polars": ["DataFrame", "LazyFrame", "Series"],
+    "pyarrow": ["Table", "RecordBatch", "Array"],
+    "pyarrow.dataset": ["Dataset"],
+    "duckdb": ["DuckDBPyRelation"],
+    "pyspark.sql": ["DataFrame"],
+    "numpy.ma": ["MaskedArray"],
+    "numpy": ["ndarray"],
+    "builtins": ["str"],
+    "os": ["PathLike"],
+}
 
-def is_a(value: object, module: str, name: str) -> bool:
-    """`isinstance`, for a library that may not be installed and is slow to import."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+@cache
+def _known_as(of: type) -> str:
+    for module, names in _KNOWN.items():
+        for name in names:
+            if issubclass(of, getattr(sys.modules.get(module), name, ())):
+                return f"{module.partition('.')[0]}.{name}"
+    return ""
+
+
+def known_as(value: object) -> str:
+    """The value's class among those that are treated specially, such as `pandas.Series`.
+
+    No library is imported for this: one that made the value has been imported already.
+    """
+    return _known_as(value.__class__)  # type: ignore[arg-type]
 
 
 def column(values: Any) -> Column:
     """Reads an array, a series or a list."""
     if type(values) is np.ndarray:
         return _from_numpy(values)
-    if is_a(values, "polars", "Series"):
-        return from_polars(values)
-    if is_a(values, "pandas", "Series") or is_a(values, "pandas", "Index"):
-        return column(values.array)
-    if is_a(values, "pandas.api.extensions", "ExtensionArray"):
-        return _from_pandas(values)
-    if is_a(values, "pyarrow", "Array"):
-        return Column.arrow(sys.modules["pyarrow"].chunked_array([values]))
+    match known_as(values):
+        case "polars.Series":
+            return from_polars(values, values.dtype)
+        case "pandas.Series" | "pandas.Index":
+            return column(values.array)
+        case "pandas.ExtensionArray":
+            return _from_pandas(values)
+        case "pyarrow.Array":
+            return Column.arrow(sys.modules["pyarrow"].chunked_array([values]))
+        case "numpy.MaskedArray" if values.dtype.kind in "biuf":
+            return Column.masked(_native(values.data), ~np.ma.getmaskarray(values))
+        case "numpy.MaskedArray":
+            return _from_objects(values.tolist())
     if hasattr(values, "__arrow_c_stream__"):
         return Column.arrow(values)
-    if is_a(values, "numpy.ma", "MaskedArray"):
-        if values.dtype.kind in "biuf":
-            return Column.masked(_native(values.data), ~np.ma.getmaskarray(values))
-        return _from_objects(values.tolist())
     if hasattr(values, "__array__"):
         return _from_numpy(np.asarray(values))
     return _from_objects(list(values))
 
 
-def from_polars(series: Any) -> Column:
-    match type(series.dtype).__name__:
+def from_polars(series: Any, dtype: Any) -> Column:
+    match type(dtype).__name__:
         case "Object":
             return _from_objects(series.to_list())
         # Arrow has no such types, or reads polars' form of them as damaged.
@@ -58,7 +87,7 @@ def _from_pandas(array: Any) -> Column:
             Column.masked(array.codes.astype(np.int32), array.codes >= 0),
             column(levels.to_numpy()) if is_plain else Column.text([str(name) for name in levels]),
         )
-    if is_a(array, "pandas.arrays", "ArrowExtensionArray"):
+    if isinstance(array, sys.modules["pandas"].arrays.ArrowExtensionArray):
         return Column.arrow(array.__arrow_array__())
     if getattr(array, "tz", None) is not None:
         array = array.tz_convert(None)
@@ -74,6 +103,8 @@ def _native(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_numpy(values: NDArray[Any]) -> Column:
+    if values.ndim == 1 and values.dtype is _DOUBLES:
+        return Column.numbers(values)
     if values.ndim != 1:
         if values.shape[1:] != (1,):
             raise DataError(f"it has the shape {values.shape}, and a column has one dimension")

@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lineal import _lineal
-from lineal._columns import column, from_polars, is_a
-from lineal._errors import DataError, UsageError
+from lineal._columns import column, from_polars, known_as
+from lineal._errors import DataError, UsageError, warn
 from lineal._lineal import Column, Data
-from lineal._results import Table
+from lineal._results import Path, Table
 
 if TYPE_CHECKING:
     from lineal._spark import Spark
 
-Arrays = dict[str, NDArray[np.float64]]
 Fetch = Callable[[int], Column]
+Compute = Callable[[Data, Path | None], Any]
+"""From data, and a file to write or none, to named arrays and notes."""
 
 _READING = frozenset(_lineal.option_names()[1])
 
@@ -30,6 +31,20 @@ class Columns:
         self, names: list[str], fetch: Fetch, rows: "int | _Query", *, can_change: bool = False
     ) -> None:
         self.names, self.fetch, self.rows, self.can_change = names, fetch, rows, can_change
+
+    def named(self, names: list[str]) -> "Columns":
+        if len(names) != len(self.names):
+            raise DataError(f"X needs {len(names)} columns, one a name, not {len(self.names)}")
+        return Columns(names, self.fetch, self.rows, can_change=self.can_change)
+
+    def beside(self, added: dict[str, Any]) -> "Columns":
+        """The table with more columns after its own."""
+        width, values = len(self.names), list(added.values())
+
+        def fetch(at: int) -> Column:
+            return self.fetch(at) if at < width else column(values[at - width])
+
+        return Columns([*self.names, *added], fetch, self.rows, can_change=True)
 
 
 class Rows:
@@ -44,11 +59,12 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self.wrap = _wrapper(data)
-        if isinstance(data, str | os.PathLike):
+        self._kind = known_as(data)
+        self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
+        if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
             self.can_change = True
-        elif is_a(data, "pyspark.sql", "DataFrame"):
+        elif self._kind == "pyspark.DataFrame":
             from lineal._spark import Spark
 
             _refuse(reading)
@@ -60,9 +76,20 @@ class Rows:
             self.native = Data.frame(table.names, table.fetch, table.rows, reading)
             self.can_change = table.can_change
 
-    def here(self) -> "Rows":
-        """The rows that are on this machine: for Spark, just the columns."""
-        return self.spark.nothing() if self.spark else self
+    def map(self, compute: Compute, output: Path | None) -> Any:
+        """Computes values for each row, and gives them in the data's own kind of table."""
+        arrays, notes = compute(self.spark.nothing() if self.spark else self.native, output)
+        warn(notes, stacklevel=3)
+        if self.spark:
+            return self.spark.map([name for name, _ in arrays], compute)
+        if output:
+            return None
+        table = Table(arrays)
+        if self._kind.startswith("pandas"):
+            table = sys.modules["pandas"].DataFrame(table, self._index, copy=False)
+        elif self._kind.startswith("polars"):
+            table = table.to_polars()
+        return table[arrays[0][0]] if len(arrays) == 1 else table
 
 
 def _refuse(reading: dict[str, Any], *allowed: str) -> None:
@@ -71,36 +98,27 @@ def _refuse(reading: dict[str, Any], *allowed: str) -> None:
             raise UsageError(f"`{name}` is an option for reading files, and this data is not one")
 
 
-def _wrapper(data: Any) -> Callable[[Arrays], Any]:
-    """Makes new columns into a frame of the data's own kind, or one into a series."""
-    if is_a(data, "pandas", "DataFrame") or is_a(data, "pandas", "Series"):
-        pandas, index = sys.modules["pandas"], data.index
-        return lambda arrays: _squeezed(pandas.DataFrame(arrays, index, copy=False), arrays)
-    if is_a(data, "polars", "DataFrame") or is_a(data, "polars", "LazyFrame"):
-        return lambda arrays: _squeezed(Table(arrays).to_polars(), arrays)
-    return lambda arrays: _squeezed(Table(arrays), arrays)
-
-
-def _squeezed(table: Any, arrays: Arrays) -> Any:
-    return table[next(iter(arrays))] if len(arrays) == 1 else table
-
-
 def columns_of(data: Any) -> Columns:
     """Reads a table of any kind that is not a file or on a cluster."""
     if isinstance(data, Columns):
         return data
-    if isinstance(data, np.ndarray):
-        return _from_array(data)
-    if is_a(data, "polars", "DataFrame"):
-        return _from_polars(data)
-    if is_a(data, "pandas", "DataFrame"):
-        return _from_pandas(data)
-    if is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
-        return _from_mapping({data.name or "": data})
-    if is_a(data, "pyarrow", "Table") or is_a(data, "pyarrow", "RecordBatch"):
-        return Columns(data.schema.names, lambda at: column(data.column(at)), data.num_rows)
-    if query := _from_query(data):
-        return query
+    match known_as(data):
+        case "numpy.ndarray" | "numpy.MaskedArray":
+            return _from_array(data)
+        case "polars.DataFrame":
+            return _from_polars(data)
+        case "pandas.DataFrame":
+            return _from_pandas(data)
+        case "pandas.Series" | "polars.Series":
+            return _from_mapping({data.name or "": data})
+        case "pyarrow.Table" | "pyarrow.RecordBatch":
+            return Columns(data.schema.names, lambda at: column(data.column(at)), data.num_rows)
+        case "polars.LazyFrame":
+            return _from_lazy_frame(data)
+        case "duckdb.DuckDBPyRelation":
+            return _from_relation(data)
+        case "pyarrow.Dataset":
+            return _from_dataset(data)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "__arrow_c_stream__"):
@@ -129,13 +147,11 @@ def _from_array(array: NDArray[Any]) -> Columns:
 
 
 def _from_polars(frame: Any) -> Columns:
-    series = frame.get_columns()
-    return Columns(frame.columns, lambda at: from_polars(series[at]), frame.height)
+    series, dtypes = frame.get_columns(), frame.dtypes
+    return Columns(frame.columns, lambda at: from_polars(series[at], dtypes[at]), frame.height)
 
 
 def _from_pandas(frame: Any) -> Columns:
-    # A shallow copy keeps its columns where they are, whatever is added to the frame or removed.
-    frame = frame.copy(deep=False)
     # The public way makes a series of each column, which takes longer than a small fit.
     array = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at])
     names = list(map(str, frame.columns.tolist()))
@@ -185,19 +201,23 @@ class _Query:
         return len(self._kept[needed.pop()]), [self._kept[position] for position in positions]
 
 
-def _from_query(data: Any) -> Columns | None:
-    def query(head: Columns, select: Callable[[list[int]], Columns]) -> Columns:
-        return Columns(head.names, head.fetch, _Query(select))
+def _from_lazy_frame(frame: Any) -> Columns:
+    polars = sys.modules["polars"]
+    head = _from_polars(polars.DataFrame(schema=frame.collect_schema()))
+    query = _Query(lambda positions: _from_polars(frame.select(polars.nth(positions)).collect()))
+    return Columns(head.names, head.fetch, query)
 
-    if is_a(data, "polars", "LazyFrame"):
-        polars = sys.modules["polars"]
-        head = _from_polars(polars.DataFrame(schema=data.collect_schema()))
-        return query(head, lambda at: _from_polars(data.select(polars.nth(at)).collect()))
-    if is_a(data, "duckdb", "DuckDBPyRelation"):
-        # The order of an enum's levels comes only with a row.
-        head = _from_stream(data.limit(int(any(type.id == "enum" for type in data.types))))
-        return query(head, lambda at: _from_stream(data.project(",".join(f"#{i + 1}" for i in at))))
-    if is_a(data, "pyarrow.dataset", "Dataset"):
-        head = columns_of(data.head(1))
-        return query(head, lambda at: columns_of(data.to_table([head.names[i] for i in at])))
-    return None
+
+def _from_relation(relation: Any) -> Columns:
+    def select(positions: list[int]) -> Columns:
+        return _from_stream(relation.project(", ".join(f"#{at + 1}" for at in positions)))
+
+    # The order of an enum's levels comes only with a row.
+    head = _from_stream(relation.limit(int(any(each.id == "enum" for each in relation.types))))
+    return Columns(head.names, head.fetch, _Query(select))
+
+
+def _from_dataset(dataset: Any) -> Columns:
+    head = columns_of(dataset.head(1))
+    query = _Query(lambda wanted: columns_of(dataset.to_table([head.names[at] for at in wanted])))
+    return Columns(head.names, head.fetch, query)

@@ -1,20 +1,16 @@
 """Fitted models, and the functions that make them."""
 
-import os
-from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from lineal import _lineal
-from lineal._columns import column
-from lineal._data import Arrays, Columns, Rows, columns_of, is_scalar
-from lineal._errors import DataError, UsageError, warn
-from lineal._results import Result, Table
+from lineal._data import Rows, columns_of
+from lineal._errors import UsageError
+from lineal._results import Check, Path, Result, Table
 
-Path = str | os.PathLike[str]
-
+_KEYS = ("group", "response", "term")
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 
 
@@ -23,9 +19,12 @@ class Fit(Result):
 
     Each key of `to_dict()` is an attribute, and is `None` where the data cannot determine it.
     Among the numbers by term, such as `coef`, those are NaN.
+
+    With `by` or several responses it stands for them all, and `fits` has each one.
     """
 
     formula: str
+    response: str
     method: str
     n: int
     n_dropped: int
@@ -40,6 +39,7 @@ class Fit(Result):
     bic: float | None
     f_statistic: dict[str, Any] | None
     notes: list[dict[str, str]]
+    _options: dict[str, Any] | None = None
 
     def __init__(
         self, native: _lineal.Fit, rows: Rows | None = None, features: list[str] | None = None
@@ -76,14 +76,37 @@ class Fit(Result):
         low, high = self._native.by_term("conf_low"), self._native.by_term("conf_high")
         return {term: (low[term], high[term]) for term in low}
 
+    @cached_property
+    def fits(self) -> dict[Any, "Fit"]:
+        """Each fit by its group, or its response, or for several of both by `(group, response)`."""
+        members = self._native.members()
+        if not members:
+            return {self._values.get("group", self.response): self}
+        is_multiple = len({response for _, response, _ in members}) > 1
+        return {
+            response if group is None else (group, response) if is_multiple else group: Fit(
+                native, self._rows, self._features
+            )
+            for group, response, native in members
+        }
+
     def table(self) -> Table:
-        """The coefficients, a row for each."""
-        numbers = {name: np.array([*self._native.by_term(name).values()]) for name in _NUMBERS}
-        return Table(term=list(self.coef), **numbers)
+        """The coefficients, a row for each. Several fits add `group` or `response`, or both."""
+        members = self._native.members() or [(None, "", self._native)]
+        rows = [(*key, term) for *key, fit in members for term in fit.by_term("estimate")]
+        table = Table({name: [row[at] for row in rows] for at, name in enumerate(_KEYS)})
+        if members[0][0] is None:
+            del table["group"]
+        if len(set(table["response"])) <= 1:
+            del table["response"]
+        for name in _NUMBERS:
+            table[name] = np.array([x for *_, fit in members for x in fit.by_term(name).values()])
+        return table
 
     def to_pandas(self) -> Any:
         """The coefficients as a pandas data frame, indexed by term."""
-        return self.table().to_pandas().set_index("term")
+        table = self.table()
+        return table.to_pandas().set_index([key for key in _KEYS if key in table])
 
     def to_polars(self) -> Any:
         """The coefficients as a polars data frame."""
@@ -115,14 +138,59 @@ class Fit(Result):
         """
         rows = self._rows_of(data, reading)
         options = {"interval": interval, "level": level, "scale": scale, **reading}
-        arrays, notes = self._native.predict(rows.here().native, options, output)
-        warn(notes, stacklevel=2)
-        if rows.spark:
-            return rows.spark.map([name for name, _ in arrays], partial(self._predicted, options))
-        return None if output else rows.wrap(dict(arrays))
+        return rows.map(partial(self._predicted, options), output)
 
-    def _predicted(self, options: dict[str, Any], rows: Rows) -> Arrays:
-        return dict(self._native.predict(rows.native, {**options}, None)[0])
+    def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
+        return self._native.predict(data, options, output)
+
+    def residuals(self, data: Any = None, **reading: Any) -> Any:
+        """Each row's residual, on the model's scale and in the form that `predict` gives."""
+        return self._influence(data, reading, None, only="residual")
+
+    def influence(self, data: Any = None, *, output: Path | None = None, **reading: Any) -> Any:
+        """Each row's `fitted`, `residual`, `leverage`, `studentized_residual` and `cooks_distance`.
+
+        They line up with the data, as `predict`'s results do, and are missing for a dropped row.
+        """
+        return self._influence(data, reading, output, only=None)
+
+    def _influence(
+        self, data: Any, reading: dict[str, Any], output: Path | None, only: str | None
+    ) -> Any:
+        native, rows = self._with_rows(data, reading)
+        prepared = _lineal.prepare_influence(native, rows.native)
+        return rows.map(partial(_influence, prepared, only), output)
+
+    def check(self, data: Any = None, *, verbose: bool = False, **reading: Any) -> Check:
+        """Judges the seven assumptions, and finds the most influential rows.
+
+        Args:
+            data: The rows that were fitted. Only a loaded model needs them, here and in `explain`,
+                `plot`, `report`, `residuals` and `influence`.
+            verbose: Also print each verdict's evidence, and the classic tests.
+        """
+        native, rows = self._with_rows(data, reading)
+        return Check(_lineal.check(native, rows.native, verbose))
+
+    def explain(self, data: Any = None, **reading: Any) -> Result:
+        """The working, step by step, in this data's own numbers."""
+        native, rows = self._with_rows(data, reading)
+        return Result(_lineal.explain(native, rows.native))
+
+    def trace(self) -> Table:
+        """For descent, boosting and penalties: the loss and coefficients, by step or penalty."""
+        return Table(self._native.trace())
+
+    def _with_rows(self, data: Any, reading: dict[str, Any]) -> tuple[_lineal.Fit, Rows]:
+        """The fit and its own rows. Rows that could be others are put to the test of a refit."""
+        rows = self._rows_of(data, reading)
+        for name in reading:
+            raise UsageError(f"there is no option `{name}` here")
+        if data is not None:
+            return self._native.refit(rows.native), rows
+        if rows.can_change:
+            self._native.refit(rows.native)
+        return self._native, rows
 
     def _rows_of(self, data: Any, reading: dict[str, Any]) -> Rows:
         if data is None:
@@ -130,7 +198,7 @@ class Fit(Result):
                 raise UsageError("a saved model holds no rows, so give it the data")
             return self._rows
         if self._features is not None and _is_unnamed(data):
-            data = _named(columns_of(data), self._features)
+            data = columns_of(data).named(self._features)
         return Rows(data, reading)
 
     def save(self, path: Path) -> None:
@@ -139,6 +207,11 @@ class Fit(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self._native.to_json(), self._features)
+
+
+def _influence(prepared: bytes, only: str | None, data: _lineal.Data, output: Path | None) -> Any:
+    arrays, notes = _lineal.influence(prepared, data, output)
+    return [(name, values) for name, values in arrays if only in (None, name)], notes
 
 
 def _restored(text: str, features: list[str] | None) -> Fit:
@@ -169,60 +242,13 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
     if not isinstance(formula, str | None):
         raise UsageError('the formula comes first, as in fit("y ~ x", data); or use fit_arrays')
     held_out = None if holdout is None else Rows(holdout, {**options}).native
-    rows = Rows(data, options)
-    return Fit(_lineal.Fit(formula, rows.native, options, held_out), rows)
-
-
-def fit_arrays(
-    X: Any, y: Any, *, names: Sequence[str] | None = None, intercept: bool = True, **options: Any
-) -> Fit:
-    """Fits `y` on every column of `X`.
-
-    Args:
-        X: A matrix of any layout and numeric type, one column, or a data frame.
-        y: A value for each row.
-        names: The names of the columns; by default a frame's own, or `x1`, `x2` and so on.
-        intercept: Whether to fit one. `X` needs no column of ones.
-        **options: As for `fit`. One that names a column takes the values themselves, as in
-            `weights=w` or `cluster=ids`.
-    """
-    table = columns_of(X) if names is None else _named(columns_of(X), list(map(str, names)))
-    if not isinstance(table.rows, int):
-        raise UsageError("X is a query that has not been run\nhelp: use fit, with a formula")
-    features = table.names
-    response = _unused("y", features)
-    added = {response: y}
-    for option, value in options.items():
-        if option not in ("na", "holdout") and not is_scalar(value) and len(value) == table.rows:
-            options[option] = _unused(option, features)
-            added[options[option]] = value
-    formula = f"{response} ~ ." if intercept else f"{response} ~ . - 1"
-    result = fit(formula, beside(table, added), **options)
-    result._features = features
+    given, rows = {**options}, Rows(data, options)
+    result = Fit(_lineal.Fit(formula, rows.native, options, held_out), rows)
+    result._options = given
     return result
-
-
-def beside(table: Columns, added: dict[str, Any]) -> Columns:
-    """A table with more columns after its own."""
-    width, values = len(table.names), list(added.values())
-
-    def fetch(at: int) -> _lineal.Column:
-        return table.fetch(at) if at < width else column(values[at - width])
-
-    return Columns([*table.names, *added], fetch, table.rows, can_change=True)
-
-
-def _unused(name: str, taken: list[str]) -> str:
-    return _unused(name + "_", taken) if name in taken else name
 
 
 def _is_unnamed(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return data.dtype.names is None
     return isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data[:1])
-
-
-def _named(table: Columns, names: list[str]) -> Columns:
-    if len(names) != len(table.names):
-        raise DataError(f"X needs {len(names)} columns, one for each name, not {len(table.names)}")
-    return Columns(names, table.fetch, table.rows, can_change=table.can_change)

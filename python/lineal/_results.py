@@ -1,12 +1,15 @@
-"""Results that are not fits: tables of values, and documents."""
+"""Results that are not fits: tables of values, documents and pictures."""
 
 import json
+import os
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from lineal._lineal import Shown
+
+Path = str | os.PathLike[str]
 
 
 class Table(dict[str, Any]):
@@ -70,3 +73,22 @@ class Result:
 
     def _repr_html_(self) -> str:
         return self._shown.html()
+
+
+class Check(Result):
+    """A fit's summary, and a verdict on each of the seven assumptions."""
+
+    assumptions: list[dict[str, Any]]
+    """Each one's `name`, `verdict`, `effect`, `p_value`, `message` and `remedy`."""
+    vif: list[dict[str, Any]]
+    influential: list[dict[str, Any]]
+
+    @property
+    def verdicts(self) -> dict[str, str]:
+        """The verdicts, by assumption."""
+        return {each["name"]: each["verdict"] for each in self.assumptions}
+
+    @property
+    def ok(self) -> bool:
+        """Whether no assumption fails."""
+        return "fail" not in self.verdicts.values()

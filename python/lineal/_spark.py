@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DoubleType, StructField, StructType
 
 from lineal import _lineal
-from lineal._data import Arrays, Rows
+from lineal._data import Compute, Rows
 
 FAN_IN = 64
 """The most states that one machine merges."""
@@ -33,9 +33,9 @@ class Spark:
     def data(self) -> _lineal.Data:
         return _lineal.Data.cluster(_empty(self.frame.columns, self.types), self._run)
 
-    def nothing(self) -> Rows:
+    def nothing(self) -> _lineal.Data:
         """The same columns on this machine, with no rows."""
-        return Rows(_empty(self.frame.columns, self.types), {})
+        return Rows(_empty(self.frame.columns, self.types), {}).native
 
     @cached_property
     def _partitions(self) -> int:
@@ -57,7 +57,7 @@ class Spark:
             states = groups.applyInArrow(_group_merger(job, blank), _STATES)
         return _merge(job, blank, [(0, 0, b""), *map(tuple, states.collect())])[2]
 
-    def map(self, added: list[str], compute: Callable[[Rows], Arrays]) -> Any:
+    def map(self, added: list[str], compute: Compute) -> Any:
         """The frame with more columns, which `compute` gives for each batch of its rows."""
         names = self.data().names_after(added)
         fields = [*self.frame.schema, *(StructField(name, DoubleType()) for name in names)]
@@ -108,10 +108,9 @@ def _group_merger(job: bytes, blank: bytes) -> Callable[[Any], Any]:
     return merge
 
 
-def _append(
-    names: list[str], compute: Callable[[Rows], Arrays], batches: Iterator[Any]
-) -> Iterator[Any]:
+def _append(names: list[str], compute: Compute, batches: Iterator[Any]) -> Iterator[Any]:
     for batch in batches:
-        for name, values in zip(names, compute(Rows(batch, {})).values(), strict=True):
+        arrays, _ = compute(Rows(batch, {}).native, None)
+        for name, (_, values) in zip(names, arrays, strict=True):
             batch = batch.append_column(name, pa.array(values, from_pandas=True))
         yield batch

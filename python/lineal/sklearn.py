@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lineal._data import Rows, columns_of
 from lineal._errors import DataError, UsageError
-from lineal._fit import Fit, beside
+from lineal._fit import Fit
 from lineal._lineal import Data, Running
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
 def _rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[np.float64]) -> Data:
     # In a formula, truth values would be levels.
     X, y = (values.view(np.uint8) if values.dtype == bool else values for values in (X, y))
-    return Rows(beside(columns_of(X), {"weight": weights, "y": y}), {}).native
+    return Rows(columns_of(X).beside({"weight": weights, "y": y}), {}).native
 
 
 class LinearRegression(_Linear):

@@ -1,4 +1,6 @@
+import doctest
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -61,3 +63,24 @@ def houses():
 @pytest.fixture
 def penguins():
     return pd.read_csv(PENGUINS)
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch):
+    """Runs a page's Python in order, from an empty folder, and checks the output that it shows."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(page):
+        text, names = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}
+        blocks = re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+        assert blocks
+        for language, code in blocks:
+            if language == "python":
+                exec(code, names)
+                continue
+            session = doctest.DocTestParser().get_doctest(code, names, page, page, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            assert runner.run(session, clear_globs=False).failed == 0
+            names = session.globs
+
+    return run

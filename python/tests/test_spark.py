@@ -132,3 +132,20 @@ def test_errors_reach_the_driver_whole(frame):
         lineal.fit("y ~ unusable", frame)
     with pytest.raises(lineal.DataError, match="there are no rows"):
         lineal.fit("y ~ x", frame.limit(0))
+
+
+def test_checks_and_residuals_equal_the_local_ones(frame, local):
+    fit, expected = lineal.fit(FORMULA, frame), lineal.fit(FORMULA, local)
+    assert_same(fit.check().assumptions, expected.check().assumptions, 1e-8)
+    residuals = fit.residuals().select("residual").toArrow()["residual"]
+    np.testing.assert_allclose(residuals, expected.residuals(), atol=1e-12)
+
+
+def test_what_needs_an_order_of_rows_says_so(frame):
+    with pytest.raises(lineal.UsageError, match="in order of time"):
+        lineal.fit("y ~ x", frame, se="hac", time="id")
+
+
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+def test_the_examples_in_the_docs_run(spark, run_examples):
+    run_examples("spark.md")

@@ -14,14 +14,18 @@ thread_local! {
 
 /// Runs `work` without the interpreter lock.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let outcome = py.detach(work);
+    raised(py, py.detach(work))
+}
+
+/// An outcome of the library's, or what a callback raised on the way to it.
+pub fn raised<T>(py: Python<'_>, outcome: Result<T>) -> PyResult<T> {
     match RAISED.take() {
         Some(raised) => Err(raised),
         None => outcome.map_err(|error| exception(py, &error)),
     }
 }
 
-/// Calls Python from [`detached`] work, on the thread that began it.
+/// Calls Python from within the library, on the thread that entered it.
 ///
 /// A `DataError` becomes the library's own. Any other exception ends the work, and is raised again.
 pub fn call_back<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {

@@ -1,28 +1,34 @@
-//! A fitted model.
+//! A fitted model, or several from one formula.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use lineal::source::Place;
-use lineal::{Error, ErrorKind, Options, PredictOptions};
+use lineal::source::{Place, RowMap};
+use lineal::{Coefficient, Error, ErrorKind, Executor, Fits, Options, PredictOptions, Result};
 use lineal_io::Output;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::data::{Data, Mapped};
-use crate::errors::detached;
+use crate::data::{Arrays, Data, Mapped, arrays};
+use crate::errors::{detached, raised};
 use crate::options;
 use crate::shown::Shown;
 
+/// Two fits of one model to the same rows agree more closely than this, whatever the method.
+const SAME: f64 = 1e-6;
+
 #[pyclass(frozen, module = "lineal._lineal")]
 pub struct Fit {
-    fit: lineal::Fit,
+    fits: Arc<Fits>,
+    /// Which one of them this is, unless it stands for several.
+    chosen: Option<usize>,
     /// Every file that was read, none of which may be written over.
-    paths: Vec<PathBuf>,
+    paths: Arc<[PathBuf]>,
 }
 
-impl From<lineal::Fit> for Fit {
-    fn from(fit: lineal::Fit) -> Self {
-        Self { fit, paths: Vec::new() }
+impl From<Fits> for Fit {
+    fn from(fits: Fits) -> Self {
+        Self { chosen: fits.single().map(|_| 0), fits: fits.into(), paths: [].into() }
     }
 }
 
@@ -37,47 +43,58 @@ impl Fit {
         holdout: Option<&Data>,
     ) -> PyResult<Self> {
         let options: Options = options::parse(options)?;
-        let mut fit = data.run(py, |rows| lineal::fit(formula, rows, &options))?;
+        let mut fits = data.run(py, |rows| lineal::fit_all(formula, rows, &options))?;
         if let Some(holdout) = holdout {
-            holdout.run(py, |rows| fit.score(rows).map(drop))?;
+            holdout.run(py, |rows| fits.score(rows))?;
         }
-        Ok(Self { fit, paths: [data.paths(), holdout.map_or(&[], Data::paths)].concat() })
+        let paths = [data.paths(), holdout.map_or(&[], Data::paths)].concat().into();
+        Ok(Self { paths, ..fits.into() })
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        let fit = detached(py, || {
+        detached(py, || {
             let text = std::fs::read(&path)
                 .map_err(|why| Error::new(ErrorKind::Io, format!("cannot read the model: {why}")));
             let place = Place::whole(path.display().to_string());
-            text.and_then(lineal::Fit::from_json).map_err(|error| error.at(place))
-        })?;
-        Ok(Self { fit, paths: Vec::new() })
+            text.and_then(Fits::from_json).map(Self::from).map_err(|error| error.at(place))
+        })
     }
 
     #[staticmethod]
     fn from_json(py: Python<'_>, text: &str) -> PyResult<Self> {
-        Ok(Self { fit: detached(py, || lineal::Fit::from_json(text))?, paths: Vec::new() })
+        detached(py, || Fits::from_json(text).map(Self::from))
     }
 
     fn to_json(&self, py: Python<'_>) -> PyResult<String> {
-        detached(py, || self.fit.to_json())
+        detached(py, || self.text())
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        detached(py, || {
-            Output::create(Some(&path), &self.paths)?.write_whole(self.fit.to_json()? + "\n")
-        })
+        detached(py, || self.output(&path, &[])?.write_whole(self.text()? + "\n"))
     }
 
     fn summary(&self) -> Shown {
-        Shown::new(self.fit.summary(), lineal_view::summary(&self.fit))
+        match self.one() {
+            Ok(fit) => Shown::new(fit.summary(), lineal_view::summary(fit)),
+            Err(_) => Shown::new(&*self.fits, lineal_view::fits(&self.fits))
+                .with_table(lineal_view::tidy(&self.fits)),
+        }
+    }
+
+    /// The group and the response of each fit, and the fit; none if this is only one.
+    fn members(&self) -> Vec<(Option<String>, String, Self)> {
+        let member = |(index, fit): (usize, &lineal::Fit)| {
+            let (fits, paths) = (self.fits.clone(), self.paths.clone());
+            (fit.group.clone(), fit.response.clone(), Self { fits, chosen: Some(index), paths })
+        };
+        self.fits.iter().enumerate().filter(|_| self.chosen.is_none()).map(member).collect()
     }
 
     /// One number of every coefficient, by term, without the cost of the whole summary.
     fn by_term<'py>(&self, py: Python<'py>, number: &str) -> PyResult<Bound<'py, PyDict>> {
         let values = PyDict::new(py);
-        for coefficient in &self.fit.coefficients {
+        for coefficient in &raised(py, self.one())?.coefficients {
             let value = match number {
                 "std_error" => coefficient.std_error,
                 "statistic" => coefficient.statistic,
@@ -91,6 +108,17 @@ impl Fit {
         Ok(values)
     }
 
+    fn trace<'py>(&self, py: Python<'py>) -> PyResult<Arrays<'py>> {
+        let (names, columns) = detached(py, || {
+            let trace = self.one()?.trace().ok_or_else(|| {
+                Error::usage("this model has no trace")
+                    .help("descent, boosting and penalties leave one, and a model file drops it")
+            });
+            Ok(trace?.columns())
+        })?;
+        Ok(arrays(py, names.into_iter().zip(columns)))
+    }
+
     fn predict<'py>(
         &self,
         data: &Data,
@@ -98,7 +126,73 @@ impl Fit {
         output: Option<PathBuf>,
     ) -> PyResult<Mapped<'py>> {
         let (py, options) = (options.py(), options::parse::<PredictOptions>(options)?);
-        let predictor = detached(py, || self.fit.predictor(data.source(), &options))?;
-        data.map(py, &predictor, self.fit.options().threads, output)
+        let predictor: Result<Box<dyn RowMap>> = match self.one() {
+            Ok(fit) => fit.predictor(data.source(), &options).map(|one| Box::new(one) as _),
+            Err(_) => self.fits.predictor(data.source(), &options),
+        };
+        data.map(py, &*raised(py, predictor)?, self.fits[0].options().threads, output)
+    }
+
+    /// The same model fitted again, which is refused unless `data` gives the same estimates.
+    fn refit(&self, py: Python<'_>, data: &Data) -> PyResult<Self> {
+        data.run(py, |rows| {
+            let fit = self.one()?;
+            let again = lineal::fit_all(fit.formula.as_str(), rows, fit.options())?;
+            let chosen = again.iter().position(|other| is_same(fit, other)).ok_or_else(|| {
+                Error::data("these are not the rows that were fitted, or they have been changed")
+                    .at(Place::whole(rows.source().name()))
+                    .help("fit the model again")
+            })?;
+            Ok(Self { fits: again.into(), chosen: Some(chosen), paths: self.paths.clone() })
+        })
+    }
+}
+
+fn is_same(fit: &lineal::Fit, other: &lineal::Fit) -> bool {
+    let is_near = |a: Option<f64>, b: Option<f64>, size: Option<f64>| match a.zip(b) {
+        Some((a, b)) => (a - b).abs() <= SAME * a.abs().max(size.unwrap_or(0.0)),
+        None => a == b,
+    };
+    let agree = |(a, b): (&Coefficient, &Coefficient)| is_near(a.estimate, b.estimate, a.std_error);
+    (&fit.group, &fit.response, fit.n) == (&other.group, &other.response, other.n)
+        && is_near(fit.rmse, other.rmse, None)
+        && fit.coefficients.iter().zip(&other.coefficients).all(agree)
+}
+
+impl Fit {
+    pub fn one(&self) -> Result<&lineal::Fit> {
+        self.chosen.map(|index| &self.fits[index]).ok_or_else(|| {
+            Error::usage("this needs one fit, and there are several")
+                .help("choose one from `fits`; `table()` has all their coefficients")
+        })
+    }
+
+    fn text(&self) -> Result<String> {
+        self.one().map_or_else(|_| self.fits.to_json(), lineal::Fit::to_json)
+    }
+
+    /// A file to write, which is none of those that were fitted or of `others`.
+    pub fn output(&self, path: &Path, others: &[PathBuf]) -> Result<Output> {
+        Output::create(Some(path), &[&self.paths, others].concat())
+    }
+
+    /// Runs `work` on the one fit, and those of the rows that belong to it.
+    pub fn examine<T: Send>(
+        &self,
+        py: Python<'_>,
+        data: &Data,
+        work: impl Fn(&lineal::Fit, &Executor<'_>) -> Result<T> + Send + Sync,
+    ) -> PyResult<T> {
+        data.run(py, |rows| {
+            let chosen = self.one()?;
+            if chosen.group.is_none() {
+                return work(chosen, rows);
+            }
+            let results = self.fits.examine(rows, |fit, rows| {
+                let is_chosen = (&fit.group, &fit.response) == (&chosen.group, &chosen.response);
+                is_chosen.then(|| work(fit, rows)).transpose()
+            })?;
+            results.into_iter().flatten().next().ok_or_else(|| Error::data("its group has no rows"))
+        })
     }
 }

@@ -5,10 +5,12 @@
 
 mod data;
 mod errors;
+mod examine;
 mod fit;
 mod interrupt;
 mod options;
 mod running;
+mod samples;
 mod shown;
 
 use pyo3::prelude::*;
@@ -22,13 +24,17 @@ mod _lineal {
     #[pymodule_export]
     use crate::data::{Column, Data, fold, merge, read_stream};
     #[pymodule_export]
+    use crate::examine::{check, compare, explain, influence, prepare_influence};
+    #[pymodule_export]
     use crate::fit::Fit;
     #[pymodule_export]
     use crate::options::option_names;
     #[pymodule_export]
     use crate::running::Running;
     #[pymodule_export]
-    use crate::shown::{Shown, samples};
+    use crate::samples::{samples, simulate};
+    #[pymodule_export]
+    use crate::shown::Shown;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,6 +1,6 @@
 //! The sums behind scikit-learn's `partial_fit`.
 
-use lineal::{Error, Options};
+use lineal::{Error, Fits, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -30,7 +30,7 @@ impl Running {
 
     fn fit(&self, options: &Bound<'_, PyDict>) -> PyResult<Fit> {
         let (py, options) = (options.py(), options::parse::<Options>(options)?);
-        detached(py, || self.0.fit(&options)).map(Fit::from)
+        detached(py, || self.0.fit(&options)).map(|fit| Fits::from(fit).into())
     }
 
     #[new]

@@ -1,6 +1,5 @@
 //! Results as the command line gives them: as JSON, and as a document.
 
-use lineal_io::SAMPLES;
 use lineal_view::{Document, Format};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,6 +12,8 @@ pub struct Shown {
     #[pyo3(get)]
     json: String,
     document: Document,
+    /// What is written as CSV, if that is not the document's own table.
+    table: Option<Document>,
 }
 
 #[derive(Default, Deserialize)]
@@ -23,22 +24,23 @@ struct Printing {
 
 impl Shown {
     pub fn new(result: &impl Serialize, document: Document) -> Self {
-        Self { json: serde_json::json!(result).to_string(), document }
+        Self { json: serde_json::json!(result).to_string(), document, table: None }
+    }
+
+    pub fn with_table(self, table: Document) -> Self {
+        Self { table: Some(table), ..self }
     }
 }
 
 #[pymethods]
 impl Shown {
     fn render(&self, options: &Bound<'_, PyDict>) -> PyResult<String> {
-        Ok(self.document.render(options::parse::<Printing>(options)?.format))
+        let Printing { format } = options::parse(options)?;
+        let table = self.table.as_ref().filter(|_| format == Format::Csv);
+        Ok(table.unwrap_or(&self.document).render(format))
     }
 
     fn html(&self) -> String {
         self.document.html()
     }
-}
-
-#[pyfunction]
-pub fn samples() -> Shown {
-    Shown::new(&SAMPLES, lineal_view::samples(SAMPLES))
 }

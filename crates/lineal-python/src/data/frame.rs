@@ -92,6 +92,10 @@ impl Source for Frame {
         Ok(Box::new(FrameScan { frame: self, requests, columns, rows, rows_per_part }))
     }
 
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn locate(&self, row: RowId) -> Place {
         let before = u64::from(row.part) * self.rows_per_part.load(Ordering::Relaxed) as u64;
         Place { row: Some(before + u64::from(row.row) + 1), ..Place::whole(self.name()) }

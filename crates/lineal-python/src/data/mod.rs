@@ -33,8 +33,16 @@ enum Held {
     Cluster(Partitions),
 }
 
-/// New columns by name, and each note's kind and message.
-pub type Mapped<'py> = (Vec<(String, Bound<'py, PyArray1<f64>>)>, Vec<(String, String)>);
+/// Columns by name.
+pub type Arrays<'py> = Vec<(String, Bound<'py, PyArray1<f64>>)>;
+
+/// New columns, and each note's kind and message.
+pub type Mapped<'py> = (Arrays<'py>, Vec<(String, String)>);
+
+/// Hands columns to numpy without a copy.
+pub fn arrays(py: Python<'_>, columns: impl IntoIterator<Item = (String, Vec<f64>)>) -> Arrays<'_> {
+    columns.into_iter().map(|(name, values)| (name, values.into_pyarray(py))).collect()
+}
 
 #[pymethods]
 impl Data {
@@ -141,9 +149,8 @@ impl Data {
                 return Err(exception(py, &error.help("leave it out, and write what is returned")));
             }
         };
-        let arrays = columns.into_iter().map(|column| column.into_pyarray(py));
         let notes = map.notes().into_iter().map(|note| (note.kind, note.message));
-        Ok((map.outputs().into_iter().zip(arrays).collect(), notes.collect()))
+        Ok((arrays(py, map.outputs().into_iter().zip(columns)), notes.collect()))
     }
 }
 

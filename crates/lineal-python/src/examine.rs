@@ -1,0 +1,54 @@
+//! What a fit and its rows show together: checks, residuals and the working.
+
+use std::path::PathBuf;
+
+use lineal::{Influence, Options};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::data::{Data, Mapped};
+use crate::errors::detached;
+use crate::fit::Fit;
+use crate::options;
+use crate::shown::Shown;
+
+#[pyfunction]
+pub fn check(py: Python<'_>, fit: &Fit, data: &Data, verbose: bool) -> PyResult<Shown> {
+    fit.examine(py, data, |fit, rows| {
+        let check = fit.check(rows)?;
+        Ok(Shown::new(&check, lineal_view::check(fit, &check, verbose)))
+    })
+}
+
+#[pyfunction]
+pub fn explain(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Shown> {
+    fit.examine(py, data, |fit, rows| {
+        let working = fit.explain(rows)?;
+        let mut json = serde_json::json!(fit.summary());
+        json["explanation"] = serde_json::json!(working);
+        Ok(Shown::new(&json, lineal_view::explain(fit, &working)))
+    })
+}
+
+#[pyfunction]
+pub fn compare(formulas: Vec<String>, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Shown> {
+    let (py, options) = (options.py(), options::parse::<Options>(options)?);
+    let comparison = data.run(py, |rows| lineal::compare(&formulas, rows, &options))?;
+    Ok(Shown::new(&comparison, lineal_view::compare(&comparison)))
+}
+
+/// What gives any row its residual and influence, as bytes that can go to a cluster's workers.
+#[pyfunction]
+pub fn prepare_influence(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Vec<u8>> {
+    data.run(py, |rows| fit.one()?.influence(rows)?.to_bytes())
+}
+
+#[pyfunction]
+pub fn influence<'py>(
+    py: Python<'py>,
+    prepared: &[u8],
+    data: &Data,
+    output: Option<PathBuf>,
+) -> PyResult<Mapped<'py>> {
+    data.map(py, &detached(py, || Influence::from_bytes(prepared, data.source()))?, None, output)
+}
