@@ -3,12 +3,13 @@
 import json
 import os
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from lineal._lineal import Shown
 
+Format = Literal["table", "csv", "markdown", "latex"]
 Path = str | os.PathLike[str]
 
 
@@ -40,6 +41,20 @@ class Table(dict[str, Any]):
         return "\n".join(["Table", *(f"  {name}: {brief(self[name])}" for name in self)])
 
 
+class _Written:
+    """A result written out in every format, which unlike the library's own can be pickled."""
+
+    def __init__(self, shown: Shown) -> None:
+        self.json, self._html = shown.json, shown.html()
+        self._texts = {format: shown.render({"format": format}) for format in get_args(Format)}
+
+    def render(self, options: dict[str, Any]) -> str:
+        return self._texts[options["format"]]
+
+    def html(self) -> str:
+        return self._html
+
+
 class Result:
     """What a command of the same name prints. Each key of its JSON is also an attribute."""
 
@@ -50,7 +65,7 @@ class Result:
         """The numbers as plain data: just what `--json` prints, with `None` for `null`."""
         return json.loads(self._shown.json)
 
-    def format(self, format: Literal["table", "csv", "markdown", "latex"] = "table") -> str:
+    def format(self, format: Format = "table") -> str:
         """The result as text. `csv` is its main table alone, at full precision."""
         return self._shown.render({"format": format})
 
@@ -64,6 +79,9 @@ class Result:
             message = f"this {type(self).__name__} has no attribute {name!r}"
             raise AttributeError(message, name=name, obj=self)
         return self._values[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_shown": _Written(self._shown)}
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._values]

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lineal._data import Rows, columns_of
-from lineal._errors import DataError, UsageError
+from lineal._errors import DataError, UsageError, warn
 from lineal._fit import Fit
 from lineal._lineal import Data, Running
 
@@ -22,14 +22,25 @@ if TYPE_CHECKING:
 
 __all__ = ["Lasso", "LinearRegression", "Ridge"]
 
+_TOO_FEW_ROWS = "There are too few rows for these columns, so the last get 0. Ridge uses them all."
+
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
     n_jobs: int | None
+    coef_: NDArray[np.float64]
+    intercept_: Any
+    rank_: int
+    result_: Any
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
         """Fits `y`, or each of its columns, on `X`."""
-        return self._learn(X, y, sample_weight, is_first=True)
+        self._learn(X, y, sample_weight, is_first=True)
+        if self.rank_ < self.n_features_in_:
+            notes = (self.result_[0] if self.coef_.ndim > 1 else self.result_).notes
+            if any(note["kind"] == "too_few_rows" for note in notes):
+                warn([("too_few_rows", _TOO_FEW_ROWS)], stacklevel=2)
+        return self
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None

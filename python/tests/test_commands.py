@@ -32,6 +32,7 @@ def test_checks_and_explanations_equal_the_command_lines(name):
     result = getattr(fit, name)()
     assert result.to_dict() == command_json(name, HOUSES, FORMULA)
     assert f"{result}\n" == command(name, HOUSES, FORMULA)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert getattr(pickle.loads(pickle.dumps(fit)), name)(HOUSES).to_dict() == result.to_dict()
 
 

@@ -29,6 +29,7 @@ def rows():
     return X, y, random.uniform(0, 2, len(X))
 
 
+@pytest.mark.filterwarnings("ignore:There are too few rows")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", PEERS)
 def test_scikit_learns_own_checks_pass(name):
@@ -76,6 +77,11 @@ def test_penalties_take_more_columns_than_rows_in_any_units(name, alpha):
     expected = getattr(linear_model, name)(alpha, **precise).fit(X, y).coef_
     found = getattr(lineal.sklearn, name)(alpha).fit(X, y).coef_
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_least_squares_warns_of_more_columns_than_rows(rows):
+    with pytest.warns(lineal.LinealWarning, match="too few rows"):
+        assert lineal.sklearn.LinearRegression().fit(rows[0][:4], rows[1][:4]).rank_ == 3
 
 
 def test_fit_starts_afresh_and_a_failed_batch_is_not_kept(rows):
