@@ -38,6 +38,11 @@ class Spark:
         return Rows(_empty(self.frame.columns, self.types), {}).native
 
     @cached_property
+    def _numbered(self) -> Any:
+        """The frame under safe names: Spark trips on dots, backticks and repeats."""
+        return self.frame.toDF(*(f"c{position}" for position in range(len(self.types))))
+
+    @cached_property
     def _partitions(self) -> int:
         # Spark Connect does not tell, so it gets one round of merging.
         is_connect = type(self.frame).__module__.startswith("pyspark.sql.connect")
@@ -45,9 +50,7 @@ class Spark:
 
     def _run(self, job: bytes, positions: list[int], names: list[str]) -> bytes:
         empty = _empty(names, [self.types[position] for position in positions])
-        # Numbers are safe names, whatever dots, backticks or repeats the real ones have.
-        frame = self.frame.toDF(*(f"c{position}" for position in range(len(self.types))))
-        frame = frame.select(*(f"c{position}" for position in positions))
+        frame = self._numbered.select(*(f"c{position}" for position in positions))
         states = frame.mapInArrow(partial(_fold, job, empty), _STATES)
         blank = _lineal.fold(job, 0, empty, iter(()))
         width = 1
@@ -59,9 +62,12 @@ class Spark:
 
     def map(self, added: list[str], compute: Compute) -> Any:
         """The frame with more columns, which `compute` gives for each batch of its rows."""
-        names = self.data().names_after(added)
-        fields = [*self.frame.schema, *(StructField(name, DoubleType()) for name in names)]
-        return self.frame.mapInArrow(partial(_append, names, compute), StructType(fields))
+        own, frame = self.frame.columns, self._numbered
+        fields = [StructField(f"c{len(own) + at}", DoubleType()) for at in range(len(added))]
+        frame = frame.mapInArrow(
+            partial(_append, own, compute), StructType([*frame.schema, *fields])
+        )
+        return frame.toDF(*own, *self.data().names_after(added))
 
 
 def _arrow_type(spark_type: Any) -> Any:
@@ -110,7 +116,7 @@ def _group_merger(job: bytes, blank: bytes) -> Callable[[Any], Any]:
 
 def _append(names: list[str], compute: Compute, batches: Iterator[Any]) -> Iterator[Any]:
     for batch in batches:
-        arrays, _ = compute(Rows(batch, {}).native, None)
-        for name, (_, values) in zip(names, arrays, strict=True):
-            batch = batch.append_column(name, pa.array(values, from_pandas=True))
+        arrays, _ = compute(Rows(batch.rename_columns(names), {}).native, None)
+        for _, values in arrays:
+            batch = batch.append_column(f"c{batch.num_columns}", pa.array(values, from_pandas=True))
         yield batch

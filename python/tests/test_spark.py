@@ -55,8 +55,9 @@ def local():
             "firm": random.integers(0, 40, n),
         }
     )
-    # Only the last partition has the reference level.
+    # Only one partition has the reference level, and only one has firm 99.
     frame.loc[n - 20 :, "kind"] = "a"
+    frame.loc[:9, "firm"] = 99
     effects = frame["odd.name"] + np.log(frame["size"]) + frame.sunny + np.arange(n) % 90 / 9
     effects += frame.kind.map(ord) + frame.firm % 3
     return frame.assign(y=effects + 2 * frame.x.fillna(0) + random.normal(size=n))
@@ -75,7 +76,7 @@ def frame(spark, local):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"weights": "size", "cv": 4}, {"cluster": ["firm", "kind"]}, {"se": "hc3"}]
+    "options", [{}, {"weights": "size", "cv": 4}, {"cluster": ["firm", "day"]}, {"se": "hc3"}]
 )
 def test_fits_equal_the_local_ones(options, frame, local):
     expected = lineal.fit(FORMULA, local, **options)
@@ -108,9 +109,10 @@ def test_a_task_that_fails_once_is_counted_once(frame, local, tmp_path):
                 raise RuntimeError("a planted failure")
             yield batch
 
-    fit = lineal.fit(FORMULA, frame.mapInArrow(fails_once, frame.schema))
+    plain = frame.drop("odd.name")
+    fit = lineal.fit("y ~ x + kind", plain.mapInArrow(fails_once, plain.schema), cluster="firm")
     assert (tmp_path / "failed").exists()
-    assert_same(fit.to_dict(), lineal.fit(FORMULA, local).to_dict())
+    assert_same(fit.to_dict(), lineal.fit("y ~ x + kind", local, cluster="firm").to_dict())
 
 
 def test_predictions_are_a_spark_frame(frame, local):
@@ -128,7 +130,7 @@ def test_predictions_are_a_spark_frame(frame, local):
 def test_errors_reach_the_driver_whole(frame):
     with pytest.raises(lineal.DataError, match=r"partition 2 of the Spark frame, row 151: `log"):
         lineal.fit("y ~ log(abs(id - 550))", frame)
-    with pytest.raises(lineal.FormulaError, match="`unusable` has the type"):
+    with pytest.raises(lineal.DataError, match="`unusable` has the type"):
         lineal.fit("y ~ unusable", frame)
     with pytest.raises(lineal.DataError, match="there are no rows"):
         lineal.fit("y ~ x", frame.limit(0))
