@@ -69,6 +69,7 @@ pub(crate) fn pasteable(remedy: &str) -> String {
 
 /// Variance inflation and the influential rows.
 pub(crate) fn add_details(document: &mut Document, check: &Check) {
+    document.blocks.extend(crate::generalized::binned(check));
     if check.vif.len() > 1 {
         let mut factors: Vec<_> = check.vif.iter().collect();
         document.heading(if factors.len() > VIF_ROWS {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lineal::{Coefficient, Fit, Fits, Multivariate, Note, Overview, words};
+use lineal::{Check, Coefficient, Fit, Fits, Multivariate, Note, Overview, words};
 
 use crate::document::{Block, Cell, Document, Table};
 use crate::summary::{self, summary};
@@ -37,6 +37,24 @@ pub fn tidy(fits: &Fits) -> Document {
     let header = key_names(overview, "group").chain(names);
     let rows = fits.iter().flat_map(|fit| fit.coefficients.iter().map(move |each| row(fit, each)));
     Document { data: Some(Table::new(header, rows)), ..Document::default() }
+}
+
+/// Each fit's check in turn.
+pub fn checks(fits: &Fits, checks: &[Check], verbose: bool) -> Document {
+    let mut each = fits.iter().zip(checks).map(|(fit, own)| (fit, crate::check(fit, own, verbose)));
+    let Some(overview) = fits.overview() else {
+        return each.next().map(|only| only.1).unwrap_or_default();
+    };
+    let (mut document, mut data) = (Document::default(), Table::default());
+    for (fit, own) in each {
+        document.heading(format!("{}: {}", fits.label(fit), words::counted(fit.n, "row")));
+        document.blocks.extend(own.blocks.into_iter().skip(1));
+        let Table { header, rows } = own.data.unwrap_or_default();
+        data.header = key_names(overview, "group").map(str::to_owned).chain(header).collect();
+        data.rows.extend(rows.into_iter().map(|row| keys(overview, fit).chain(row).collect()));
+    }
+    document.notes(&overview.notes);
+    Document { data: Some(data), ..document }
 }
 
 /// The columns that say which fit a row of a table belongs to.
@@ -145,6 +163,7 @@ fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
     type Measure = (&'static str, fn(&Fit) -> Option<f64>, usize);
     let mut measures: Vec<Measure> = vec![
         ("R²", |fit| fit.r_squared, 4),
+        ("deviance", |fit| fit.deviance, 7),
         ("RMSE", |fit| fit.rmse, 6),
         ("residual SD", |fit| fit.sigma, 6),
         ("AIC", |fit| fit.aic, 7),

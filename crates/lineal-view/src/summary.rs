@@ -3,6 +3,7 @@
 use lineal::{Coefficient, FTest, Fit, TermTest, words};
 
 use crate::document::{Block, Cell, Document, Table, number, p_value};
+use crate::generalized;
 
 /// An equation with more terms than this is cut short: the table has them all.
 const EQUATION_TERMS: usize = 14;
@@ -13,8 +14,10 @@ pub fn summary(fit: &Fit) -> Document {
     document.heading(format!("{}, fitted on {}", fit.formula, words::counted(fit.n, "row")));
     document.push(Block::Code(equation(fit)));
     document.push(Block::Table(coefficients(fit)));
-    document.push(Block::Facts(quality(fit)));
+    document.blocks.extend(generalized::ratios(fit));
+    document.push(Block::Facts([generalized::facts(fit), quality(fit)].concat()));
     let mut settings = Vec::from_iter(crate::method::sentences(fit));
+    settings.extend(generalized::sentence(fit));
     if !fit.reference_levels.is_empty() {
         let references = fit
             .reference_levels
@@ -40,7 +43,7 @@ pub fn summary(fit: &Fit) -> Document {
 
 /// The fitted equation, as pieces between which a line may break.
 pub fn equation(fit: &Fit) -> Vec<String> {
-    let mut pieces = vec![format!("{} =", fit.response)];
+    let mut pieces = vec![format!("{} =", generalized::left_side(fit))];
     let mut terms = fit
         .coefficients
         .iter()

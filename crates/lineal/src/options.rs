@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Method, Result, Tuned};
+use crate::{Error, Family, Link, Method, Result, Tuned};
 
 /// How to fit. The default is ordinary least squares with classical standard errors.
 ///
@@ -16,6 +16,14 @@ pub struct Options {
     /// Weight each row by this column: the inverse of its variance
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub weights: Option<String>,
+
+    /// The distribution of the response, for a generalised linear model
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub family: Option<Family>,
+
+    /// What ties its mean to the predictors; each family has a default
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub link: Option<Link>,
 
     /// Fit a separate model for each value of this column
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
@@ -156,6 +164,7 @@ impl Options {
     /// Refuses values that are out of range and options that contradict each other.
     pub fn validate(&self) -> Result<()> {
         check_level(self.level)?;
+        crate::model::Law::validate(self)?;
         self.validate_method()?;
         let is_hac = self.se == Some(StandardErrors::Hac);
         let refusals = [

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use lineal::{Result, parallel};
+use lineal::{Error, Result, parallel};
 use lineal_io::Output;
 
 use crate::Outcome;
@@ -32,21 +32,25 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Outcome> {
-        let Fitted { fit, input, paths } = self.model.fit()?;
+        let Fitted { fit: fits, input, paths } = self.model.fit_all()?;
+        if self.rows.is_some() && fits.single().is_none() {
+            return Err(Error::usage("--rows does not combine with --by or several responses"));
+        }
         let rows =
             self.rows.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
-        let check = watched(&input, |data| fit.check(data))?;
+        let checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
         if let Some(rows) = rows {
             lineal_io::annotate(
                 &input,
-                &fit.influence(&input)?,
+                &fits[0].influence(&input)?,
                 rows,
-                fit.options().threads.unwrap_or_else(parallel::all_cores),
+                fits[0].options().threads.unwrap_or_else(parallel::all_cores),
             )?;
         }
-        self.printing
-            .print(&check, &fit.notes, || lineal_view::check(&fit, &check, self.verbose))?;
-        Ok(if self.strict && check.has_failure() {
+        self.printing.print(&fits.arranged(&checks), &lineal_view::all_notes(&fits), || {
+            lineal_view::checks(&fits, &checks, self.verbose)
+        })?;
+        Ok(if self.strict && checks.iter().any(lineal::Check::has_failure) {
             Outcome::AssumptionFailed
         } else {
             Outcome::Done

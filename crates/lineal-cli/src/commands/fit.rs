@@ -19,7 +19,9 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(self) -> Result<Outcome> {
-        self.printing.print_fits(&self.model.fit_all()?.fit)
+        // The process is about to end, and freeing thousands of fits one by one takes time.
+        let fits = std::mem::ManuallyDrop::new(self.model.fit_all()?.fit);
+        self.printing.print_fits(&fits)
     }
 }
 

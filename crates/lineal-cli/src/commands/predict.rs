@@ -35,7 +35,7 @@ impl Predict {
         let (fit, input) = (load(&self.model)?, self.data.open()?);
         let predictor = fit.predictor(&input, &self.options)?;
         let output =
-            Output::create(self.output.as_deref(), &[&input.paths()[..], &[self.model]].concat())?;
+            Output::create(self.output.as_deref(), &[input.paths(), &[self.model]].concat())?;
         lineal_io::annotate(
             &input,
             &*predictor,

@@ -3,8 +3,11 @@
 //! [`probes`] looks for curves that the model misses, [`scan`] sums what the other checks need in
 //! one pass, and [`judge`] and [`dependence`] turn those sums into verdicts.
 
+mod binned;
 mod classic;
 mod dependence;
+mod generalized;
+mod influential;
 mod judge;
 mod probes;
 mod result;
@@ -12,6 +15,9 @@ mod scan;
 mod spread;
 mod vif;
 
+pub use binned::Bin;
+pub(crate) use binned::BinPass;
+pub(crate) use generalized::ProbePass;
 pub use result::*;
 pub(crate) use scan::ScanPass;
 
@@ -36,6 +42,10 @@ impl Fit {
         let residuals = Residuals::new(self, &measured);
         let (collinearity, vif) = vif::judge(self, &measured)?;
         let mut check = Check { summary: self.summary.clone(), vif, ..Check::default() };
+        if let Some(model) = &self.generalized {
+            let (fit, rows) = ((self, &**model), (&*measured, residuals));
+            return generalized::judge(&executor, fit, rows, collinearity, check);
+        }
         if residuals.sigma == 0.0 || residuals.df < 3.0 {
             let untestable = |name: Premise| {
                 name.verdict(Verdict::NotTestable, "The fit leaves too little error to judge by.")

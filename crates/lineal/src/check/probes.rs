@@ -27,7 +27,7 @@ pub(super) struct Probe {
     pub pattern: String,
     /// The terms that add it to a formula.
     pub terms: Vec<String>,
-    expr: Expr,
+    pub expr: Expr,
 }
 
 pub(super) struct Probed {
@@ -214,7 +214,7 @@ fn variables(measured: &Measured) -> Vec<Variable> {
     simple.filter_map(variable).take(SQUARED).collect()
 }
 
-fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
+pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     let variables = variables(measured);
     let times = |a: &Expr, b: &Expr| Expr::binary(Operator::Times, a.clone(), b.clone());
     let curve = |variable: &Variable, terms, expr| Probe {

@@ -23,6 +23,9 @@ pub struct Check {
     pub vif: Vec<Vif>,
     /// The rows with the largest Cook's distance.
     pub influential: Vec<InfluentialRow>,
+    /// For a generalised model, the residuals of rows with similar fitted values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub binned_residuals: Vec<super::Bin>,
     /// The textbook tests, for comparison with other tools. The verdicts do not rest on them.
     pub classic: Option<Classic>,
 }

@@ -6,21 +6,20 @@ use serde::{Deserialize, Serialize};
 use super::InfluentialRow;
 use super::classic::{ClassicSums, Lag};
 use super::dependence::{Neighbours, Ordered};
+use super::influential::Influential;
 use super::probes::Probed;
 use super::spread::{SpreadPlan, SpreadSums};
 use crate::design::{Block, CONSTANT, Design, Line};
 use crate::inference::{ByGroup, Series};
-use crate::model::{Residuals, RowValues};
+use crate::model::Residuals;
 use crate::moments::Measured;
-use crate::numeric::{BLOCK_ROWS, dot, finite, norm, product};
+use crate::numeric::{BLOCK_ROWS, dot, norm, product};
 use crate::pass::{Pass, Recode};
 use crate::solve::{Basis, Root, Whitening};
-use crate::source::RowId;
 use crate::{Executor, Result};
 
 /// How many slopes' standard errors are watched.
 const WATCHED: usize = 24;
-const INFLUENTIAL: usize = 5;
 /// The normal's 2.5, 10, 25, 50, 75, 90 and 97.5% points, each with the share below it.
 pub(super) const POINTS: [(f64, f64); 7] = [
     (-1.959963984540054, 0.025),
@@ -80,8 +79,7 @@ pub(crate) struct Sums {
     pub(super) spread: SpreadSums,
     /// For each row: `r`, `e`, then each direction's score.
     series: Series,
-    /// Cook's distance, the row, its leverage and its standardised residual.
-    influential: Vec<(f64, RowId, f64, f64)>,
+    influential: Influential,
 }
 
 pub(super) struct Scanned {
@@ -137,19 +135,8 @@ pub(super) fn scan(
         residuals,
     };
     let folded = executor.run(&design.frame, &pass)?;
-    let row = |&(cooks_distance, id, leverage, standardized): &(f64, RowId, f64, f64)| {
-        let place = executor.locate(id, &folded.read_by_part);
-        let studentized_residual = finite(pass.residuals.studentized(standardized));
-        InfluentialRow {
-            source: place.source,
-            line: place.line,
-            row: place.row,
-            leverage,
-            studentized_residual,
-            cooks_distance,
-        }
-    };
-    let influential = folded.state.influential.iter().map(row).collect();
+    let influential =
+        folded.state.influential.located(executor, &folded.read_by_part, &pass.residuals);
     let mut sums = folded.state;
     let series = std::mem::take(&mut sums.series);
     let ordered = pass.time.map(|_| Ordered::new(&series));
@@ -235,29 +222,6 @@ impl ScanPass {
         }
         scores
     }
-
-    fn add_influential(
-        &self,
-        found: &mut Vec<(f64, RowId, f64, f64)>,
-        block: &Block<'_>,
-        values: &RowValues,
-    ) {
-        let least = found.get(INFLUENTIAL - 1).map_or(-1.0, |last| last.0);
-        for (row, (&standardized, &leverage)) in
-            values.standardized.iter().zip(&values.leverage).take(block.len()).enumerate()
-        {
-            let distance = self.residuals.cooks_distance(standardized, leverage);
-            if distance > least {
-                found.push((distance, block.id(row), leverage, standardized));
-            }
-        }
-        keep_largest(found);
-    }
-}
-
-fn keep_largest(found: &mut Vec<(f64, RowId, f64, f64)>) {
-    found.sort_by(|a, b| b.0.total_cmp(&a.0));
-    found.truncate(INFLUENTIAL);
 }
 
 impl Pass for ScanPass {
@@ -278,7 +242,7 @@ impl Pass for ScanPass {
             classic: ClassicSums::new(self.origin.len()),
             spread: self.spread.start(),
             series: Series::default(),
-            influential: Vec::new(),
+            influential: Influential::default(),
         }
     }
 
@@ -331,7 +295,7 @@ impl Pass for ScanPass {
         sums.classic.add(design, block, &self.origin, [&fitted, e, &roots]);
         sums.classic.lag.merge(Lag::new(e));
         self.spread.add(&mut sums.spread, design, block, [&fitted, r, leverage]);
-        self.add_influential(&mut sums.influential, block, &values);
+        sums.influential.add(&self.residuals, block, &values);
         Ok(())
     }
 
@@ -352,8 +316,7 @@ impl Pass for ScanPass {
         sums.neighbours.merge(later.neighbours);
         sums.classic.merge(later.classic);
         sums.spread.merge(later.spread);
-        sums.influential.extend(later.influential);
-        keep_largest(&mut sums.influential);
+        sums.influential.merge(later.influential);
         sums.series.merge(later.series)
     }
 }

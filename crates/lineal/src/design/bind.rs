@@ -28,7 +28,7 @@ impl Design {
             binder.plain_terms(instruments, Role::Instrument, options)?;
         }
         for node in &formula.responses {
-            binder.response(node, offset.as_ref())?;
+            binder.response(node, offset.as_ref(), options)?;
         }
         binder.option_columns(options)?;
         Ok(binder.finish())
@@ -141,9 +141,11 @@ impl Binder<'_> {
         Ok(Some(sum))
     }
 
-    fn response(&mut self, node: &Node, offset: Option<&Expr>) -> Result<()> {
+    fn response(&mut self, node: &Node, offset: Option<&Expr>, options: &Options) -> Result<()> {
         let name = self.name_of(node);
-        let expr = self.number(node)?;
+        let labels = self.outcome(node, options)?;
+        let is_labels = labels.is_some();
+        let expr = labels.map_or_else(|| self.number(node), Ok)?;
         if expr.inputs().is_empty() {
             return Err(self.formula.error(&node.span, "the response must come from a column"));
         }
@@ -154,7 +156,7 @@ impl Binder<'_> {
             return Err(error.help("remove it from the right-hand side"));
         }
         let term = design.add_extra(&name, offset.into_iter().cloned().fold(expr, Expr::minus));
-        design.responses.push(Response { name, number, term });
+        design.responses.push(Response { name, number, term, is_labels });
         Ok(())
     }
 

@@ -12,6 +12,7 @@ mod inverse;
 mod layout;
 mod learn;
 mod line;
+mod outcome;
 mod sample;
 mod saved;
 mod tally;
@@ -134,6 +135,8 @@ pub(crate) struct Response {
     pub number: usize,
     /// The term that holds the response less the offset.
     pub term: usize,
+    /// Whether it is two labels, of which one counts as 1.
+    pub is_labels: bool,
 }
 
 impl Role {

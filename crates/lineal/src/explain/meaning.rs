@@ -59,7 +59,12 @@ pub struct Condition {
 
 pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
     let design = &*fit.design;
-    let response = logarithm(design, design.responses[0].number);
+    let response = match &fit.generalized {
+        Some(model) => model.is_multiplicative().then(|| (model.subject(&fit.response), 1.0)),
+        None => logarithm(design, design.responses[0].number),
+    };
+    let plain =
+        fit.generalized.as_ref().map_or(fit.response.clone(), |model| model.subject(&fit.response));
     let meaning = |(column, coefficient): (usize, &crate::Coefficient)| {
         let term = &design.terms[design.columns[column].term];
         let levels = levels(design, term, column);
@@ -87,7 +92,7 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
         let is_interaction = contrasts.count() + numeric.len() > 1;
         Meaning {
             term: coefficient.term.clone(),
-            of: response.as_ref().map_or(&fit.response, |(input, _)| input).clone(),
+            of: response.as_ref().map_or(&plain, |(input, _)| input).clone(),
             effect: coefficient.estimate.map(effect).and_then(finite),
             is_estimable: coefficient.estimate.is_some(),
             is_percent: response.is_some() && !is_baseline,

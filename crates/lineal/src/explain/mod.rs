@@ -148,7 +148,10 @@ impl Fit {
     }
 
     fn explainable(&self) -> Result<&crate::moments::Measured> {
-        let kinds = [(self.design.is_instrumented(), "has instruments")];
+        let kinds = [
+            (self.design.is_instrumented(), "has instruments"),
+            (self.generalized.is_some(), "is a generalised one"),
+        ];
         if let Some((_, kind)) = kinds.iter().find(|(applies, _)| *applies) {
             let problem =
                 format!("explain works through ordinary regressions, and this model {kind}");

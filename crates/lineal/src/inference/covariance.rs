@@ -1,5 +1,7 @@
 //! The covariance of the estimates, whichever way it was found.
 
+use std::cell::Cell;
+
 use serde::{Deserialize, Serialize};
 
 use crate::design::{Block, Design, Line};
@@ -39,7 +41,16 @@ impl Covariance {
 
     /// How many standard errors an interval of this coverage reaches each way.
     pub fn reach(&self, level: f64) -> f64 {
-        self.distribution().upper_quantile((1.0 - level) / 2.0)
+        // Thousands of groups share a few degrees of freedom, and a quantile is slow to find.
+        type Known = Cell<(Option<f64>, f64, f64)>;
+        thread_local!(static KNOWN: [Known; 128] = const { [const { Cell::new((None, 0.0, 0.0)) }; 128] });
+        KNOWN.with(|known| {
+            let slot = &known[self.df.unwrap_or(0.0) as usize % known.len()];
+            if (slot.get().0, slot.get().1) != (self.df, level) {
+                slot.set((self.df, level, self.distribution().upper_quantile((1.0 - level) / 2.0)));
+            }
+            slot.get().2
+        })
     }
 }
 

@@ -18,6 +18,8 @@ const MAX_HELD: usize = 500_000_000;
 pub(crate) enum Scores {
     /// The weight times the residual, which this line gives.
     Residual(Line),
+    /// The derivative of its log-likelihood by the linear predictor.
+    Generalized(crate::model::Curve),
 }
 
 impl Scores {
@@ -30,6 +32,11 @@ impl Scores {
         information: &mut [f64],
     ) {
         match self {
+            Self::Generalized(curve) => {
+                let (at, rows) = (curve.evaluate(design, block), block.len());
+                multipliers[..rows].copy_from_slice(&at.score[..rows]);
+                information[..rows].copy_from_slice(&at.information[..rows]);
+            }
             Self::Residual(line) => {
                 line.evaluate(design, block, multipliers);
                 information.fill(1.0);

@@ -164,6 +164,8 @@ fn restore_design(
     if design.responses.is_empty() {
         return Err(Error::model("its response is not in its formula"));
     }
+    let outcome = summary.generalized.iter().flat_map(|model| &model.outcome);
+    outcome.for_each(|label| design.set_outcome(label));
     Ok(design.into())
 }
 
@@ -209,6 +211,8 @@ impl Fit {
             && covariance.is_none_or(|covariance| {
                 covariance.root.fits(width) && covariance.std_errors.len() == width
             })
+            && model.whitener.as_ref().is_none_or(|root| root.fits(width))
+            && summary.generalized.is_some() == super::Law::of(&options).is_some()
             && model.ranges.len() == design.predictor_inputs().count();
         if !fits {
             return Err(Error::model("its numbers do not match its formula"));

@@ -33,6 +33,9 @@ pub(crate) struct Model {
     pub covariance: Option<Covariance>,
     /// The rows that the estimates do not determine.
     pub unestimable: Option<Blind>,
+    /// For a generalised model, what gives the rows' leverage under their fitted variances.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whitener: Option<crate::solve::Root>,
     /// The range that each numeric column among the predictors had.
     pub ranges: Vec<(String, Span)>,
 }
@@ -100,7 +103,7 @@ impl Fit {
             .map(|(number, name)| (name.to_owned(), spans[number]))
             .collect();
         let unestimable = Blind::of_aliases(design.predictors().end, aliases);
-        let model = Model { line, covariance: None, unestimable, ranges };
+        let model = Model { line, covariance: None, unestimable, whitener: None, ranges };
         Self {
             summary,
             options: options.clone(),

@@ -89,18 +89,20 @@ impl IntoIterator for Fits {
 
 impl Serialize for Fits {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Several<'a> {
-            fits: Vec<&'a Summary>,
-            #[serde(flatten)]
-            overview: &'a Overview,
-        }
-        match &self.overview {
-            Some(overview) => Several { fits: self.iter().map(Fit::summary).collect(), overview }
-                .serialize(serializer),
-            None => self[0].summary().serialize(serializer),
-        }
+        let summaries: Vec<&Summary> = self.iter().map(Fit::summary).collect();
+        self.arranged(&summaries).serialize(serializer)
     }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Arranged<'a, T> {
+    One(Option<&'a T>),
+    Several {
+        fits: &'a [T],
+        #[serde(flatten)]
+        overview: &'a Overview,
+    },
 }
 
 impl Fits {
@@ -138,6 +140,14 @@ impl Fits {
         match &mut self.overview {
             Some(overview) => &mut overview.notes,
             None => &mut self.fits[0].summary.notes,
+        }
+    }
+
+    /// A result for each fit, such as its check, to be serialised in the shape that these fits are.
+    pub fn arranged<'a, T: Serialize>(&'a self, results: &'a [T]) -> impl Serialize + 'a {
+        match &self.overview {
+            Some(overview) => Arranged::Several { fits: results, overview },
+            None => Arranged::One(results.first()),
         }
     }
 

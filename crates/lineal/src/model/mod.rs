@@ -3,6 +3,7 @@
 mod file;
 mod fit;
 mod fits;
+pub(crate) mod generalized;
 mod grouped;
 mod instruments;
 mod linear;
@@ -18,6 +19,8 @@ mod validate;
 
 pub use fit::Fit;
 pub use fits::{Fits, MOST_EXAMINED, NotFitted, Overview};
+pub(crate) use generalized::{Curve, Law, ResponsePass, StepPass};
+pub use generalized::{Family, Generalized, Link, Ratio, SeparatedTerm, Separation};
 pub use methods::{
     Balance, DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
 };
@@ -125,8 +128,8 @@ fn fit_formula(
 }
 
 /// Whether the first pass's moments are all that the estimates need.
-fn is_solved_from_moments(formula: &Formula, _options: &Options) -> bool {
-    !formula.text().contains('|')
+fn is_solved_from_moments(formula: &Formula, options: &Options) -> bool {
+    !formula.text().contains('|') && Law::of(options).is_none()
 }
 
 /// A fit for each response, all on the same rows, with the moments if they share them.
@@ -174,6 +177,9 @@ pub(crate) fn fit_design(
     options: &Options,
 ) -> Result<Fit> {
     design::learn(executor, &mut design)?;
+    if let Some(law) = Law::of(options) {
+        return generalized::fit(executor, formula, design, (law, options));
+    }
     solve(executor, formula, &measure(executor, design)?.into(), options)
 }
 

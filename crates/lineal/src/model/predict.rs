@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::Fit;
+use super::{Fit, Link};
 use crate::design::{Block, Design, Evaluator, Inverse, Line, Tally, Unseen};
 use crate::inference::Blind;
 use crate::numeric::{BLOCK_ROWS, Span};
@@ -117,6 +117,8 @@ pub(crate) struct Scorer {
     unestimable: Option<Blind>,
     band: Option<Band>,
     pub inverse: Option<Inverse>,
+    /// The link to undo, for a generalised model.
+    link: Option<Link>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -134,6 +136,11 @@ impl Scorer {
         check_level(options.level)?;
         if options.level.is_some() && options.interval.is_none() {
             return Err(Error::usage("--level needs --interval mean or --interval prediction"));
+        }
+        let link = fit.generalized.as_ref().map(|model| model.link);
+        if link.is_some() && options.interval == Some(Interval::Prediction) {
+            return Err(Error::usage("--interval prediction does not combine with --family")
+                .help("use --interval mean"));
         }
         let band = |interval| {
             let noise = if interval == Interval::Prediction { fit.sigma } else { Some(0.0) };
@@ -160,7 +167,8 @@ impl Scorer {
             line: fit.model.line.clone(),
             unestimable: fit.model.unestimable.clone(),
             band: options.interval.map(band).transpose()?,
-            inverse: inverse.filter(|_| options.scale == Scale::Response),
+            inverse: inverse.filter(|_| options.scale == Scale::Response && link.is_none()),
+            link: link.filter(|_| options.scale == Scale::Response),
         })
     }
 
@@ -188,11 +196,12 @@ impl Scorer {
                 (lower[row], upper[row]) = (values[row] - half, values[row] + half);
             }
         }
-        if let Some(inverse) = self.inverse.as_ref().filter(|inverse| !inverse.is_identity()) {
-            outputs
-                .iter_mut()
-                .flat_map(|output| &mut output[..rows])
-                .for_each(|value| *value = inverse.apply(*value));
+        let inverse = self.inverse.as_ref().filter(|inverse| !inverse.is_identity());
+        if inverse.is_some() || self.link.is_some() {
+            for value in outputs.iter_mut().flat_map(|output| &mut output[..rows]) {
+                *value = self.link.map_or(*value, |link| link.mean(*value));
+                *value = inverse.map_or(*value, |inverse| inverse.apply(*value));
+            }
             if let [_, lower, upper] = outputs {
                 let reversed = lower.iter_mut().zip(upper).filter(|(lower, upper)| lower > upper);
                 reversed.for_each(|(lower, upper)| std::mem::swap(lower, upper));
@@ -205,6 +214,13 @@ impl Scorer {
     fn notes(&self, fit: &Fit, options: &PredictOptions) -> Vec<Note> {
         let response = &fit.response;
         let mut notes = Vec::from_iter(match &self.inverse {
+            _ if self.link.is_some() => {
+                fit.generalized.iter().flat_map(|model| &model.outcome).next().map(|outcome| {
+                    let message =
+                        format!("Predictions are probabilities that `{response}` is {outcome}.");
+                    Note::new("probability", message)
+                })
+            }
             Some(inverse) if !inverse.is_affine() => {
                 let column = &fit.design.frame.inputs[inverse.input].name;
                 let message = format!(
@@ -352,14 +368,16 @@ impl RowMap for Predictor<'_> {
     fn mapper(&self) -> Mapper<'_> {
         let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
         Box::new(move |batch, outputs| {
-            let mut unestimable = 0;
+            let (mut unestimable, mut infinite) = (0, 0);
             evaluator.map(batch, outputs, |block, values| {
                 unestimable += self.scorer.score(block, values);
+                infinite += values[0][..block.len()].iter().filter(|v| v.is_infinite()).count();
                 self.count_outside(block);
             })?;
             let mut met = self.met();
             met.tally.merge(&evaluator.finish_part().1);
             met.unestimable += unestimable;
+            met.tally.undefined += infinite as u64;
             Ok(())
         })
     }

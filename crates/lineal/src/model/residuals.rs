@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Fit;
+use super::{Curve, Fit};
 use crate::design::{Block, Design, Evaluator, Line};
 use crate::moments::{Measured, measure};
 use crate::numeric::BLOCK_ROWS;
@@ -22,6 +22,8 @@ pub(crate) struct Residuals {
     fitted: Line,
     residual: Line,
     leverage: Whitening,
+    /// A generalised model, whose fitted values are means and whose residuals are scaled as Pearson's.
+    pub curve: Option<Curve>,
     /// The errors' standard deviation: zero for an exact fit.
     pub sigma: f64,
     pub rank: usize,
@@ -77,15 +79,18 @@ impl Residuals {
         let basis = Basis::new(moments, design.exogenous());
         let residual = fit.model.line.subtracted_from(design.response_column());
         let df = fit.df_residual as f64;
-        let sigma = fit.sigma.unwrap_or_else(|| {
+        let dispersion = fit.generalized.as_ref().map(|model| model.dispersion.unwrap_or(0.0));
+        let sigma = dispersion.map(f64::sqrt).or(fit.sigma).unwrap_or_else(|| {
             if df > 0.0 { moments.length_of(&residual).value() / df.sqrt() } else { 0.0 }
         });
-        let (design, leverage) = (Design::clone(design), Whitening::new(&basis.whitener()));
+        let whitener = fit.model.whitener.clone().unwrap_or_else(|| basis.whitener());
+        let (design, leverage) = (Design::clone(design), Whitening::new(&whitener));
         Self {
             design,
             fitted: fit.model.line.clone(),
             residual,
             leverage,
+            curve: Curve::of(fit),
             sigma,
             rank: basis.rank(),
             df,
@@ -107,7 +112,12 @@ impl Residuals {
                 .for_each(|(fitted, offset)| *fitted += offset);
         }
         let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
-        let weights = block.weights.unwrap_or(&[1.0; BLOCK_ROWS][..block.len()]);
+        let at = self.curve.as_ref().map(|curve| curve.evaluate(&self.design, block));
+        let weights = match &at {
+            Some(at) => &at.information[..block.len()],
+            None => block.weights.unwrap_or(&[1.0; BLOCK_ROWS][..block.len()]),
+        };
+        at.iter().for_each(|at| *residual = at.working_residuals());
         for (((standardized, leverage), residual), weight) in
             standardized.iter_mut().zip(leverage).zip(&*residual).zip(weights)
         {
@@ -117,11 +127,23 @@ impl Residuals {
                 * unit
                 * (weight / if rest < LEVERAGE_ONE { f64::NAN } else { rest }).sqrt();
         }
+        if let Some(at) = at {
+            let response = block.numbers[self.design.responses[0].number];
+            for (row, response) in response.iter().enumerate() {
+                values.residual[row] = response - at.mean[row];
+                // The inverse link falls as the mean rises.
+                values.standardized[row] = values.standardized[row].copysign(values.residual[row]);
+            }
+            values.fitted = at.mean;
+        }
         values
     }
 
     /// A standardised residual, rescaled as if its own row had been left out of `sigma`.
     pub fn studentized(&self, standardized: f64) -> f64 {
+        if self.curve.is_some() {
+            return standardized;
+        }
         standardized * ((self.df - 1.0) / (self.df - standardized * standardized)).sqrt()
     }
 

@@ -47,6 +47,12 @@ pub struct Summary {
     pub rmse: Option<f64>,
     /// The errors' standard deviation: as `rmse`, but over the residual degrees of freedom.
     pub sigma: Option<f64>,
+    /// A generalised model's deviance: twice the log-likelihood that it lacks of an exact fit's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deviance: Option<f64>,
+    /// The rest of such a model's figures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generalized: Option<Box<super::Generalized>>,
     /// The test that no predictor matters.
     pub f_statistic: Option<FTest>,
     /// The log-likelihood.

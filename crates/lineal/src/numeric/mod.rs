@@ -2,6 +2,7 @@
 
 mod double;
 mod doubles;
+mod elementary;
 mod gram;
 mod matrix;
 mod pairs;
@@ -9,6 +10,7 @@ mod sweep;
 
 pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
+pub(crate) use elementary::{exp, ln};
 pub(crate) use gram::{Gram, Panel, Shift};
 pub(crate) use matrix::{add_gram, positive_part, product, semidefinite_root};
 pub(crate) use pairs::Pairs;

@@ -29,12 +29,16 @@ macro_rules! passes {
 
 passes! {
     crate::explain::ExamplesPass,
+    crate::check::BinPass,
+    crate::check::ProbePass,
     crate::check::ScanPass,
     crate::compare::UntransformPass,
     crate::inference::ClusterPass,
     crate::inference::RobustPass,
     crate::inference::SeriesPass,
+    crate::model::ResponsePass,
     crate::model::ScorePass,
+    crate::model::StepPass,
     crate::moments::FoldsPass,
     crate::moments::ByGroupPass,
     crate::moments::MomentsPass,

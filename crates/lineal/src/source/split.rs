@@ -114,11 +114,17 @@ impl Source for Group<'_> {
         let position = row.part as usize * ROWS_PER_PART + row.row as usize;
         let in_source = self.split.index(&[]).ok().and_then(|index| {
             let &(chunk, row) = index.rows_of(self.name).get(position)?;
-            let first = index.stored.chunks[chunk as usize].first;
-            Some(RowId { row: first.row + row, ..first })
+            let (earlier, rest) = index.stored.chunks.split_at(chunk as usize);
+            let before: usize = earlier.iter().map(|chunk| chunk.rows).sum();
+            Some((
+                RowId { row: rest[0].first.row + row, ..rest[0].first },
+                before as u64 + u64::from(row),
+            ))
         });
-        let source = self.split.loading.source;
-        in_source.map_or_else(|| Place::whole(source.name()), |row| source.locate(row))
+        let Some((id, before)) = in_source else { return Place::whole(self.name()) };
+        let place = self.split.loading.source.locate(id);
+        // A row is numbered among all the rows, not among its group's.
+        Place { row: place.row.or((place.source == self.name()).then_some(before + 1)), ..place }
     }
 }
 

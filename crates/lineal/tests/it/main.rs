@@ -1,10 +1,12 @@
 //! The library against R, NIST, exact arithmetic, and its own plain paths.
 
 mod check;
+mod combinations;
 mod compare;
 mod exact;
 mod explain;
 mod formulas;
+mod generalized;
 mod invariance;
 mod methods;
 mod model_file;

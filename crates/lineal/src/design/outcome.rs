@@ -1,0 +1,49 @@
+//! A binomial response given as two labels.
+
+use super::values::{Binder, Value};
+use super::{Design, Expr, Label, Response};
+use crate::formula::{Node, Syntax};
+use crate::source::Kind;
+use crate::{Family, Options, Result};
+
+impl Binder<'_> {
+    /// A binomial response, if it is text or a `factor`. Which label counts as 1 is not yet known.
+    pub fn outcome(&mut self, node: &Node, options: &Options) -> Result<Option<Expr>> {
+        let is_labels = match &node.bare().syntax {
+            _ if options.family != Some(Family::Binomial) => false,
+            Syntax::Call(name, _) => matches!(name.as_str(), "factor" | "C"),
+            Syntax::Name(_) => self.source.field(self.column(node)?)?.kind == Kind::Text,
+            _ => false,
+        };
+        if !is_labels {
+            return Ok(None);
+        }
+        match self.variable(node.bare())? {
+            Value::Factor(at) if let Label::Input(input) = self.design.frame.factors[at].label => {
+                if self.design.predictor_terms().any(|term| term.factor == Some(at)) {
+                    return Err(self.formula.error(&node.span, "the response is also a predictor"));
+                }
+                Ok(Some(Expr::Is(input, String::new())))
+            }
+            _ => Err(self.formula.error(&node.span, "expected a column in factor() here")),
+        }
+    }
+}
+
+impl Design {
+    /// The factor whose levels are the response's, if it was bound as labels.
+    pub fn outcome_factor(&self) -> Option<usize> {
+        let response = &self.frame.numbers[self.responses[0].number];
+        let Expr::Is(input, _) = response.expr else { return None };
+        let factor = self.frame.factors.iter().rposition(|each| each.label == Label::Input(input));
+        factor.filter(|_| self.responses[0].is_labels)
+    }
+
+    /// Says which of such a response's labels counts as 1.
+    pub fn set_outcome(&mut self, label: &str) {
+        let Response { number, is_labels, .. } = self.responses[0];
+        if is_labels && let Expr::Is(_, level) = &mut self.frame.numbers[number].expr {
+            label.clone_into(level);
+        }
+    }
+}
