@@ -116,7 +116,7 @@ impl Fit {
 
     /// Whether its estimates are the closed form's on its own design, with or without instruments.
     pub(crate) fn is_least_squares(&self) -> bool {
-        self.method == "exact" && self.sigma.is_some()
+        (self.method == "exact" || self.iterations.is_some()) && self.sigma.is_some()
     }
 
     pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {
