@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lineal._data import columns_of, is_scalar
+from lineal._data import Columns, columns_of, is_scalar
 from lineal._errors import UsageError
 from lineal._fit import Fit, fit
 
@@ -15,26 +15,44 @@ def fit_arrays(
 
     Args:
         X: A matrix of any layout and numeric type, one column, or a data frame.
-        y: A value for each row.
+        y: A value for each row, or a matrix of several responses: `y1`, `y2` and so on.
         names: The names of the columns; by default a frame's own, or `x1`, `x2` and so on.
         intercept: Whether to fit one. `X` needs no column of ones.
         **options: As for `fit`. One that names a column takes the values themselves, as in
-            `weights=w` or `cluster=ids`.
+            `weights=w`, `cluster=ids` or `cluster=[firms, years]`; `holdout` takes `(X, y)`.
     """
     table = columns_of(X) if names is None else columns_of(X).named(list(map(str, names)))
-    if not isinstance(table.rows, int):
-        raise UsageError("X is a query that has not been run\nhelp: use fit, with a formula")
-    features = table.names
-    response = _unused("y", features)
-    added = {response: y}
+    features, responses = table.names, _responses(y, table.names)
+    added = dict(responses)
     for option, value in options.items():
-        if option not in ("na", "holdout") and not is_scalar(value) and len(value) == table.rows:
-            options[option] = _unused(option, features)
-            added[options[option]] = value
-    formula = f"{response} ~ ." if intercept else f"{response} ~ . - 1"
-    result = fit(formula, table.beside(added), **options)
+        if option == "holdout" and isinstance(value, tuple):
+            held_out = columns_of(value[0]).named(features)
+            options[option] = _in_memory(held_out).beside(_responses(value[1], features))
+        elif option not in ("na", "holdout") and not is_scalar(value):
+            is_pair = option == "cluster" and isinstance(value, list | tuple)
+            is_pair = is_pair and not all(map(is_scalar, value))
+            given = {f"{option}{at}": each for at, each in enumerate(value, 1)} if is_pair else {}
+            columns = {_unused(name, features): v for name, v in (given or {option: value}).items()}
+            options[option] = list(columns) if is_pair else next(iter(columns))
+            added |= columns
+    formula = f"{' + '.join(responses)} ~ ." + ("" if intercept else " - 1")
+    result = fit(formula, _in_memory(table).beside(added), **options)
     result._features = features
     return result
+
+
+def _responses(y: Any, taken: list[str]) -> dict[str, Any]:
+    if len(getattr(y, "shape", ())) != 2:
+        return {_unused("y", taken): y}
+    table = columns_of(y)
+    names = [f"y{at}" for at in range(1, len(table.names) + 1)] if y.shape[1] > 1 else ["y"]
+    return {_unused(name, taken): table.fetch(at) for at, name in enumerate(names)}
+
+
+def _in_memory(table: Columns) -> Columns:
+    if not isinstance(table.rows, int):
+        raise UsageError("X is a query that has not been run\nhelp: use fit, with a formula")
+    return table
 
 
 def _unused(name: str, taken: list[str]) -> str:

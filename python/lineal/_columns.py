@@ -49,6 +49,8 @@ def column(values: Any) -> Column:
     """Reads an array, a series or a list."""
     if type(values) is np.ndarray:
         return _from_numpy(values)
+    if isinstance(values, Column):
+        return values
     match known_as(values):
         case "polars.Series":
             return from_polars(values, values.dtype)

@@ -34,7 +34,7 @@ class Columns:
 
     def named(self, names: list[str]) -> "Columns":
         if len(names) != len(self.names):
-            raise DataError(f"X needs {len(names)} columns, one a name, not {len(self.names)}")
+            raise DataError(f"X needs {len(names)} columns, and has {len(self.names)}")
         return Columns(names, self.fetch, self.rows, can_change=self.can_change)
 
     def beside(self, added: dict[str, Any]) -> "Columns":
@@ -126,13 +126,13 @@ def columns_of(data: Any) -> Columns:
     if isinstance(data, Sequence) and data and isinstance(data[0], Mapping):
         names = dict.fromkeys(name for record in data for name in record)
         return _from_mapping({name: [record.get(name) for record in data] for name in names})
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+    if isinstance(data, Sequence) and data and not isinstance(data[0], str | os.PathLike):
         return _from_array(np.array(data, dtype=object))
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
     raise UsageError(
-        f"the data cannot be a {type(data).__name__}\n"
-        "help: give a path, a data frame, a dict of columns or a dense array"
+        f"the data cannot be of type {type(data).__name__}\n"
+        "help: give one path or glob, a data frame, a dict of columns or a dense array"
     )
 
 
@@ -142,6 +142,8 @@ def _from_array(array: NDArray[Any]) -> Columns:
     if array.ndim not in (1, 2):
         raise DataError(f"the array has the shape {array.shape}, and a table has two dimensions")
     matrix = array[:, None] if array.ndim == 1 else array
+    # A matrix has one slope for each column, so its truth values are not levels.
+    matrix = matrix.view(np.uint8) if matrix.dtype == bool else matrix
     names = [f"x{number}" for number in range(1, matrix.shape[1] + 1)]
     return Columns(names, lambda at: column(matrix[:, at]), len(matrix), can_change=True)
 

@@ -96,8 +96,6 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
 
 
 def _rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[np.float64]) -> Data:
-    # In a formula, truth values would be levels.
-    X, y = (values.view(np.uint8) if values.dtype == bool else values for values in (X, y))
     return Rows(columns_of(X).beside({"weight": weights, "y": y}), {}).native
 
 

@@ -120,6 +120,22 @@ def test_arrays_give_the_formulas_fit(houses):
     assert list(lineal.fit_arrays({"y": [1, 2, 4]}, [1, 2, 3]).coef) == ["(Intercept)", "y"]
 
 
+def test_arrays_take_values_for_options_and_several_responses(houses):
+    X, y, rest = houses[["area"]], houses[["price", "baths"]], houses.tail(99)
+    ids = ["neighborhood", "year_built"]
+    holdout = rest[["area"]].values, rest[["price"]]
+    fit = lineal.fit_arrays(X, y[["price"]], cluster=[houses[id] for id in ids], holdout=holdout)
+    expected = lineal.fit("price ~ area", houses, cluster=ids, holdout=rest)
+    assert (fit.std_error, fit.holdout["mae"]) == (expected.std_error, expected.holdout["mae"])
+    assert lineal.fit_arrays(X, y).fits["y2"].coef == lineal.fit("baths ~ area", houses).coef
+    assert list(lineal.fit_arrays(X.values > 1500, y.price).coef) == ["(Intercept)", "x1"]
+
+
+def test_options_are_taken_as_people_write_them():
+    assert len(lineal.simulate(rows=1e3, slopes=np.float32(2))["y"]) == 1000
+    assert lineal.fit("price ~ area", HOUSES, se="HC3").standard_errors["kind"] == "hc3"
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "kind", "message"),
     [

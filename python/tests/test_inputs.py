@@ -116,6 +116,19 @@ def test_masks_and_declared_markers_are_missing():
     assert lineal.fit("y ~ x", {"x": x / 1, "y": y}, na=-999).n_dropped == 1
 
 
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame])
+def test_a_stray_word_does_not_turn_numbers_into_levels(kind):
+    x, y = [str(row % 30) for row in range(3000)], np.arange(3000.0) ** 0.5
+    assert len(lineal.fit("y ~ x", kind({"x": x, "y": y})).coef) == 30
+    data = kind({"x": [*x[:-1], "?"], "y": y})
+    with pytest.raises(lineal.DataError, match=r'(?s)row 3000: `x` holds "\?".*give it as `na`'):
+        lineal.fit("y ~ x", data)
+    expected = lineal.fit("y ~ x", {"x": np.arange(2999) % 30, "y": y[:-1]})
+    assert lineal.fit("y ~ x", data, na="?").coef == expected.coef
+    assert len(lineal.fit("y ~ factor(x)", data).coef) == 31
+    assert len(lineal.fit("y ~ x", kind({"x": ["1", "2", "3+"] * 1000, "y": y})).coef) == 3
+
+
 DAYS = [datetime.date(2024, 3, day) for day in (1, 2, 4)]
 TIMES = [datetime.datetime(2024, 3, day) for day in (1, 2, 4)]
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lineal::{Influence, Options};
+use lineal::{Error, Influence, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -40,7 +40,13 @@ pub fn compare(formulas: Vec<String>, data: &Data, options: &Bound<'_, PyDict>) 
 /// What gives any row its residual and influence, as bytes that can go to a cluster's workers.
 #[pyfunction]
 pub fn prepare_influence(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Vec<u8>> {
-    data.run(py, |rows| fit.one()?.influence(rows)?.to_bytes())
+    data.run(py, |rows| match fit.one()? {
+        fit if fit.group.is_some() => {
+            Err(Error::usage("residuals and influence do not combine with --by")
+                .help("subtract the predictions of all the groups from the response"))
+        }
+        fit => fit.influence(rows)?.to_bytes(),
+    })
 }
 
 #[pyfunction]

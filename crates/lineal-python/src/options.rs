@@ -44,7 +44,7 @@ fn unknown(name: &str, known: &[&str]) -> Error {
 }
 
 /// The value in a form that its option takes. As in the shell, one value may stand for a list of
-/// one, and a number for its digits.
+/// one, and a number for its digits. `1e6` is a count, and `"HC3"` is `"hc3"`.
 fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal::Result<Value> {
     let Some(value) = plain(given) else {
         let kind = given.get_type().name().map(|kind| kind.to_string()).unwrap_or_default();
@@ -54,8 +54,12 @@ fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal
     let refusal = |value: &Value| serde_json::from_value::<T>(json!({ name: value })).err();
     let Some(why) = refusal(&value) else { return Ok(value) };
     let digits = as_text(&value);
+    let count = value.as_f64().filter(|size| size.fract() == 0.0 && (0.0..9e15).contains(size));
+    let word = value.as_str().map(str::to_lowercase);
     [json!([value]), json!([digits]), digits]
         .into_iter()
+        .chain(count.map(|count| json!(count as u64)))
+        .chain(word.map(Value::from))
         .find(|form| refusal(form).is_none())
         .ok_or_else(|| Error::usage(format!("`{name}` cannot be {value}: {why}")))
 }

@@ -123,6 +123,11 @@ impl Column {
         Decoder::field(&Schema::new(vec![field]), 0, arrays.iter().cloned().map(Ok))
     }
 
+    pub fn is_categorical(&self) -> bool {
+        let Values::Chunks { field, .. } = &self.0 else { return false };
+        matches!(field.data_type(), DataType::Dictionary(..))
+    }
+
     /// The numpy array, if it holds doubles, which need no decoding.
     pub fn as_doubles(&self) -> Option<&Strided> {
         match &self.0 {

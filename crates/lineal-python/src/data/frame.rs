@@ -4,12 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lineal::source::{
-    self, Batch, Decoder, Field, Form, Place, Reader, Request, RowId, Scan, distinct_names,
+    self, Batch, Decoder, Field, Form, Kind, Place, Reader, Request, RowId, Scan, distinct_names,
 };
 use lineal::{Error, Result, Source, words};
 use pyo3::prelude::*;
 
 use super::Column;
+use super::strays::is_numbers_with_strays;
+use super::strided::Strided;
 use crate::errors::call_back;
 
 /// Parts are a multiple of this, and batches at most this.
@@ -23,6 +25,7 @@ pub struct Frame {
     names: Vec<String>,
     fetch: Py<PyAny>,
     fetched: Vec<OnceLock<Result<Py<Column>>>>,
+    has_strays: Vec<OnceLock<bool>>,
     rows: Rows,
     /// The values that the user has declared missing.
     missing: Vec<String>,
@@ -39,8 +42,9 @@ pub enum Rows {
 impl Frame {
     pub fn new(names: Vec<String>, fetch: Py<PyAny>, rows: Rows, missing: Vec<String>) -> Self {
         let fetched = names.iter().map(|_| OnceLock::new()).collect();
+        let has_strays = vec![OnceLock::new(); names.len()];
         let names = distinct_names(names);
-        Self { names, fetch, fetched, rows, missing, rows_per_part: 0.into() }
+        Self { names, fetch, fetched, has_strays, rows, missing, rows_per_part: 0.into() }
     }
 
     fn column(&self, column: usize) -> Result<&Py<Column>> {
@@ -66,7 +70,13 @@ impl Source for Frame {
     }
 
     fn field(&self, column: usize) -> Result<Field> {
-        self.column(column)?.get().field(&self.names[column])
+        let values = self.column(column)?.get();
+        let field = values.field(&self.names[column])?;
+        let is_numbers = field.kind == Kind::Text
+            && !values.is_categorical()
+            && *self.has_strays[column]
+                .get_or_init(|| is_numbers_with_strays(values, self, column));
+        Ok(if is_numbers { Kind::Number.into() } else { field })
     }
 
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
@@ -146,7 +156,7 @@ struct FrameReader<'a> {
 
 /// How one request is met.
 enum Slot<'a> {
-    Doubles(&'a super::strided::Strided, Vec<f64>),
+    Doubles(&'a Strided, Vec<f64>),
     Decoded(&'a Column),
 }
 
@@ -171,7 +181,8 @@ impl Reader for FrameReader<'_> {
             let rows = row..decoded().map(|column| column.piece_end(row)).fold(limit, usize::min);
             let arrays: Vec<_> = decoded().map(|column| column.array(rows.clone())).collect();
             let first = RowId { part: part as u32, row: (row - start) as u32 };
-            let mut decoded = self.decoder.decode(&arrays, self.scan.frame, first)?.into_iter();
+            let decoded = self.decoder.decode(&arrays, self.scan.frame, first);
+            let mut decoded = decoded.map_err(with_remedies)?.into_iter();
             let columns: Vec<_> = (self.slots.iter_mut())
                 .filter_map(|slot| match slot {
                     Slot::Doubles(values, buffer) => {
@@ -184,5 +195,13 @@ impl Reader for FrameReader<'_> {
             row = rows.end;
         }
         Ok(start < end)
+    }
+}
+
+/// A value that is at fault is a word among numbers.
+fn with_remedies(error: Error) -> Error {
+    match error.help {
+        Some(_) => error,
+        None => error.help("if it marks a gap, give it as --na; to fit levels, use factor()"),
     }
 }

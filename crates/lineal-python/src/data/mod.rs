@@ -3,6 +3,7 @@
 mod cluster;
 mod column;
 mod frame;
+mod strays;
 mod strided;
 
 use std::path::PathBuf;
