@@ -12,6 +12,7 @@ const VIF_ROWS: usize = 20;
 pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     let mut document = summary(fit);
     document.heading("Assumptions");
+    document.notes(check.summary.notes.get(fit.notes.len()..).unwrap_or_default());
     if let Some(advice) = &check.advice {
         document.paragraph(&advice.message);
         document.push(Block::Code(vec![pasteable(&advice.remedy)]));
@@ -60,11 +61,7 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
 
 /// A remedy as a shell takes it: options as they are, and a formula in quotes.
 pub(crate) fn pasteable(remedy: &str) -> String {
-    if remedy.starts_with("--") {
-        remedy.to_owned()
-    } else {
-        format!("'{}'", remedy.replace('\'', r"'\''"))
-    }
+    if remedy.starts_with("--") { remedy.to_owned() } else { lineal::words::shell(remedy) }
 }
 
 /// Variance inflation and the influential rows.

@@ -25,10 +25,13 @@ pub fn compare(comparison: &Comparison) -> Document {
         [Cell::text(name)].into_iter().chain(models.iter().map(cell)).collect::<Vec<_>>()
     };
     let mut terms: Vec<&str> = Vec::new();
-    for coefficient in models.iter().flat_map(|model| &model.summary.coefficients) {
-        if !terms.contains(&coefficient.term.as_str()) {
-            terms.push(&coefficient.term);
-        }
+    for (index, model) in models.iter().enumerate() {
+        let is_new = |term: &&str| {
+            models[..index].iter().all(|earlier| earlier.summary.coefficient(term).is_none())
+        };
+        terms.extend(
+            model.summary.coefficients.iter().map(|each| each.term.as_str()).filter(is_new),
+        );
     }
     let blank = || Cell::Number(None, String::new());
     let (mut shown, mut data) = (Vec::new(), Vec::new());
@@ -64,6 +67,9 @@ pub fn compare(comparison: &Comparison) -> Document {
             row("BIC", &|model| Cell::number(model.summary.bic, 6)),
         ]);
     }
+    // R² is of the response less the offset.
+    let same_offset = models.iter().all(|model| model.fit.offset() == models[0].fit.offset());
+    quality.retain(|row| same_offset || !row[0].shown().ends_with("R²"));
     quality.retain(|row| row.iter().any(|cell| matches!(cell, Cell::Number(Some(_), _))));
     let header =
         ["term".to_owned()].into_iter().chain((1..=models.len()).map(|label| format!("({label})")));
@@ -72,11 +78,9 @@ pub fn compare(comparison: &Comparison) -> Document {
         ["term"].into_iter().chain(models.iter().map(|model| model.summary.formula.as_str()));
     document.data = Some(Table::new(header, [data, quality].concat()));
 
-    let errors = models[0]
-        .summary
-        .standard_errors
-        .as_ref()
-        .map_or("classical", |errors| &errors.description);
+    let errors = models[0].summary.standard_errors.as_ref().map_or(String::new(), |errors| {
+        format!("Standard errors in brackets: {}. ", errors.description)
+    });
     let scored = (1..).zip(models).filter_map(|(label, model)| Some((label, model.cv_rmse?)));
     let best = scored
         .min_by(|a, b| a.1.total_cmp(&b.1))
@@ -84,9 +88,7 @@ pub fn compare(comparison: &Comparison) -> Document {
     let best = best.map_or(String::new(), |(label, _)| {
         format!(" Model ({label}) does best on rows that it was not fitted to.")
     });
-    document.paragraph(format!(
-        "Standard errors in brackets: {errors}. RMSE is in units of {units}.{best}"
-    ));
+    document.paragraph(format!("{errors}RMSE is in units of {units}.{best}"));
     let tests = comparison.tests.iter().map(|each| {
         format!("({}) against ({}): {}", each.larger + 1, each.smaller + 1, f_test(&each.test))
     });
@@ -105,6 +107,7 @@ pub fn compare(comparison: &Comparison) -> Document {
             own.map(|note| lineal::Note::new(&note.kind, format!("({label}) {}", note.message))),
         );
     }
+    notes.retain(|note| note.kind != "uncentered_r_squared");
     document.notes(&notes);
     document
 }

@@ -57,6 +57,13 @@ pub fn names<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     list(items.into_iter().map(|item| format!("`{}`", item.as_ref())))
 }
 
+/// One argument as a shell takes it: in single quotes, unless it is plain.
+pub fn shell(argument: &str) -> String {
+    let is_plain = !argument.is_empty()
+        && argument.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+    if is_plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
+}
+
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();

@@ -128,7 +128,8 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
         total(0, 4).powi(2) / left(0, 0) + (total(1, 4) - ratio * total(0, 4)).powi(2) / cube_left;
     let has_curves = left(0, 0) > 1e-10 * total(0, 0)
         && cube_left > 1e-10 * total(1, 1)
-        && evidence.fit.instruments.is_none();
+        && evidence.fit.instruments.is_none()
+        && evidence.fit.standard_errors.is_some();
     let reset = if has_curves { gain / 2.0 / ((powers[2] - gain) / (df - 2.0)) } else { f64::NAN };
 
     let mean = total(2, 3) / total(3, 3);

@@ -7,8 +7,9 @@ use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
 use crate::StandardErrors;
 use crate::distribution::Distribution;
-use crate::inference::{ByGroup, Series};
+use crate::inference::{ByGroup, Series, default_lags};
 use crate::numeric::dot;
+use crate::words;
 
 /// How alike neighbouring rows are, in the data's own order.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -39,24 +40,38 @@ pub(super) struct Ordered {
     pub residuals: Lag,
     /// For each direction.
     scores: Vec<Lag>,
+    /// Whether most rows share their time with another, as in a panel.
+    is_panel: bool,
 }
 
 impl Ordered {
     pub fn new(series: &Series) -> Self {
-        let rows = series.sorted().0;
+        let (rows, ties) = series.sorted();
         let mut lags = vec![Lag::default(); rows[0].len()];
         for run in rows.chunks(1024) {
             for (index, lag) in lags.iter_mut().enumerate() {
                 lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
             }
         }
-        Self { cleaned: lags[0], residuals: lags[1], scores: lags.split_off(2) }
+        Self {
+            cleaned: lags[0],
+            residuals: lags[1],
+            scores: lags.split_off(2),
+            is_panel: 2 * ties >= rows.len(),
+        }
     }
 }
 
 /// How much a lag-1 correlation widens the standard error of a mean.
 fn widening(correlation: f64) -> f64 {
     ((1.0 + correlation) / (1.0 - correlation)).sqrt()
+}
+
+/// How much Bartlett weights over some lags widen it.
+fn bartlett_widening(correlation: f64, lags: usize) -> f64 {
+    let (rho, span) = (correlation, (lags + 1) as f64);
+    (widening(rho).powi(2) - 2.0 * rho * (1.0 - rho.powf(span)) / (span * (1.0 - rho).powi(2)))
+        .sqrt()
 }
 
 fn lag_p_value(lag: &Lag) -> f64 {
@@ -130,13 +145,55 @@ impl Evidence<'_> {
                 two_digits(ratio),
             ),
         });
-        match self.fit.options.se {
-            Some(StandardErrors::Hac) => found.handled("The Newey-West errors allow for that."),
-            _ if !self.fit.options.cluster.is_empty() => {
-                found.handled("The clustered errors allow for that only within a cluster.")
-            }
-            _ => found.remedied("--se hac"),
+        self.allowing_for_time(found, name, ordered)
+    }
+
+    /// Settles whether the chosen errors are wide enough for what carries over, and if not, which are.
+    fn allowing_for_time(&self, found: Assumption, name: &str, ordered: &Ordered) -> Assumption {
+        let (options, clusters) = (&self.fit.options, &self.scanned.sums.clusters);
+        if ordered.is_panel {
+            return match found.verdict {
+                Verdict::Fail if options.cluster.iter().any(|cluster| cluster == name) => found.handled("The clustered errors allow for that."),
+                Verdict::Fail => found.remedied(format!("--cluster {}", words::shell(name))),
+                _ => Premise::Independence.verdict(
+                    Verdict::NotTestable,
+                    format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with --cluster."),
+                ),
+            };
         }
+        let correlation = |index: usize| ordered.scores[index].correlation().abs();
+        let is_enough = |lags: usize| {
+            self.worst(|index, _| {
+                widening(correlation(index)) / bartlett_widening(correlation(index), lags)
+            }) < WIDER_ERRORS
+        };
+        let suffices = |groups| {
+            self.worst(|index, direction| {
+                widening(correlation(index)) * (direction.variance / between(groups, index)).sqrt()
+            }) < WIDER_ERRORS
+        };
+        let (usual, is_hac) = (default_lags(self.fit.n), options.se == Some(StandardErrors::Hac));
+        if is_hac && is_enough(options.lags.unwrap_or(usual)) {
+            return found.handled("The Newey-West errors allow for that.");
+        } else if clusters.iter().any(suffices) {
+            return found.handled("The clustered errors allow for that.");
+        }
+        let doubling = std::iter::successors(Some(usual.max(1)), |lags| Some(2 * lags));
+        let lags = doubling
+            .take_while(|&lags| 4 * lags as u64 <= self.fit.n)
+            .find(|&lags| is_enough(lags));
+        let (remedy, more) = match lags {
+            None => return found.adding("No standard errors can allow for so much: model the changes from one time to the next."),
+            Some(lags) if is_hac => (format!("--lags {lags}"), "The Newey-West errors need more lags."),
+            Some(lags) if lags == usual => ("--se hac".to_owned(), ""),
+            Some(lags) => (format!("--se hac --lags {lags}"), ""),
+        };
+        let more = if clusters.is_empty() {
+            more
+        } else {
+            "These clusters do not allow for that: use this in place of --cluster."
+        };
+        self.with_errors(found.adding(more), remedy)
     }
 
     fn undeclared(&self) -> String {

@@ -17,7 +17,8 @@ pub(super) const WIDER_ERRORS: f64 = 1.2;
 const BIASED: f64 = 0.1;
 /// A gap of this much between the share of errors below a point and the normal's.
 const NOT_NORMAL: f64 = 0.03;
-/// The log of the response is advised if it cuts the error to this share.
+/// The log of the response is advised if it is worth cutting the error to this share, even of
+/// the error left once missed curves are added.
 const LOG_HELPS: f64 = 0.9;
 
 pub(super) struct Evidence<'a> {
@@ -30,6 +31,9 @@ pub(super) struct Evidence<'a> {
 }
 
 pub(super) fn two_digits(value: f64) -> String {
+    if value > 1e6 {
+        return "over a million".to_owned();
+    }
     words::number(value, if (1.0..1.1).contains(&value) { 3 } else { 2 })
 }
 
@@ -41,6 +45,11 @@ impl Evidence<'_> {
             ""
         };
         format!("No sign {of}{caution}.")
+    }
+
+    /// Gives a failure the remedy of other standard errors, if the fit is of a kind that has any.
+    pub fn with_errors(&self, found: Assumption, options: String) -> Assumption {
+        if self.fit.standard_errors.is_some() { found.remedied(options) } else { found }
     }
 
     /// The largest of some ratio over the estimates that rest on ten rows or more.
@@ -207,12 +216,15 @@ impl Evidence<'_> {
         let could_help = [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
             .into_iter()
             .any(is_breached);
-        let ratio = self.probed.log_ratio.filter(|ratio| could_help && *ratio <= LOG_HELPS);
+        let ratio = self
+            .probed
+            .log_ratio
+            .filter(|ratio| could_help && ratio * self.probed.missed.hypot(1.0) <= LOG_HELPS);
         let is_uneven = is_breached(Premise::ConstantVariance);
         let formula = self.formula()?;
         let advice = ratio.map(|ratio| Advice {
             message: format!(
-                "Start by modelling the log of `{}`: that cuts the typical error by {:.0}%.",
+                "Start by modelling the log of `{}`: by likelihood, that fits as well as errors {:.0}% smaller would.",
                 self.fit.response,
                 100.0 * (1.0 - ratio)
             ),

@@ -77,6 +77,16 @@ impl Fit {
         check.advice = evidence.reconcile(&mut check.assumptions)?;
         check.classic = Some(classic::statistics(&evidence));
         check.influential = scanned.influential;
+        if let Some(row) =
+            check.influential.first().filter(|row| row.cooks_distance > 1.0 && self.n >= 30)
+        {
+            let place =
+                crate::source::Place { source: row.source.clone(), line: row.line, row: row.row };
+            let message = format!(
+                "One row dominates the fit and may cause any failure here. Look at it first: {place}."
+            );
+            check.summary.notes.push(crate::Note::new("dominant_row", message));
+        }
         Ok(check)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::design::{CONSTANT, Design, Expr, Function, Line, Sample};
+use crate::design::{CONSTANT, Design, Expr, Function, Label, Line, Sample};
 use crate::distribution::Distribution;
 use crate::formula::Operator;
 use crate::model::Residuals;
@@ -16,6 +16,8 @@ const SQUARED: usize = 100;
 const CURVED: usize = 20;
 /// How many variables are multiplied in pairs, when the rows are few and when they are not.
 const PAIRED: [usize; 2] = [20, 10];
+/// How many variables get a slope for each level of a factor, and how many levels it may have.
+const BY_LEVEL: usize = 6;
 const MOST_CHOSEN: usize = 8;
 /// How many of the best probes get a robust test.
 const TESTED: usize = 4;
@@ -45,7 +47,7 @@ pub(super) struct Probed {
     pub missed: f64,
     /// The same two for the constant, if the model cannot fit one.
     pub constant: Option<(Line, f64)>,
-    /// The error of a fit to the log of the response, in the response's units, over this fit's.
+    /// The error that would give this fit the likelihood of one to the response's log, over its own.
     pub log_ratio: Option<f64>,
 }
 
@@ -170,6 +172,8 @@ fn direction(basis: &Basis<'_>, column: usize, growth: f64) -> Line {
 struct Variable {
     /// As a formula would write it.
     typed: String,
+    /// The same for a power or a product, which far from zero would be aliased unless centred.
+    centered: String,
     name: String,
     expr: Expr,
     /// The same, standardised, so that its powers are not nearly collinear with it.
@@ -182,7 +186,9 @@ fn variables(measured: &Measured) -> Vec<Variable> {
     let numbers = &design.frame.numbers;
     let variable = |term: &crate::design::Term| {
         let mut number = term.numbers[0];
-        if let (Expr::Learned { of, .. }, 2..) = (&numbers[number].expr, term.numbers.len()) {
+        if let (Expr::Learned { of, .. }, true) =
+            (&numbers[number].expr, term.name.starts_with("poly"))
+        {
             number = numbers.iter().position(|inner| inner.expr == **of)?;
         }
         let (expr, span) = (numbers[number].expr.clone(), spans[number]);
@@ -192,16 +198,21 @@ fn variables(measured: &Measured) -> Vec<Variable> {
                 design.frame.inputs[input].name.clone(),
                 Formula::quote(&design.frame.inputs[input].name),
             ),
-            _ if term.numbers.len() > 1 => return None,
+            _ if term.name.starts_with("poly") => return None,
             _ if term.name.ends_with(')') => (term.name.clone(), term.name.clone()),
             _ => (term.name.clone(), format!("({})", term.name)),
         };
         let is_own = number == term.numbers[0];
         let center = if is_own { moments.mean(term.columns.start) } else { span.middle() };
-        let centered = expr.clone().minus(Expr::Constant(center));
-        let standard =
-            Expr::binary(Operator::Times, centered, Expr::Constant(span.radius().recip()));
+        let moved = expr.clone().minus(Expr::Constant(center));
+        let standard = Expr::binary(Operator::Times, moved, Expr::Constant(span.radius().recip()));
+        let centered = if span.radius() < 0.01 * span.magnitude() {
+            format!("center({typed})")
+        } else {
+            typed.clone()
+        };
         span.radius().is_normal().then_some(Variable {
+            centered,
             typed,
             name,
             expr,
@@ -222,7 +233,7 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
         terms,
         expr,
     };
-    let power = |variable: &Variable, exponent: u32| format!("I({}^{exponent})", variable.typed);
+    let power = |variable: &Variable, exponent: u32| format!("I({}^{exponent})", variable.centered);
     let mut probes = Vec::new();
     for (index, each) in variables.iter().enumerate() {
         let square = times(&each.standard, &each.standard);
@@ -240,9 +251,35 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
         }
         probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| Probe {
             pattern: format!("an interaction of `{}` and `{}`", earlier.name, each.name),
-            terms: vec![format!("{}:{}", earlier.typed, each.typed)],
+            terms: vec![format!("{}:{}", earlier.centered, each.centered)],
             expr: times(&earlier.standard, &each.standard),
         }));
+    }
+    probes.extend(slopes_by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
+    probes
+}
+
+/// For the first few small factors, each level times each variable.
+fn slopes_by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
+    let small = design.predictor_terms().filter(|term| term.parts.len() == 1).filter_map(|term| {
+        let (factor, frame) = (term.factor?, &design.frame);
+        let Label::Input(input) = frame.factors[factor].label else { return None };
+        (frame.levels(factor).len() <= BY_LEVEL).then(|| (term, input, frame.levels(factor)))
+    });
+    let mut probes = Vec::new();
+    for (term, input, levels) in small.take(2) {
+        // With two levels, one's slope says all.
+        for level in levels.names().skip(usize::from(levels.len() == 2)) {
+            probes.extend(variables.iter().map(|variable| Probe {
+                pattern: format!("an interaction of `{}` and `{}`", variable.name, term.name),
+                terms: vec![format!("{}:{}", variable.typed, design.typed(term))],
+                expr: Expr::binary(
+                    Operator::Times,
+                    Expr::Is(input, level.to_owned()),
+                    variable.standard.clone(),
+                ),
+            }));
+        }
     }
     probes
 }

@@ -236,15 +236,20 @@ impl Assumption {
         Self { remedy: (self.verdict == Verdict::Fail).then(|| remedy.into()), ..self }
     }
 
+    /// Adds a sentence to a failure's message.
+    pub(crate) fn adding(self, more: &str) -> Self {
+        match self.verdict {
+            Verdict::Fail => {
+                Self { message: format!("{} {more}", self.message).trim_end().to_owned(), ..self }
+            }
+            _ => self,
+        }
+    }
+
     /// Marks a failure as one that the model already allows for.
     pub(crate) fn handled(self, how: &str) -> Self {
         match self.verdict {
-            Verdict::Fail => Self {
-                verdict: Verdict::Handled,
-                remedy: None,
-                message: format!("{} {how}", self.message),
-                ..self
-            },
+            Verdict::Fail => Self { verdict: Verdict::Handled, remedy: None, ..self.adding(how) },
             _ => self,
         }
     }

@@ -188,10 +188,12 @@ impl Evidence<'_> {
             Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
             _ => format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {}.", harms.join(" and ")),
         });
-        match self.fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical") {
+        match self.fit.model.covariance.is_some()
+            && self.fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical")
+        {
             true => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),
-            false => found.remedied("--se hc3"),
+            false => self.with_errors(found, "--se hc3".to_owned()),
         }
     }
 }

@@ -61,7 +61,7 @@ pub(crate) struct Blind(pub Line);
 
 impl Blind {
     /// The share of its terms that a sum may keep and still count as zero.
-    const CANCELLED: f64 = 1e-9;
+    pub(super) const CANCELLED: f64 = 1e-9;
 
     /// Each direction lists columns with their entries, and is of size about 1 on a typical row.
     pub fn new<D: IntoIterator<Item = (usize, f64)>>(
@@ -97,8 +97,7 @@ impl Blind {
 
     /// Whether a combination of the coefficients has a part along the directions.
     pub fn hides(&self, combination: &[(usize, f64)]) -> bool {
-        let terms = || combination.iter().map(|&(column, weight)| self.0.slopes[column] * weight);
-        terms().sum::<f64>().abs() > Self::CANCELLED * terms().map(f64::abs).sum::<f64>()
+        super::wald::part_along(combination, |column| self.0.slopes[column]).is_some()
     }
 
     /// Puts NaN in `values` for each row that has a part along the directions, and counts them.

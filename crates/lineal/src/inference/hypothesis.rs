@@ -17,14 +17,13 @@ impl Fit {
         if self.options.test.is_none() && !self.options.anova {
             return Ok(());
         }
-        let restrictions =
-            self.options.test.as_ref().map(|text| read(text, &self.design, aliases)).transpose()?;
         let covariance: &Covariance = self.model.covariance.as_ref().ok_or_else(|| {
             Error::model("this fit has no standard errors, so nothing can be tested")
                 .help("leave out --test and --anova to see why")
         })?;
         let tester = Tester::new(covariance, estimates, aliases);
-        if let Some(restrictions) = restrictions {
+        if let Some(text) = &self.options.test {
+            let restrictions = read(text, &self.design, &tester)?;
             self.summary.test = Some(tester.test(&restrictions).ok_or_else(|| {
                 Error::model("these hypotheses cannot be tested together")
                     .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses")
@@ -43,7 +42,7 @@ impl Fit {
     }
 }
 
-fn read(text: &str, design: &Design, aliases: &[Alias]) -> Result<Vec<Restriction>> {
+fn read(text: &str, design: &Design, tester: &Tester<'_>) -> Result<Vec<Restriction>> {
     let columns = design
         .predictors()
         .map(|column| (design.columns[column].name.as_str(), column..column + 1));
@@ -53,7 +52,7 @@ fn read(text: &str, design: &Design, aliases: &[Alias]) -> Result<Vec<Restrictio
         text,
         rest: text.trim_start(),
         names: columns.chain(terms).chain(intercept).collect(),
-        aliases,
+        tester,
     };
     let mut restrictions = reader.hypothesis()?;
     while reader.eat(",") {
@@ -70,7 +69,7 @@ struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
     names: Vec<(&'a str, Range<usize>)>,
-    aliases: &'a [Alias],
+    tester: &'a Tester<'a>,
 }
 
 /// A sum of multiples of coefficients or whole terms, and of plain numbers.
@@ -105,7 +104,6 @@ impl<'a> Reader<'a> {
         let refuse = |problem: &str| {
             Err(Error::formula(self.text, start..self.text.len() - self.rest.len(), problem))
         };
-        let is_aliased = |column: &usize| self.aliases.iter().any(|alias| alias.column == *column);
         let mut restrictions = Vec::new();
         for pair in sides.windows(2) {
             let items = || {
@@ -123,27 +121,31 @@ impl<'a> Reader<'a> {
             match &named[..] {
                 [] => return refuse("this names no coefficient"),
                 [(weight, columns)] if columns.len() > 1 => {
-                    let estimable = columns.clone().filter(|column| !is_aliased(column));
+                    let estimable = self.tester.dropping(columns.clone(), None);
+                    if estimable.is_empty() || (value != 0.0 && estimable.len() < columns.len()) {
+                        return refuse(
+                            "the other terms determine this one, so it cannot be tested",
+                        );
+                    }
                     restrictions.extend(
-                        estimable.map(|column| Restriction {
-                            combination: vec![(column, *weight)],
-                            value,
-                        }),
+                        estimable
+                            .into_iter()
+                            .map(|each| Restriction { value: value / weight, ..each }),
                     );
                 }
                 _ if named.iter().any(|(_, columns)| columns.len() != 1) => {
                     return refuse("a term of several coefficients can only be tested alone");
                 }
-                _ if named.iter().any(|(_, columns)| is_aliased(&columns.start)) => {
-                    return refuse("this needs a coefficient that is not estimable");
+                _ => {
+                    let combination: Vec<_> =
+                        named.iter().map(|(weight, columns)| (columns.start, *weight)).collect();
+                    if !self.tester.is_estimable(&combination) {
+                        return refuse(
+                            "the data cannot determine this, as its columns depend on others",
+                        );
+                    }
+                    restrictions.push(Restriction { combination, value });
                 }
-                _ => restrictions.push(Restriction {
-                    combination: named
-                        .iter()
-                        .map(|(weight, columns)| (columns.start, *weight))
-                        .collect(),
-                    value,
-                }),
             }
         }
         Ok(restrictions)
@@ -208,7 +210,9 @@ impl<'a> Reader<'a> {
             let names = || self.names.iter().map(|(name, _)| *name);
             return Err(self.error("expected a coefficient or a number here").help(
                 match words::nearest(self.word(), names()) {
-                    Some(nearest) => format!("did you mean `{nearest}`?"),
+                    Some(nearest) => format!(
+                        "did you mean `{nearest}`? A reference level has no coefficient: it is 0"
+                    ),
                     None => format!("the coefficients are {}", words::names(names())),
                 },
             ));

@@ -257,13 +257,13 @@ impl Series {
         Ok(())
     }
 
-    /// The rows from the earliest on, and whether any share a time. Those keep the data's order.
-    pub fn sorted(&self) -> (Vec<&[f64]>, bool) {
+    /// The rows from the earliest on, and how many repeat a time. Those keep the data's order.
+    pub fn sorted(&self) -> (Vec<&[f64]>, usize) {
         let mut order: Vec<(f64, usize)> = self.times.iter().copied().zip(0..).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         let width = self.values.len() / self.times.len().max(1);
-        let has_ties = order.windows(2).any(|pair| pair[0].0 == pair[1].0);
-        (order.iter().map(|(_, row)| &self.values[row * width..][..width]).collect(), has_ties)
+        let ties = order.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
+        (order.iter().map(|(_, row)| &self.values[row * width..][..width]).collect(), ties)
     }
 }
 

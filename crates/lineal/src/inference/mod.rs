@@ -8,5 +8,5 @@ mod wald;
 
 pub(crate) use covariance::{Blind, Covariance};
 pub(crate) use meat::{ByGroup, ClusterPass, RobustPass, Scores, Series, SeriesPass};
-pub(crate) use sandwich::{Inferred, Sandwich};
+pub(crate) use sandwich::{Inferred, Sandwich, default_lags};
 pub(crate) use wald::Tester;

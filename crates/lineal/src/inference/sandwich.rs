@@ -153,6 +153,17 @@ impl Sandwich<'_> {
             clusters: counts,
             ..ErrorsUsed::new("cluster", None)
         };
+        let label = |factor: usize| &frame.factors[factor].label;
+        let is_cluster =
+            |factor: usize| clusters.iter().any(|&cluster| label(cluster) == label(factor));
+        for term in self.design.predictor_terms().filter(|term| term.factor.is_some_and(is_cluster))
+        {
+            let message = format!(
+                "Each level of `{}` is one cluster, so the standard errors of its coefficients, and of the intercept, are far too small. Absorb it instead.",
+                term.name
+            );
+            inferred.notes.push(Note::new("level_is_cluster", message));
+        }
         if fewest < 10.0 {
             let message = format!(
                 "With only {}, clustered errors are unreliable and tend to be too small.",
@@ -182,7 +193,7 @@ impl Sandwich<'_> {
             )
             .help("cluster by a period, such as the month, or fit on one machine"));
         };
-        let lags = lags.unwrap_or((4.0 * (self.n as f64 / 100.0).powf(2.0 / 9.0)) as usize);
+        let lags = lags.unwrap_or(default_lags(self.n));
         if lags as u64 >= self.n {
             return Err(Error::model(format!(
                 "{lags} lags need more than the {} fitted",
@@ -193,7 +204,7 @@ impl Sandwich<'_> {
         let series = executor
             .run(&self.design.frame, &SeriesPass { scoring: self.scoring(), whitening, time })?
             .state;
-        let ((scores, has_ties), size) = (series.sorted(), self.whitener().rows.len());
+        let ((scores, ties), size) = (series.sorted(), self.whitener().rows.len());
         let (mut matrix, mut window, mut windows) =
             (Mat::zeros(size, size), vec![0.0; size], Vec::new());
         for last in 0..scores.len() + lags {
@@ -215,7 +226,7 @@ impl Sandwich<'_> {
         inferred.used.kind = "hac".to_owned();
         inferred.used.description =
             format!("Newey-West over {name}, {}", words::counted(lags as u64, "lag"));
-        if has_ties {
+        if ties > 0 {
             let message = format!(
                 "Some rows share a value of `{name}`, and are taken in the data's order. For a panel, cluster instead."
             );
@@ -285,6 +296,11 @@ impl Sandwich<'_> {
         });
         Ok(())
     }
+}
+
+/// Newey and West's rule of thumb.
+pub(crate) fn default_lags(rows: u64) -> usize {
+    (4.0 * (rows as f64 / 100.0).powf(2.0 / 9.0)) as usize
 }
 
 /// `R M Rᵀ` in double-double, since `M` may be as badly conditioned as the design's own moments.

@@ -77,6 +77,20 @@ impl<'a> Tester<'a> {
         Some(gaps.iter().map(|gap| gap * gap).sum())
     }
 
+    /// The changes to the coefficients that would leave every fitted value as it is.
+    fn relations(&self) -> impl Iterator<Item = Vec<(usize, f64)>> {
+        self.aliases.iter().map(|alias| [&alias.relation[..], &[(alias.column, -1.0)]].concat())
+    }
+
+    pub(super) fn is_estimable(&self, combination: &[(usize, f64)]) -> bool {
+        self.relations().all(|relation| {
+            let entry = |column| {
+                relation.iter().find(|(other, _)| *other == column).map_or(0.0, |(_, entry)| *entry)
+            };
+            part_along(combination, entry).is_none()
+        })
+    }
+
     fn is_aliased(&self, column: usize) -> bool {
         self.aliases.iter().any(|alias| alias.column == column)
     }
@@ -100,7 +114,7 @@ impl<'a> Tester<'a> {
 
     /// The restrictions that drop some columns. What the remaining columns could do in their
     /// place is not restricted, so the result does not depend on which alias was left out.
-    fn dropping(
+    pub(super) fn dropping(
         &self,
         columns: impl IntoIterator<Item = usize>,
         kept: Option<&[(usize, f64)]>,
@@ -108,18 +122,11 @@ impl<'a> Tester<'a> {
         let mut combinations: Vec<Vec<(usize, f64)>> =
             columns.into_iter().map(|column| vec![(column, 1.0)]).collect();
         let mut free = vec![0.0; self.estimates.len()];
-        let relations = self
-            .aliases
-            .iter()
-            .map(|alias| [&alias.relation[..], &[(alias.column, -1.0)]].concat());
-        for relation in relations.chain(kept.map(<[_]>::to_vec)) {
+        for relation in self.relations().chain(kept.map(<[_]>::to_vec)) {
             free.fill(0.0);
             relation.into_iter().for_each(|(column, weight)| free[column] = weight);
-            let along = |combination: &Vec<(usize, f64)>| {
-                let terms = || combination.iter().map(|&(column, weight)| weight * free[column]);
-                Some(terms().sum::<f64>())
-                    .filter(|sum| sum.abs() > 1e-9 * terms().map(f64::abs).sum::<f64>())
-            };
+            let along =
+                |combination: &[(usize, f64)]| part_along(combination, |column| free[column]);
             let Some(last) =
                 combinations.iter().rposition(|combination| along(combination).is_some())
             else {
@@ -178,4 +185,14 @@ impl<'a> Tester<'a> {
         };
         design.predictor_terms().map(test).collect()
     }
+}
+
+/// A combination's inner product with a direction, unless that cancels.
+pub(super) fn part_along(
+    combination: &[(usize, f64)],
+    direction: impl Fn(usize) -> f64,
+) -> Option<f64> {
+    let terms = || combination.iter().map(|&(column, weight)| weight * direction(column));
+    Some(terms().sum::<f64>())
+        .filter(|sum| sum.abs() > super::Blind::CANCELLED * terms().map(f64::abs).sum::<f64>())
 }

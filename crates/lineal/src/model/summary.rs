@@ -246,9 +246,16 @@ pub struct Holdout {
 }
 
 impl Summary {
-    /// The coefficient of this name.
+    /// The coefficient of this name. `a:b` also finds `b:a`.
     pub fn coefficient(&self, term: &str) -> Option<&Coefficient> {
-        self.coefficients.iter().find(|coefficient| coefficient.term == term)
+        fn parts(name: &str) -> std::collections::BTreeSet<&str> {
+            name.split(':').collect()
+        }
+        let is_reordered = |found: &&Coefficient| {
+            found.term.len() == term.len() && parts(&found.term) == parts(term)
+        };
+        let exact = self.coefficients.iter().find(|found| found.term == term);
+        exact.or_else(|| self.coefficients.iter().filter(|_| term.contains(':')).find(is_reordered))
     }
 
     /// The estimate of the coefficient of this name.

@@ -208,3 +208,40 @@ fn verdicts_do_not_depend_on_parts_or_machines() {
         "cluster",
     );
 }
+
+#[test]
+fn remedies_work_on_timestamps_slopes_by_level_and_long_memory() {
+    let random = &mut Random::new(9);
+    let (mut x, mut e, noise) = (random.normals(4000), random.normals(4000), random.normals(4000));
+    for row in 1..4000 {
+        (x[row], e[row]) = (x[row] + 0.97 * x[row - 1], e[row] + 0.97 * e[row - 1]);
+    }
+    let column = |value: &dyn Fn(usize) -> f64| (0..4000).map(value).collect::<Vec<_>>();
+    let data = Table::new()
+        .numbers("t", column(&|row| 1.7e12 + row as f64))
+        .numbers("curved", column(&|row| (row as f64 / 1e3).powi(2) + noise[row]))
+        .numbers("crossed", column(&|row| x[row] * (row % 2) as f64 + noise[row]))
+        .numbers("slow", column(&|row| x[row] + e[row]))
+        .text("g", (0..4000).map(|row| ["a", "b"][row % 2]))
+        .numbers("x", &x);
+    let found = |formula: &str, given, premise: Premise| {
+        let check = lineal::fit(formula, &data, &options(given)).unwrap().check(&data).unwrap();
+        check.assumptions[premise as usize].clone()
+    };
+    for formula in ["curved ~ t", "crossed ~ x + g"] {
+        let remedy = found(formula, json!({}), Premise::FunctionalForm).remedy.unwrap();
+        assert_ne!(
+            found(&remedy, json!({}), Premise::FunctionalForm).verdict,
+            Verdict::Fail,
+            "{remedy}"
+        );
+    }
+    let remedy =
+        found("slow ~ x", json!({"time": "t", "se": "hac"}), Premise::Independence).remedy.unwrap();
+    let lags: usize = remedy.strip_prefix("--lags ").unwrap().parse().unwrap();
+    assert_eq!(
+        found("slow ~ x", json!({"time": "t", "se": "hac", "lags": lags}), Premise::Independence)
+            .verdict,
+        Verdict::Handled
+    );
+}

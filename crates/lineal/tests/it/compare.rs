@@ -31,6 +31,16 @@ fn nested_models_get_the_f_test_on_the_same_rows() {
 }
 
 #[test]
+fn the_order_within_a_term_does_not_hide_nesting() {
+    let comparison = lineal::compare(
+        &["y ~ x * g", "y ~ g * x + region"],
+        &mixed_table(400, 9),
+        &Options::default(),
+    );
+    assert_eq!(comparison.unwrap().tests[0].test.df1, 2);
+}
+
+#[test]
 fn nested_tests_obey_the_standard_errors() {
     let data = mixed_table(400, 9);
     let comparison =

@@ -138,3 +138,19 @@ fn robust_errors_that_mean_nothing_are_not_given() {
     let (fit, _) = pass("two_clusters");
     assert!(note(&fit.notes, "variance_vanished").contains("`arm`") && fit.f_statistic.is_none());
 }
+
+#[test]
+fn only_what_is_estimable_is_tested() {
+    let test = |formula, hypothesis| {
+        let fit = lineal::fit(
+            formula,
+            &open("traps/exact_collinear.csv"),
+            &options(&json!(["--test", hypothesis])),
+        );
+        fit.map(|fit| fit.test.unwrap().value)
+    };
+    assert!(test("y ~ a + b + total", "a = 0").unwrap_err().problem.contains("cannot determine"));
+    let (aliased, plain) =
+        (test("y ~ a + b + total", "a + total = 0.5"), test("y ~ a + b", "a = 0.5"));
+    crate::support::assert_close(aliased.unwrap(), plain.unwrap(), 1e-9, "a + total");
+}
