@@ -93,3 +93,7 @@ fn say(message: &str) {
     let lines: Vec<String> = message.lines().map(lineal_view::printable).collect();
     let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
