@@ -34,7 +34,9 @@ for row, value in enumerate(["x", 1, 2]):
 old.save(HERE / "houses.xls")
 
 LEVELS, GRADES = ["low", "mid", "high"], ["high", "low", "mid"]
-frame = pd.DataFrame({"grade": pd.Categorical(GRADES, LEVELS)}, index=pd.Index([7, 3, 5], name="id"))
+frame = pd.DataFrame(
+    {"grade": pd.Categorical(GRADES, LEVELS)}, index=pd.Index([7, 3, 5], name="id")
+)
 frame.to_parquet(HERE / "pandas.parquet")
 pl.DataFrame({"grade": pl.Series(GRADES, dtype=pl.Enum(LEVELS))}).write_parquet(
     HERE / "polars.parquet"
