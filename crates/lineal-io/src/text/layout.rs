@@ -327,7 +327,8 @@ impl<'a> Table<'a> {
         let names: Levels = rows.clone().filter_map(|row| self.sample.cells(row).next()).collect();
         self.sample.width(header) + 1 == self.width
             && names.len() == rows.len()
-            && (self.width > 2 || self.sample.is_quoted(header + 1))
+            // Between commas, the extra field could as well come from a decimal comma.
+            && ((self.width > 2 && self.sample.separator != b',') || self.sample.is_quoted(header + 1))
             && rows.clone().all(|row| self.sample.width(row) >= self.width)
             && self.is_used(self.width - 1, header + 1)
     }

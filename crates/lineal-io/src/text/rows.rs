@@ -47,7 +47,7 @@ impl Text<'_> {
             let found = records.lines.len();
             let fault = self.keep_rows(records);
             if self.is_last && fault.is_ok() && self.only_blanks_from(at) {
-                self.drop_totals(records);
+                self.drop_totals(records, self.part == 0 && rows == 0);
             }
             is_regular &= records.lines.len() == found && !records.has_gaps && !records.has_breaks;
             if !records.lines.is_empty() && !take(&Tile { part: self, records, first_row: rows })? {
@@ -140,7 +140,7 @@ impl Text<'_> {
     }
 
     /// Leaves out the file's last row if its only word is one like `Total`, found in no other row.
-    fn drop_totals(&self, records: &mut Records) {
+    fn drop_totals(&self, records: &mut Records, is_whole_file: bool) {
         let Some(&last) = records.lines.last() else { return };
         let looks_like_totals = || {
             let cells: Vec<_> = records.fields(self.bytes, last).map(cell::text).collect();
@@ -152,11 +152,30 @@ impl Text<'_> {
                 && filled.all(is_value)
                 && memchr::memmem::find_iter(rows(), label).count() == 1
                 && (self.part > 0 || count_lines(rows()) > 2)
+                && !(is_whole_file && self.ends_in_no_sum(records))
         };
         if self.file.totals.unwrap_or_else(looks_like_totals) {
             records.lines.pop();
             self.file.has_totals.store(true, Ordering::Relaxed);
         }
+    }
+
+    /// Whether the last row's numbers are plainly not the sums of the rows above, as when a firm
+    /// is called Total.
+    fn ends_in_no_sum(&self, records: &Records) -> bool {
+        let numbers = |&line: &Line| -> Vec<Option<f64>> {
+            records
+                .fields(self.bytes, line)
+                .map(|field| cell::trim(&cell::text(field)).parse().ok())
+                .collect()
+        };
+        let mut rows: Vec<_> = records.lines.iter().map(numbers).collect();
+        let last = rows.pop().unwrap_or_default();
+        let misses = |(column, total): (usize, &Option<f64>)| {
+            let sum: Option<f64> = rows.iter().map(|row| *row.get(column)?).sum();
+            total.map(|total| sum.is_some_and(|sum| (sum - total).abs() > 0.01 * total.abs()))
+        };
+        last.iter().enumerate().filter_map(misses).reduce(|all, next| all && next).unwrap_or(false)
     }
 
     fn place(&self, position: usize) -> Place {

@@ -132,6 +132,7 @@ fn a_last_row_of_totals_is_left_out() {
     assert_says(notes(&data), &["totals"]);
     let kept = ReadOptions { totals: Some(false), ..ReadOptions::default() };
     assert_eq!(read_with(text, &kept).unwrap()[0].1.len(), 4);
+    assert_eq!(read_text("firm,n\nAcme,5\nBolt,7\nCore,9\nTotal,4\n")[0].1.len(), 4);
     assert_eq!(read_text("sex,n\nf,1\nTotal,1\nf,2\nTotal,2\n")[0].1.len(), 4);
 }
 
