@@ -146,17 +146,21 @@ fn remainder(fit: &Fit) -> Vec<Block> {
     blocks.filter(|block| !matches!(block, Block::Facts(_))).collect()
 }
 
+/// The coefficients of all the fits. The statistic gives up its column to the group.
 fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
+    fn without_statistic<T>(row: Vec<T>) -> impl Iterator<Item = T> {
+        row.into_iter().enumerate().filter(|(column, _)| *column != 3).map(|(_, cell)| cell)
+    }
     let fullest = fits.iter().find(|fit| fit.standard_errors.is_some()).unwrap_or(&fits[0]);
     let header = summary::coefficients(fullest).header;
+    let width = header.len();
     let rows = fits.iter().flat_map(|fit| {
-        let width = header.len();
         summary::coefficients(fit).rows.into_iter().map(move |mut row| {
             row.resize(width, Cell::number(None, 1));
-            keys(overview, fit).chain(row).collect()
+            keys(overview, fit).chain(without_statistic(row)).collect()
         })
     });
-    Table::new(key_names(overview, by).chain(header.iter().map(String::as_str)), rows)
+    Table::new(key_names(overview, by).map(str::to_owned).chain(without_statistic(header)), rows)
 }
 
 fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {

@@ -103,12 +103,14 @@ pub(crate) fn coefficients(fit: &Fit) -> Table {
 
 /// `F(1, 2928) = 2923, p = 1.2e-40`
 pub(crate) fn f_test(test: &FTest) -> String {
-    let df2 = test.df2.map_or("∞".to_owned(), |df2| df2.to_string());
     let p = match p_value(test.p_value) {
         p if p.starts_with('<') => p.replace('<', "< "),
         p => format!("= {p}"),
     };
-    format!("F({}, {df2}) = {}, p {p}", test.df1, number(test.value, 4))
+    match test.df2 {
+        Some(df2) => format!("F({}, {df2}) = {}, p {p}", test.df1, number(test.value, 4)),
+        None => format!("χ²({}) = {}, p {p}", test.df1, number(test.value * test.df1 as f64, 4)),
+    }
 }
 
 fn quality(fit: &Fit) -> Vec<String> {

@@ -3,4 +3,5 @@
 mod commands;
 mod docs;
 mod methods;
+mod several;
 mod shell;

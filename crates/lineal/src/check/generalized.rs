@@ -47,10 +47,9 @@ pub(super) fn judge(
             None => Premise::FunctionalForm
                 .verdict(Verdict::NotTestable, "The fit leaves too little error to judge by."),
         };
-    let family = model.family;
     check.assumptions = vec![
         form,
-        zero_mean(&measured.design, model),
+        zero_mean(&measured.design),
         Premise::Exogeneity.verdict(
             Verdict::NotTestable,
             "Data cannot show this, so read the coefficients as associations.",
@@ -59,7 +58,7 @@ pub(super) fn judge(
         variance(fit, model),
         separation(fit, collinearity),
         Premise::Normality
-            .verdict(Verdict::NotApplicable, format!("A {family} model does not assume it.")),
+            .verdict(Verdict::NotApplicable, "A generalised model does not assume it."),
     ];
     Ok(check)
 }
@@ -207,20 +206,17 @@ fn functional_form(
     Ok(if !fails && (bins_fail || minor && found.verdict == Verdict::Ok) { by_bins } else { found })
 }
 
-fn zero_mean(design: &Design, model: &Generalized) -> Assumption {
-    match design.intercept {
-        true => Premise::ZeroMean.verdict(
+fn zero_mean(design: &Design) -> Assumption {
+    let (verdict, message) = match design.intercept {
+        true => (
             Verdict::ByConstruction,
             "The intercept absorbs any constant error, so this cannot be checked.",
         ),
-        false => Premise::ZeroMean.verdict(
-            Verdict::NotApplicable,
-            format!(
-                "For a {} model, a missing intercept shows in the binned residuals.",
-                model.family
-            ),
-        ),
-    }
+        false => {
+            (Verdict::NotApplicable, "A missing intercept would show in the binned residuals.")
+        }
+    };
+    Premise::ZeroMean.verdict(verdict, message)
 }
 
 fn independence(fit: &Fit) -> Assumption {
@@ -246,10 +242,10 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
     };
     let (family, times) = (model.family, two_digits(ratio));
     let found = Premise::ConstantVariance.graded(p_value, ratio, ratio >= HARMFUL, |verdict| match verdict {
-        Verdict::Ok => format!("No sign of overdispersion: the variance is {times} times the {family}'s."),
-        Verdict::Minor => format!("Overdispersion: the variance is {times} times the {family}'s, which is too little to matter."),
+        Verdict::Ok => format!("No sign of overdispersion: the variance is {times} times what --family {family} allows."),
+        Verdict::Minor => format!("Overdispersion: the variance is {times} times what --family {family} allows, which is too little to matter."),
         _ => format!(
-            "Overdispersion: the variance is {times} times the {family}'s, so classical standard errors are {} times too small.",
+            "Overdispersion: the variance is {times} times what --family {family} allows, so classical standard errors are {} times too small.",
             two_digits(ratio.sqrt()),
         ),
     });
