@@ -5,6 +5,7 @@
 mod check;
 mod compare;
 mod document;
+mod effects;
 mod explain;
 mod generalized;
 mod method;

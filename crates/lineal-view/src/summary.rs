@@ -3,6 +3,7 @@
 use lineal::{Coefficient, FTest, Fit, TermTest, words};
 
 use crate::document::{Block, Cell, Document, Table, number, p_value};
+use crate::effects;
 use crate::generalized;
 
 /// An equation with more terms than this is cut short: the table has them all.
@@ -13,10 +14,14 @@ pub fn summary(fit: &Fit) -> Document {
     let mut document = Document::default();
     document.heading(format!("{}, fitted on {}", fit.formula, words::counted(fit.n, "row")));
     document.push(Block::Code(equation(fit)));
-    document.push(Block::Table(coefficients(fit)));
+    if !fit.coefficients.is_empty() {
+        document.push(Block::Table(coefficients(fit)));
+    }
     document.blocks.extend(generalized::ratios(fit));
+    effects::tables(&mut document, fit);
     document.push(Block::Facts([generalized::facts(fit), quality(fit)].concat()));
     let mut settings = Vec::from_iter(crate::method::sentences(fit));
+    settings.extend(effects::setting(fit));
     settings.extend(generalized::sentence(fit));
     if !fit.reference_levels.is_empty() {
         let references = fit
@@ -70,6 +75,9 @@ pub fn equation(fit: &Fit) -> Vec<String> {
             .filter(|&more| more > 0)
             .map(|more| format!("+ {}", words::counted(more as u64, "more term"))),
     );
+    for piece in effects::pieces(fit) {
+        pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
+    }
     pieces.extend(fit.offset().map(|offset| format!("+ {offset}")));
     pieces
 }
@@ -98,7 +106,14 @@ pub(crate) fn coefficients(fit: &Fit) -> Table {
     let percent = number(100.0 * fit.level, 6);
     let (low, high) = (format!("{percent}% low"), format!("{percent}% high"));
     let statistic = if errors.df.is_some() { "t" } else { "z" };
-    Table::new(["term", "estimate", "std. error", statistic, "p", &low, &high], rows)
+    let mut table =
+        Table::new(["term", "estimate", "std. error", statistic, "p", &low, &high], rows);
+    if fit.hierarchy.is_some() {
+        table.header.insert(4, "df".to_owned());
+        let dfs = fit.coefficients.iter().map(|coefficient| Cell::number(coefficient.df, 3));
+        table.rows.iter_mut().zip(dfs).for_each(|(row, df)| row.insert(4, df));
+    }
+    table
 }
 
 /// `F(1, 2928) = 2923, p = 1.2e-40`
@@ -134,6 +149,7 @@ fn quality(fit: &Fit) -> Vec<String> {
         [("log-likelihood", fit.log_likelihood, 7), ("AIC", fit.aic, 7), ("BIC", fit.bic, 7)];
     let errors = errors.into_iter().filter_map(fact);
     errors
+        .chain(effects::facts(fit))
         .chain(fit.f_statistic.as_ref().map(f_test))
         .chain(likelihood.into_iter().filter_map(fact))
         .collect()

@@ -29,6 +29,10 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub by: Option<String>,
 
+    /// Fit random effects by maximum likelihood, not REML
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub ml: bool,
+
     /// How to find the coefficients
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Method"))]
     pub method: Method,

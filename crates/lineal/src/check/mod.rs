@@ -7,6 +7,7 @@ mod binned;
 mod classic;
 mod dependence;
 mod generalized;
+mod groups;
 mod influential;
 mod judge;
 mod probes;
@@ -77,6 +78,7 @@ impl Fit {
         check.advice = evidence.reconcile(&mut check.assumptions)?;
         check.classic = Some(classic::statistics(&evidence));
         check.influential = scanned.influential;
+        groups::amend(self, &mut check);
         if let Some(row) =
             check.influential.first().filter(|row| row.cooks_distance > 1.0 && self.n >= 30)
         {

@@ -76,7 +76,7 @@ pub(super) fn probe(
         return Ok(probed);
     }
     let own = 0..design.predictors().end;
-    if !design.intercept {
+    if !design.intercept && !design.absorbs() {
         let basis = Basis::new(moments, design.predictors());
         if basis.determines(CONSTANT).is_none() {
             let (with, df) =
@@ -89,10 +89,12 @@ pub(super) fn probe(
         }
     }
 
-    let sample = Sample::of(&measured.read_by_part, moments.n);
+    // A sample would leave most absorbed levels with too few rows.
+    let sample = Sample::of(&measured.read_by_part, moments.n).filter(|_| !design.absorbs());
     let probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
     let log = Some(design.responses[0].number)
-        .filter(|&number| measured.spans[number].min > 0.0 && design.offset.is_none());
+        .filter(|&number| measured.spans[number].min > 0.0 && design.offset.is_none())
+        .filter(|_| !design.has_groups());
     let log = log
         .map(|number| &design.frame.numbers[number].expr)
         .filter(|expr| matches!(expr, Expr::Input(_)));
@@ -124,21 +126,25 @@ pub(super) fn probe(
     probed.design = with_probes(&kept_probes);
     let columns: Vec<usize> = (0..first).chain(kept.iter().map(|index| first + index)).collect();
     let mut moments = screened.moments.only(&columns);
+    let absorbed = design.absorbed.parameters.saturating_sub(1) as f64;
     let fit_chosen = |moments: &Moments| {
         let [without, with] = [0, chosen.len()].map(|count| {
             let basis = Basis::new(moments, own.clone().chain(first..first + count));
             let regression = basis.regress(response);
             (
                 regression.line,
-                regression.residual.value() / (moments.n as f64 - basis.rank() as f64).sqrt(),
+                regression.residual.value()
+                    / (moments.n as f64 - basis.rank() as f64 - absorbed).sqrt(),
             )
         });
         (missed(without.1, with.1), with)
     };
     let matters = fit_chosen(&moments).0 >= 0.1;
-    if matters && sample.is_some() {
+    if matters && sample.is_some() || design.absorbs() {
         // A sample's coefficients would leave errors of their own in the other rows' residuals.
-        moments = measure(executor, probed.design.clone())?.moments;
+        // Measuring also takes absorbed effects from the probes.
+        let whole = measure(executor, probed.design.clone())?;
+        (probed.design, moments) = (Arc::unwrap_or_clone(whole.design), whole.moments);
     }
     probed.design.lay_out()?;
     let (size, (line, sigma)) = fit_chosen(&moments);
@@ -185,7 +191,8 @@ fn variables(measured: &Measured) -> Vec<Variable> {
     let Measured { design, moments, spans, .. } = measured;
     let numbers = &design.frame.numbers;
     let variable = |term: &crate::design::Term| {
-        let mut number = term.numbers[0];
+        // The first number with this expression is the one that keeps any absorbed effects.
+        let mut number = numbers.iter().position(|of| of.expr == numbers[term.numbers[0]].expr)?;
         if let (Expr::Learned { of, .. }, true) =
             (&numbers[number].expr, term.name.starts_with("poly"))
         {
@@ -220,8 +227,9 @@ fn variables(measured: &Measured) -> Vec<Variable> {
             is_positive: span.min > 0.0,
         })
     };
-    let simple =
-        design.predictor_terms().filter(|term| term.parts.len() == 1 && term.factor.is_none());
+    let simple = design
+        .predictor_terms()
+        .filter(|term| matches!(&term.parts[..], [part] if part.coding.factor().is_none()));
     simple.filter_map(variable).take(SQUARED).collect()
 }
 
@@ -307,8 +315,11 @@ fn select(
     };
     let mut squares: Vec<Double> = (0..=count).map(|index| left(index, index)).collect();
     let mut with_response: Vec<Double> = (0..=count).map(|index| left(index, count)).collect();
-    let floors: Vec<f64> =
-        columns.iter().map(|&column| 1e-18 * moments.get(column, column).value()).collect();
+    let floor = |&column: &usize| {
+        let rounding = 1e-13 * moments.size(column) * moments.shifts[column].scale;
+        (1e-18 * moments.get(column, column).value()).max(rounding * rounding)
+    };
+    let floors: Vec<f64> = columns.iter().map(floor).collect();
     let ranked = |squares: &[Double], with_response: &[Double]| {
         let open = (0..count).filter(|&index| squares[index].value() > floors[index]);
         let mut gains: Vec<_> = open

@@ -287,9 +287,17 @@ impl Pass for ScanPass {
 
         let (middle, spread) = self.fitted;
         let offset = design.offset.map(|offset| block.numbers[offset]);
+        // Groups' effects are no part of the columns that `middle` and `spread` describe.
+        let within = design
+            .has_groups()
+            .then(|| block.numbers[design.columns[design.response_column()].number]);
         let fitted: Vec<f64> = (0..rows)
             .map(|row| {
-                (values.fitted[row] - offset.map_or(0.0, |offset| offset[row]) - middle) / spread
+                let fitted = match within {
+                    Some(response) => response[row] - values.residual[row],
+                    None => values.fitted[row] - offset.map_or(0.0, |offset| offset[row]),
+                };
+                (fitted - middle) / spread
             })
             .collect();
         sums.classic.add(design, block, &self.origin, [&fitted, e, &roots]);

@@ -189,7 +189,7 @@ impl Evidence<'_> {
             _ => format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {}.", harms.join(" and ")),
         });
         match self.fit.model.covariance.is_some()
-            && self.fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical")
+            && self.fit.standard_errors.as_ref().is_some_and(|errors| errors.is_robust())
         {
             true => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),

@@ -61,17 +61,17 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
 
 /// The names of the source's columns that a term is made from.
 fn sources<'a>(design: &'a Design, term: &'a Term) -> Vec<&'a str> {
-    let inputs = design.frame.numbers[term.numbers[0]]
-        .expr
-        .inputs()
-        .into_iter()
+    let inputs = (term.numbers.first().into_iter())
+        .flat_map(|&number| design.frame.numbers[number].expr.inputs())
         .map(|input| design.frame.inputs[input].name.as_str());
     let factors = term
         .parts
         .iter()
         .filter_map(|part| part.coding.factor())
         .map(|factor| design.frame.factors[factor].name.as_str());
-    inputs.chain(factors).collect()
+    let mut sources: Vec<&str> = inputs.chain(factors).collect();
+    sources.dedup();
+    sources
 }
 
 /// How much of a term the unrelated terms explain, beyond what its own lower-order terms do.
@@ -87,7 +87,9 @@ fn inflation(measured: &Measured) -> Vec<Vif> {
         |term: &Term| term.columns.clone().filter(|&column| is_kept[column]).collect::<Vec<_>>();
     let is_compound = |index: usize| {
         let (term, sources) = &terms[index];
-        sources.len() > 1 || matches!(design.frame.numbers[term.numbers[0]].expr, Expr::Power(..))
+        let is_power =
+            |&number: &usize| matches!(design.frame.numbers[number].expr, Expr::Power(..));
+        sources.len() > 1 || term.numbers.first().is_some_and(is_power)
     };
     let is_above = |high: usize, low: usize| {
         high > low

@@ -86,12 +86,15 @@ pub fn compare<'a>(
         .map(|formula| Design::bind(formula, executor.source(), options))
         .collect::<Result<_>>()?;
     let (units, same_response) = common_units(&designs)?;
+    let has_random = designs.iter().any(|design| !design.random.is_empty());
     let fit = |formula: &Formula| {
         let mut design = Design::bind(formula, executor.source(), options)?;
         for input in designs.iter().flat_map(|other| &other.frame.inputs) {
             design.frame.input(&input.name, &input.field, input.form);
         }
-        fit_design(&executor, formula, design, options)
+        // Restricted likelihoods cannot be compared between different fixed effects.
+        let ml = !design.random.is_empty() || options.ml && !has_random;
+        fit_design(&executor, formula, design, &Options { ml, ..options.clone() })
     };
     let fits: Vec<Fit> = formulas.iter().map(fit).collect::<Result<_>>()?;
     if let Some(other) = fits.iter().find(|other| other.n != fits[0].n) {
@@ -123,6 +126,10 @@ pub fn compare<'a>(
         })
     };
     let mut notes: Vec<Note> = fits[0].notes.iter().filter(is_shared).cloned().collect();
+    if has_random && !options.ml {
+        let message = "Random effects are fitted by maximum likelihood here, so that AIC and BIC can be compared.";
+        notes.push(Note::new("maximum_likelihood", message));
+    }
     if !same_response {
         let message = format!(
             "The responses differ, so only errors in units of `{units}` are compared: R², AIC and BIC would mislead."

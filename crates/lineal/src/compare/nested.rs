@@ -19,7 +19,8 @@ pub(super) fn test(
             fit.offset().map(str::to_owned),
         ))
     };
-    if added == 0 || sides(smaller)? != sides(larger)? {
+    let has_random = smaller.hierarchy.is_some() || larger.hierarchy.is_some();
+    if added == 0 || has_random || sides(smaller)? != sides(larger)? {
         return Ok(None);
     }
     let has = |fit: &Fit, name: &str| fit.coefficient(name).is_some();

@@ -10,14 +10,17 @@ impl Design {
     pub fn bind(formula: &Formula, source: &dyn Source, options: &Options) -> Result<Self> {
         let mut binder = Binder::new(formula, source);
         let mut predictors = binder.expand(&formula.predictors, options)?;
-        if let Some(node) = formula.absorbed.as_ref().or(predictors.random.first()) {
-            return Err(formula.error(&node.span, "absorbed and random effects are not supported"));
-        }
-        binder.design.intercept = predictors.intercept;
+        let groups = binder.groups(&predictors, options)?;
+        // Absorbed effects hold the intercept, whatever the formula says of it.
+        binder.design.intercept = predictors.intercept && !binder.design.absorbs();
+        predictors.intercept |= binder.design.absorbs();
         binder.terms(&predictors, Role::Predictor)?;
         let instrumented = formula.instrumented.as_ref();
         if let Some((endogenous, _)) = instrumented {
             binder.plain_terms(endogenous, Role::Endogenous, options)?;
+        }
+        for (node, factors) in predictors.random.iter().zip(&groups) {
+            binder.random_term(node, factors, options)?;
         }
         let offset = binder.offset(std::mem::take(&mut predictors.offsets))?;
         let frame = &binder.design.frame;
@@ -36,7 +39,7 @@ impl Design {
 }
 
 impl Binder<'_> {
-    fn expand(&self, side: &Node, options: &Options) -> Result<Terms> {
+    pub fn expand(&self, side: &Node, options: &Options) -> Result<Terms> {
         formula::expand(self.formula, side, &|| self.other_columns(options), &|node| {
             self.column(node)
         })
@@ -51,6 +54,7 @@ impl Binder<'_> {
             .flat_map(|(endogenous, instruments)| [endogenous, instruments]);
         let nodes = formula.responses.iter().chain(&formula.absorbed).chain(instrumented);
         let names = nodes.flat_map(Node::names).chain(options.columns());
+        let names = names.chain(super::groups::group_names(&formula.predictors));
         let taken: Vec<usize> = names.filter_map(|name| self.names.find(name).ok()).collect();
         // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
         let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
@@ -61,8 +65,12 @@ impl Binder<'_> {
             .collect()
     }
 
-    /// The terms of a side that has no intercept or offset of its own.
     fn plain_terms(&mut self, side: &Node, role: Role, options: &Options) -> Result<()> {
+        self.terms(&self.expand_plain(side, options)?, role)
+    }
+
+    /// The terms of a side that has no intercept or offset of its own.
+    pub fn expand_plain(&self, side: &Node, options: &Options) -> Result<Terms> {
         let terms = self.expand(side, options)?;
         if !terms.intercept
             || terms.terms.is_empty()
@@ -71,10 +79,10 @@ impl Binder<'_> {
         {
             return Err(self.formula.error(&side.span, "expected columns joined by `+` here"));
         }
-        self.terms(&terms, role)
+        Ok(terms)
     }
 
-    fn terms(&mut self, side: &Terms, role: Role) -> Result<()> {
+    pub fn terms(&mut self, side: &Terms, role: Role) -> Result<()> {
         let mut values: Vec<Option<Value>> = vec![None; side.variables.len()];
         let mut lacks_constant = !side.intercept;
         for (index, term) in side.terms.iter().enumerate() {
@@ -173,7 +181,7 @@ impl Binder<'_> {
     }
 }
 
-fn times(left: &Expr, right: &Expr) -> Expr {
+pub(super) fn times(left: &Expr, right: &Expr) -> Expr {
     match left {
         Expr::Constant(1.0) => right.clone(),
         _ => Expr::binary(Operator::Times, left.clone(), right.clone()),

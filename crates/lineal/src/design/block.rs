@@ -86,6 +86,7 @@ pub(crate) struct Evaluator<'a> {
     frame: &'a Frame,
     source: &'a dyn Source,
     computed: Vec<Vec<f64>>,
+    demeaned: Vec<[f64; BLOCK_ROWS]>,
     codes: Vec<[u32; BLOCK_ROWS]>,
     coders: Vec<Coder>,
     /// For each input, whether the current block is known to hold only finite values.
@@ -102,6 +103,7 @@ impl<'a> Evaluator<'a> {
             frame,
             source,
             computed: frame.numbers.iter().map(|number| buffer(&number.expr)).collect(),
+            demeaned: vec![[0.0; BLOCK_ROWS]; frame.within.numbers.len()],
             codes: vec![[0; BLOCK_ROWS]; frame.factors.len()],
             coders: frame.factors.iter().map(Coder::new).collect(),
             clean: vec![false; frame.inputs.len()],
@@ -226,6 +228,7 @@ impl<'a> Evaluator<'a> {
                 unseen,
             );
         }
+        frame.within.apply(&mut numbers, &self.codes, &mut self.demeaned);
 
         let block = Block {
             weights: frame.weights.map(|weights| numbers[weights]),

@@ -15,6 +15,8 @@ pub(super) struct Coder {
     found: Levels,
     /// From the codes of `dictionary`, `numbers` or `pairs` to those of the levels.
     translation: Vec<u32>,
+    /// The entries of `translation` that this part has filled, of perhaps millions.
+    filled: Vec<u32>,
     dictionary: u64,
     numbers: Dictionary,
     pairs: Pairs,
@@ -26,6 +28,7 @@ impl Coder {
             known: factor.levels.clone(),
             found: Levels::default(),
             translation: Vec::new(),
+            filled: Vec::new(),
             dictionary: 0,
             numbers: Dictionary::default(),
             pairs: Pairs::default(),
@@ -39,7 +42,7 @@ impl Coder {
     /// Each part numbers its levels afresh, so that its state does not depend on its thread.
     pub fn finish_part(&mut self) -> Arc<Levels> {
         self.known.clone().unwrap_or_else(|| {
-            self.translation.clear();
+            self.filled.drain(..).for_each(|raw| self.translation[raw as usize] = NOT_LOOKED_UP);
             self.pairs = Pairs::default();
             Arc::new(std::mem::take(&mut self.found))
         })
@@ -72,6 +75,7 @@ impl Coder {
                     != labels.dictionary.id()
                 {
                     coder.translation.clear();
+                    coder.filled.clear();
                 }
                 codes.copy_from_slice(labels.codes);
                 dictionary = Some(labels.dictionary);
@@ -88,7 +92,7 @@ impl Coder {
             }),
         }
 
-        let Self { known, found, translation, numbers, pairs, .. } = coder;
+        let Self { known, found, translation, filled, numbers, pairs, .. } = coder;
         let name = |raw: u32| -> std::borrow::Cow<'_, str> {
             match *label {
                 Label::Input(_) | Label::Number(_) => {
@@ -114,13 +118,18 @@ impl Coder {
             if *translated == NOT_LOOKED_UP {
                 *translated = match known {
                     Some(known) => known.find(&name(raw)).unwrap_or(MISSING),
-                    None => found.intern(&name(raw)),
+                    None => {
+                        filled.push(raw);
+                        found.intern(&name(raw))
+                    }
                 };
             }
             *code = *translated;
             if *code == MISSING {
                 *keep = false;
-                unseen.add(&name(raw));
+                if frame.lenient || !frame.factors[factor].is_group {
+                    unseen.add(&name(raw));
+                }
             }
         }
     }

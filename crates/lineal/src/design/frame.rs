@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::expr::{Expr, Polynomials};
+use super::groups::Within;
 use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
 use crate::{Error, Result, words};
 
@@ -26,6 +27,7 @@ pub(crate) struct Frame {
     pub lenient: bool,
     /// The only rows to use, if not all.
     pub sample: Option<super::Sample>,
+    pub within: Within,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,6 +51,9 @@ pub(crate) struct Factor {
     pub reference: Option<String>,
     /// Once these are known, codes refer to them. Until then each pass finds its own.
     pub levels: Option<Arc<Levels>>,
+    /// Whether it serves absorbed or random effects, and nothing else. In a fit, a row whose
+    /// group is not among the known levels is a singleton, and is dropped.
+    pub is_group: bool,
 }
 
 /// A label for each row.
@@ -73,6 +78,7 @@ impl Default for Frame {
             weights: None,
             lenient: false,
             sample: None,
+            within: Within::default(),
         }
     }
 }
@@ -114,10 +120,11 @@ impl Frame {
             label: label.clone(),
             reference: reference.clone(),
             levels: None,
+            is_group: false,
         };
         position_or_push(
             &mut self.factors,
-            |factor| factor.label == label && factor.reference == reference,
+            |factor| factor.label == label && factor.reference == reference && !factor.is_group,
             make,
         )
     }

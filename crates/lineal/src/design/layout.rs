@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Coding, Column, Design, Frame, Label, Strand, Term};
+use super::bind::times;
+use super::{Coding, Column, Design, Expr, Frame, Label, Strand, Term};
+use crate::formula::Operator;
 use crate::source::{Levels, MISSING};
 use crate::{Error, Result, words};
 
@@ -64,10 +66,47 @@ impl Design {
         check_size(dense, dense * (dense + 1) / 2)
     }
 
+    /// Whether any column has a level.
+    pub fn has_levels(&self) -> bool {
+        self.terms.iter().any(|term| term.factor.is_some())
+    }
+
+    /// Each column of a term as arithmetic on the inputs.
+    pub fn formulas_of(&self, term: &Term) -> Vec<Expr> {
+        let expr = |number: usize| self.frame.numbers[number].expr.clone();
+        if term.factor.is_none() {
+            return term.numbers.iter().copied().map(expr).collect();
+        }
+        let formula = |cell: Cell<'_>| {
+            let factors = term.parts.iter().filter_map(|part| part.coding.factor());
+            factors
+                .zip(cell.levels)
+                .fold(expr(term.numbers[cell.number]), |product, (of, level)| {
+                    times(&product, &self.frame.indicator(of, level))
+                })
+        };
+        cells(&self.frame, term, None).into_iter().map(formula).collect()
+    }
+
+    /// Gives every column a number of its own, in place of its level.
+    pub fn spell_out(&mut self) -> Result<()> {
+        let columns = self.columns.len();
+        check_size(columns, columns * (columns + 1) / 2)?;
+        for index in 0..self.terms.len() {
+            if self.terms[index].factor.is_some() {
+                let formulas = self.formulas_of(&self.terms[index]);
+                let term = &mut self.terms[index];
+                let numbers = formulas.into_iter().map(|expr| self.frame.number(&term.name, expr));
+                (term.numbers, term.factor) = (numbers.collect(), None);
+            }
+        }
+        self.lay_out()
+    }
+
     pub fn lay_out(&mut self) -> Result<()> {
         let frame = &self.frame;
-        let parts =
-            self.terms.iter().flat_map(|term| &term.parts).filter_map(|part| part.coding.factor());
+        let parts = self.terms.iter().filter(|term| term.factor.is_some());
+        let parts = parts.flat_map(|term| &term.parts).filter_map(|part| part.coding.factor());
         let large = parts.max_by_key(|&factor| frame.levels(factor).len());
         let large = large.filter(|&factor| frame.levels(factor).len() >= LARGE_FACTOR);
         let (mut columns, mut strands) = (Vec::new(), Vec::new());
@@ -88,7 +127,7 @@ impl Design {
                     columns: unused.clone(),
                 }));
             }
-            for cell in cells(frame, term, large) {
+            for (position, cell) in cells(frame, term, large).into_iter().enumerate() {
                 let level = term.factor.and_then(|factor| match cell.levels[..] {
                     [level] => frame.levels(factor).find(level),
                     _ => {
@@ -99,13 +138,14 @@ impl Design {
                     strands[first_strand + cell.number].columns[level as usize] =
                         columns.len() as u32;
                 }
-                let (number, is_dense) = (term.numbers[cell.number], term.factor.is_none());
+                let is_dense = term.factor.is_none();
+                let number = term.numbers[if is_dense { position } else { cell.number }];
                 columns.push(Column {
                     name: cell.name,
                     term: index,
                     number,
                     is_dense,
-                    block: cell.block,
+                    block: cell.block.filter(|_| !is_dense),
                 });
             }
         }
@@ -173,6 +213,22 @@ fn cells<'a>(frame: &'a Frame, term: &Term, large: Option<usize>) -> Vec<Cell<'a
 }
 
 impl Frame {
+    /// 1 where a factor that is not a combination has this level, else 0.
+    fn indicator(&self, factor: usize, level: &str) -> Expr {
+        let compare = |operator, number: usize, value| {
+            Expr::binary(operator, self.numbers[number].expr.clone(), Expr::Constant(value))
+        };
+        match self.factors[factor].label {
+            Label::Input(input) => Expr::Is(input, level.to_owned()),
+            Label::Number(number) => {
+                compare(Operator::Equal, number, level.parse().unwrap_or(f64::NAN))
+            }
+            Label::Truth(number) if level == "true" => compare(Operator::NotEqual, number, 0.0),
+            Label::Truth(number) => compare(Operator::Equal, number, 0.0),
+            Label::Cross(..) => unreachable!("a part of a term is one variable"),
+        }
+    }
+
     /// Fixes a factor's levels, unless they are known: the reference first, then a data frame's
     /// own order, else numeric order, else code-point order.
     pub fn settle(&mut self, factor: usize, found: &Levels) -> Result<()> {

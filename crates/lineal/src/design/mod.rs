@@ -8,6 +8,7 @@ mod block;
 mod coder;
 mod expr;
 mod frame;
+mod groups;
 mod inverse;
 mod layout;
 mod learn;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use block::{Block, Evaluator};
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Label, Names, ONE};
+pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
 pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use learn::learn;
@@ -58,6 +60,8 @@ pub(crate) struct Design {
     pub time: Option<usize>,
     /// The factor named by the `folds` option.
     pub folds: Option<usize>,
+    pub absorbed: Absorbed,
+    pub random: Vec<RandomTerm>,
     /// For each number, how it is moved before it is summed. Numbers past the end are not.
     pub shifts: Vec<Shift>,
     /// What each of the frame's learned families is to learn.
@@ -168,6 +172,8 @@ impl Design {
             clusters: Vec::new(),
             time: None,
             folds: None,
+            absorbed: Absorbed::default(),
+            random: Vec::new(),
             shifts: Vec::new(),
             lessons: Vec::new(),
             schema: Vec::new(),

@@ -46,7 +46,8 @@ impl SavedDesign {
         let needed = design.terms.iter().flat_map(|term| {
             term.parts.iter().filter_map(|part| part.coding.factor()).chain(term.factor)
         });
-        if needed.into_iter().any(|factor| design.frame.factors[factor].levels.is_none()) {
+        let absorbed = design.absorbed.factors.iter().flat_map(|&of| design.frame.ancestry(of));
+        if needed.chain(absorbed).any(|factor| design.frame.factors[factor].levels.is_none()) {
             return Err(mismatch());
         }
         design.lessons.clear();

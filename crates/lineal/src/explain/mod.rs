@@ -151,6 +151,7 @@ impl Fit {
         let kinds = [
             (self.design.is_instrumented(), "has instruments"),
             (self.generalized.is_some(), "is a generalised one"),
+            (self.design.has_groups(), "has absorbed or random effects"),
         ];
         if let Some((_, kind)) = kinds.iter().find(|(applies, _)| *applies) {
             let problem =

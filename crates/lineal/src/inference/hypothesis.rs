@@ -21,7 +21,9 @@ impl Fit {
             Error::model("this fit has no standard errors, so nothing can be tested")
                 .help("leave out --test and --anova to see why")
         })?;
-        let tester = Tester::new(covariance, estimates, aliases);
+        let mut tester = Tester::new(covariance, estimates, aliases);
+        tester.own_dfs.resize(self.design.predictors().start, None);
+        tester.own_dfs.extend(self.coefficients.iter().map(|coefficient| coefficient.df));
         if let Some(text) = &self.options.test {
             let restrictions = read(text, &self.design, &tester)?;
             self.summary.test = Some(tester.test(&restrictions).ok_or_else(|| {

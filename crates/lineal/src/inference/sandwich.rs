@@ -171,8 +171,10 @@ impl Sandwich<'_> {
             );
             inferred.notes.push(Note::new("few_clusters", message));
         }
+        // Absorbed effects that are nested in clusters are not counted.
+        let df = self.df_residual + self.design.absorbed.nested;
         matrix *= if fewest > 1.0 {
-            (self.n as f64 - 1.0) / self.df_residual as f64 * fewest / (fewest - 1.0)
+            (self.n as f64 - 1.0) / df as f64 * fewest / (fewest - 1.0)
         } else {
             0.0
         };

@@ -23,11 +23,18 @@ pub(crate) struct Tester<'a> {
     /// By design column.
     estimates: &'a [f64],
     aliases: &'a [Alias],
+    /// By design column, for a model whose coefficients have degrees of freedom of their own.
+    pub own_dfs: Vec<Option<f64>>,
+}
+
+fn f_test(chi_square: f64, count: usize, df: Option<u64>) -> Option<FTest> {
+    FTest::new(chi_square / count as f64, count as u64, df)
 }
 
 impl<'a> Tester<'a> {
     pub fn new(covariance: &'a Covariance, estimates: &'a [f64], aliases: &'a [Alias]) -> Self {
-        Self { covariance, root: covariance.root.matrix_through_zero(), estimates, aliases }
+        let root = covariance.root.matrix_through_zero();
+        Self { covariance, root, estimates, aliases, own_dfs: Vec::new() }
     }
 
     /// `None` if the covariance cannot tell the restrictions apart, as with too few clusters.
@@ -95,12 +102,15 @@ impl<'a> Tester<'a> {
         self.aliases.iter().any(|alias| alias.column == column)
     }
 
-    fn f_test(&self, chi_square: f64, count: usize) -> Option<FTest> {
-        FTest::new(chi_square / count as f64, count as u64, self.covariance.df.map(|df| df as u64))
+    /// The fewest degrees of freedom that any of these columns has.
+    fn df(&self, columns: impl Iterator<Item = usize>) -> Option<u64> {
+        let own = columns.filter_map(|column| *self.own_dfs.get(column)?).reduce(f64::min);
+        own.or(self.covariance.df).map(|df| df.round() as u64)
     }
 
     pub fn test(&self, restrictions: &[Restriction]) -> Option<FTest> {
-        self.f_test(self.chi_square(restrictions)?, restrictions.len())
+        let columns = restrictions.iter().flat_map(|of| &of.combination).map(|&(column, _)| column);
+        f_test(self.chi_square(restrictions)?, restrictions.len(), self.df(columns))
     }
 
     /// The test that the model needs none of these columns. It may keep the combination `kept`.
@@ -170,7 +180,8 @@ impl<'a> Tester<'a> {
                 .chi_square(&more)
                 .zip(self.chi_square(&fewer))
                 .map(|(more, fewer)| more - fewer);
-            let test = gain.and_then(|gain| self.f_test(gain, more.len() - fewer.len()));
+            let df2 = self.df(term.columns.clone());
+            let test = gain.and_then(|gain| f_test(gain, more.len() - fewer.len(), df2));
             TermTest {
                 term: term.name.clone(),
                 sum_of_squares: test
@@ -179,7 +190,7 @@ impl<'a> Tester<'a> {
                     .map(|(gain, variance)| gain * variance),
                 value: test.map(|test| test.value),
                 df1: (more.len() - fewer.len()) as u64,
-                df2: self.covariance.df.map(|df| df as u64),
+                df2,
                 p_value: test.map(|test| test.p_value),
             }
         };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::effects::GroupEffects;
 use super::fit::Model;
 use super::{Fit, Fits, Overview, Summary};
 use crate::design::{Design, Line, SavedDesign};
@@ -214,9 +215,10 @@ impl Fit {
             && model.whitener.as_ref().is_none_or(|root| root.fits(width))
             && summary.generalized.is_some() == super::Law::of(&options).is_some()
             && model.ranges.len() == design.predictor_inputs().count();
-        if !fits {
+        let fit = Fit { summary, options, design, model, measured: None, trace: None };
+        if !fits || !GroupEffects::are_whole(&fit) {
             return Err(Error::model("its numbers do not match its formula"));
         }
-        Ok(Fit { summary, options, design, model, measured: None, trace: None })
+        Ok(fit)
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::absorbed::AbsorbedEffects;
 use super::{Coefficient, ErrorsUsed, Missing, ReferenceLevel, Summary, notes};
 use crate::design::{Coding, Design, Line};
+use crate::distribution::Distribution;
 use crate::inference::{Blind, Covariance, Inferred};
 use crate::moments::Measured;
 use crate::numeric::{Double, Span, finite};
@@ -38,6 +40,7 @@ pub(crate) struct Model {
     pub whitener: Option<crate::solve::Root>,
     /// The range that each numeric column among the predictors had.
     pub ranges: Vec<(String, Span)>,
+    pub absorbed: Option<AbsorbedEffects>,
 }
 
 impl Deref for Fit {
@@ -88,7 +91,8 @@ impl Fit {
             n_dropped: tally.read - tally.used,
             df_residual: moments
                 .n
-                .saturating_sub((design.predictors().len() - aliases.len()) as u64),
+                .saturating_sub((design.predictors().len() - aliases.len()) as u64)
+                .saturating_sub(design.absorbed.parameters),
             coefficients: design.predictors().map(coefficient).collect(),
             level: options.level(),
             reference_levels: reference_levels(design),
@@ -103,7 +107,8 @@ impl Fit {
             .map(|(number, name)| (name.to_owned(), spans[number]))
             .collect();
         let unestimable = Blind::of_aliases(design.predictors().end, aliases);
-        let model = Model { line, covariance: None, unestimable, whitener: None, ranges };
+        let model =
+            Model { line, covariance: None, unestimable, whitener: None, ranges, absorbed: None };
         Self {
             summary,
             options: options.clone(),
@@ -116,7 +121,9 @@ impl Fit {
 
     /// Whether its estimates are the closed form's on its own design, with or without instruments.
     pub(crate) fn is_least_squares(&self) -> bool {
-        (self.method == "exact" || self.iterations.is_some()) && self.sigma.is_some()
+        (self.method == "exact" || self.iterations.is_some())
+            && self.sigma.is_some()
+            && !self.design.absorbs()
     }
 
     pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {
@@ -157,6 +164,10 @@ impl Fit {
                 (coefficient.estimate, std_error.and_then(finite))
             else {
                 continue;
+            };
+            let (distribution, reach) = match coefficient.df.map(Distribution::T) {
+                Some(own) => (own, own.upper_quantile((1.0 - self.summary.level) / 2.0)),
+                None => (distribution, reach),
             };
             coefficient.std_error = Some(std_error);
             coefficient.statistic = finite(estimate / std_error);

@@ -54,7 +54,7 @@ impl<'a> TwoStage<'a> {
             (design.columns_with(Role::Endogenous), Basis::new(moments, design.exogenous()));
         let stages: Vec<Line> =
             endogenous.iter().map(|&column| first.regress(column).line).collect();
-        let extended = moments.with_lines(&stages);
+        let extended = moments.with_lines(&stages).sized_like(&endogenous);
         Self { design, moments, response, endogenous, first, stages, extended }
     }
 
@@ -122,19 +122,14 @@ impl<'a> TwoStage<'a> {
         })
     }
 
-    /// Both tests obey the options' standard errors. `absorbed` is how many parameters the
-    /// residual degrees of freedom lose besides the design's.
-    pub fn tests(
-        &self,
-        executor: &Executor<'_>,
-        options: &Options,
-        absorbed: u64,
-    ) -> Result<Instruments> {
+    /// Both tests obey the options' standard errors.
+    pub fn tests(&self, executor: &Executor<'_>, options: &Options) -> Result<Instruments> {
         let design = self.design;
         let test =
             |basis: &Basis<'_>, response: usize, tested: Vec<usize>| -> Result<Option<FTest>> {
                 let (regression, n) = (basis.regress(response), self.moments.n);
-                let df_residual = n.saturating_sub(basis.rank() as u64 + absorbed);
+                let df_residual =
+                    n.saturating_sub(basis.rank() as u64 + design.absorbed.parameters);
                 let Some(sigma) = finite(regression.residual.value() / (df_residual as f64).sqrt())
                 else {
                     return Ok(None);

@@ -53,7 +53,7 @@ pub(super) fn least_squares(
     options: &Options,
 ) -> Result<Fit> {
     let Measured { design, moments, .. } = &**measured;
-    if design.predictors().is_empty() {
+    if design.predictors().is_empty() && !design.absorbs() {
         return Err(Error::model("the formula leaves nothing to estimate")
             .help("add a predictor, or keep the intercept"));
     }
@@ -97,7 +97,7 @@ pub(super) fn least_squares(
     if design.is_instrumented() {
         describe_instruments(
             &mut fit,
-            TwoStage::new(design, moments, response).tests(executor, options, 0)?,
+            TwoStage::new(design, moments, response).tests(executor, options)?,
         );
     }
     fit.add_tests(&estimates, &aliases)?;
@@ -146,7 +146,8 @@ fn describe(
 
     let (n, df) = (fit.n as f64, fit.df_residual as f64);
     let rank = fit.n - fit.df_residual;
-    let df_model = rank.saturating_sub(u64::from(has_constant));
+    let df_model =
+        rank.saturating_sub(u64::from(has_constant) + measured.design.absorbed.parameters);
     // With only a constant the two are one number, found in two ways.
     let residual = if df_model == 0 { total } else { residual };
     fit.set_error(residual, total);
@@ -163,15 +164,19 @@ fn describe(
         rank as usize + 1,
     );
 
-    if !has_constant {
+    if !has_constant && !measured.design.absorbs() {
         fit.summary.r_squared_centered = r_squared(residual, about_mean);
         let message = "With no intercept, R² is measured about zero. It cannot be compared with the R² of a model that has one.";
         fit.note("uncentered_r_squared", message);
     }
     if total == Double::ZERO {
+        let apart = if measured.design.absorbs() { " apart from the absorbed effects" } else { "" };
         fit.note(
             "constant_response",
-            format!("`{}` does not vary, so there is nothing to explain or test.", fit.response),
+            format!(
+                "`{}` does not vary{apart}, so there is nothing to explain or test.",
+                fit.response
+            ),
         );
     } else if df == 0.0 {
         fit.note(

@@ -1,10 +1,13 @@
 //! Fitted models: how they are made, what they report, and how they predict.
 
+mod absorbed;
+mod effects;
 mod file;
 mod fit;
 mod fits;
 pub(crate) mod generalized;
 mod grouped;
+mod hierarchical;
 mod instruments;
 mod linear;
 mod methods;
@@ -17,10 +20,12 @@ mod running;
 mod summary;
 mod validate;
 
+pub use absorbed::{AbsorbedFactor, Absorption};
 pub use fit::Fit;
 pub use fits::{Fits, MOST_EXAMINED, NotFitted, Overview};
 pub(crate) use generalized::{Curve, Law, ResponsePass, StepPass};
 pub use generalized::{Family, Generalized, Link, Ratio, SeparatedTerm, Separation};
+pub use hierarchical::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
 pub use methods::{
     Balance, DescentMove, Entry, Iterations, Method, Penalty, Trace, TraceAxis, TracePoint, Tuned,
 };
@@ -101,6 +106,7 @@ fn fit_formula(
     options: &Options,
 ) -> Result<Fits> {
     let design = Design::bind(formula, executor.source(), options)?;
+    effects::check_options(&design, options)?;
     for (index, response) in design.responses.iter().enumerate() {
         if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
             return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
@@ -176,7 +182,13 @@ pub(crate) fn fit_design(
     mut design: Design,
     options: &Options,
 ) -> Result<Fit> {
+    effects::check_options(&design, options)?;
     design::learn(executor, &mut design)?;
+    if design.has_groups() {
+        let mut fit = effects::fit(executor, formula, design, options)?;
+        fit.summary.notes.splice(0..0, executor.source().notes());
+        return Ok(fit);
+    }
     if let Some(law) = Law::of(options) {
         return generalized::fit(executor, formula, design, (law, options));
     }

@@ -75,7 +75,10 @@ pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<N
 pub(crate) fn relation(design: &Design, alias: &Alias) -> String {
     const SHOWN: usize = 6;
     let column = &design.columns[alias.column];
-    if alias.relation.is_empty() {
+    if alias.relation.is_empty() && design.absorbs() {
+        let factors = design.absorbed.factors.iter().map(|&of| &design.frame.factors[of].name);
+        return format!("the effects of {} determine it", words::names(factors));
+    } else if alias.relation.is_empty() {
         return if column.is_dense { "it is 0 in every row" } else { "no row has it" }.to_owned();
     }
     let mut text = format!("{} =", column.name);
@@ -92,8 +95,9 @@ pub(crate) fn relation(design: &Design, alias: &Alias) -> String {
             (_, size) => format!("{size} × {}", design.columns[other].name),
         };
     }
-    match alias.relation.len().saturating_sub(SHOWN) {
-        0 => text + " in every row",
-        more => format!("{text} and {} in every row", words::counted(more as u64, "more term")),
+    if alias.relation.len() > SHOWN {
+        text +=
+            &format!(" and {}", words::counted((alias.relation.len() - SHOWN) as u64, "more term"));
     }
+    text + if design.absorbs() { ", but for the absorbed effects" } else { " in every row" }
 }

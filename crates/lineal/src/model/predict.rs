@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::effects::GroupEffects;
 use super::{Fit, Link};
 use crate::design::{Block, Design, Evaluator, Inverse, Line, Tally, Unseen};
 use crate::inference::Blind;
@@ -94,6 +95,7 @@ impl Fit {
         let met = Met {
             tally: Tally::new(frame),
             unestimable: 0,
+            new_groups: 0,
             outside: 0,
             outside_by_column: vec![0; ranges.len()],
         };
@@ -114,6 +116,7 @@ impl Fit {
 pub(crate) struct Scorer {
     pub design: Design,
     line: Line,
+    effects: GroupEffects,
     unestimable: Option<Blind>,
     band: Option<Band>,
     pub inverse: Option<Inverse>,
@@ -142,6 +145,10 @@ impl Scorer {
             return Err(Error::usage("--interval prediction does not combine with --family")
                 .help("use --interval mean"));
         }
+        if options.interval.is_some() && fit.design.has_groups() {
+            let error = Error::usage("--interval does not combine with absorbed or random effects");
+            return Err(error.help("for intervals, make the factor a predictor: `y ~ x + C(firm)`"));
+        }
         let band = |interval| {
             let noise = if interval == Interval::Prediction { fit.sigma } else { Some(0.0) };
             let (covariance, noise) =
@@ -162,10 +169,12 @@ impl Scorer {
             })
         };
         let inverse = Inverse::of_response(&fit.design);
+        let mut design = fit.design.for_prediction();
         Ok(Self {
-            design: fit.design.for_prediction(),
+            effects: GroupEffects::new(fit, &mut design),
+            design,
             line: fit.model.line.clone(),
-            unestimable: fit.model.unestimable.clone(),
+            unestimable: fit.model.unestimable.clone().filter(|_| !fit.design.absorbs()),
             band: options.interval.map(band).transpose()?,
             inverse: inverse.filter(|_| options.scale == Scale::Response && link.is_none()),
             link: link.filter(|_| options.scale == Scale::Response),
@@ -185,7 +194,8 @@ impl Scorer {
                 .for_each(|(value, offset)| *value += offset);
         }
         let unestimable =
-            self.unestimable.as_ref().map_or(0, |blind| blind.blank(design, block, values));
+            self.unestimable.as_ref().map_or(0, |blind| blind.blank(design, block, values))
+                + self.effects.add(design, block, values);
         if let (Some(band), [values, lower, upper]) = (&self.band, &mut *outputs) {
             band.whitening.squares(design, block, upper);
             band.blind.iter().for_each(|blind| _ = blind.blank(design, block, upper));
@@ -258,6 +268,7 @@ pub struct Predictor<'a> {
 struct Met {
     tally: Tally,
     unestimable: u64,
+    new_groups: u64,
     outside: u64,
     outside_by_column: Vec<u64>,
 }
@@ -293,6 +304,7 @@ impl Predictor<'_> {
             total.tally.merge(&more.tally);
             total.unestimable += more.unestimable;
             total.outside += more.outside;
+            total.new_groups += more.new_groups;
             total
         };
         let met = all.iter().map(|each| each.met().clone()).reduce(add);
@@ -301,6 +313,7 @@ impl Predictor<'_> {
             causes.extend(first.causes(met));
         }
         notes.extend(not_predicted(read, causes));
+        notes.extend(met.as_ref().and_then(|met| new_groups(met.new_groups, read)));
         notes.extend(met.filter(|met| met.outside > 0).map(|met| {
             let (outside, rows) = (words::count(met.outside), words::counted(read, "row"));
             let message = format!(
@@ -341,6 +354,13 @@ impl Predictor<'_> {
     }
 }
 
+fn new_groups(new: u64, read: u64) -> Option<Note> {
+    let (count, rows) = (words::count(new), words::counted(read, "row"));
+    let message =
+        format!("For {count} of {rows}, a group that the fit never saw counts as an average one.");
+    (new > 0).then(|| Note::new("new_groups", message))
+}
+
 /// The note on rows without a prediction, from how many there are for each cause.
 pub(super) fn not_predicted(
     read: u64,
@@ -368,16 +388,18 @@ impl RowMap for Predictor<'_> {
     fn mapper(&self) -> Mapper<'_> {
         let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
         Box::new(move |batch, outputs| {
-            let (mut unestimable, mut infinite) = (0, 0);
+            let (mut unestimable, mut infinite, mut new_groups) = (0, 0, 0);
             evaluator.map(batch, outputs, |block, values| {
                 unestimable += self.scorer.score(block, values);
                 infinite += values[0][..block.len()].iter().filter(|v| v.is_infinite()).count();
+                new_groups += self.scorer.effects.count_new(block);
                 self.count_outside(block);
             })?;
             let mut met = self.met();
             met.tally.merge(&evaluator.finish_part().1);
             met.unestimable += unestimable;
             met.tally.undefined += infinite as u64;
+            met.new_groups += new_groups;
             Ok(())
         })
     }
@@ -386,6 +408,7 @@ impl RowMap for Predictor<'_> {
         let (met, mut notes) = (self.met(), self.notes.clone());
         let rows = words::counted(met.tally.read, "row");
         notes.extend(not_predicted(met.tally.read, self.causes(&met)));
+        notes.extend(new_groups(met.new_groups, met.tally.read));
         if met.outside > 0 {
             let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
             let columns =

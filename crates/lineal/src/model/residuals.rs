@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::effects::GroupEffects;
 use super::{Curve, Fit};
 use crate::design::{Block, Design, Evaluator, Line};
 use crate::moments::{Measured, measure};
@@ -48,7 +49,11 @@ impl Fit {
             Some(measured) => measured.clone(),
             None => measure(executor, Design::clone(&self.design))?.into(),
         };
-        self.check_rows(executor, measured.moments.n).map(|()| measured)
+        self.check_rows(executor, measured.moments.n)?;
+        match self.hierarchy {
+            Some(_) => GroupEffects::removed(self, executor, &measured).map(Arc::new),
+            None => Ok(measured),
+        }
     }
 
     /// Refuses data that cannot be what was fitted, given how many of its rows are usable.
@@ -80,19 +85,21 @@ impl Residuals {
         let residual = fit.model.line.subtracted_from(design.response_column());
         let df = fit.df_residual as f64;
         let dispersion = fit.generalized.as_ref().map(|model| model.dispersion.unwrap_or(0.0));
-        let sigma = dispersion.map(f64::sqrt).or(fit.sigma).unwrap_or_else(|| {
+        // Residuals from each group's own line are smaller than the errors.
+        let given = fit.sigma.filter(|_| fit.hierarchy.is_none());
+        let sigma = dispersion.map(f64::sqrt).or(given).unwrap_or_else(|| {
             if df > 0.0 { moments.length_of(&residual).value() / df.sqrt() } else { 0.0 }
         });
         let whitener = fit.model.whitener.clone().unwrap_or_else(|| basis.whitener());
         let (design, leverage) = (Design::clone(design), Whitening::new(&whitener));
         Self {
+            rank: basis.rank() + design.absorbed.parameters as usize,
             design,
             fitted: fit.model.line.clone(),
             residual,
             leverage,
             curve: Curve::of(fit),
             sigma,
-            rank: basis.rank(),
             df,
         }
     }
@@ -110,6 +117,11 @@ impl Residuals {
                 .iter_mut()
                 .zip(block.numbers[offset])
                 .for_each(|(fitted, offset)| *fitted += offset);
+        }
+        if self.design.has_groups() {
+            let response = block.numbers[self.design.responses[0].number];
+            (0..block.len()).for_each(|row| fitted[row] = response[row] - residual[row]);
+            self.design.absorbed.add_leverage(block, leverage);
         }
         let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
         let at = self.curve.as_ref().map(|curve| curve.evaluate(&self.design, block));
@@ -201,6 +213,9 @@ impl RowMap for Influence<'_> {
                     standardized.map(|value| residuals.studentized(value)),
                     distances,
                 ]);
+                if !residuals.design.has_exact_leverage() {
+                    out[2..].fill([f64::NAN; BLOCK_ROWS]);
+                }
             })
         })
     }

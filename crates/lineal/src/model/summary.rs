@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Absorption, Hierarchy};
 use crate::Note;
 use crate::distribution::Distribution;
 use crate::numeric::finite;
@@ -27,7 +28,7 @@ pub struct Summary {
     pub penalty: Option<super::Penalty>,
     /// How many rows were fitted.
     pub n: u64,
-    /// How many were dropped, for a missing value or a weight of zero.
+    /// How many were dropped, for a missing value, a weight of zero, or as singletons.
     pub n_dropped: u64,
     /// The rows fitted less the coefficients estimated.
     pub df_residual: u64,
@@ -84,6 +85,12 @@ pub struct Summary {
     /// The error on other data, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holdout: Option<Holdout>,
+    /// The absorbed effects, if there are any.
+    #[serde(flatten)]
+    pub absorption: Option<Absorption>,
+    /// The random effects, if there are any.
+    #[serde(flatten)]
+    pub hierarchy: Option<Hierarchy>,
     /// Whatever else shaped the result.
     pub notes: Vec<Note>,
 }
@@ -100,6 +107,9 @@ pub struct Coefficient {
     pub std_error: Option<f64>,
     /// The estimate over its standard error.
     pub statistic: Option<f64>,
+    /// Its own degrees of freedom, in a hierarchical model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub df: Option<f64>,
     /// The two-sided p-value.
     pub p_value: Option<f64>,
     /// The lower end of the interval.
@@ -134,7 +144,7 @@ impl FTest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ErrorsUsed {
-    /// `classical`, `hc0` to `hc3`, `hac` or `cluster`.
+    /// `classical`, `hc0` to `hc3`, `hac`, `cluster` or `satterthwaite`.
     pub kind: String,
     /// The same in words, with the clusters or the lags.
     pub description: String,
@@ -190,6 +200,13 @@ pub struct FirstStage {
 impl FirstStage {
     pub(crate) fn is_weak(&self) -> bool {
         self.f.is_some_and(|test| test.value < 10.0)
+    }
+}
+
+impl ErrorsUsed {
+    /// Whether they hold even if the model's own variances are wrong.
+    pub(crate) fn is_robust(&self) -> bool {
+        !["classical", "satterthwaite"].contains(&self.kind.as_str())
     }
 }
 

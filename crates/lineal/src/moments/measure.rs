@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moments, Plan, Sums};
+use super::survey::{GroupPlan, GroupSums};
+use super::{Grouping, Moments, Plan, Sums, Survey, demean};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::numeric::{BLOCK_ROWS, Shift, Span};
 use crate::pass::{Folded, Pass, Recode};
@@ -27,8 +28,21 @@ pub(crate) struct Measured {
     pub log_weights: f64,
 }
 
+/// If the design absorbs effects, its columns are measured with those removed.
 pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measured> {
+    if design.absorbs() {
+        return Ok(demean(executor, design)?.within);
+    }
     Summed::new(executor, design)?.finish()
+}
+
+/// Measures the columns as they are, and sums them by the levels of each grouping too.
+pub(super) fn measure_groups(
+    executor: &Executor<'_>,
+    design: Design,
+    groupings: &[Grouping],
+) -> Result<Survey> {
+    Summed::by_groups(executor, design, groupings)?.survey()
 }
 
 /// A design's sums before its columns are laid out, when more rows can still be added.
@@ -40,10 +54,18 @@ pub(crate) struct Summed {
 }
 
 impl Summed {
-    pub fn new(executor: &Executor<'_>, mut design: Design) -> Result<Self> {
+    pub fn new(executor: &Executor<'_>, design: Design) -> Result<Self> {
+        Self::by_groups(executor, design, &[])
+    }
+
+    fn by_groups(
+        executor: &Executor<'_>,
+        mut design: Design,
+        groupings: &[Grouping],
+    ) -> Result<Self> {
         design.check_width()?;
         let run = |design: &Design| {
-            let pass = MomentsPass::new(design);
+            let pass = MomentsPass::new(design, groupings);
             executor.run(&design.frame, &pass).map(|folded| (pass, folded))
         };
         let (mut pass, mut folded) = run(&design)?;
@@ -76,16 +98,21 @@ impl Summed {
     }
 
     pub fn finish(self) -> Result<Measured> {
+        Ok(self.survey()?.measured)
+    }
+
+    fn survey(self) -> Result<Survey> {
         let Self { mut design, pass, folded } = self;
         let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
         design.settle(&levels)?;
-        let State { sums, spans, log_weights } = state;
+        let State { mut sums, groups, spans, log_weights } = state;
+        let by_level = pass.plan.take_groupings(&mut sums);
         let mut moments = pass.plan.moments(&sums, &design, &levels);
         design
             .dense_columns(usize::MAX)
             .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
         let design = design.into();
-        Ok(Measured {
+        let measured = Measured {
             design,
             moments,
             spans,
@@ -94,7 +121,8 @@ impl Summed {
             rows_by_part,
             read_by_part,
             log_weights,
-        })
+        };
+        Ok(Survey::new(measured, &pass.plan, pass.groups, by_level, groups))
     }
 }
 
@@ -141,6 +169,7 @@ pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct MomentsPass {
     plan: Plan,
+    groups: GroupPlan,
     numbers: usize,
     factor_names: Vec<String>,
 }
@@ -148,18 +177,22 @@ pub(crate) struct MomentsPass {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct State {
     sums: Sums,
+    groups: GroupSums,
     spans: Vec<Span>,
     log_weights: f64,
 }
 
 impl MomentsPass {
-    fn new(design: &Design) -> Self {
+    fn new(design: &Design, groupings: &[Grouping]) -> Self {
         let factor_names = design.frame.factors.iter().map(|factor| factor.name.clone()).collect();
-        Self { plan: Plan::new(design), numbers: design.frame.numbers.len(), factor_names }
+        let mut plan = Plan::new(design);
+        let groups = GroupPlan::new(&mut plan, design, groupings);
+        Self { plan, groups, numbers: design.frame.numbers.len(), factor_names }
     }
 
     /// Stops at an ID used as a predictor, before its sums fill memory.
     fn check_levels(&self, levels: impl Fn(usize) -> usize) -> Result<()> {
+        self.groups.check_levels(self.plan.width(), &levels, &self.factor_names)?;
         match self.plan.factors().find(|&factor| levels(factor) > MAX_COLUMNS) {
             Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
             None => Ok(()),
@@ -173,7 +206,7 @@ impl Pass for MomentsPass {
     fn start(&self) -> State {
         let mut spans = vec![Span::default(); self.numbers];
         spans[ONE] = Span { min: 1.0, max: 1.0 };
-        State { sums: self.plan.start(), spans, log_weights: 0.0 }
+        State { sums: self.plan.start(), groups: self.groups.start(), spans, log_weights: 0.0 }
     }
 
     fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
@@ -192,6 +225,7 @@ impl Pass for MomentsPass {
             &block.factors,
             block.root_weights(&mut [0.0; BLOCK_ROWS]),
         );
+        self.groups.add(&mut state.groups, block, &state.sums.panel);
         Ok(())
     }
 
@@ -200,6 +234,7 @@ impl Pass for MomentsPass {
         state.spans.iter_mut().zip(later.spans).for_each(|(span, more)| span.merge(more));
         state.log_weights += later.log_weights;
         self.plan.merge(&mut state.sums, &later.sums, recode);
+        self.groups.merge(&mut state.groups, later.groups, recode);
         Ok(())
     }
 }

@@ -5,12 +5,18 @@
 mod by_group;
 mod folds;
 mod measure;
+mod mixed;
 mod sums;
+mod survey;
+mod within;
 
 pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, SizesPass, measure_by_group};
 pub(crate) use folds::{Dealer, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
+pub(crate) use mixed::{Arranged, Fixed, Grouped, Varying};
 pub(crate) use sums::{Plan, Sums};
+pub(crate) use survey::{Grouping, Survey, survey};
+pub(crate) use within::{Demeaned, demean};
 
 use crate::design::{CONSTANT, Design, Line};
 use crate::numeric::{Double, Doubles, Gram, Shift, Span};
@@ -27,6 +33,8 @@ pub(crate) struct Moments {
     /// For each column without a level, its range if that was measured.
     spans: Vec<Option<Span>>,
     is_dense: Vec<bool>,
+    /// For each column that is what is left of a larger one, the size that its error is part of.
+    whole_sizes: Vec<f64>,
     /// Each column's place among the stored rows.
     places: Vec<usize>,
     /// How many of those rows belong to blocks.
@@ -65,6 +73,7 @@ impl Moments {
             shifts: columns.iter().map(shift).collect(),
             spans: vec![None; columns.len()],
             is_dense: columns.iter().map(|column| column.is_dense).collect(),
+            whole_sizes: Vec::new(),
             places,
             blocked: columns.iter().filter(|column| column.block.is_some()).count(),
             rows,
@@ -80,6 +89,7 @@ impl Moments {
             shifts: vec![Shift::NONE; size],
             spans: vec![None; size],
             is_dense: vec![true; size],
+            whole_sizes: Vec::new(),
             places: (0..size).collect(),
             blocked: 0,
             rows: (0..size).map(row).collect(),
@@ -101,6 +111,7 @@ impl Moments {
             spans: columns.iter().map(|&column| self.spans[column]).collect(),
             is_dense: columns.iter().map(|&column| self.is_dense[column]).collect(),
             places: columns.iter().map(|&column| places[column]).collect(),
+            whole_sizes: columns.iter().flat_map(|&of| self.whole_sizes.get(of)).copied().collect(),
             rows: order.iter().enumerate().map(row).collect(),
             ..*self
         }
@@ -167,6 +178,19 @@ impl Moments {
                 .value()
                 .hypot(self.mean(column) * self.length(CONSTANT)),
         }
+    }
+
+    /// The length against which a column's rounding is judged.
+    pub fn size(&self, column: usize) -> f64 {
+        self.whole_sizes.get(column).copied().unwrap_or_else(|| self.length(column))
+    }
+
+    /// Makes the columns that were appended as uncertain as these, from which they came.
+    pub fn sized_like(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            self.whole_sizes.extend(self.whole_sizes.get(column).copied());
+        }
+        self
     }
 
     /// The weighted standard deviation of a column, with the sum of the weights as divisor.

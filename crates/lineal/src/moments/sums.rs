@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Moments;
+use super::{Grouping, Moments};
 use crate::design::{Design, Expr, Strand};
 use crate::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
 use crate::pass::Recode;
@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     has_powers: bool,
     /// Each factor, with the slots that multiply its indicators.
     factors: Vec<(usize, Vec<usize>)>,
+    /// How many of those belong to terms. The rest are groupings, summed by level alone.
+    coded: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,8 +31,9 @@ pub(crate) struct Sums {
     by_level: Vec<Doubles>,
     /// For each two factors: by pair of levels, by the multipliers of one and of the other.
     by_pair: Vec<(Pairs, Doubles)>,
+    /// The last block that was added.
     #[serde(skip)]
-    panel: Panel,
+    pub(super) panel: Panel,
     #[serde(skip)]
     by_row: Vec<[f64; 4]>,
 }
@@ -59,7 +62,8 @@ impl Plan {
     pub fn new(design: &Design) -> Self {
         let has_powers =
             design.frame.numbers.iter().any(|number| matches!(number.expr, Expr::Power(..)));
-        let mut plan = Self { slots: Vec::new(), dense: 0, has_powers, factors: Vec::new() };
+        let mut plan =
+            Self { slots: Vec::new(), dense: 0, has_powers, factors: Vec::new(), coded: 0 };
         for term in design.terms.iter().filter(|term| term.factor.is_none()) {
             term.numbers
                 .iter()
@@ -79,10 +83,25 @@ impl Plan {
                 }
             }
         }
+        plan.coded = plan.factors.len();
         plan
     }
 
-    fn slot(&self, piece: (usize, Shift)) -> usize {
+    /// Also sums every slot by the levels of a factor, times each of these numbers. Returns their
+    /// slots.
+    pub(super) fn add_grouping(&mut self, design: &Design, of: &Grouping) -> Vec<usize> {
+        let slot = |&number: &usize| self.add_slot((number, shift_of(design, number, false)));
+        let slots: Vec<usize> = of.multipliers.iter().map(slot).collect();
+        self.factors.push((of.factor, slots.clone()));
+        slots
+    }
+
+    /// Takes the sums of each grouping: by level, by multiplier, by slot.
+    pub(super) fn take_groupings(&self, sums: &mut Sums) -> Vec<Doubles> {
+        sums.by_level.split_off(self.coded)
+    }
+
+    pub(super) fn slot(&self, piece: (usize, Shift)) -> usize {
         self.slots.iter().position(|slot| *slot == piece).unwrap_or(self.slots.len())
     }
 
@@ -98,19 +117,19 @@ impl Plan {
         self.factors.iter().take_while(|(known, _)| *known != factor).count()
     }
 
-    /// The factors that are summed.
+    /// The factors of the terms.
     pub fn factors(&self) -> impl Iterator<Item = usize> {
-        self.factors.iter().map(|(factor, _)| *factor)
+        self.factors[..self.coded].iter().map(|(factor, _)| *factor)
     }
 
     /// How many sums each level has for each multiplier.
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.slots.len().next_multiple_of(4)
     }
 
     /// The positions of every two factors, in the order of [`Sums::by_pair`].
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.factors.len()).flat_map(|second| (0..second).map(move |first| (first, second)))
+        (0..self.coded).flat_map(|second| (0..second).map(move |first| (first, second)))
     }
 
     pub fn start(&self) -> Sums {
@@ -261,7 +280,7 @@ impl Plan {
         }
 
         let strands: Vec<Vec<Placed>> =
-            (0..self.factors.len()).map(|table| self.strands(table, design, found)).collect();
+            (0..self.coded).map(|table| self.strands(table, design, found)).collect();
         for ((table, strands), (_, multipliers)) in
             sums.by_level.iter().zip(&strands).zip(&self.factors)
         {

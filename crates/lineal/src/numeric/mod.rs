@@ -6,6 +6,7 @@ mod elementary;
 mod gram;
 mod matrix;
 mod pairs;
+mod sparse;
 mod sweep;
 
 pub(crate) use double::Double;
@@ -14,6 +15,7 @@ pub(crate) use elementary::{exp, ln};
 pub(crate) use gram::{Gram, Panel, Shift};
 pub(crate) use matrix::{add_gram, positive_part, product, semidefinite_root};
 pub(crate) use pairs::Pairs;
+pub(crate) use sparse::{Entry, Sparse};
 pub(crate) use sweep::{Span, all_finite, dot, norm, vectorized};
 
 /// The most rows that are worked on at once: few enough for the first-level cache.

@@ -202,6 +202,11 @@ impl<'a> Executor<'a> {
         Place { row: place.row.or(row), ..place }
     }
 
+    /// Lets the watcher stop long work that follows a pass.
+    pub(crate) fn allow_stop(&self) -> Result<()> {
+        self.report(Progress { pass: self.history.passes.load(Ordering::Relaxed), fraction: 1.0 })
+    }
+
     /// Tells the watcher, who may ask to stop. Long work between passes calls this too.
     pub(crate) fn report(&self, progress: Progress) -> Result<()> {
         match self.watcher {

@@ -31,7 +31,7 @@ struct Row {
     start: usize,
     factor: Doubles,
     inverse: Doubles,
-    /// The column's length in its own units.
+    /// The column's size in its own units.
     length: f64,
 }
 
@@ -145,7 +145,7 @@ impl<'m> Basis<'m> {
             *total += entry.0 * entry.0;
         }
         let factor = along.iter().chain([left]).collect();
-        self.rows.push(Row { column, start, factor, inverse, length: moments.length(column) });
+        self.rows.push(Row { column, start, factor, inverse, length: moments.size(column) });
     }
 
     fn project(&self, column: usize, start: usize) -> Projection {
@@ -187,7 +187,7 @@ impl<'m> Basis<'m> {
 
     /// The sum of the lengths of the terms that cancel in what is left.
     fn size(&self, column: usize, projection: &Projection) -> f64 {
-        self.moments.length(column)
+        self.moments.size(column)
             + self
                 .unscaled(column, projection)
                 .map(|(row, value)| value.0.abs() * row.length)

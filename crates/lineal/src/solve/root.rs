@@ -80,6 +80,12 @@ impl Root {
         }
         matrix
     }
+
+    /// `R v`, for `v` given by position and already measured from the origin.
+    pub fn times(&self, values: &[f64]) -> impl Iterator<Item = f64> {
+        let rows = self.rows.iter();
+        rows.map(|row| row.entries.iter().zip(&values[row.start..]).map(|(a, b)| a * b).sum())
+    }
 }
 
 /// A [`Root`] arranged for blocks of rows.

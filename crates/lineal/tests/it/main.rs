@@ -1,5 +1,6 @@
 //! The library against R, NIST, exact arithmetic, and its own plain paths.
 
+mod absorbed;
 mod check;
 mod combinations;
 mod compare;
@@ -7,6 +8,7 @@ mod exact;
 mod explain;
 mod formulas;
 mod generalized;
+mod hierarchical;
 mod invariance;
 mod methods;
 mod model_file;

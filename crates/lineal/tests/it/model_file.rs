@@ -55,7 +55,11 @@ fn pointers(value: &Value, path: String, found: &mut Vec<String>) {
 
 #[test]
 fn no_damaged_field_causes_a_panic() {
-    let whole: Value = serde_json::from_str(&saved().1).unwrap();
+    damage_each_field(&saved().1, |fit| predicted_bits(fit).map(drop));
+}
+
+pub fn damage_each_field(text: &str, try_out: impl Fn(&Fit) -> lineal::Result<()>) {
+    let whole: Value = serde_json::from_str(text).unwrap();
     let (mut paths, mut refused) = (Vec::new(), 0);
     pointers(&whole, String::new(), &mut paths);
     for path in &paths {
@@ -63,7 +67,7 @@ fn no_damaged_field_causes_a_panic() {
             let mut damaged = whole.clone();
             *damaged.pointer_mut(path).unwrap() = damage;
             refused += usize::from(
-                Fit::from_json(damaged.to_string()).and_then(|fit| predicted_bits(&fit)).is_err(),
+                Fit::from_json(damaged.to_string()).and_then(|fit| try_out(&fit)).is_err(),
             );
         }
     }

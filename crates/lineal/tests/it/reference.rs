@@ -34,6 +34,12 @@ pub fn agree_with(fixture: &str, tolerance: f64) {
             let loaded = Fit::from_json(fit.to_json().unwrap()).unwrap();
             actual["predictions"] = predictions(&loaded, &expected["data"]);
         }
+        if let Some(expected) = case["expected"].get("point_predictions") {
+            let loaded = Fit::from_json(fit.to_json().unwrap()).unwrap();
+            let new = open(expected["data"].as_str().unwrap());
+            let values = loaded.predict(&new, &Default::default()).unwrap().values;
+            actual["point_predictions"] = json!({"data": expected["data"], "values": values});
+        }
         assert_contains(&actual, &case["expected"], tolerance, name);
     }
 }

@@ -1,0 +1,236 @@
+//! Factors whose levels have effects that are not coefficients: absorbed ones and random ones.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::values::{Binder, Value};
+use super::{Block, Design, Label, Role};
+use crate::formula::{Node, Operator, Syntax, Terms};
+use crate::numeric::BLOCK_ROWS;
+use crate::{Options, Result};
+
+/// The most factors with effects. Every two of them have a table of the pairs that occur.
+const MAX_GROUPINGS: usize = 64;
+
+/// `firm + year` in `y ~ x | firm + year`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Absorbed {
+    pub factors: Vec<usize>,
+    /// The degrees of freedom that the effects take: one, and each factor's levels but one.
+    pub parameters: u64,
+    /// How many of those belong to factors that are nested in a cluster.
+    pub nested: u64,
+    /// By factor and level, what a row of unit weight adds to its leverage.
+    pub leverages: Arc<Vec<Vec<f64>>>,
+}
+
+impl Absorbed {
+    /// Exact for one factor, and for several that are balanced. Otherwise it is a guide.
+    pub fn add_leverage(&self, block: &Block<'_>, leverages: &mut [f64]) {
+        for (&factor, by_level) in self.factors.iter().zip(&*self.leverages) {
+            for (leverage, &code) in leverages.iter_mut().zip(block.factors[factor]) {
+                *leverage += by_level[code as usize];
+            }
+        }
+    }
+}
+
+/// `(1 + x | g)`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RandomTerm {
+    pub factor: usize,
+    pub has_intercept: bool,
+    /// The design's terms whose slopes vary.
+    pub slopes: Range<usize>,
+    /// False for `(1 + x || g)`.
+    pub is_correlated: bool,
+}
+
+/// Numbers from which a block has the effects of each row's levels removed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Within {
+    pub numbers: Vec<usize>,
+    pub tables: Vec<EffectTable>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EffectTable {
+    pub factor: usize,
+    /// The number that the effects are multiplied by.
+    pub multiplier: usize,
+    /// By level, then by the number that loses them.
+    pub effects: Arc<Vec<f64>>,
+}
+
+impl Within {
+    /// Points `numbers` at their demeaned values. Rows that were dropped get any value.
+    pub(super) fn apply<'a>(
+        &self,
+        numbers: &mut [&'a [f64]],
+        codes: &[[u32; BLOCK_ROWS]],
+        buffers: &'a mut [[f64; BLOCK_ROWS]],
+    ) {
+        let width = self.numbers.len();
+        for (index, (&number, buffer)) in self.numbers.iter().zip(buffers).enumerate() {
+            let values = &mut buffer[..numbers[number].len()];
+            values.copy_from_slice(numbers[number]);
+            for table in &self.tables {
+                let effects = &table.effects[index..];
+                let rows = codes[table.factor].iter().zip(numbers[table.multiplier]);
+                for (value, (&code, multiplier)) in values.iter_mut().zip(rows) {
+                    *value -= multiplier * effects.get(code as usize * width).unwrap_or(&0.0);
+                }
+            }
+            numbers[number] = values;
+        }
+    }
+}
+
+impl Design {
+    pub fn absorbs(&self) -> bool {
+        !self.absorbed.factors.is_empty()
+    }
+
+    /// Whether it has absorbed or random effects.
+    pub fn has_groups(&self) -> bool {
+        self.absorbs() || !self.random.is_empty()
+    }
+
+    /// Whether rows' leverages can be known without inverting the effects' equations.
+    pub fn has_exact_leverage(&self) -> bool {
+        self.absorbed.factors.len() < 2 && self.random.is_empty()
+    }
+
+    /// The columns whose coefficients a random term lets vary.
+    pub fn random_columns(&self, term: &RandomTerm) -> impl Iterator<Item = usize> {
+        let slopes = self.terms[term.slopes.clone()].iter().flat_map(|term| term.columns.clone());
+        term.has_intercept.then_some(super::CONSTANT).into_iter().chain(slopes)
+    }
+
+    /// Makes the columns of some terms, which have no levels, lose these effects. Each gets a
+    /// number of its own, so that the weights and the like stay as they are.
+    pub fn remove_effects(&mut self, terms: Range<usize>, tables: Vec<EffectTable>) {
+        let frame = &mut self.frame;
+        let before = std::mem::take(&mut frame.within.numbers);
+        for term in &mut self.terms[terms] {
+            for (number, column) in term.numbers.iter_mut().zip(term.columns.clone()) {
+                if !before.contains(number) {
+                    frame.numbers.push(frame.numbers[*number].clone());
+                    *number = frame.numbers.len() - 1;
+                }
+                self.columns[column].number = *number;
+                frame.within.numbers.push(*number);
+            }
+        }
+        frame.within.tables = tables;
+        self.shifts.clear();
+    }
+}
+
+/// The names after the bar of each random term in a side of a formula.
+pub(super) fn group_names(node: &Node) -> Vec<&str> {
+    match &node.syntax {
+        Syntax::Binary(Operator::Bar | Operator::DoubleBar, _, groups) => groups.names(),
+        Syntax::Group(_) | Syntax::Sum(_) => {
+            node.children().into_iter().flat_map(group_names).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn sides(random: &Node) -> (Operator, &Node, &Node) {
+    match &random.syntax {
+        Syntax::Binary(bar, varying, groups) => (*bar, varying, groups),
+        _ => unreachable!("a random term has a bar"),
+    }
+}
+
+impl Binder<'_> {
+    /// Binds the absorbed factors, and returns the factors of each random term. They come before
+    /// all others, so that a row dropped for its group adds no level to another factor.
+    pub fn groups(&mut self, predictors: &Terms, options: &Options) -> Result<Vec<Vec<usize>>> {
+        let formula = self.formula;
+        if let Some(random) = predictors.random.first() {
+            let others = [
+                (formula.absorbed.is_some(), "absorbed effects"),
+                (formula.instrumented.is_some(), "instruments"),
+            ];
+            if let Some((_, other)) = others.iter().find(|(is_there, _)| *is_there) {
+                let problem = format!("random effects do not combine with {other}");
+                return Err(formula.error(&random.span, problem));
+            }
+        }
+        if let Some(absorbed) = &formula.absorbed {
+            self.design.absorbed.factors = self.groupings(absorbed, options)?;
+        }
+        let random = predictors.random.iter().map(|node| self.groupings(sides(node).2, options));
+        let random = random.collect::<Result<_>>()?;
+        self.design.frame.factors.iter_mut().for_each(|factor| factor.is_group = true);
+        Ok(random)
+    }
+
+    fn groupings(&mut self, side: &Node, options: &Options) -> Result<Vec<usize>> {
+        let terms = self.expand_plain(side, options)?;
+        let mut factors = Vec::new();
+        for term in &terms.terms {
+            let mut parts = Vec::new();
+            for &variable in term {
+                self.grouping_parts(&terms.variables[variable].node, &mut parts)?;
+            }
+            factors.extend(self.design.frame.cross(&parts).filter(|new| !factors.contains(new)));
+            if self.design.frame.factors.len() > MAX_GROUPINGS {
+                let problem = format!("there are more grouping factors than {MAX_GROUPINGS}");
+                return Err(self.formula.error(&side.span, problem));
+            }
+        }
+        Ok(factors)
+    }
+
+    /// Any column can name groups, and `a^b` is fixest's way to write `a:b`.
+    fn grouping_parts(&mut self, node: &Node, parts: &mut Vec<usize>) -> Result<()> {
+        if let Syntax::Binary(Operator::Power, left, right) = &node.bare().syntax {
+            return [left, right].iter().try_for_each(|side| self.grouping_parts(side, parts));
+        }
+        let is_name = matches!(node.bare().syntax, Syntax::Name(_));
+        parts.push(match (!is_name).then(|| self.variable(node)).transpose()? {
+            Some(Value::Factor(factor)) => factor,
+            _ => self.factor(node, None)?,
+        });
+        Ok(())
+    }
+
+    /// Binds what varies in a random term.
+    pub fn random_term(&mut self, node: &Node, factors: &[usize], options: &Options) -> Result<()> {
+        let (bar, varying, _) = sides(node);
+        let terms = self.expand(varying, options)?;
+        let is_empty = !terms.intercept && terms.terms.is_empty();
+        if is_empty || !terms.offsets.is_empty() || !terms.random.is_empty() {
+            let error = self.formula.error(&varying.span, "expected what varies by group here");
+            return Err(error.help("write (1 | g) for intercepts, or (1 + x | g) for slopes too"));
+        }
+        let first = self.design.terms.len();
+        self.terms(&terms, Role::Extra)?;
+        let slopes = first..self.design.terms.len();
+        self.design.random.extend(factors.iter().map(|&factor| RandomTerm {
+            factor,
+            has_intercept: terms.intercept,
+            slopes: slopes.clone(),
+            is_correlated: bar == Operator::Bar,
+        }));
+        Ok(())
+    }
+}
+
+impl super::Frame {
+    /// The factors that a factor is made of, itself included.
+    pub fn ancestry(&self, factor: usize) -> Vec<usize> {
+        match self.factors[factor].label {
+            Label::Cross(left, right) => {
+                [self.ancestry(left), self.ancestry(right), vec![factor]].concat()
+            }
+            _ => vec![factor],
+        }
+    }
+}
