@@ -19,6 +19,8 @@ pub(crate) struct Block<'a> {
     pub factors: Vec<&'a [u32]>,
     /// The rows' weights, all positive.
     pub weights: Option<&'a [f64]>,
+    /// The inputs, gaps and all, if the frame keeps gaps.
+    pub raw: &'a [Column<'a>],
     first: RowId,
     /// Each row's distance from `first`.
     kept: &'a [u32],
@@ -185,6 +187,18 @@ impl<'a> Evaluator<'a> {
         let at = |row: usize, error: Error| error.at(source.locate(first_in_source.plus(row)));
         let keep = &mut [true; BLOCK_ROWS][..rows];
         self.drop_incomplete(inputs, keep);
+        if frame.keeps_gaps {
+            let (numbers, factors, kept) = (Vec::new(), Vec::new(), &EVERY_ROW[..rows]);
+            return take(&Block {
+                numbers,
+                factors,
+                weights: None,
+                raw: inputs,
+                first,
+                kept,
+                coders: &[],
+            });
+        }
 
         let mut numbers = Vec::with_capacity(frame.numbers.len());
         for (index, (number, buffer)) in frame.numbers.iter().zip(&mut self.computed).enumerate() {
@@ -234,6 +248,7 @@ impl<'a> Evaluator<'a> {
             weights: frame.weights.map(|weights| numbers[weights]),
             numbers,
             factors: self.codes.iter().map(|codes| &codes[..rows]).collect(),
+            raw: &[],
             first,
             kept: &EVERY_ROW[..rows],
             coders: &self.coders,

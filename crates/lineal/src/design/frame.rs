@@ -28,6 +28,9 @@ pub(crate) struct Frame {
     /// The only rows to use, if not all.
     pub sample: Option<super::Sample>,
     pub within: Within,
+    /// Hand over every row as it was read, in [`Block::raw`](super::Block::raw), and nothing else.
+    #[serde(default)]
+    pub keeps_gaps: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,6 +82,7 @@ impl Default for Frame {
             lenient: false,
             sample: None,
             within: Within::default(),
+            keeps_gaps: false,
         }
     }
 }

@@ -115,6 +115,11 @@ pub struct BoostStep {
 }
 
 impl Fit {
+    /// How to read each coefficient.
+    pub fn meanings(&self) -> Vec<Meaning> {
+        meaning::meanings(self)
+    }
+
     /// Works through the fit in the numbers of `data`, which it was fitted on.
     pub fn explain<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Explanation> {
         let moments = &self.explainable()?.moments;

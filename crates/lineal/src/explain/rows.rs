@@ -84,4 +84,8 @@ impl Pass for ExamplesPass {
         rows.truncate(ROWS);
         Ok(())
     }
+
+    fn is_complete(&self, rows: &Self::State) -> bool {
+        rows.len() == ROWS
+    }
 }

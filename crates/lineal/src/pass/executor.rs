@@ -107,6 +107,9 @@ impl<'a> Executor<'a> {
             Some(cluster) => remote::run(cluster, self.source, frame, pass)?,
             None => self.run_here(frame, pass, None)?,
         };
+        if pass.is_complete(&folded.state) {
+            return Ok(folded);
+        }
         let (before, now) =
             (*self.history.rows.get_or_init(|| folded.tally.read), folded.tally.read);
         let unseen = folded.tally.unseen.iter().any(|unseen| unseen.rows > 0);
@@ -185,7 +188,16 @@ impl<'a> Executor<'a> {
             _ => 1,
         };
         let mut total = None;
-        parallel::in_order(threads, worker, |later| Folded::merge(&mut total, later, frame, pass))?;
+        let is_complete =
+            |total: &Option<Folded<P::State>>| total.iter().any(|all| pass.is_complete(&all.state));
+        let outcome = parallel::in_order(threads, worker, |later| {
+            Folded::merge(&mut total, later, frame, pass)?;
+            // An error is the one way to stop the other threads. Nobody sees this one.
+            if is_complete(&total) { Err(Error::new(ErrorKind::Interrupted, "")) } else { Ok(()) }
+        });
+        if !is_complete(&total) {
+            outcome?;
+        }
         Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
     }
 

@@ -29,6 +29,11 @@ pub(crate) trait Pass: registry::Registered + Sync + Serialize + DeserializeOwne
     /// Adds the state of the rows that follow. Its codes go through `recode`.
     fn merge(&self, state: &mut Self::State, later: Self::State, recode: &Recode<'_>)
     -> Result<()>;
+
+    /// Whether no later row could change the state, so that the reading may stop.
+    fn is_complete(&self, _state: &Self::State) -> bool {
+        false
+    }
 }
 
 /// Translates a later state's codes for factors whose levels are still being found.

@@ -33,6 +33,8 @@ passes! {
     crate::check::ProbePass,
     crate::check::ScanPass,
     crate::compare::UntransformPass,
+    crate::explore::CloudsPass,
+    crate::explore::DescribePass,
     crate::inference::ClusterPass,
     crate::inference::RobustPass,
     crate::inference::SeriesPass,
@@ -43,4 +45,5 @@ passes! {
     crate::moments::ByGroupPass,
     crate::moments::MomentsPass,
     crate::moments::SizesPass,
+    crate::picture::PicturePass,
 }

@@ -13,6 +13,7 @@ mod invariance;
 mod methods;
 mod model_file;
 mod nist;
+mod pictures;
 mod reference;
 mod several;
 mod simulate;

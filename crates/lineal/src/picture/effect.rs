@@ -1,0 +1,253 @@
+//! Each predictor's own part in a fit.
+
+use serde::{Deserialize, Serialize};
+
+use super::grid::Extent;
+use super::kind::is_estimated;
+use super::{Estimate, Variable};
+use crate::design::{Block, CONSTANT, Design, Expr, Line, ONE, Term};
+use crate::moments::Measured;
+use crate::numeric::{BLOCK_ROWS, norm, vectorized};
+use crate::source::{Column, Form, MISSING};
+use crate::{Executor, Fit, Result};
+
+/// A factor with more levels than this cannot have them named along an axis.
+pub(crate) const MOST_LEVELS: usize = 60;
+/// A band costs the square of the columns at each point.
+const MOST_COLUMNS_FOR_BANDS: usize = 500;
+
+/// The terms that are functions of one column, such as `x` and `x^2`, or else a single term.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Group {
+    pub name: String,
+    pub along: Along,
+    /// Its design columns, each with its mean.
+    columns: Vec<(usize, f64)>,
+    /// The standard deviation of its part of the fitted values.
+    pub spread: f64,
+    /// The columns without a level: a number, its mean and its slope.
+    dense: Vec<(usize, f64, f64)>,
+    /// The others: a factor, a number, and the slope at each level.
+    strands: Vec<(usize, usize, Vec<f64>)>,
+    /// The mean of what the strands add.
+    strand_mean: f64,
+}
+
+/// What a group is drawn against.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Along {
+    /// The number that is a column of the source.
+    Number(usize),
+    Factor(usize),
+    /// Its own part of the fitted values.
+    Itself,
+}
+
+impl Fit {
+    /// For each coefficient, a typical change in its column, by which coefficients in different
+    /// units can be compared: a standard deviation, or 1 for a level or a column of zeros and ones.
+    /// The intercept has none. Only a loaded model reads `data` for this.
+    pub fn term_scales<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Vec<Option<f64>>> {
+        let measured = self.measured(&data.into().with_options(&self.options))?;
+        let Measured { design, moments, spans, .. } = &*measured;
+        let scale = |column: usize| {
+            let (span, mean) = (spans[design.columns[column].number], moments.mean(column));
+            let spread = moments.spread(column);
+            // Between 0 and 1, only a column of zeros and ones varies this much.
+            let is_binary = span.min == 0.0
+                && span.max == 1.0
+                && spread * spread > 0.999_999 * mean * (1.0 - mean);
+            if design.columns[column].number == ONE || is_binary { 1.0 } else { spread }
+        };
+        Ok(design.predictors().map(|column| (column != CONSTANT).then(|| scale(column))).collect())
+    }
+}
+
+fn along(design: &Design, term: &Term) -> Along {
+    let frame = &design.frame;
+    if let Some(factor) = term.factor {
+        let is_plain = term.numbers == [ONE] && frame.levels(factor).len() <= MOST_LEVELS;
+        return if is_plain { Along::Factor(factor) } else { Along::Itself };
+    }
+    let mut inputs = term.numbers.iter().flat_map(|&number| frame.numbers[number].expr.inputs());
+    let only = inputs.next().filter(|&first| inputs.all(|input| input == first));
+    let numeric = only.filter(|&input| frame.inputs[input].form == Form::Numbers);
+    numeric.and_then(|input| number_of(design, input)).map_or(Along::Itself, Along::Number)
+}
+
+pub(super) fn number_of(design: &Design, input: usize) -> Option<usize> {
+    design.frame.numbers.iter().position(|number| number.expr == Expr::Input(input))
+}
+
+/// A number's name and kind, and a guess at where its values lie.
+pub(super) fn describe(measured: &Measured, number: usize) -> (Variable, Extent) {
+    let Measured { design, moments, spans, .. } = measured;
+    let (frame, span) = (&design.frame, spans[number]);
+    let mut variable = Variable::named(&frame.numbers[number].name);
+    if let Expr::Input(input) = frame.numbers[number].expr {
+        variable.kind = frame.inputs[input].field.kind;
+    }
+    let extent = match design.dense_columns(usize::MAX).find(|&(_, other)| other == number) {
+        Some((column, _)) => Extent::around(moments.mean(column), moments.spread(column)),
+        None => Extent::between(span.min, span.max),
+    };
+    (variable, extent.within(span))
+}
+
+impl Group {
+    /// In the formula's order.
+    pub fn all(fit: &Fit, measured: &Measured) -> Vec<Self> {
+        let design = &*measured.design;
+        let mut groups: Vec<(Along, Vec<&Term>)> = Vec::new();
+        for term in design.predictor_terms().filter(|term| is_estimated(fit, term)) {
+            let along = along(design, term);
+            match groups.iter_mut().find(|(other, _)| *other == along && along != Along::Itself) {
+                Some((_, terms)) => terms.push(term),
+                None => groups.push((along, vec![term])),
+            }
+        }
+        groups.into_iter().map(|(along, terms)| Self::new(fit, measured, along, &terms)).collect()
+    }
+
+    fn new(fit: &Fit, measured: &Measured, along: Along, terms: &[&Term]) -> Self {
+        let (Measured { design, moments, .. }, slopes) = (measured, &fit.model.line.slopes);
+        let columns = terms.iter().flat_map(|term| term.columns.clone());
+        let columns: Vec<_> = columns.map(|column| (column, moments.mean(column))).collect();
+        let mut part = Line::through_zero(vec![0.0; slopes.len()]);
+        let (mut dense, mut strand_mean) = (Vec::new(), 0.0);
+        for &(column, mean) in &columns {
+            (part.origin[column], part.slopes[column]) = (mean, slopes[column]);
+            match design.columns[column].is_dense {
+                true => dense.push((design.columns[column].number, mean, slopes[column])),
+                false => strand_mean += mean * slopes[column],
+            }
+        }
+        let is_own =
+            |column: &u32| terms.iter().any(|term| term.columns.contains(&(*column as usize)));
+        let slope = |&column: &u32| if column == MISSING { 0.0 } else { slopes[column as usize] };
+        let strands = design.strands.iter().filter(|strand| strand.columns.iter().any(is_own));
+        Self {
+            name: terms.iter().map(|term| term.name.as_str()).collect::<Vec<_>>().join(" + "),
+            along,
+            columns,
+            spread: moments.length_of(&part).value() / moments.weight().sqrt(),
+            dense,
+            strands: strands
+                .map(|s| (s.factor, s.number, s.columns.iter().map(slope).collect()))
+                .collect(),
+            strand_mean,
+        }
+    }
+
+    /// Its horizontal axis.
+    pub fn axis(&self, measured: &Measured) -> (Variable, Extent) {
+        match self.along {
+            Along::Number(number) => describe(measured, number),
+            Along::Factor(factor) => {
+                let levels = measured.design.frame.levels(factor);
+                let names = levels.names().map(str::to_owned).collect();
+                (
+                    Variable { levels: names, ..Variable::named(&self.name) },
+                    Extent::levels(levels.len()),
+                )
+            }
+            Along::Itself => {
+                (Variable::named("its part of the fitted value"), Extent::around(0.0, self.spread))
+            }
+        }
+    }
+
+    /// Fills each row's place along its axis, and its part of the fitted value, about the mean.
+    pub fn evaluate(&self, block: &Block<'_>, x: &mut [f64], part: &mut [f64]) {
+        part.fill(-self.strand_mean);
+        vectorized(
+            #[inline(always)]
+            || {
+                for &(number, mean, slope) in &self.dense {
+                    for (part, value) in part.iter_mut().zip(block.numbers[number]) {
+                        *part += slope * (value - mean);
+                    }
+                }
+            },
+        );
+        for (factor, number, slopes) in &self.strands {
+            for ((part, &code), value) in
+                part.iter_mut().zip(block.factors[*factor]).zip(block.numbers[*number])
+            {
+                *part += slopes[code as usize] * value;
+            }
+        }
+        match self.along {
+            Along::Number(number) => x.copy_from_slice(block.numbers[number]),
+            Along::Factor(factor) => {
+                x.iter_mut().zip(block.factors[factor]).for_each(|(x, &code)| *x = f64::from(code))
+            }
+            Along::Itself => x.copy_from_slice(part),
+        }
+    }
+
+    /// For each place along its axis, its design columns with their values there and their means.
+    fn rows(&self, design: &Design, places: &[f64]) -> Vec<Vec<(usize, f64, f64)>> {
+        let mut rows = vec![Vec::new(); places.len()];
+        let inputs = vec![Column::Numbers(places); design.frame.inputs.len()];
+        for &(column, mean) in &self.columns {
+            let values = &mut [0.0; BLOCK_ROWS][..places.len()];
+            if let Along::Factor(factor) = self.along {
+                for strand in design.strands.iter().filter(|strand| strand.factor == factor) {
+                    let level = strand.columns.iter().position(|&other| other as usize == column);
+                    level.into_iter().for_each(|level| values[level] = 1.0);
+                }
+            } else {
+                let expr = &design.frame.numbers[design.columns[column].number].expr;
+                expr.evaluate(&inputs, &design.frame.learned, values);
+            }
+            rows.iter_mut().zip(values).for_each(|(row, value)| row.push((column, *value, mean)));
+        }
+        rows
+    }
+
+    /// Its part at each place under other slopes, given by design column: about the mean, or not.
+    pub fn heights(
+        &self,
+        design: &Design,
+        places: &[f64],
+        slopes: &[f64],
+        centered: bool,
+    ) -> Vec<f64> {
+        let term = |&(column, value, mean): &(usize, f64, f64)| {
+            slopes[column] * if centered { value - mean } else { value }
+        };
+        self.rows(design, places).iter().map(|row| row.iter().map(term).sum()).collect()
+    }
+
+    /// Its part at each place, with a confidence interval.
+    pub fn curve(&self, fit: &Fit, places: &[f64]) -> Vec<Estimate> {
+        if self.along == Along::Itself {
+            return places
+                .iter()
+                .map(|&x| Estimate { x, value: x, ..Estimate::default() })
+                .collect();
+        }
+        let slopes = &fit.model.line.slopes;
+        let covariance =
+            fit.model.covariance.as_ref().filter(|_| slopes.len() <= MOST_COLUMNS_FOR_BANDS);
+        let errors = covariance
+            .map(|known| (known, known.root.matrix(), known.reach(fit.level) * known.scale));
+        let estimate = |(&x, row): (&f64, Vec<(usize, f64, f64)>)| {
+            let row: Vec<_> =
+                row.into_iter().map(|(column, value, mean)| (column, value - mean)).collect();
+            let times = |by: &dyn Fn(usize) -> f64| {
+                row.iter().map(|&(column, x)| x * by(column)).sum::<f64>()
+            };
+            let value = times(&|column| slopes[column]);
+            let confidence = errors.as_ref().and_then(|(known, root, reach)| {
+                let along = (0..root.nrows()).map(|index| times(&|column| root[(index, column)]));
+                let half = reach * norm(&along.collect::<Vec<_>>());
+                let mut blind = known.blind.iter().chain(&fit.model.unestimable);
+                (!blind.any(|blind| blind.hides(&row))).then_some([value - half, value + half])
+            });
+            Estimate { x, value, confidence, prediction: None }
+        };
+        places.iter().zip(self.rows(&fit.design, places)).map(estimate).collect()
+    }
+}
