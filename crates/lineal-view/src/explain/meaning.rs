@@ -30,7 +30,7 @@ fn clauses<'a>(conditions: impl IntoIterator<Item = &'a Condition>) -> String {
     words::list(conditions.into_iter().map(|each| format!("{} is {}", each.variable, each.value)))
 }
 
-fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
+pub(crate) fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
     let Meaning { term, of, .. } = meaning;
     let text = match (meaning.effect, &meaning.curve_in) {
         _ if !meaning.is_estimable => {

@@ -8,6 +8,7 @@ use lineal::{Derivation, ExampleRow, Explanation, Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, number};
 use crate::equation;
+pub(crate) use meaning::sentence;
 
 /// Enough digits to check the arithmetic by hand.
 const DIGITS: usize = 6;

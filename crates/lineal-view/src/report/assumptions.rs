@@ -1,0 +1,91 @@
+//! Each verdict, beside the picture that bears on it.
+
+use lineal::picture::{Picture, Pictures};
+use lineal::{Assumption, Check, Fit, Premise, Verdict};
+
+use super::page::Page;
+use crate::check::{add_details, pasteable};
+use crate::document::html::escape;
+use crate::document::{Block, Document};
+use crate::figure::Chart;
+use crate::plot;
+
+pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictures) {
+    page.section("Can it be trusted?");
+    if let Some(advice) = &check.advice {
+        page.paragraph(&advice.message);
+        page.block(&Block::Code(vec![pasteable(&advice.remedy)]));
+    }
+    for (number, assumption) in (1..).zip(&check.assumptions) {
+        let chart = picture(assumption.name, fit, check, pictures);
+        let is_moot = assumption.verdict == Verdict::NotApplicable;
+        page.beside("assumption", chart.as_ref().ok().filter(|_| !is_moot), |page| {
+            verdict(page, number, assumption);
+            if let Some(reason) = chart.as_ref().err().filter(|_| !is_moot) {
+                page.aside(&format!("There is no picture: {reason}."));
+            }
+        });
+    }
+}
+
+fn picture(
+    premise: Premise,
+    fit: &Fit,
+    check: &Check,
+    pictures: &Pictures,
+) -> Result<Chart, &'static str> {
+    let kind = match premise {
+        Premise::FunctionalForm if check.binned_residuals.len() > 1 => {
+            return Ok(plot::binned(&check.binned_residuals));
+        }
+        Premise::FunctionalForm => Picture::Residuals,
+        Premise::ZeroMean => Picture::Histogram,
+        Premise::Exogeneity => {
+            return Err("residuals look the same whether or not this holds");
+        }
+        Premise::Independence => Picture::Order,
+        Premise::ConstantVariance => Picture::Scale,
+        Premise::NoCollinearity => {
+            return plot::inflation(&check.vif).ok_or("there are no terms to compare");
+        }
+        Premise::Normality => Picture::Qq,
+    };
+    plot::diagnostic(kind, pictures)
+        .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order"))
+}
+
+fn verdict(page: &mut Page, number: usize, assumption: &Assumption) {
+    // A sign and a word say it, so that nothing rests on the colour.
+    let (class, sign) = match assumption.verdict {
+        Verdict::Ok | Verdict::Minor | Verdict::Handled => ("good", "✓ "),
+        Verdict::Fail => ("bad", "✕ "),
+        _ => ("", ""),
+    };
+    let [title, label] = [assumption.name.title(), assumption.verdict.label()].map(escape);
+    page.markup(&format!(
+        "<h3>{number}. {title} <span class=\"verdict {class}\">{sign}{label}</span></h3>\n"
+    ));
+    page.paragraph(&assumption.message);
+    if let Some(remedy) = &assumption.remedy {
+        page.paragraph(if remedy.starts_with("--") { "Try adding:" } else { "Try this formula:" });
+        page.block(&Block::Code(vec![pasteable(remedy)]));
+    }
+}
+
+/// The rows that move the fit most.
+pub(super) fn influence(page: &mut Page, fit: &Fit, check: Option<&Check>, pictures: &Pictures) {
+    page.section("Influential rows");
+    page.beside("", plot::diagnostic(Picture::Leverage, pictures).as_ref(), |page| {
+        if let Some(reason) = Picture::Leverage.why_not(fit) {
+            return page.aside(&format!("Left out: {reason}."));
+        }
+        let mut document = Document::default();
+        if let Some(mut check) = check.cloned() {
+            check.vif.clear();
+            add_details(&mut document, &check);
+        }
+        document.blocks.retain(|block| !matches!(block, Block::Heading(_)));
+        page.paragraph("Leaving out one of these rows would change the fit most. Look them up: a slip in the data often shows here.");
+        page.document(&document);
+    });
+}
