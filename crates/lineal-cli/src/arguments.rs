@@ -127,6 +127,11 @@ pub struct Printing {
 }
 
 impl Printing {
+    /// Whether the output is for people to read in a terminal, and not for a program.
+    pub fn is_for_terminal(&self) -> bool {
+        !self.json && self.format == Format::Table
+    }
+
     pub fn print(
         &self,
         result: &impl Serialize,

@@ -34,6 +34,12 @@ enum Command {
     Check(commands::Check),
     /// Put models side by side, on the same rows
     Compare(commands::Compare),
+    /// Write the whole analysis, with pictures, as one HTML file
+    Report(commands::Report),
+    /// Draw one picture of a fit, in the terminal or as SVG or PNG
+    Plot(commands::Plot),
+    /// Describe every column, and draw it against the target
+    Explore(commands::Explore),
     /// Predict new rows with a saved model
     Predict(commands::Predict),
     /// Print a saved model's summary
@@ -55,7 +61,8 @@ enum Outcome {
 
 /// Runs a command line, the program's name first, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Cli::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let command = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli.command,
         Err(error) => {
             let _ = error.print();
@@ -67,6 +74,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Explain(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Report(command) => command.run(&arguments[1..]),
+        Command::Plot(command) => command.run(),
+        Command::Explore(command) => command.run(),
         Command::Predict(command) => command.run(),
         Command::Show(command) => command.run(),
         Command::Simulate(command) => command.run(),

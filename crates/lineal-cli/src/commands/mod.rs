@@ -5,6 +5,7 @@ mod check;
 mod compare;
 mod explain;
 mod fit;
+mod pictures;
 mod predict;
 mod simulate;
 
@@ -13,5 +14,6 @@ pub use check::Check;
 pub use compare::Compare;
 pub use explain::Explain;
 pub use fit::{Fit, Show};
+pub use pictures::{Explore, Plot, Report};
 pub use predict::Predict;
 pub use simulate::Simulate;

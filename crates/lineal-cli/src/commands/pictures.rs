@@ -1,0 +1,140 @@
+//! `plot`, `explore` and `report`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use lineal::{Error, ExploreOptions, Result};
+use lineal_io::Output;
+use lineal_view::{Figure, PlotOptions};
+
+use crate::Outcome;
+use crate::arguments::{Data, Fitted, Model, Printing, say_notes, watched};
+
+/// Where a figure goes.
+#[derive(Args)]
+struct Drawing {
+    /// Draw to this .svg or .png file, not in the terminal
+    #[arg(short, long, value_name = "FILE", value_parser = picture_path, help_heading = "Output")]
+    output: Option<PathBuf>,
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+fn picture_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_picture = |path: &PathBuf| has_extension(path, "svg") || has_extension(path, "png");
+    Some(text.into()).filter(is_picture).ok_or("the name must end in .svg or .png")
+}
+
+impl Drawing {
+    fn draw(&self, inputs: &[PathBuf], figure: impl FnOnce() -> Result<Figure>) -> Result<()> {
+        let (output, figure) = (Output::create(self.output.as_deref(), inputs)?, figure()?);
+        let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        match &self.output {
+            Some(path) if has_extension(path, "png") => {
+                say_notes(&figure.png_notes());
+                output.write_whole(figure.png())
+            }
+            Some(_) => output.write_whole(figure.svg()),
+            None if wants_colour && std::io::stdout().is_terminal() => {
+                output.write_whole(figure.terminal_in_colour())
+            }
+            None => output.write_whole(figure.terminal()),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Plot {
+    #[command(flatten)]
+    options: PlotOptions,
+
+    #[command(flatten)]
+    drawing: Drawing,
+
+    #[command(flatten)]
+    model: Model,
+}
+
+impl Plot {
+    pub fn run(self) -> Result<Outcome> {
+        self.options.validate()?;
+        let Fitted { fit, input, paths } = self.model.fit()?;
+        self.drawing.draw(&paths, || {
+            watched(&input, |data| lineal_view::plot(&fit, data, &self.options))
+        })?;
+        say_notes(&fit.notes);
+        Ok(Outcome::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Explore {
+    #[command(flatten)]
+    options: ExploreOptions,
+
+    #[command(flatten)]
+    drawing: Drawing,
+
+    #[command(flatten)]
+    printing: Printing,
+
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Explore {
+    pub fn run(self) -> Result<Outcome> {
+        let input = self.data.open()?;
+        let found = watched(&input, |data| lineal::explore(data, &self.options))?;
+        self.printing.print(&found, &found.notes, || lineal_view::exploration(&found))?;
+        let is_asked = self.drawing.output.is_some();
+        if is_asked || (self.printing.is_for_terminal() && found.drawable().next().is_some()) {
+            if !is_asked {
+                Output::create(None, &[])?.write_whole("\n")?;
+            }
+            let figure = || watched(&input, |data| lineal_view::plot_exploration(&found, data));
+            self.drawing.draw(input.paths(), figure)?;
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The HTML file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    model: Model,
+}
+
+impl Report {
+    /// `arguments` are those typed after the program's name.
+    pub fn run(self, arguments: &[std::ffi::OsString]) -> Result<Outcome> {
+        if ["svg", "png", "pdf"].iter().any(|other| has_extension(&self.output, other)) {
+            return Err(Error::usage("a report is an HTML file")
+                .help("name it report.html; `lineal plot` draws single pictures"));
+        }
+        let Fitted { fit, input, paths } = self.model.fit_all()?;
+        let output = Output::create(Some(&self.output), &paths)?;
+        let words = arguments.iter().map(|word| quoted(&word.to_string_lossy()));
+        let command =
+            std::iter::once("lineal".to_owned()).chain(words).collect::<Vec<_>>().join(" ");
+        output
+            .write_whole(watched(&input, |data| lineal_view::report_all(&fit, data, &command))?)?;
+        Ok(Outcome::Done)
+    }
+}
+
+/// A word as a POSIX shell needs it.
+fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,+@%".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
