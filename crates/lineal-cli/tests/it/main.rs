@@ -4,6 +4,6 @@ mod browser;
 mod commands;
 mod docs;
 mod methods;
-mod several;
 mod pictures;
+mod several;
 mod shell;

@@ -61,6 +61,8 @@ fn every_kind_of_model_has_a_report() {
         ("'log(price) ~ log(area)' --weights area --cluster neighborhood", "each 1% more area"),
         ("'central_air ~ area' --family binomial", "Binned residuals"),
         ("'bedrooms ~ log(area) + baths' --family poisson", "of the deviance"),
+        ("'price ~ area | neighborhood + garage_cars'", "Left out: Cook"),
+        ("'price ~ area + (1 | neighborhood)'", "<h1>price rises with area"),
         ("'price ~ 1'", "The average of price"),
         ("'I(2 * area) ~ area'", "the fit is exact"),
         ("'price + baths ~ area'", "<h1>baths rises with area"),

@@ -25,8 +25,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use block::{Block, Evaluator};
 pub(crate) use expr::{Expr, Function};
-pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
+pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
 pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use learn::learn;

@@ -65,6 +65,10 @@ impl Fit {
 
 fn along(design: &Design, term: &Term) -> Along {
     let frame = &design.frame;
+    // With its groups' means taken out, a term is no longer a function of its column.
+    if design.absorbs() {
+        return Along::Itself;
+    }
     if let Some(factor) = term.factor {
         let is_plain = term.numbers == [ONE] && frame.levels(factor).len() <= MOST_LEVELS;
         return if is_plain { Along::Factor(factor) } else { Along::Itself };

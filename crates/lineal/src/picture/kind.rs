@@ -87,7 +87,10 @@ impl Picture {
             ),
             (is_surface && !fit.design.intercept, "the model has no intercept"),
             (
-                is_surface && (fit.design.is_instrumented() || family.is_some()),
+                is_surface
+                    && (fit.design.is_instrumented()
+                        || fit.design.has_groups()
+                        || family.is_some()),
                 "this model does not minimise the plain squared error",
             ),
         ];
@@ -103,7 +106,7 @@ impl Picture {
 }
 
 pub(super) fn has_leverage(fit: &Fit) -> bool {
-    !fit.is_shrunken() && !fit.design.is_instrumented()
+    !fit.is_shrunken() && !fit.design.is_instrumented() && fit.design.has_exact_leverage()
 }
 
 /// Whether any of a term's columns has an estimate.

@@ -166,6 +166,9 @@ impl Plan<'_> {
 
     /// The predictor, if one column is all that a prediction needs.
     fn only_group(&self) -> Option<&Group> {
+        if self.design().has_groups() {
+            return None;
+        }
         let frame = self.design().for_prediction().frame;
         let is_column = |group: &&Group| match group.along {
             Along::Number(_) => true,
