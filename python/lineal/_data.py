@@ -149,7 +149,12 @@ def _from_array(array: NDArray[Any]) -> Columns:
 
 
 def _from_polars(frame: Any) -> Columns:
-    series, dtypes = frame.get_columns(), frame.dtypes
+    dtypes = frame.dtypes
+    # Handing over a small table of numbers whole costs less than fetching its columns one by one.
+    is_small = 0 < frame.height <= 10_000 and len(dtypes) <= 32
+    if is_small and {each.__name__ for each in set(map(type, dtypes))} <= {"Float64", "Int64"}:
+        return _from_stream(frame)
+    series = frame.get_columns()
     return Columns(frame.columns, lambda at: from_polars(series[at], dtypes[at]), frame.height)
 
 

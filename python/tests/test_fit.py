@@ -27,6 +27,7 @@ MODELS = [
     ("price ~ baths | area ~ lot_area", {"se": "hc1"}),
     ("price ~ area + baths", {"method": "boost", "steps": 20, "rate": 0.5}),
     ("price ~ area + baths", {"lasso": "cv", "l1_ratio": 0.5}),
+    ("central_air ~ area + year_built", {"family": "binomial", "link": "probit"}),
     ("price ~ area + I(2 * area)", {"na": ["1656"]}),
 ]
 

@@ -84,6 +84,15 @@ def test_fits_equal_the_local_ones(options, frame, local):
     assert_same(lineal.fit(FORMULA, frame, **options).to_dict(), expected.to_dict())
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("sunny ~ x + y", {"family": "binomial"}), ("y + size ~ x", {"by": "kind"})],
+)
+def test_other_models_need_no_code_for_spark(formula, options, frame, local):
+    expected = lineal.fit(formula, local, **options).to_dict()
+    assert_same(lineal.fit(formula, frame, **options).to_dict(), expected, 1e-9)
+
+
 def test_states_merge_as_a_tree(frame, local, monkeypatch):
     monkeypatch.setattr("lineal._spark.FAN_IN", 2)
     collect, collected = type(frame).collect, []
