@@ -21,14 +21,16 @@ from lineal._errors import (
 )
 from lineal._fit import Fit, fit, load
 from lineal._lineal import VERSION as __version__
-from lineal._results import Check, Result, Table
+from lineal._results import Check, Figure, Result, Table
 from lineal._samples import sample, samples, simulate
-from lineal._survey import compare
+from lineal._survey import Exploration, compare, explore
 
 __all__ = [
     "Check",
     "ConvergenceError",
     "DataError",
+    "Exploration",
+    "Figure",
     "FileError",
     "Fit",
     "FormulaError",
@@ -40,6 +42,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "compare",
+    "explore",
     "fit",
     "fit_arrays",
     "load",

@@ -8,7 +8,7 @@ import numpy as np
 from lineal import _lineal
 from lineal._data import Rows, columns_of
 from lineal._errors import UsageError
-from lineal._results import Check, Path, Result, Table
+from lineal._results import Check, Figure, Path, Result, Table
 
 _KEYS = ("group", "response", "term")
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
@@ -176,6 +176,42 @@ class Fit(Result):
         """The working, step by step, in this data's own numbers."""
         native, rows = self._with_rows(data, reading)
         return Result(_lineal.explain(native, rows.native))
+
+    def plot(
+        self,
+        kind: str = "fit",
+        data: Any = None,
+        *,
+        term: str | None = None,
+        title: str | None = None,
+        **reading: Any,
+    ) -> Figure:
+        """Draws one picture.
+
+        Args:
+            kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"effects"` or
+                `"coefficients"`; for descent, boosting and penalties, `"loss"`, `"surface"` or
+                `"path"`.
+            term: The term to draw, where there is a choice.
+            title: A title in place of the picture's own.
+        """
+        native, rows = self._with_rows(data, reading)
+        return Figure(
+            _lineal.plot(native, rows.native, {"kind": kind, "term": term, "title": title})
+        )
+
+    def report(self, path: Path, data: Any = None, **reading: Any) -> None:
+        """Writes the whole analysis, with pictures, as one HTML file that needs no network."""
+        native, rows = self._with_rows(data, reading)
+        _lineal.report(native, rows.native, path, self._call())
+
+    def _call(self) -> str:
+        """The Python that makes this fit again, if that is known."""
+        if self._options is None or self._features is not None:
+            return ""
+        given = [repr(self.formula), "data"]
+        given += [f"{name}={value!r}" for name, value in self._options.items()]
+        return f"lineal.fit({', '.join(given)})"
 
     def trace(self) -> Table:
         """For descent, boosting and penalties: the loss and coefficients, by step or penalty."""

@@ -7,6 +7,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from lineal import _lineal
+from lineal._errors import UsageError, warn
 from lineal._lineal import Shown
 
 Format = Literal["table", "csv", "markdown", "latex"]
@@ -110,3 +112,32 @@ class Check(Result):
     def ok(self) -> bool:
         """Whether no assumption fails."""
         return "fail" not in self.verdicts.values()
+
+
+class Figure:
+    """A picture. A notebook shows it, and a terminal prints it in braille."""
+
+    def __init__(self, native: _lineal.Figure) -> None:
+        self._native = native
+
+    def svg(self) -> str:
+        """The text of an SVG file."""
+        return self._native.svg()
+
+    def png(self) -> bytes:
+        """The bytes of a PNG file."""
+        warn(self._native.png_notes(), stacklevel=2)
+        return self._native.png()
+
+    def save(self, path: Path) -> None:
+        """Writes it to a `.svg` or `.png` file."""
+        suffix = os.path.splitext(path)[1].lower()
+        if suffix not in (".svg", ".png"):
+            raise UsageError("a picture's name must end in .svg or .png")
+        self._native.write(path, self.png() if suffix == ".png" else self.svg().encode())
+
+    def __repr__(self) -> str:
+        return self._native.terminal().rstrip("\n")
+
+    def _repr_svg_(self) -> str:
+        return self.svg()

@@ -59,6 +59,7 @@ def test_rows_that_have_changed_since_the_fit_are_refused():
     for examine in [
         fit.check,
         fit.residuals,
+        fit.plot,
         lambda: fit.explain(lineal.simulate(seed=1)),
     ]:
         with pytest.raises(lineal.DataError, match="not the rows that were fitted"):

@@ -136,14 +136,17 @@ impl Fit {
     /// The same model fitted again, which is refused unless `data` gives the same estimates.
     fn refit(&self, py: Python<'_>, data: &Data) -> PyResult<Self> {
         data.run(py, |rows| {
-            let fit = self.one()?;
-            let again = lineal::fit_all(fit.formula.as_str(), rows, fit.options())?;
-            let chosen = again.iter().position(|other| is_same(fit, other)).ok_or_else(|| {
-                Error::data("these are not the rows that were fitted, or they have been changed")
-                    .at(Place::whole(rows.source().name()))
-                    .help("fit the model again")
-            })?;
-            Ok(Self { fits: again.into(), chosen: Some(chosen), paths: self.paths.clone() })
+            let first = &self.fits[0];
+            let again = lineal::fit_all(first.formula.as_str(), rows, first.options())?;
+            let chosen = self.one().ok().and_then(|fit| again.iter().position(|b| is_same(fit, b)));
+            let all_agree = self.fits.len() == again.len()
+                && self.fits.iter().zip(again.iter()).all(|(a, b)| is_same(a, b));
+            if chosen.is_none() && !all_agree {
+                let problem = "these are not the rows that were fitted, or they have been changed";
+                let place = Place::whole(rows.source().name());
+                return Err(Error::data(problem).at(place).help("fit the model again"));
+            }
+            Ok(Self { fits: again.into(), chosen, paths: self.paths.clone() })
         })
     }
 }
@@ -165,6 +168,10 @@ impl Fit {
             Error::usage("this needs one fit, and there are several")
                 .help("choose one from `fits`; `table()` has all their coefficients")
         })
+    }
+
+    pub fn several(&self) -> Option<&Fits> {
+        self.chosen.is_none().then_some(&self.fits)
     }
 
     fn text(&self) -> Result<String> {

@@ -9,6 +9,7 @@ mod examine;
 mod fit;
 mod interrupt;
 mod options;
+mod pictures;
 mod running;
 mod samples;
 mod shown;
@@ -29,6 +30,8 @@ mod _lineal {
     use crate::fit::Fit;
     #[pymodule_export]
     use crate::options::option_names;
+    #[pymodule_export]
+    use crate::pictures::{Exploration, Figure, plot, report};
     #[pymodule_export]
     use crate::running::Running;
     #[pymodule_export]

@@ -1,0 +1,88 @@
+//! Plots, reports, and the exploration of a table.
+
+use std::path::PathBuf;
+
+use lineal::{Error, ExploreOptions};
+use lineal_io::Output;
+use lineal_view::PlotOptions;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::data::Data;
+use crate::errors::detached;
+use crate::fit::Fit;
+use crate::options;
+use crate::shown::Shown;
+
+#[pyclass(frozen, module = "lineal._lineal")]
+pub struct Figure {
+    figure: lineal_view::Figure,
+    /// The files that it was drawn from.
+    inputs: Vec<PathBuf>,
+}
+
+#[pymethods]
+impl Figure {
+    fn svg(&self) -> String {
+        self.figure.svg()
+    }
+
+    fn terminal(&self) -> String {
+        self.figure.terminal()
+    }
+
+    fn png(&self, py: Python<'_>) -> Vec<u8> {
+        py.detach(|| self.figure.png())
+    }
+
+    fn png_notes(&self) -> Vec<(String, String)> {
+        self.figure.png_notes().into_iter().map(|note| (note.kind, note.message)).collect()
+    }
+
+    fn write(&self, py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {
+        detached(py, || Output::create(Some(&path), &self.inputs)?.write_whole(contents))
+    }
+}
+
+#[pyfunction]
+pub fn plot(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Figure> {
+    let (py, options) = (options.py(), options::parse::<PlotOptions>(options)?);
+    let figure = fit.examine(py, data, |fit, rows| lineal_view::plot(fit, rows, &options))?;
+    Ok(Figure { figure, inputs: data.paths().to_vec() })
+}
+
+#[pyfunction]
+pub fn report(py: Python<'_>, fit: &Fit, data: &Data, path: PathBuf, call: &str) -> PyResult<()> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    let output = detached(py, || match extension.to_str() {
+        Some("svg" | "png" | "pdf") => Err(Error::usage("a report is an HTML file")
+            .help("name it report.html; `plot` draws single pictures")),
+        _ => fit.output(&path, data.paths()),
+    })?;
+    let page = match fit.several() {
+        Some(fits) => data.run(py, |rows| lineal_view::report_all(fits, rows, call))?,
+        None => fit.examine(py, data, |fit, rows| lineal_view::report(fit, rows, call))?,
+    };
+    detached(py, || output.write_whole(page))
+}
+
+#[pyclass(frozen, module = "lineal._lineal")]
+pub struct Exploration(lineal::Exploration);
+
+#[pymethods]
+impl Exploration {
+    #[new]
+    fn new(data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (py, options) = (options.py(), options::parse::<ExploreOptions>(options)?);
+        data.run(py, |rows| lineal::explore(rows, &options)).map(Self)
+    }
+
+    fn summary(&self) -> Shown {
+        Shown::new(&self.0, lineal_view::exploration(&self.0))
+    }
+
+    fn plot(&self, py: Python<'_>, data: &Data) -> PyResult<Figure> {
+        let figure = data.run(py, |rows| lineal_view::plot_exploration(&self.0, rows))?;
+        Ok(Figure { figure, inputs: data.paths().to_vec() })
+    }
+}
