@@ -129,7 +129,7 @@ impl<'a> Evaluator<'a> {
         let mut inputs = Vec::with_capacity(batch.columns.len());
         // Equal blocks spare the kernel a short last one.
         let length =
-            batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(8);
+            batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(16);
         let blocks = match &self.frame.sample {
             Some(sample) => sample.runs(first, batch.rows),
             None => (0..batch.rows)

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BLOCK_ROWS, Double, Doubles, vectorized};
 
-/// Columns are padded with zeros to a multiple of the widest vector.
-const PADDING: usize = 8;
+/// Columns are padded with zeros to a multiple of two of the widest vectors.
+const PADDING: usize = 16;
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
 
@@ -200,14 +200,17 @@ impl Kernel<'_> {
             }
         }
         let mut sums = anchors;
-        for step in 0..steps {
-            for i in 0..A {
-                let x = S::as_simd_f64s(&left[i].0).0[step];
-                for j in 0..B {
-                    let y = S::as_simd_f64s(&right[j].0).0[step];
-                    let next = simd.mul_add_f64s(x, y, sums[i][j]);
-                    let lost = simd.mul_add_f64s(x, y, simd.sub_f64s(sums[i][j], next));
-                    (sums[i][j], lows[i][j]) = (next, simd.add_f64s(lows[i][j], lost));
+        // Over two steps a sum returns to its own register, which saves a copy for each product.
+        for pair in 0..steps / 2 {
+            for step in [2 * pair, 2 * pair + 1] {
+                for i in 0..A {
+                    let x = S::as_simd_f64s(&left[i].0).0[step];
+                    for j in 0..B {
+                        let y = S::as_simd_f64s(&right[j].0).0[step];
+                        let next = simd.mul_add_f64s(x, y, sums[i][j]);
+                        let lost = simd.mul_add_f64s(x, y, simd.sub_f64s(sums[i][j], next));
+                        (sums[i][j], lows[i][j]) = (next, simd.add_f64s(lows[i][j], lost));
+                    }
                 }
             }
         }
