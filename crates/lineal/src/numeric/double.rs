@@ -102,7 +102,7 @@ impl<T: Into<Double>> Sub<T> for Double {
 
     #[inline(always)]
     fn sub(self, other: T) -> Self {
-        self + other.into().neg()
+        self.add(-other.into())
     }
 }
 
