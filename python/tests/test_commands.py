@@ -52,6 +52,21 @@ def test_residuals_line_up_with_the_rows(penguins):
     np.testing.assert_allclose(ours, theirs.reindex(penguins.index), rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("central_air ~ area", {"family": "binomial"}),
+        ("price ~ area | neighborhood", {}),
+        ("price ~ area + (1 | neighborhood)", {}),
+    ],
+)
+def test_residuals_of_other_models_equal_the_command_lines(formula, options, houses, tmp_path):
+    command("check", HOUSES, formula, *flags(options), "--rows", tmp_path / "rows.csv")
+    expected = pd.read_csv(tmp_path / "rows.csv")["residual"]
+    residuals = lineal.fit(formula, houses, **options).residuals()
+    np.testing.assert_allclose(residuals, expected, atol=1e-6 * expected.std())
+
+
 def test_rows_that_have_changed_since_the_fit_are_refused():
     data = lineal.simulate()
     fit = lineal.fit("y ~ x", data)

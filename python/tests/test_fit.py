@@ -28,6 +28,8 @@ MODELS = [
     ("price ~ area + baths", {"method": "boost", "steps": 20, "rate": 0.5}),
     ("price ~ area + baths", {"lasso": "cv", "l1_ratio": 0.5}),
     ("central_air ~ area + year_built", {"family": "binomial", "link": "probit"}),
+    ("price ~ area | neighborhood + bedrooms", {"cluster": "neighborhood"}),
+    ("log(price) ~ baths + (1 | neighborhood)", {"ml": True}),
     ("price ~ area + I(2 * area)", {"na": ["1656"]}),
 ]
 

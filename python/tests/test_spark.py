@@ -86,7 +86,11 @@ def test_fits_equal_the_local_ones(options, frame, local):
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("sunny ~ x + y", {"family": "binomial"}), ("y + size ~ x", {"by": "kind"})],
+    [
+        ("sunny ~ x + y", {"family": "binomial"}),
+        ("y + size ~ x", {"by": "kind"}),
+        ("y ~ x | firm + kind", {"cluster": "firm"}),
+    ],
 )
 def test_other_models_need_no_code_for_spark(formula, options, frame, local):
     expected = lineal.fit(formula, local, **options).to_dict()
