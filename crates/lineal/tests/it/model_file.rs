@@ -73,3 +73,19 @@ pub fn damage_each_field(text: &str, try_out: impl Fn(&Fit) -> lineal::Result<()
     }
     assert!(refused > 2 * paths.len());
 }
+
+/// The files in `tests/models` are never rewritten: each later version must open them whole.
+#[test]
+fn files_of_every_format_version_open_whole() {
+    let files = std::fs::read_dir(crate::support::tests_folder().join("models")).unwrap();
+    let texts: Vec<String> =
+        files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(texts.len() >= 8);
+    for text in texts {
+        let [saved, again] =
+            [text.clone(), lineal::Fits::from_json(&text).unwrap().to_json().unwrap()];
+        let [saved, again] =
+            [saved, again].map(|text| serde_json::from_str::<Value>(&text).unwrap());
+        crate::support::assert_contains(&again, &saved, 0.0, "model");
+    }
+}
