@@ -82,6 +82,7 @@ pub(super) fn influence(page: &mut Page, fit: &Fit, check: Option<&Check>, pictu
         let mut document = Document::default();
         if let Some(mut check) = check.cloned() {
             check.vif.clear();
+            check.binned_residuals.clear();
             add_details(&mut document, &check);
         }
         document.blocks.retain(|block| !matches!(block, Block::Heading(_)));

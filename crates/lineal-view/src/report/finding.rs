@@ -26,7 +26,10 @@ pub(super) fn finding(
     let sentences: Vec<_> = told.map(|&term| with_interval(fit, term, &meanings)).collect();
 
     let mut document = Document::default();
-    if slopes().count() > 1 && !sentences.is_empty() {
+    let has_aliases = fit.notes.iter().any(|note| note.kind == "aliased");
+    if has_aliases && !sentences.is_empty() {
+        document.paragraph("The strongest links. Some terms cannot be told apart from others, and a link may include their effects:");
+    } else if slopes().count() > 1 && !sentences.is_empty() {
         document
             .paragraph("The strongest links, each between rows that are alike in the other terms:");
     }
@@ -43,9 +46,18 @@ pub(super) fn finding(
     }
     let response = &fit.response;
     let is_joint = fit.f_statistic.is_some_and(|test| test.p_value < 1.0 - fit.level);
+    let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
+    let is_measured =
+        fit.is_shrunken() || slopes().any(|term| fit.coefficients[term].p_value.is_some());
     let headline = match clear.first() {
         Some(&term) => headline(&meanings[term]),
         None if slopes().count() == 0 => format!("The average of {response}"),
+        None if separation.is_some() => {
+            format!("The predictors tell {response} perfectly in some rows")
+        }
+        None if !is_measured => {
+            format!("These rows cannot measure the link between {response} and its predictors")
+        }
         None if is_joint => {
             format!("{response} goes with its predictors together, but with no one of them clearly")
         }
@@ -109,8 +121,9 @@ fn quality(fit: &Fit) -> Option<String> {
     let miss = fit.rmse.filter(|_| fit.options().weights.is_none());
     let miss = miss.map(|rmse| format!(", and typically misses by about {}", number(rmse, 3)));
     Some(format!(
-        "The model accounts for {percent}% of the variation in {}{}.",
+        "The model accounts for {percent}% of the variation in {}{}{}.",
         fit.response,
+        if fit.offset().is_some() { " beyond the offset" } else { "" },
         miss.unwrap_or_default()
     ))
 }

@@ -233,7 +233,7 @@ fn independence(fit: &Fit) -> Assumption {
 }
 
 fn variance(fit: &Fit, model: &Generalized) -> Assumption {
-    let Some((ratio, p_value)) = overdispersion(fit, model) else {
+    let Some((ratio, p_value)) = overdispersion(model) else {
         let why = match model.outcome {
             Some(_) => "The variance of a yes or a no follows from its probability.",
             None => "The spread is taken to grow with the mean, and its size is estimated.",

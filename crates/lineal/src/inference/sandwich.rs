@@ -228,7 +228,12 @@ impl Sandwich<'_> {
         inferred.used.kind = "hac".to_owned();
         inferred.used.description =
             format!("Newey-West over {name}, {}", words::counted(lags as u64, "lag"));
-        if ties > 0 {
+        if ties > 0 && self.design.absorbs() {
+            let error = Error::model(format!(
+                "hac errors need one row for each `{name}`, but this is a panel"
+            ));
+            return Err(error.help("cluster by the unit, or by the unit and the time"));
+        } else if ties > 0 {
             let message = format!(
                 "Some rows share a value of `{name}`, and are taken in the data's order. For a panel, cluster instead."
             );

@@ -117,6 +117,8 @@ impl Fits {
             let (multivariate, note) = multivariate::describe(measured, errors.kind == "classical");
             overview.multivariate = Some(multivariate);
             overview.notes.extend(note);
+        } else if all.is_none() {
+            overview.notes.push(multivariate::left_out());
         }
         Self { fits, overview: Some(overview) }
     }

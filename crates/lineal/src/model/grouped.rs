@@ -205,6 +205,18 @@ impl Job<'_> {
         if fits.is_empty() {
             return Err(self.nothing_fitted(failures));
         }
+        let outcome = |fit: &Fit| fit.generalized.as_ref().and_then(|model| model.outcome.clone());
+        let differs = |fit: &&Fit| {
+            fit.response == fits[0].response
+                && outcome(fit).zip(outcome(&fits[0])).is_some_and(|(a, b)| a != b)
+        };
+        if let Some(other) = fits.iter().find(differs) {
+            let error = Error::model(format!(
+                "the groups do not share the same two values of `{}`",
+                other.response
+            ));
+            return Err(error.help("name the outcome to model: I(column == \"value\") ~ ..."));
+        }
         let reason = |(name, error): (&str, Error)| NotFitted {
             group: name.to_owned(),
             reason: error.problem.clone(),
@@ -215,6 +227,9 @@ impl Job<'_> {
             let (dropped, rows) = (words::count(rows - n), words::counted(rows, "row"));
             let message = format!("Dropped {dropped} of {rows}, which no group could use.");
             notes.push(Note::new("rows_dropped", message));
+        }
+        if self.design.responses.len() > 1 {
+            notes.push(super::multivariate::left_out());
         }
         let overview = Overview {
             by: Some(self.by.to_owned()),

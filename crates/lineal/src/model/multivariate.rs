@@ -163,3 +163,11 @@ impl<'a> Whole<'a> {
         Some(Pillai { term: term.name.clone(), df: df as u64, pillai, f_statistic })
     }
 }
+
+/// The note for fits that share no one set of moments.
+pub(super) fn left_out() -> Note {
+    Note::new(
+        "fitted_separately",
+        "Each response is fitted by itself, so there is no residual covariance or Pillai's test.",
+    )
+}

@@ -176,6 +176,11 @@ fn following_a_remedy_removes_the_failure() {
         );
         for failure in before.assumptions.iter().filter(|each| each.verdict == Verdict::Fail) {
             let remedy = failure.remedy.as_deref().unwrap();
+            if remedy.starts_with("--rows") {
+                // Errors that no transform makes normal can only be looked into.
+                assert_eq!(failure.name, Premise::Normality);
+                continue;
+            }
             let after = match remedy.strip_prefix("--se ") {
                 Some(kind) => check(formula, json!({"se": kind})),
                 None => check(remedy, json!({})),

@@ -277,3 +277,26 @@ fn checks_find_a_curve_overdispersion_and_separation() {
     assert_eq!(found("noisy ~ x + x^2 + u", robust, 4).0, Verdict::Handled);
     assert_eq!(found("won ~ x + I(won * (u > 1))", binomial(), 5).0, Verdict::Fail);
 }
+
+#[test]
+fn perfectly_predicted_rows_do_not_hide_overdispersion() {
+    let dispersion = |formula, rows: usize| {
+        let counts: Vec<f64> =
+            (0..rows).map(|row| if row < 40 { (row * row % 11) as f64 } else { 0.0 }).collect();
+        let data = lineal::Table::new()
+            .numbers("y", counts)
+            .text("g", (0..rows).map(|row| if row < 40 { "a" } else { "b" }));
+        let fit = lineal::fit(
+            formula,
+            &data,
+            &crate::support::options(serde_json::json!({"family": "poisson"})),
+        );
+        fit.unwrap().generalized.as_ref().unwrap().pearson_dispersion.unwrap()
+    };
+    crate::support::assert_close(
+        dispersion("y ~ g", 100),
+        dispersion("y ~ 1", 40),
+        1e-6,
+        "dispersion",
+    );
+}

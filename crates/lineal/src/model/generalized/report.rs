@@ -26,8 +26,10 @@ pub struct Generalized {
     pub deviance_explained: Option<f64>,
     /// The dispersion that classical errors assume: Pearson's for gamma, and otherwise 1.
     pub dispersion: Option<f64>,
-    /// The sum of the squared Pearson residuals over the residual degrees of freedom.
+    /// The sum of the squared Pearson residuals over `pearson_df`.
     pub pearson_dispersion: Option<f64>,
+    /// The residual degrees of freedom of the rows that are not predicted perfectly.
+    pub pearson_df: u64,
     /// How many of Newton's steps were taken.
     pub steps: usize,
     /// The coefficients as ratios: of odds for the logit, and of means for the log link.
@@ -100,6 +102,10 @@ pub(super) fn describe(
     } else {
         fit.set_likelihood(survey.saturated - deviance / 2.0, rank);
     }
+    let pearson_df = peak.separated.as_ref().map_or(fit.df_residual, |found| {
+        let rank = fit.design.predictors().len() - found.aliases.len();
+        fit.n.saturating_sub(totals.certain + rank as u64)
+    });
     let is_binary = family == Family::Binomial && !survey.has_interior;
     let described = Generalized {
         family,
@@ -110,7 +116,8 @@ pub(super) fn describe(
             .filter(|&null| null > 1e-26 * totals.size)
             .map(|null| (1.0 - deviance / null).max(0.0)),
         dispersion: if family == Family::Gamma { finite(pearson / df) } else { Some(1.0) },
-        pearson_dispersion: finite(pearson / df),
+        pearson_dispersion: finite(pearson / pearson_df as f64),
+        pearson_df,
         steps: peak.steps,
         ratios: Vec::new(),
         separation: None,
@@ -134,7 +141,7 @@ fn add_notes(fit: &mut Fit, described: &Generalized, survey: &Survey) {
         fit.note("not_counts", message);
     } else if is_classical
         && let Some((ratio, _)) =
-            overdispersion(fit, described).filter(|&(ratio, p)| ratio > HARMFUL && p < 0.01)
+            overdispersion(described).filter(|&(ratio, p)| ratio > HARMFUL && p < 0.01)
     {
         let message = format!(
             "`{}` varies {} times as much as --family {} allows, so these standard errors are too small. Use --se hc1.",
@@ -157,8 +164,9 @@ pub(crate) const HARMFUL: f64 = 1.44;
 
 /// Pearson's dispersion and the p-value of its being 1, where the family says that it is and the
 /// data could disagree.
-pub(crate) fn overdispersion(fit: &Fit, described: &Generalized) -> Option<(f64, f64)> {
+pub(crate) fn overdispersion(described: &Generalized) -> Option<(f64, f64)> {
     let can_vary = described.family != Family::Gamma && described.outcome.is_none();
-    let (ratio, df) = (described.pearson_dispersion.filter(|_| can_vary)?, fit.df_residual as f64);
+    let (ratio, df) =
+        (described.pearson_dispersion.filter(|_| can_vary)?, described.pearson_df as f64);
     Some((ratio, Distribution::ChiSquared(df).upper_tail(ratio * df)))
 }
