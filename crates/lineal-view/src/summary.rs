@@ -77,7 +77,7 @@ pub fn equation(fit: &Fit) -> Vec<String> {
     );
     let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
     let infinite = separation.map(|_| "terms with no finite estimate".to_owned());
-    for piece in effects::pieces(fit).into_iter().chain(infinite) {
+    for piece in effects::pieces(fit).chain(infinite) {
         pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
     }
     pieces.extend(fit.offset().map(|offset| format!("+ {offset}")));

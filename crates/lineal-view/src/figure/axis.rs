@@ -143,7 +143,7 @@ fn numbers(low: f64, high: f64, step: f64) -> Vec<Tick> {
     let label = |value: f64| {
         if value == 0.0 {
             "0".to_owned()
-        } else if largest < -4 || largest > 15 || (largest > 6 && digits < 4) {
+        } else if !(-4..=15).contains(&largest) || (largest > 6 && digits < 4) {
             let text = format!("{value:.digits$e}");
             let (mantissa, power) = text.split_once('e').unwrap_or((&text, "0"));
             let zeros = mantissa.contains('.').then(|| mantissa.trim_end_matches('0'));
