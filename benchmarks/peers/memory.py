@@ -60,7 +60,8 @@ def coefficients(task: Task) -> Call:
     frame = pl.read_parquet(task.data).rechunk()
 
     def call() -> Answer:
-        query = polars_ds.lin_reg(*frame.columns[:-1], target="y", add_bias=True)
+        # Its default test for a singular design gives up on 300 honest columns.
+        query = polars_ds.lin_reg(*frame.columns[:-1], target="y", add_bias=True, singular_x_tol=0)
         return _named(frame, estimate=frame.select(query).item().to_list())
 
     return call
