@@ -39,6 +39,25 @@ pub fn in_order<T: Send, W: FnMut(usize) -> Result<Option<T>>>(
     line.lock().outcome.take().unwrap_or(Ok(()))
 }
 
+/// `work` on each item, in order, on up to `threads` threads.
+pub(crate) fn map<I: Sync, T: Send>(
+    threads: usize,
+    items: &[I],
+    work: impl Fn(&I) -> T + Sync,
+) -> Vec<T> {
+    if threads.min(items.len()) <= 1 {
+        return items.iter().map(work).collect();
+    }
+    let mut results = Vec::with_capacity(items.len());
+    let take = |result| {
+        results.push(result);
+        Ok(())
+    };
+    let outcome = in_order(threads.min(items.len()), || |at| Ok(items.get(at).map(&work)), take);
+    outcome.expect("neither the work nor the taking returns an error");
+    results
+}
+
 struct Line<T, F> {
     queue: Mutex<Queue<T>>,
     moved: Condvar,

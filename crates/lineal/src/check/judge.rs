@@ -6,7 +6,6 @@ use super::{Advice, Assumption, Premise, Verdict};
 use crate::design::Role;
 use crate::distribution::Distribution;
 use crate::moments::Measured;
-use crate::solve::Basis;
 use crate::{Fit, Formula, Result, words};
 
 /// A missed pattern of this many noise deviations adds 2% to the RMSE.
@@ -146,9 +145,8 @@ impl Evidence<'_> {
         else {
             return untestable("The instruments are too weak to show this.");
         };
-        let Measured { design, moments, .. } = self.measured;
-        let plain =
-            Basis::new(moments, design.predictors()).regress(design.response_column()).estimates;
+        let design = &self.measured.design;
+        let plain = self.measured.basis().regress(design.response_column()).estimates;
         let gap = |column: usize| {
             let name = &design.columns[column].name;
             let (plain, instrumented) =

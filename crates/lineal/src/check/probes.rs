@@ -77,8 +77,8 @@ pub(super) fn probe(
     }
     let own = 0..design.predictors().end;
     if !design.intercept && !design.absorbs() {
-        let basis = Basis::new(moments, design.predictors());
-        if basis.determines(CONSTANT).is_none() {
+        let basis = measured.basis();
+        if basis.constant().is_none() {
             let (with, df) =
                 (Basis::new(moments, own.clone()).regress(response), residuals.df - 1.0);
             let smaller = with.residual.value() / df.sqrt();

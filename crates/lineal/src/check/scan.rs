@@ -15,7 +15,7 @@ use crate::model::Residuals;
 use crate::moments::Measured;
 use crate::numeric::{BLOCK_ROWS, dot, norm, product};
 use crate::pass::{Pass, Recode};
-use crate::solve::{Basis, Root, Whitening};
+use crate::solve::{Root, Whitening};
 use crate::{Executor, Result};
 
 /// How many slopes' standard errors are watched.
@@ -102,7 +102,7 @@ pub(super) fn scan(
     probed: &Probed,
 ) -> Result<Scanned> {
     let (design, moments) = (&probed.design, &measured.moments);
-    let root = Basis::new(moments, design.exogenous()).whitener();
+    let root = measured.exogenous_basis().whitener();
     let mut origin = root.origin.clone();
     origin.resize(design.columns.len(), 0.0);
     let probes = probed

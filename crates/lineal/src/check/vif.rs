@@ -15,8 +15,8 @@ const NOTABLE: f64 = 10.0;
 const BUDGET: f64 = 2e9;
 
 pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<Vif>)> {
-    let Measured { design, moments, .. } = measured;
-    let aliases = Basis::new(moments, design.predictors()).aliases;
+    let design = &measured.design;
+    let aliases = measured.basis().aliases;
     let factors = inflation(measured);
     // Per column, so that terms of different widths compare.
     let each = factors
@@ -78,7 +78,10 @@ fn sources<'a>(design: &'a Design, term: &'a Term) -> Vec<&'a str> {
 /// Its powers and products are left out, so that the result does not depend on centring.
 fn inflation(measured: &Measured) -> Vec<Vif> {
     let Measured { design, moments, .. } = measured;
-    let whole = Basis::new(moments, 0..design.predictors().end);
+    let whole = match design.intercept {
+        true => measured.basis(),
+        false => Basis::new(moments, 0..design.predictors().end),
+    };
     let (errors, mut is_kept) = (whole.unit_errors(), vec![false; design.columns.len()]);
     whole.columns().for_each(|column| is_kept[column] = true);
     let terms: Vec<(&Term, Vec<&str>)> =

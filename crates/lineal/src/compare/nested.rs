@@ -2,7 +2,6 @@
 
 use crate::design::Role;
 use crate::inference::Tester;
-use crate::solve::Basis;
 use crate::{FTest, Fit, Formula, Result};
 
 /// `None` unless `larger` can fit whatever `smaller` can. `fit` fits a formula to the same rows.
@@ -42,7 +41,7 @@ pub(super) fn test(
     let columns = both.design.predictors();
     let estimates = both.coefficients.iter().map(|coefficient| coefficient.estimate.unwrap_or(0.0));
     let estimates: Vec<f64> = std::iter::repeat_n(0.0, columns.start).chain(estimates).collect();
-    let aliases = Basis::new(&measured.moments, columns.clone()).aliases;
+    let aliases = measured.basis().aliases;
     let own = columns.filter(|&column| !has(smaller, &both.design.columns[column].name));
     Ok(Tester::new(covariance, &estimates, &aliases)
         .without(own, None)

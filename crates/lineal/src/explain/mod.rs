@@ -11,9 +11,8 @@ pub use rows::ExampleRow;
 pub(crate) use rows::ExamplesPass;
 
 use crate::design::{CONSTANT, Line};
-use crate::moments::Moments;
+use crate::moments::{Measured, Moments};
 use crate::numeric::{Double, finite};
-use crate::solve::Basis;
 use crate::{Balance, DescentMove, Error, Executor, Fit, Method, Result};
 
 /// How many columns of the design are written out.
@@ -122,7 +121,8 @@ impl Fit {
 
     /// Works through the fit in the numbers of `data`, which it was fitted on.
     pub fn explain<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Explanation> {
-        let moments = &self.explainable()?.moments;
+        let measured = self.explainable()?;
+        let moments = &measured.moments;
         let predictors = self.design.predictors().zip(&self.coefficients);
         let estimated = predictors.filter(|(_, each)| each.estimate.is_some());
         let (columns, names): (Vec<usize>, Vec<String>) =
@@ -147,12 +147,12 @@ impl Fit {
             derivation,
             rows: rows::examples(self, &data.into().with_options(&self.options), &columns)?,
             columns: names,
-            squares: self.squares(moments, y),
+            squares: self.squares(measured, y),
             meanings: meaning::meanings(self),
         })
     }
 
-    fn explainable(&self) -> Result<&crate::moments::Measured> {
+    fn explainable(&self) -> Result<&Measured> {
         let kinds = [
             (self.design.is_instrumented(), "has instruments"),
             (self.generalized.is_some(), "is a generalised one"),
@@ -169,9 +169,8 @@ impl Fit {
         })
     }
 
-    fn squares(&self, moments: &Moments, y: usize) -> Squares {
-        let is_centered = self.design.intercept
-            || Basis::new(moments, self.design.predictors()).determines(CONSTANT).is_some();
+    fn squares(&self, measured: &Measured, y: usize) -> Squares {
+        let (moments, is_centered) = (&measured.moments, measured.has_constant());
         let total = match is_centered {
             false => moments.length(y),
             true if moments.is_constant(y) => 0.0,

@@ -77,7 +77,7 @@ impl Job<'_> {
         let plain = Options { weights, level, test, anova, by, threads, se, ..Options::default() };
         plain == *self.options
             && self.design.frame.learned.is_empty()
-            && super::is_solved_from_moments(self.formula, self.options)
+            && super::is_solved_from_moments(self.design, self.options)
     }
 
     fn by_moments(&self) -> Result<Fits> {

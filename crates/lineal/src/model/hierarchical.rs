@@ -11,7 +11,7 @@ use crate::design::{CONSTANT, Design, Line};
 use crate::inference::Covariance;
 use crate::moments::{Arranged, Fixed, Grouped};
 use crate::numeric::{finite, norm};
-use crate::solve::{Basis, Likelihood, Optimum, Root, no_noise};
+use crate::solve::{Likelihood, Optimum, Root, no_noise};
 use crate::{Error, Executor, Formula, Options, Result, words};
 
 /// What a fit reports of its random effects.
@@ -77,7 +77,7 @@ pub(super) fn fit(
     let mut grouped = Grouped::measure(executor, design)?;
     let measured = Arc::new(grouped.measured.clone());
     let (design, n) = (&measured.design, measured.moments.n as f64);
-    let basis = Basis::new(&measured.moments, design.predictors());
+    let basis = measured.basis();
     let plain = basis.regress(design.response_column());
     if plain.is_exact {
         return Err(no_noise());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fit::r_squared;
 use super::instruments::TwoStage;
 use super::{FTest, Fit, validate};
-use crate::design::{CONSTANT, Design, Line};
+use crate::design::{Design, Line};
 use crate::inference::{Covariance, Sandwich, Scores, Tester};
 use crate::moments::{Measured, Moments};
 use crate::numeric::{Double, finite};
@@ -27,23 +27,19 @@ pub(super) struct Solved {
     pub whitener: Option<Root>,
 }
 
-pub(super) fn solve(design: &Design, moments: &Moments, response: usize) -> Result<Solved> {
-    if design.is_instrumented() {
-        return TwoStage::new(design, moments, response).solve();
-    }
-    let basis = Basis::new(moments, design.predictors());
+/// Just the line, for other moments than a fit's own.
+pub(super) fn line(design: &Design, moments: &Moments, response: usize) -> Result<Line> {
+    Ok(match design.is_instrumented() {
+        true => TwoStage::new(design, moments, response).solve()?.line,
+        false => Basis::new(moments, design.predictors()).regress(response).line,
+    })
+}
+
+fn ordinary(basis: Basis<'_>, response: usize) -> Solved {
     let (regression, root, unit_errors) =
         (basis.regress(response), basis.whitener(), basis.unit_errors());
     let (estimates, line, residual) = (regression.estimates, regression.line, regression.residual);
-    Ok(Solved {
-        estimates,
-        line,
-        aliases: basis.aliases,
-        residual,
-        root,
-        unit_errors,
-        whitener: None,
-    })
+    Solved { estimates, line, aliases: basis.aliases, residual, root, unit_errors, whitener: None }
 }
 
 pub(super) fn least_squares(
@@ -58,17 +54,15 @@ pub(super) fn least_squares(
             .help("add a predictor, or keep the intercept"));
     }
     let response = design.response_column();
+    let two_stage = design.is_instrumented().then(|| TwoStage::new(design, moments, response));
     let Solved { estimates, line, aliases, residual, root, unit_errors, whitener } =
-        solve(design, moments, response)?;
+        match &two_stage {
+            Some(two_stage) => two_stage.solve()?,
+            None => ordinary(measured.basis(), response),
+        };
     let scores = Scores::Residual(line.subtracted_from(response));
     let mut fit = Fit::new(formula, measured, options, (&estimates, line), &aliases);
-    // Without an intercept, a factor's indicators may still add up to one.
-    let constant = match design.intercept {
-        true => Some(vec![(CONSTANT, 1.0)]),
-        false => Basis::new(moments, design.predictors())
-            .determines(CONSTANT)
-            .map(|alias| alias.relation),
-    };
+    let constant = measured.basis().constant();
     describe(&mut fit, measured, response, residual, constant.is_some());
     if let Some(sigma) = fit.sigma {
         let classical =
@@ -94,15 +88,12 @@ pub(super) fn least_squares(
         fit.summary.f_statistic =
             tester.and_then(|tester| tester.without(design.predictors(), constant.as_deref()));
     }
-    if design.is_instrumented() {
-        describe_instruments(
-            &mut fit,
-            TwoStage::new(design, moments, response).tests(executor, options)?,
-        );
+    if let Some(two_stage) = two_stage {
+        describe_instruments(&mut fit, two_stage.tests(executor, options)?);
     }
     fit.add_tests(&estimates, &aliases)?;
     if options.cross_validates() {
-        let train = |moments: &Moments| Ok(solve(design, moments, response)?.line);
+        let train = |moments: &Moments| self::line(design, moments, response);
         fit.summary.cv =
             Some(validate::cross_validate(executor, measured, options, response, train)?);
     }

@@ -134,8 +134,8 @@ fn fit_formula(
 }
 
 /// Whether the first pass's moments are all that the estimates need.
-fn is_solved_from_moments(formula: &Formula, options: &Options) -> bool {
-    !formula.text().contains('|') && Law::of(options).is_none()
+fn is_solved_from_moments(design: &Design, options: &Options) -> bool {
+    !design.has_groups() && !design.is_instrumented() && Law::of(options).is_none()
 }
 
 /// A fit for each response, all on the same rows, with the moments if they share them.
@@ -148,7 +148,7 @@ fn fit_responses(
     if design.responses.len() == 1 {
         return Ok((vec![fit_design(executor, formula, design, options)?], None));
     }
-    if !is_solved_from_moments(formula, options) {
+    if !is_solved_from_moments(&design, options) {
         let executor = executor.caching();
         let fit = |index| fit_design(&executor, formula, design.of_response(index), options);
         return Ok(((0..design.responses.len()).map(fit).collect::<Result<_>>()?, None));
@@ -167,12 +167,10 @@ fn solve_responses(
     let count = measured.design.responses.len();
     let alone = |index| match count {
         1 => measured.clone(),
-        _ => Arc::new(Measured {
-            design: measured.design.of_response(index).into(),
-            ..Measured::clone(measured)
-        }),
+        _ => measured.of_response(index).into(),
     };
-    (0..count).map(|index| solve(executor, formula, &alone(index), options)).collect()
+    let fit = |index| methods::fit(executor, formula, &alone(index), options);
+    (0..count).map(|index| Ok(with_source_notes(fit(index)?, executor))).collect()
 }
 
 /// Fits a design that is bound but has seen no rows.
@@ -184,26 +182,18 @@ pub(crate) fn fit_design(
 ) -> Result<Fit> {
     effects::check_options(&design, options)?;
     design::learn(executor, &mut design)?;
-    if design.has_groups() {
-        let mut fit = effects::fit(executor, formula, design, options)?;
-        fit.summary.notes.splice(0..0, executor.source().notes());
-        return Ok(fit);
-    }
-    if let Some(law) = Law::of(options) {
-        return generalized::fit(executor, formula, design, (law, options));
-    }
-    solve(executor, formula, &measure(executor, design)?.into(), options)
+    let fit = match Law::of(options) {
+        _ if design.has_groups() => effects::fit(executor, formula, design, options),
+        Some(law) => generalized::fit(executor, formula, design, (law, options)),
+        None => methods::fit(executor, formula, &measure(executor, design)?.into(), options),
+    };
+    Ok(with_source_notes(fit?, executor))
 }
 
-fn solve(
-    executor: &Executor<'_>,
-    formula: &Formula,
-    measured: &Arc<Measured>,
-    options: &Options,
-) -> Result<Fit> {
-    let mut fit = methods::fit(executor, formula, measured, options)?;
+/// A source knows what it inferred only once it has been read.
+fn with_source_notes(mut fit: Fit, executor: &Executor<'_>) -> Fit {
     fit.summary.notes.splice(0..0, executor.source().notes());
-    Ok(fit)
+    fit
 }
 
 /// The last column that has no other job, on all the rest.

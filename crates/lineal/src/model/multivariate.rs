@@ -40,7 +40,7 @@ pub struct Pillai {
 /// `is_classical` says whether the errors are taken as independent and alike, as the tests assume.
 pub(super) fn describe(measured: &Measured, is_classical: bool) -> (Multivariate, Option<Note>) {
     let Measured { design, moments, .. } = measured;
-    let whole = Whole::new(design, moments);
+    let whole = Whole::new(measured);
     let size = whole.responses.len();
     let table = |entry: &dyn Fn(usize, usize) -> f64| {
         (0..size).map(|a| (0..size).map(|b| finite(entry(a, b))).collect()).collect()
@@ -88,10 +88,11 @@ fn left_by(basis: &Basis<'_>, moments: &Moments, columns: &[usize]) -> Vec<Doubl
 }
 
 impl<'a> Whole<'a> {
-    fn new(design: &'a Design, moments: &'a Moments) -> Self {
+    fn new(measured: &'a Measured) -> Self {
+        let Measured { design, moments, .. } = measured;
         let responses: Vec<_> =
             design.responses.iter().map(|response| design.column_of(response.term)).collect();
-        let basis = Basis::new(moments, design.predictors());
+        let basis = measured.basis();
         let regressions: Vec<_> = responses.iter().map(|&column| basis.regress(column)).collect();
         let mut left = left_by(&basis, moments, &responses);
         for (index, entry) in left.iter_mut().enumerate() {

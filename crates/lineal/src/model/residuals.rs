@@ -9,7 +9,7 @@ use super::{Curve, Fit};
 use crate::design::{Block, Design, Evaluator, Line};
 use crate::moments::{Measured, measure};
 use crate::numeric::BLOCK_ROWS;
-use crate::solve::{Basis, Whitening};
+use crate::solve::Whitening;
 use crate::source::{Mapper, Place, Request, RowMap, Source};
 use crate::{Error, Executor, Note, Result, remote};
 
@@ -81,7 +81,7 @@ impl Fit {
 impl Residuals {
     pub fn new(fit: &Fit, measured: &Measured) -> Self {
         let Measured { design, moments, .. } = measured;
-        let basis = Basis::new(moments, design.exogenous());
+        let basis = measured.exogenous_basis();
         let residual = fit.model.line.subtracted_from(design.response_column());
         let df = fit.df_residual as f64;
         let dispersion = fit.generalized.as_ref().map(|model| model.dispersion.unwrap_or(0.0));

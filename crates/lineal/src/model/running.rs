@@ -55,7 +55,11 @@ impl Running {
     /// in their columns' own units, as scikit-learn's is.
     pub fn fit(&self, options: &Options) -> Result<Fit> {
         check(options, &self.weights)?;
-        let measured = Arc::new(self.summed.clone().finish()?);
+        let measured = Arc::new(
+            self.summed
+                .clone()
+                .finish(options.threads.unwrap_or_else(crate::parallel::all_cores))?,
+        );
         methods::fit_raw(&self.formula.parse()?, &measured, options)
     }
 }

@@ -35,9 +35,7 @@ pub(crate) fn fold_lines(
     options: &Options,
 ) -> Result<(Vec<Moments>, Vec<Line>)> {
     let (Measured { design, moments, .. }, folds) = (measured, folds(executor, measured, options)?);
-    let line = |fold| {
-        Ok(super::linear::solve(design, &moments.without(fold), design.response_column())?.line)
-    };
+    let line = |fold| super::linear::line(design, &moments.without(fold), design.response_column());
     let lines = folds.iter().map(line).collect::<Result<_>>()?;
     Ok((folds, lines))
 }

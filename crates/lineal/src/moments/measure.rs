@@ -1,6 +1,6 @@
 //! The pass that every fit starts with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use super::{Grouping, Moments, Plan, Sums, Survey, demean};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::numeric::{BLOCK_ROWS, Shift, Span};
 use crate::pass::{Folded, Pass, Recode};
+use crate::solve::{Basis, Factored};
 use crate::source::{Levels, Place};
 use crate::{Error, Executor, Result, words};
 
@@ -26,6 +27,36 @@ pub(crate) struct Measured {
     pub read_by_part: Vec<u64>,
     /// `Σ ln w`, which the likelihood needs.
     pub log_weights: f64,
+    /// How many threads may work on it.
+    pub(super) threads: usize,
+    pub(super) factored: OnceLock<Factored>,
+}
+
+impl Measured {
+    /// The predictors, which are factorised once however many ask.
+    pub fn basis(&self) -> Basis<'_> {
+        let factorise =
+            || Basis::on_threads(&self.moments, self.design.predictors(), self.threads).into();
+        self.factored.get_or_init(factorise).of(&self.moments)
+    }
+
+    /// The same with the instruments in place of any endogenous predictors.
+    pub fn exogenous_basis(&self) -> Basis<'_> {
+        match self.design.is_instrumented() {
+            true => Basis::on_threads(&self.moments, self.design.exogenous(), self.threads),
+            false => self.basis(),
+        }
+    }
+
+    /// Whether some combination of the predictors is 1 in every row.
+    pub fn has_constant(&self) -> bool {
+        self.design.intercept || self.basis().constant().is_some()
+    }
+
+    /// The same rows for one of several responses.
+    pub fn of_response(&self, index: usize) -> Self {
+        Self { design: self.design.of_response(index).into(), ..self.clone() }
+    }
 }
 
 /// If the design absorbs effects, its columns are measured with those removed.
@@ -33,7 +64,7 @@ pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measure
     if design.absorbs() {
         return Ok(demean(executor, design)?.within);
     }
-    Summed::new(executor, design)?.finish()
+    Summed::new(executor, design)?.finish(executor.threads())
 }
 
 /// Measures the columns as they are, and sums them by the levels of each grouping too.
@@ -42,7 +73,7 @@ pub(super) fn measure_groups(
     design: Design,
     groupings: &[Grouping],
 ) -> Result<Survey> {
-    Summed::by_groups(executor, design, groupings)?.survey()
+    Summed::by_groups(executor, design, groupings)?.survey(executor.threads())
 }
 
 /// A design's sums before its columns are laid out, when more rows can still be added.
@@ -97,11 +128,11 @@ impl Summed {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Measured> {
-        Ok(self.survey()?.measured)
+    pub fn finish(self, threads: usize) -> Result<Measured> {
+        Ok(self.survey(threads)?.measured)
     }
 
-    fn survey(self) -> Result<Survey> {
+    fn survey(self, threads: usize) -> Result<Survey> {
         let Self { mut design, pass, folded } = self;
         let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
         design.settle(&levels)?;
@@ -121,6 +152,8 @@ impl Summed {
             rows_by_part,
             read_by_part,
             log_weights,
+            threads,
+            factored: OnceLock::new(),
         };
         Ok(Survey::new(measured, &pass.plan, pass.groups, by_level, groups))
     }

@@ -89,6 +89,29 @@ impl Doubles {
         }
     }
 
+    /// Each entry times `factor`.
+    pub fn times(mut self, factor: Double) -> Self {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (high, low) in self.high.iter_mut().zip(&mut self.low) {
+                    Double(*high, *low) = Double::sum(*high, *low) * factor;
+                }
+            },
+        );
+        self
+    }
+
+    /// The same with one more entry, and no room to spare.
+    pub fn with(mut self, last: Double) -> Self {
+        for (words, word) in [(&mut self.high, last.0), (&mut self.low, last.1)] {
+            words.shrink_to(words.len() + 1);
+            words.reserve_exact(1);
+            words.push(word);
+        }
+        self
+    }
+
     /// Adds `factor * other` from `start` on.
     pub fn add_multiple(&mut self, start: usize, factor: Double, other: &Self) {
         let totals = self.high[start..].iter_mut().zip(&mut self.low[start..]);

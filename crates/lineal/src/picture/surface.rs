@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::Point;
 use crate::design::CONSTANT;
-use crate::solve::Basis;
 use crate::{Error, Executor, Fit, Result};
 
 /// The contours' sizes, as shares of the one on which the path starts.
@@ -38,7 +37,7 @@ impl Fit {
         super::Picture::Surface.require(self)?;
         let measured = self.measured(&data.into().with_options(&self.options))?;
         let (design, moments) = (&measured.design, &measured.moments);
-        let basis = Basis::new(moments, design.predictors());
+        let basis = measured.basis();
         let best = basis.regress(design.response_column());
         let length = |column: usize| moments.centered_length(column).value();
         let mut slopes: Vec<usize> = basis.columns().filter(|&column| column != CONSTANT).collect();

@@ -1,5 +1,8 @@
-//! Exact least squares: Cholesky's factorisation of the moments, in double-double.
+//! Exact least squares from the moments: which columns to keep, and regressions on them.
 
+use std::sync::Arc;
+
+use super::cholesky::{Cholesky, Projection, Row};
 use super::root::{Root, RootRow};
 use crate::design::{CONSTANT, Line};
 use crate::moments::Moments;
@@ -14,25 +17,33 @@ const DATA_NOISE: f64 = 1e-15;
 /// ...or too small for the moments to resolve.
 const MOMENT_NOISE: f64 = 1e-14;
 
+/// How many columns are projected before any of them is added.
+const BATCH: usize = 64;
+
 /// Some columns, less those that earlier ones determine, ready to have others regressed on them.
 pub(crate) struct Basis<'m> {
     moments: &'m Moments,
     /// One past the last column offered.
     width: usize,
-    rows: Vec<Row>,
-    /// For each row, the diagonal entry of the inverse of the moments.
-    inverse_diagonal: Vec<f64>,
+    cholesky: Arc<Cholesky>,
     pub aliases: Vec<Alias>,
 }
 
-/// One kept column's row of the factor `L` and of its inverse, from `start` to the diagonal.
-struct Row {
-    column: usize,
-    start: usize,
-    factor: Doubles,
-    inverse: Doubles,
-    /// The column's size in its own units.
-    length: f64,
+/// A [`Basis`] apart from its moments, so that it can be kept beside them.
+#[derive(Clone, Debug)]
+pub(crate) struct Factored(usize, Arc<Cholesky>, Vec<Alias>);
+
+impl Factored {
+    pub fn of<'m>(&self, moments: &'m Moments) -> Basis<'m> {
+        let Self(width, cholesky, aliases) = self.clone();
+        Basis { moments, width, cholesky, aliases }
+    }
+}
+
+impl From<Basis<'_>> for Factored {
+    fn from(basis: Basis<'_>) -> Self {
+        Self(basis.width, basis.cholesky, basis.aliases)
+    }
 }
 
 /// A column that is a combination of earlier ones.
@@ -57,33 +68,25 @@ pub(crate) struct Regression {
     pub is_exact: bool,
 }
 
-/// A column against the basis's rows from `start` on.
-struct Projection {
-    start: usize,
-    /// Its coordinates along the orthonormalised columns.
-    along: Doubles,
-    /// Its coefficients on the shifted columns.
-    coefficients: Doubles,
-    /// The length of what is left, shifted.
-    left: Double,
-}
-
 impl<'m> Basis<'m> {
     /// Of dependent columns, the last in the design's order is the one left out.
     pub fn new(moments: &'m Moments, columns: impl IntoIterator<Item = usize>) -> Self {
+        Self::on_threads(moments, columns, 1)
+    }
+
+    /// The same bits, sooner if there are hundreds of columns.
+    pub fn on_threads(
+        moments: &'m Moments,
+        columns: impl IntoIterator<Item = usize>,
+        threads: usize,
+    ) -> Self {
         let mut columns: Vec<usize> = columns.into_iter().collect();
         columns.sort_by_key(|&column| moments.place(column));
         let width = columns.iter().max().map_or(1, |last| last + 1);
         let mut displaced = Vec::new();
         loop {
-            let mut basis = Self {
-                moments,
-                width,
-                rows: Vec::new(),
-                inverse_diagonal: Vec::new(),
-                aliases: Vec::new(),
-            };
-            columns.iter().for_each(|&column| basis.offer(column));
+            let mut basis = Self { moments, width, cholesky: Arc::default(), aliases: Vec::new() };
+            basis.offer_all(&columns, threads);
             // Blocks are factored first, so a relation may show at a column that is not its last.
             let later = basis.aliases.iter().filter_map(|alias| {
                 alias
@@ -98,10 +101,8 @@ impl<'m> Basis<'m> {
             if displaced.len() == before {
                 displaced.sort_unstable();
                 displaced.dedup();
-                let aliases: Vec<Alias> = displaced
-                    .iter()
-                    .map(|&column| basis.alias(column, &basis.project(column, 0)))
-                    .collect();
+                let aliases: Vec<Alias> =
+                    displaced.iter().map(|&column| basis.alias(&basis.project(column))).collect();
                 basis.aliases.extend(aliases);
                 basis.aliases.sort_by_key(|alias| alias.column);
                 return basis;
@@ -111,118 +112,104 @@ impl<'m> Basis<'m> {
     }
 
     pub fn rank(&self) -> usize {
-        self.rows.len()
+        self.cholesky.rows.len()
     }
 
     /// The columns that were kept, in the order of the whitened coordinates.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
-        self.rows.iter().map(|row| row.column)
+        self.cholesky.rows.iter().map(|row| row.column)
     }
 
     /// The log of the determinant of the kept columns' shifted moments.
     pub fn log_determinant(&self) -> f64 {
-        self.rows.iter().map(|row| 2.0 * row.factor.get(row.factor.len() - 1).value().ln()).sum()
+        self.cholesky
+            .rows
+            .iter()
+            .map(|row| 2.0 * row.factor.get(row.factor.len() - 1).value().ln())
+            .sum()
     }
 
     fn has_constant(&self) -> bool {
         self.columns().any(|column| column == CONSTANT)
     }
 
-    fn offer(&mut self, column: usize) {
+    fn offer_all(&mut self, columns: &[usize], threads: usize) {
         let moments = self.moments;
-        let first_place = moments.block_start(column).unwrap_or(0);
-        let start = self.rows.partition_point(|row| moments.place(row.column) < first_place);
-        let projection = self.project(column, start);
-        if self.left(column, &projection).value() <= ALIASED * self.size(column, &projection) {
-            return self.aliases.push(self.alias(column, &projection));
+        let blocked = columns.partition_point(|&column| moments.block_start(column).is_some());
+        for &column in &columns[..blocked] {
+            let first = moments.block_start(column).unwrap_or(0);
+            let start = self.cholesky.rows.partition_point(|row| moments.place(row.column) < first);
+            self.offer(Projection::new(column, start));
         }
-        let Projection { along, coefficients, left, .. } = projection;
-        let reciprocal = Double::ONE / left;
-        let inverse: Doubles =
-            coefficients.iter().map(|value| -value * reciprocal).chain([reciprocal]).collect();
-        self.inverse_diagonal.push(0.0);
-        for (total, entry) in self.inverse_diagonal[start..].iter_mut().zip(inverse.iter()) {
-            *total += entry.0 * entry.0;
-        }
-        let factor = along.iter().chain([left]).collect();
-        self.rows.push(Row { column, start, factor, inverse, length: moments.size(column) });
-    }
-
-    fn project(&self, column: usize, start: usize) -> Projection {
-        let rows = &self.rows[start..];
-        let (mut along, mut coefficients) =
-            (Doubles::zeros(rows.len()), Doubles::zeros(rows.len()));
-        for (index, row) in rows.iter().enumerate() {
-            let (first, earlier) = (row.start - start, row.factor.len() - 1);
-            let rest =
-                self.moments.get(column, row.column) - row.factor.dot(0, &along, first, earlier);
-            if rest != Double::ZERO {
-                let coordinate = rest * row.inverse.get(earlier);
-                along.set(index, coordinate);
-                coefficients.add_multiple(first, coordinate, &row.inverse);
+        for batch in columns[blocked..].chunks(BATCH) {
+            for projection in self.cholesky.begin(moments, batch, threads) {
+                self.offer(projection);
             }
         }
-        let left = (self.moments.get(column, column) - along.dot(0, &along, 0, rows.len())).sqrt();
-        Projection { start, along, coefficients, left }
+    }
+
+    fn offer(&mut self, projection: Projection) {
+        let (column, projection) =
+            (projection.column, self.cholesky.finish(self.moments, projection));
+        match self.is_determined(&projection) {
+            true => self.aliases.push(self.alias(&projection)),
+            false => Arc::make_mut(&mut self.cholesky).push(projection, self.moments.size(column)),
+        }
+    }
+
+    fn project(&self, column: usize) -> Projection {
+        self.cholesky.finish(self.moments, Projection::new(column, 0))
+    }
+
+    fn is_determined(&self, projection: &Projection) -> bool {
+        self.left(projection).value() <= ALIASED * self.size(projection)
     }
 
     /// The length of what is left, in the column's own units.
-    fn left(&self, column: usize, projection: &Projection) -> Double {
-        projection.left * self.moments.shifts[column].scale.recip()
+    fn left(&self, projection: &Projection) -> Double {
+        projection.left * self.moments.shifts[projection.column].scale.recip()
     }
 
     /// Each row with its coefficient, in the columns' own units but from their shifted origins.
     fn unscaled<'a>(
         &'a self,
-        column: usize,
         projection: &'a Projection,
     ) -> impl Iterator<Item = (&'a Row, Double)> {
         let shifts = &self.moments.shifts;
-        let rows = self.rows[projection.start..].iter().zip(projection.coefficients.iter());
+        let rows =
+            self.cholesky.rows[projection.start..].iter().zip(projection.coefficients.iter());
         rows.map(move |(row, value)| {
-            let factor = shifts[row.column].scale / shifts[column].scale;
+            let factor = shifts[row.column].scale / shifts[projection.column].scale;
             (row, Double(value.0 * factor, value.1 * factor))
         })
     }
 
     /// The sum of the lengths of the terms that cancel in what is left.
-    fn size(&self, column: usize, projection: &Projection) -> f64 {
-        self.moments.size(column)
-            + self
-                .unscaled(column, projection)
-                .map(|(row, value)| value.0.abs() * row.length)
-                .sum::<f64>()
+    fn size(&self, projection: &Projection) -> f64 {
+        self.moments.size(projection.column)
+            + self.unscaled(projection).map(|(row, value)| value.0.abs() * row.length).sum::<f64>()
     }
 
     /// The fitted value where each column equals `at`.
-    fn level(&self, column: usize, projection: &Projection, at: impl Fn(usize) -> f64) -> f64 {
+    fn level(&self, projection: &Projection, at: impl Fn(usize) -> f64) -> f64 {
         let shifts = &self.moments.shifts;
         let term = |(row, value): (&Row, Double)| match row.column {
             CONSTANT => value,
             other => value * Double::sum(at(other), -shifts[other].origin),
         };
-        (self.unscaled(column, projection).map(term).sum::<Double>() + shifts[column].origin)
+        (self.unscaled(projection).map(term).sum::<Double>() + shifts[projection.column].origin)
             .value()
     }
 
-    fn estimates(
-        &self,
-        column: usize,
-        projection: &Projection,
-    ) -> impl Iterator<Item = (&Row, f64)> {
-        let intercept = self.level(column, projection, |_| 0.0);
-        let estimates = self
-            .unscaled(column, projection)
-            .map(|(row, value)| (row.column, value.value()))
-            .collect::<Vec<_>>();
-        let estimates = estimates
-            .into_iter()
-            .map(move |(column, value)| if column == CONSTANT { intercept } else { value });
-        self.rows[projection.start..].iter().zip(estimates)
+    fn estimates<'a>(&'a self, projection: &'a Projection) -> impl Iterator<Item = (&'a Row, f64)> {
+        let intercept = self.level(projection, |_| 0.0);
+        self.unscaled(projection).map(move |(row, value)| {
+            (row, if row.column == CONSTANT { intercept } else { value.value() })
+        })
     }
 
-    fn alias(&self, column: usize, projection: &Projection) -> Alias {
-        let size = self.size(column, projection);
+    fn alias(&self, projection: &Projection) -> Alias {
+        let size = self.size(projection);
         let shifts = &self.moments.shifts;
         // A column takes part if the relation would fail without it.
         let takes_part = |((row, estimate), inverse): &((&Row, f64), &f64)| {
@@ -231,25 +218,33 @@ impl<'m> Basis<'m> {
                 || estimate.abs() * row.length > 1e-6 * size
         };
         let terms = self
-            .estimates(column, projection)
-            .zip(&self.inverse_diagonal[projection.start..])
+            .estimates(projection)
+            .zip(&self.cholesky.inverse_diagonal[projection.start..])
             .filter(takes_part);
         let mut relation: Vec<_> =
             terms.map(|((row, estimate), _)| (row.column, estimate)).collect();
         relation.sort_by_key(|&(column, _)| column);
-        Alias { column, relation, size: size / self.moments.length(CONSTANT) }
+        Alias { column: projection.column, relation, size: size / self.moments.length(CONSTANT) }
     }
 
     /// The relation by which the basis determines a column, if it does.
     pub fn determines(&self, column: usize) -> Option<Alias> {
-        let projection = self.project(column, 0);
-        (self.left(column, &projection).value() <= ALIASED * self.size(column, &projection))
-            .then(|| self.alias(column, &projection))
+        let projection = self.project(column);
+        self.is_determined(&projection).then(|| self.alias(&projection))
+    }
+
+    /// The combination of the columns that is 1 in every row, if there is one. Without an
+    /// intercept, a factor's indicators may be that.
+    pub fn constant(&self) -> Option<Vec<(usize, f64)>> {
+        match self.has_constant() {
+            true => Some(vec![(CONSTANT, 1.0)]),
+            false => self.determines(CONSTANT).map(|alias| alias.relation),
+        }
     }
 
     /// A shifted column's coordinates along the orthonormalised basis.
     pub fn coordinates(&self, column: usize) -> Doubles {
-        self.project(column, 0).along
+        self.project(column).along
     }
 
     /// The origin from which lines on this basis are measured.
@@ -258,46 +253,51 @@ impl<'m> Basis<'m> {
     }
 
     pub fn regress(&self, column: usize) -> Regression {
-        let projection = self.project(column, 0);
+        let projection = self.project(column);
         let summed_length = |column| self.moments.get(column, column).value().sqrt();
         let summed = self
             .columns()
             .zip(projection.coefficients.iter())
             .map(|(other, value)| value.0.abs() * summed_length(other));
-        let data_noise = DATA_NOISE * self.size(column, &projection);
+        let data_noise = DATA_NOISE * self.size(&projection);
         let is_exact = projection.left.value()
             <= MOMENT_NOISE * (summed_length(column) + summed.sum::<f64>())
-            || self.left(column, &projection).value() <= data_noise
+            || self.left(&projection).value() <= data_noise
             || self.rank() as u64 >= self.moments.n;
 
         let mut estimates = vec![0.0; self.width];
-        for (row, estimate) in self.estimates(column, &projection) {
+        for (row, estimate) in self.estimates(&projection) {
             let is_noise = is_exact && estimate.abs() * row.length <= data_noise;
             estimates[row.column] = if is_noise { 0.0 } else { estimate };
         }
         let mut line = Line { origin: self.origin(), slopes: estimates.clone() };
         if self.has_constant() {
-            line.slopes[CONSTANT] = self.level(column, &projection, |column| line.origin[column]);
+            line.slopes[CONSTANT] = self.level(&projection, |column| line.origin[column]);
         }
-        let residual = if is_exact { Double::ZERO } else { self.left(column, &projection) };
+        let residual = if is_exact { Double::ZERO } else { self.left(&projection) };
         Regression { estimates, line, residual, is_exact }
     }
 
     /// One row of `L⁻¹` in the columns' own units, for values measured from `origin`.
     fn inverse_row(&self, row: &Row, origin: &[f64]) -> Vec<f64> {
+        let entry = |(at, entry): (usize, Double)| match self.cholesky.rows[at].column {
+            CONSTANT => self.constant_entry(row, at, origin),
+            column => entry.value() * self.moments.shifts[column].scale,
+        };
+        (row.start..).zip(row.inverse.iter()).map(entry).collect()
+    }
+
+    /// Such a row's entry at the constant's position, which takes up the move to `origin`.
+    fn constant_entry(&self, row: &Row, position: usize, origin: &[f64]) -> f64 {
         let shifts = &self.moments.shifts;
         let columns =
-            || self.rows[row.start..].iter().map(|other| other.column).zip(row.inverse.iter());
-        let moved = |(column, entry): (usize, Double)| {
-            entry * shifts[column].scale * Double::sum(origin[column], -shifts[column].origin)
-        };
-        let entry = |(column, entry): (usize, Double)| match column {
-            CONSTANT => {
-                (entry * shifts[column].scale + columns().map(moved).sum::<Double>()).value()
-            }
-            _ => entry.value() * shifts[column].scale,
-        };
-        columns().map(entry).collect()
+            self.cholesky.rows[row.start..][..row.inverse.len()].iter().map(|of| of.column);
+        let moved = columns.enumerate().filter(|&(_, of)| origin[of] != shifts[of].origin);
+        let moved = moved.map(|(at, of)| {
+            row.inverse.get(at) * shifts[of].scale * Double::sum(origin[of], -shifts[of].origin)
+        });
+        let own = row.inverse.get(position - row.start) * shifts[CONSTANT].scale;
+        (own + moved.sum::<Double>()).value()
     }
 
     /// `L⁻¹`: it turns a row into coordinates whose squares sum to the row's leverage, and it is
@@ -305,6 +305,7 @@ impl<'m> Basis<'m> {
     pub fn whitener(&self) -> Root {
         let origin = self.origin();
         let rows = self
+            .cholesky
             .rows
             .iter()
             .map(|row| RootRow { start: row.start, entries: self.inverse_row(row, &origin) })
@@ -317,12 +318,15 @@ impl<'m> Basis<'m> {
     /// By column, each estimate's standard error when the errors have unit variance.
     pub fn unit_errors(&self) -> Vec<f64> {
         let mut errors = vec![0.0; self.width];
-        for (index, (row, inverse)) in self.rows.iter().zip(&self.inverse_diagonal).enumerate() {
+        for (index, (row, inverse)) in
+            self.cholesky.rows.iter().zip(&self.cholesky.inverse_diagonal).enumerate()
+        {
             errors[row.column] = inverse.sqrt() * self.moments.shifts[row.column].scale;
             if row.column == CONSTANT {
                 let zero = vec![0.0; self.width];
-                let entry = |row: &Row| self.inverse_row(row, &zero)[index - row.start];
-                errors[CONSTANT] = norm(&self.rows[index..].iter().map(entry).collect::<Vec<_>>());
+                let entry = |row: &Row| self.constant_entry(row, index, &zero);
+                errors[CONSTANT] =
+                    norm(&self.cholesky.rows[index..].iter().map(entry).collect::<Vec<_>>());
             }
         }
         errors

@@ -2,6 +2,7 @@
 
 mod basis;
 mod boost;
+mod cholesky;
 mod descent;
 mod indicators;
 mod net;
@@ -11,7 +12,7 @@ mod root;
 mod variances;
 mod walk;
 
-pub(crate) use basis::{Alias, Basis};
+pub(crate) use basis::{Alias, Basis, Factored};
 pub(crate) use boost::Booster;
 pub(crate) use descent::Descent;
 pub(crate) use indicators::{Effects, Indicators};

@@ -53,12 +53,12 @@ pub(super) fn fit(
     let executor = &executor.caching();
     let measured = Arc::new(response::measure_outcome(executor, design)?);
     let Measured { design, moments, .. } = &*measured;
-    let basis = Basis::new(moments, design.predictors());
+    let basis = measured.basis();
     if basis.rank() == 0 {
         return Err(Error::model("the formula leaves nothing to estimate")
             .help("add a predictor, or keep the intercept"));
     }
-    let job = Job { executor, measured: &measured, constant: constant(design, &basis), basis, law };
+    let job = Job { executor, measured: &measured, constant: basis.constant(), basis, law };
     let (survey, level, null_deviance) = job.null_model()?;
     let peak = job.climb(level, null_deviance)?;
 
@@ -85,16 +85,7 @@ pub(super) fn fit(
     let slopes = &fit.coefficients[usize::from(design.intercept)..];
     (described.ratios, described.separation) = (report::ratios(slopes, &described), separation);
     fit.summary.generalized = Some(described.into());
-    fit.summary.notes.splice(0..0, executor.source().notes());
     Ok(fit)
-}
-
-/// The combination of the predictors that is 1 in every row, if there is one.
-fn constant(design: &Design, basis: &Basis<'_>) -> Option<Vec<(usize, f64)>> {
-    match design.intercept {
-        true => Some(vec![(CONSTANT, 1.0)]),
-        false => basis.determines(CONSTANT).map(|alias| alias.relation),
-    }
 }
 
 struct Job<'a> {

@@ -6,7 +6,7 @@ use crate::design::Expr;
 use crate::formula::Operator;
 use crate::model::{CrossValidation, Fit, validate};
 use crate::moments::{Moments, measure};
-use crate::solve::{Basis, Booster, Problem, Walk, milestones};
+use crate::solve::{Booster, Problem, Walk, milestones};
 use crate::{Result, words};
 
 const USUAL_RATE: f64 = 0.1;
@@ -145,7 +145,7 @@ impl Job<'_> {
         let (point, entered) =
             (booster.point().clone(), booster.entered.iter().map(entry).collect());
         // A column that was left out as a repeat may differ enough for least squares to use it.
-        let rank = || Basis::new(self.moments, self.design.predictors()).rank();
+        let rank = || self.measured.basis().rank();
         let converged =
             !booster.step() && (self.options.steps.is_none() || rank() == problem.size());
         self.walked(

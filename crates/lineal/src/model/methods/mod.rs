@@ -245,9 +245,7 @@ impl Job<'_> {
             true => Double::ZERO,
             false => moments.centered_length(response),
         };
-        let spans_constant =
-            || Basis::new(moments, self.design.predictors()).determines(CONSTANT).is_some();
-        if self.design.intercept || spans_constant() {
+        if self.measured.has_constant() {
             fit.set_error(residual, about_mean);
         } else {
             fit.set_error(residual, moments.length(response).into());
