@@ -1,11 +1,11 @@
 """Fitting without a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lineal._data import Columns, columns_of, is_scalar
+from lineal._data import Columns, check_aligned, columns_of, is_scalar
 from lineal._errors import UsageError
-from lineal._fit import Fit, fit
+from lineal._fit import Fit, fit, is_unnamed
 
 
 def fit_arrays(
@@ -19,14 +19,18 @@ def fit_arrays(
         names: The names of the columns; by default a frame's own, or `x1`, `x2` and so on.
         intercept: Whether to fit one. `X` needs no column of ones.
         **options: As for `fit`. One that names a column takes the values themselves, as in
-            `weights=w`, `cluster=ids` or `cluster=[firms, years]`; `holdout` takes `(X, y)`.
+            `weights=w`, `cluster=ids` or `cluster=[firms, years]`; `holdout` takes `(X, y)`
+            or a share.
     """
     table = columns_of(X) if names is None else columns_of(X).named(list(map(str, names)))
     features, responses = table.names, _responses(y, table.names)
     added = dict(responses)
     for option, value in options.items():
         if option == "holdout" and isinstance(value, tuple):
-            held_out = columns_of(value[0]).named(features)
+            check_aligned({"X": _rows_of(value[0]), "y": value[1]})
+            held_out = columns_of(value[0])
+            if names is not None or is_unnamed(X) or is_unnamed(value[0]):
+                held_out = held_out.named(features)
             options[option] = _in_memory(held_out).beside(_responses(value[1], features))
         elif option not in ("na", "holdout") and not is_scalar(value):
             is_pair = option == "cluster" and isinstance(value, list | tuple)
@@ -35,10 +39,16 @@ def fit_arrays(
             columns = {_unused(name, features): v for name, v in (given or {option: value}).items()}
             options[option] = list(columns) if is_pair else next(iter(columns))
             added |= columns
+    check_aligned({"X": _rows_of(X), **added, "y": y})
     formula = f"{' + '.join(responses)} ~ ." + ("" if intercept else " - 1")
     result = fit(formula, _in_memory(table).beside(added), **options)
-    result._features = features
+    result._options = None
     return result
+
+
+def _rows_of(X: Any) -> Any:
+    """What labels the rows of `X`, whose own keys are columns if it is a dict."""
+    return next(iter(X.values()), None) if isinstance(X, Mapping) else X
 
 
 def _responses(y: Any, taken: list[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+from collections.abc import Mapping, Set
 from functools import cache
 from numbers import Integral, Number, Real
 from typing import Any
@@ -68,7 +69,11 @@ def column(values: Any) -> Column:
         return Column.arrow(values)
     if hasattr(values, "__array__"):
         return _from_numpy(np.asarray(values))
-    return _from_objects(list(values))
+    if isinstance(values, Set):
+        raise DataError(
+            "it is a set, which has no order\nhelp: give a list, with a value for each row"
+        )
+    return _from_objects(list(values.values() if isinstance(values, Mapping) else values))
 
 
 def from_polars(series: Any, dtype: Any) -> Column:

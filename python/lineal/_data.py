@@ -59,7 +59,7 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self._kind = known_as(data)
+        self._data, self._kind = data, known_as(data)
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
@@ -76,8 +76,18 @@ class Rows:
             self.native = Data.frame(table.names, table.fetch, table.rows, reading)
             self.can_change = table.can_change
 
+    def has_zone(self, name: str) -> bool | None:
+        """For a data frame's column of times, whether they have a time zone."""
+        if self._kind not in ("pandas.DataFrame", "polars.DataFrame"):
+            return None
+        dtype = getattr(self._data[name], "dtype", None) if name in self._data.columns else None
+        if not str(dtype).lower().startswith("datetime"):
+            return None
+        return (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)) is not None
+
     def map(self, compute: Compute, output: Path | None) -> Any:
         """Computes values for each row, and gives them in the data's own kind of table."""
+        output = output and os.path.expanduser(output)
         arrays, notes = compute(self.spark.nothing() if self.spark else self.native, output)
         warn(notes, stacklevel=3)
         if self.spark:
@@ -169,8 +179,33 @@ def is_scalar(value: Any) -> bool:
     return isinstance(value, str | bytes) or not hasattr(value, "__len__")
 
 
+def check_aligned(named: Mapping[Any, Any]) -> None:
+    """Refuses values whose rows are labelled differently, as rows are paired by position."""
+    first = None
+    for name, value in named.items():
+        if isinstance(value, Mapping):
+            labels = list(value)
+        elif known_as(value) in ("pandas.Series", "pandas.DataFrame"):
+            labels = value.index
+        else:
+            continue
+        first = first or (name, labels)
+        if len(labels) == len(first[1]) and not _are_same(first[1], labels):
+            raise DataError(
+                f"`{first[0]}` and `{name}` have different indexes\n"
+                "help: align them; to pair their rows by position, give one as an array"
+            )
+
+
+def _are_same(labels: Any, others: Any) -> bool:
+    if isinstance(labels, list) or isinstance(others, list):
+        return list(labels) == list(others)
+    return bool(labels.equals(others))
+
+
 def _from_mapping(mapping: Mapping[Any, Any]) -> Columns:
     """One value may stand for a whole column."""
+    check_aligned(mapping)
     values = list(mapping.values())
     rows = next((len(value) for value in values if not is_scalar(value)), 1)
 

@@ -61,16 +61,18 @@ _BY_KIND: dict[str, type[LinealError]] = {
 }
 _WORDS = (
     "classical|hc[0-3]|hac|mean|prediction|model|response|cv|exact|descent|boost"
-    "|gaussian|binomial|poisson|gamma|logit|probit|log"
+    "|gaussian|binomial|poisson|gamma|logit|probit|log|inverse|identity|dmy|mdy|ymd|effects"
 )
-_FLAG = rf"(?<![\w-])--([a-z][a-z\d-]*)(?: (?:({_WORDS})|(-?\d+(?:\.\d+)?)|([A-Z]+))\b)?"
+_FLAG = (
+    rf'(?<![\w-])--([a-z][a-z\d-]*)(?: (?:({_WORDS})|(-?\d+(?:\.\d+)?|"[^"]*")|([A-Z]+))(?!\w))?'
+)
 
 
 def _as_keyword(flag: re.Match[str]) -> str:
     """`--se hac`, as the library words it for the shell, becomes `se="hac"`."""
     name, word, number, placeholder = flag.groups()
     name = name.replace("-", "_")
-    if name not in {"interval", "scale", "holdout"}.union(*_lineal.option_names()):
+    if name not in set[str]().union(*_lineal.option_names()):
         return flag[0]
     value = f'"{word}"' if word else number or ("..." if placeholder else "")
     return f"{name}={value}" if value else f"`{name}`"

@@ -1,13 +1,15 @@
 """Fitted models, and the functions that make them."""
 
+import os
 from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._data import Rows, columns_of
-from lineal._errors import UsageError
+from lineal._errors import DataError, UsageError
 from lineal._results import Check, Figure, Path, Result, Table
 
 _KEYS = ("group", "response", "term")
@@ -41,10 +43,8 @@ class Fit(Result):
     notes: list[dict[str, str]]
     _options: dict[str, Any] | None = None
 
-    def __init__(
-        self, native: _lineal.Fit, rows: Rows | None = None, features: list[str] | None = None
-    ) -> None:
-        self._native, self._rows, self._features = native, rows, features
+    def __init__(self, native: _lineal.Fit, rows: Rows | None = None) -> None:
+        self._native, self._rows = native, rows
 
     @cached_property
     def _shown(self) -> _lineal.Shown:  # type: ignore[override]
@@ -77,6 +77,11 @@ class Fit(Result):
         return {term: (low[term], high[term]) for term in low}
 
     @cached_property
+    def covariance(self) -> NDArray[np.float64]:
+        """The covariance matrix of the estimates, in the order of `coef`."""
+        return np.array(self._native.covariance())
+
+    @cached_property
     def fits(self) -> dict[Any, "Fit"]:
         """Each fit by its group, or its response, or for several of both by `(group, response)`."""
         members = self._native.members()
@@ -85,7 +90,7 @@ class Fit(Result):
         is_multiple = len({response for _, response, _ in members}) > 1
         return {
             response if group is None else (group, response) if is_multiple else group: Fit(
-                native, self._rows, self._features
+                native, self._rows
             )
             for group, response, native in members
         }
@@ -137,6 +142,12 @@ class Fit(Result):
             frame with the new columns after its own. Otherwise an array, or a `Table`.
         """
         rows = self._rows_of(data, reading)
+        if data is None:
+            if self._values.get("group") is not None:
+                raise UsageError(
+                    "one group's fit needs the rows to predict\nhelp: give it the data"
+                )
+            self._with_rows(None, {})
         options = {"interval": interval, "level": level, "scale": scale, **reading}
         return rows.map(partial(self._predicted, options), output)
 
@@ -144,7 +155,10 @@ class Fit(Result):
         return self._native.predict(data, options, output)
 
     def residuals(self, data: Any = None, **reading: Any) -> Any:
-        """Each row's residual, on the model's scale and in the form that `predict` gives."""
+        """Each row's response less its fitted value, in the form that `predict` gives.
+
+        After `log(y)` it is in logs, and for a family it is in the response's own units.
+        """
         return self._influence(data, reading, None, only="residual")
 
     def influence(self, data: Any = None, *, output: Path | None = None, **reading: Any) -> Any:
@@ -159,7 +173,9 @@ class Fit(Result):
     ) -> Any:
         native, rows = self._with_rows(data, reading)
         prepared = _lineal.prepare_influence(native, rows.native)
-        return rows.map(partial(_influence, prepared, only), output)
+        return rows.map(
+            partial(_influence, prepared, only, (self._options or {}).get("threads")), output
+        )
 
     def check(self, data: Any = None, *, verbose: bool = False, **reading: Any) -> Check:
         """Judges the seven assumptions, and finds the most influential rows.
@@ -189,9 +205,9 @@ class Fit(Result):
         """Draws one picture.
 
         Args:
-            kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"effects"` or
-                `"coefficients"`; for descent, boosting and penalties, `"loss"`, `"surface"` or
-                `"path"`.
+            kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"order"`,
+                `"histogram"`, `"effects"` or `"coefficients"`; for descent, boosting and
+                penalties, `"loss"`, `"surface"` or `"path"`.
             term: The term to draw, where there is a choice.
             title: A title in place of the picture's own.
         """
@@ -203,11 +219,11 @@ class Fit(Result):
     def report(self, path: Path, data: Any = None, **reading: Any) -> None:
         """Writes the whole analysis, with pictures, as one HTML file that needs no network."""
         native, rows = self._with_rows(data, reading)
-        _lineal.report(native, rows.native, path, self._call())
+        _lineal.report(native, rows.native, os.path.expanduser(path), self._call())
 
     def _call(self) -> str:
         """The Python that makes this fit again, if that is known."""
-        if self._options is None or self._features is not None:
+        if self._options is None:
             return ""
         given = [repr(self.formula), "data"]
         given += [f"{name}={value!r}" for name, value in self._options.items()]
@@ -233,30 +249,52 @@ class Fit(Result):
             if self._rows is None:
                 raise UsageError("a saved model holds no rows, so give it the data")
             return self._rows
-        if self._features is not None and _is_unnamed(data):
-            data = columns_of(data).named(self._features)
-        return Rows(data, reading)
+        if is_unnamed(data) and "".join(self.formula.split()).endswith(("~.", "~.-1")):
+            data = columns_of(data).named(self._native.inputs())
+        rows = Rows(data, reading)
+        if self._rows is not None:
+            _check_zones(self._rows, rows, self._native.inputs())
+        return rows
 
     def save(self, path: Path) -> None:
         """Writes the model file that `lineal.load` and the command line read. It holds no rows."""
-        self._native.save(path)
+        self._native.save(os.path.expanduser(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self._native.to_json(), self._features)
+        return _restored, (self._native.to_json(),)
+
+    def __copy__(self) -> "Fit":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Fit":
+        return self
 
 
-def _influence(prepared: bytes, only: str | None, data: _lineal.Data, output: Path | None) -> Any:
-    arrays, notes = _lineal.influence(prepared, data, output)
+def _check_zones(fitted: Rows, new: Rows, names: list[str]) -> None:
+    """Times without a zone count as UTC, so a mixture would be out by hours."""
+    for name in names:
+        has_zone = new.has_zone(name)
+        if has_zone is not None and fitted.has_zone(name) is (not has_zone):
+            raise DataError(
+                f"`{name}` has a time zone in only one of the fitted data and this\n"
+                "help: give both a zone, or neither"
+            )
+
+
+def _influence(
+    prepared: bytes, only: str | None, threads: int | None, data: _lineal.Data, output: Path | None
+) -> Any:
+    arrays, notes = _lineal.influence(prepared, data, threads, output)
     return [(name, values) for name, values in arrays if only in (None, name)], notes
 
 
-def _restored(text: str, features: list[str] | None) -> Fit:
-    return Fit(_lineal.Fit.from_json(text), None, features)
+def _restored(text: str) -> Fit:
+    return Fit(_lineal.Fit.from_json(text))
 
 
 def load(path: Path) -> Fit:
     """Reads a model file, written by `Fit.save` or by `lineal fit --save`."""
-    return Fit(_lineal.Fit.load(path))
+    return Fit(_lineal.Fit.load(os.path.expanduser(path)))
 
 
 def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) -> Fit:
@@ -268,7 +306,7 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
         formula: As in R. With `None`, the last column is fitted on the others.
         data: A path, a folder or a glob; `"sample:NAME"`; a pandas, polars, Arrow, DuckDB or
             Spark frame; or a dict of columns. Only the columns that are used are read.
-        holdout: Other data, on which to measure the error.
+        holdout: Other data on which to measure the error, or a share of the rows to keep for that.
         **options: Those of `lineal fit --help`, with `_` for `-`: `weights`, `se`, `cluster`,
             `cv`, `method`, `ridge`, `lasso`, `family`, `by`, `na` and so on.
 
@@ -277,14 +315,18 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
     """
     if not isinstance(formula, str | None):
         raise UsageError('the formula comes first, as in fit("y ~ x", data); or use fit_arrays')
-    held_out = None if holdout is None else Rows(holdout, {**options}).native
+    if isinstance(holdout, float | int | np.number):
+        options["holdout"], holdout = float(holdout), None
+    reading = {**options} if isinstance(holdout, str | os.PathLike) else {"na": options.get("na")}
+    held_out = None if holdout is None else Rows(holdout, reading).native
     given, rows = {**options}, Rows(data, options)
     result = Fit(_lineal.Fit(formula, rows.native, options, held_out), rows)
     result._options = given
     return result
 
 
-def _is_unnamed(data: Any) -> bool:
+def is_unnamed(data: Any) -> bool:
+    """Whether it is a matrix, whose columns are known only by position."""
     if isinstance(data, np.ndarray):
         return data.dtype.names is None
     return isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data[:1])

@@ -134,7 +134,9 @@ class Figure:
         suffix = os.path.splitext(path)[1].lower()
         if suffix not in (".svg", ".png"):
             raise UsageError("a picture's name must end in .svg or .png")
-        self._native.write(path, self.png() if suffix == ".png" else self.svg().encode())
+        self._native.write(
+            os.path.expanduser(path), self.png() if suffix == ".png" else self.svg().encode()
+        )
 
     def __repr__(self) -> str:
         return self._native.terminal().rstrip("\n")

@@ -37,7 +37,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         """Fits `y`, or each of its columns, on `X`."""
         self._learn(X, y, sample_weight, is_first=True)
         if self.rank_ < self.n_features_in_:
-            notes = (self.result_[0] if self.coef_.ndim > 1 else self.result_).notes
+            notes = (self.result_[0] if isinstance(self.result_, list) else self.result_).notes
             if any(note["kind"] == "too_few_rows" for note in notes):
                 warn([("too_few_rows", _TOO_FEW_ROWS)], stacklevel=2)
         return self
@@ -81,7 +81,9 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         self.rank_ = int(np.isfinite(slopes[0]).sum())
         # A column that the others determine is left out, which is to give it no effect.
         slopes = np.nan_to_num(slopes)
-        self.coef_ = slopes[0] if is_flat else slopes
+        # scikit-learn's penalised models flatten a `y` of one column, and its plain one does not.
+        is_one = is_flat or (len(fits) == 1 and isinstance(self, _Penalized))
+        self.coef_ = slopes[0] if is_one else slopes
         self.intercept_ = intercepts[0] if is_flat else intercepts
         self.result_ = fits[0] if is_flat else fits
 

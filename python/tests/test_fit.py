@@ -195,3 +195,76 @@ def test_other_threads_run_and_ctrl_c_stops_a_fit():
         lineal.fit_arrays(endless, endless)
     signal.signal(signal.SIGINT, before)
     assert lineal.fit("price ~ area", HOUSES).n == 2930
+
+
+@pytest.fixture
+def frame():
+    random = np.random.default_rng(1)
+    x, z, noise = random.standard_normal((3, 200))
+    return pd.DataFrame({"x2": x, "x1": z, "y": 2 * x - z + noise})
+
+
+def test_a_dict_of_dicts_is_its_values(frame):
+    assert lineal.fit("y ~ x2", frame.to_dict()).coef == lineal.fit("y ~ x2", frame).coef
+    with pytest.raises(lineal.DataError, match="no order"):
+        lineal.fit("y ~ x", {"x": {1, 2, 3}, "y": [1, 2, 4]})
+
+
+def test_rows_with_different_indexes_are_not_paired(frame):
+    X, shuffled = frame[["x2", "x1"]], frame.sample(frac=1, random_state=0)
+    for call in [
+        lambda: lineal.fit_arrays(X, shuffled.y),
+        lambda: lineal.fit_arrays(X, frame.y, weights=shuffled.y.abs()),
+        lambda: lineal.fit_arrays(X, frame.y, holdout=(X, shuffled.y)),
+        lambda: lineal.fit("y ~ x", {"x": frame.x2, "y": shuffled.y}),
+    ]:
+        with pytest.raises(lineal.DataError, match="different indexes"):
+            call()
+
+
+def test_a_named_holdout_is_matched_by_name(frame):
+    fit = lineal.fit_arrays(frame[["x2", "x1"]], frame.y, holdout=(frame[["x1", "x2"]], frame.y))
+    assert fit.holdout["rmse"] == pytest.approx(fit.rmse)
+
+
+def test_a_share_can_be_held_out(frame):
+    fit = lineal.fit("y ~ x2", frame, holdout=0.25, where="x1 < 9")
+    assert (fit.n, fit.holdout["n"], fit.residuals().isna().sum()) == (150, 50, 50)
+
+
+def test_a_loaded_model_reads_a_matrix_as_the_fit_did(frame, tmp_path):
+    X = frame[["x2", "x1"]]
+    fit = lineal.fit_arrays(X, frame.y)
+    fit.save(tmp_path / "model.json")
+    loaded = lineal.load(tmp_path / "model.json")
+    assert (loaded.predict(X.to_numpy()) == fit.predict(X)).all()
+    with pytest.raises(lineal.DataError, match="needs 2 columns"):
+        loaded.predict(frame.to_numpy())
+
+
+def test_fitted_values_are_refused_once_the_data_is_edited(frame):
+    X = frame[["x2"]].to_numpy(copy=True)
+    fit = lineal.fit_arrays(X, frame.y)
+    X /= 2
+    with pytest.raises(lineal.DataError, match="changed"):
+        fit.predict()
+
+
+def test_times_with_and_without_a_zone_do_not_mix(frame):
+    frame["t"] = pd.date_range("2020", periods=200, freq="h", tz="Asia/Tokyo")
+    fit = lineal.fit("y ~ t", frame)
+    assert (fit.predict(frame.assign(t=frame.t.dt.tz_convert("UTC"))) == fit.predict()).all()
+    with pytest.raises(lineal.DataError, match="time zone"):
+        fit.predict(frame.assign(t=frame.t.dt.tz_localize(None)))
+
+
+def test_truth_values_may_come_back_as_numbers(frame):
+    X = frame[["x2"]].assign(high=frame.x1 > 0)
+    fit = lineal.fit_arrays(X, frame.y)
+    assert (fit.predict(X.to_numpy(float)) == fit.predict(X)).all()
+
+
+def test_the_covariance_is_that_of_statsmodels(frame):
+    expected = smf.ols("y ~ x2 + x1", frame).fit(cov_type="HC3").cov_params()
+    found = lineal.fit("y ~ x2 + x1", frame, se="hc3").covariance
+    np.testing.assert_allclose(found, expected, rtol=1e-9)

@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lineal::source::Place;
-use lineal::{Error, ErrorKind, Executor, Fit, Fits, Note, Options, Result, parallel};
+use lineal::{Error, Executor, Fit, Fits, Note, Options, Result, parallel};
 use lineal_io::{Input, Output, ReadOptions};
 use lineal_view::{Document, Format};
 use serde::Serialize;
@@ -34,8 +33,19 @@ pub fn watched<T>(input: &Input, work: impl FnOnce(&Executor<'_>) -> Result<T>) 
     work(&Executor::new(input).watched_by(&progress::watcher()))
 }
 
+const FORMULAS: &str = "Formulas:
+  y ~ a + b         y ~ . - id      y ~ 0 + a     terms; all columns but one; no intercept
+  a:b               a * b           a^2           a product; with its parts; a square
+  log(a)            I(a / b)        I(a > 3)      also sqrt, exp, abs, center, scale, poly, offset
+  factor(a)         C(a, ref=\"x\")   `a b`         categories; their reference level; any name
+  y ~ a | firm + year                             absorbed effects
+  y ~ a | p ~ z                                   p instrumented by z
+  y ~ a + (1 + a | group)                         random effects
+  y1 + y2 ~ a                                     several responses";
+
 /// What every command that fits one model takes.
 #[derive(Args)]
+#[command(after_help = FORMULAS)]
 pub struct Model {
     #[command(flatten)]
     pub data: Data,
@@ -47,8 +57,8 @@ pub struct Model {
     #[command(flatten)]
     pub options: Options,
 
-    /// Measure the error on this other data
-    #[arg(long, value_name = "DATA", help_heading = "Validation")]
+    /// Measure the error on this other data, or on this share of the rows, as in 0.2
+    #[arg(long, value_name = "DATA|SHARE", help_heading = "Validation")]
     holdout: Option<String>,
 
     /// Save the model, for `predict` and `show`
@@ -64,35 +74,55 @@ pub struct Model {
 pub struct Fitted<F = Fit> {
     pub fit: F,
     pub input: Input,
-    /// Every file that was read, none of which may be written over.
-    pub paths: Vec<PathBuf>,
+    /// Where the command's own result goes.
+    pub output: Output,
 }
 
 impl Model {
-    /// Fits, scores and saves one model.
-    pub fn fit(&self) -> Result<Fitted> {
-        let one = |data: &Executor<'_>| lineal::fit(self.formula.as_deref(), data, &self.options);
-        let Fitted { fit, input, paths } = self.run(|data| one(data).map(Fits::from))?;
-        Ok(Fitted { fit: fit.into_iter().next().expect("there is one fit"), input, paths })
+    /// Fits, scores and saves one model. `output` is the command's own, if it is a file.
+    pub fn fit(&self, output: Option<&Path>) -> Result<Fitted> {
+        let formula = self.formula.as_deref();
+        let Fitted { fit, input, output } =
+            self.run(output, |data, options| lineal::fit(formula, data, options).map(Fits::from))?;
+        Ok(Fitted { fit: fit.into_iter().next().expect("there is one fit"), input, output })
     }
 
     /// The same for one model or several.
-    pub fn fit_all(&self) -> Result<Fitted<Fits>> {
-        self.run(|data| lineal::fit_all(self.formula.as_deref(), data, &self.options))
+    pub fn fit_all(&self, output: Option<&Path>) -> Result<Fitted<Fits>> {
+        self.run(output, |data, options| lineal::fit_all(self.formula.as_deref(), data, options))
     }
 
-    fn run(&self, fit: impl FnOnce(&Executor<'_>) -> Result<Fits>) -> Result<Fitted<Fits>> {
-        self.options.validate()?;
+    fn run(
+        &self,
+        output: Option<&Path>,
+        fit: impl FnOnce(&Executor<'_>, &Options) -> Result<Fits>,
+    ) -> Result<Fitted<Fits>> {
+        let share = self
+            .holdout
+            .as_ref()
+            .filter(|text| !Path::new(text).exists())
+            .and_then(|text| text.parse().ok());
+        let options = Options { holdout: share, ..self.options.clone() };
+        options.validate()?;
         let input = self.data.open()?;
-        let holdout =
-            self.holdout.as_ref().map(|data| lineal_io::open(data, &self.data.read)).transpose()?;
+        let holdout = self.holdout.as_ref().filter(|_| share.is_none());
+        let holdout = holdout.map(|data| lineal_io::open(data, &self.data.read)).transpose()?;
         let paths: Vec<PathBuf> =
             holdout.iter().chain([&input]).flat_map(|input| input.paths().to_vec()).collect();
         // A path that cannot be written should fail before the work, not after it.
+        let written = [output, self.save.as_deref(), self.trace.as_deref()].into_iter().flatten();
+        let written: Vec<_> = written.filter_map(|path| std::path::absolute(path).ok()).collect();
+        if let Some(twice) = (1..written.len()).find(|&at| written[..at].contains(&written[at])) {
+            return Err(Error::usage(format!(
+                "two outputs name the same file, {}",
+                written[twice].display()
+            )));
+        }
+        let output = Output::create(output, &paths)?;
         let saved =
             self.save.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
-        let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths, &self.save)?;
-        let mut fit = watched(&input, fit)?;
+        let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths)?;
+        let mut fit = watched(&input, |data| fit(data, &options))?;
         if traced.is_some() && fit.single().is_none() {
             return Err(Error::usage("--trace does not combine with --by or several responses"));
         }
@@ -103,15 +133,8 @@ impl Model {
             saved.write_whole(fit.to_json()? + "\n")?;
         }
         traced.map(|file| file.write(&fit[0])).transpose()?;
-        Ok(Fitted { fit, input, paths })
+        Ok(Fitted { fit, input, output })
     }
-}
-
-pub fn load(path: &Path) -> Result<Fits> {
-    let place = Place::whole(path.display().to_string());
-    let text = std::fs::read(path)
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read the model: {error}")));
-    text.and_then(Fits::from_json).map_err(|error| error.at(place))
 }
 
 /// How a result is printed.
@@ -155,6 +178,14 @@ impl Printing {
 
     /// Prints the summary of one fit or several.
     pub fn print_fits(&self, fits: &Fits) -> Result<Outcome> {
+        let has_more = |fit: &Fit| {
+            fit.test.is_some() || fit.anova.is_some() || fit.cv.is_some() || fit.holdout.is_some()
+        };
+        if self.format == Format::Csv && fits.iter().any(has_more) {
+            say(
+                "note: CSV holds only the coefficients. --json and the other formats have the tests and the errors on new rows.",
+            );
+        }
         match fits.overview() {
             Some(overview) if self.json && overview.by.is_some() => print_groups(fits, overview),
             Some(_) if self.format == Format::Csv => {

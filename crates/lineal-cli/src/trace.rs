@@ -13,7 +13,6 @@ impl TraceFile {
         path: Option<&Path>,
         options: &Options,
         inputs: &[PathBuf],
-        model: &Option<PathBuf>,
     ) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
         if options.other_method().is_none() {
@@ -21,10 +20,6 @@ impl TraceFile {
                 "the closed form takes no steps, so --trace has none to write",
             )
             .help("add --method descent, --method boost, or a penalty with --ridge or --lasso"));
-        }
-        let absolute = |path| std::path::absolute(path).ok();
-        if model.as_deref().is_some_and(|model| absolute(model) == absolute(path)) {
-            return Err(Error::usage("--trace and --save name the same file"));
         }
         Output::create(Some(path), inputs).map(Self).map(Some)
     }

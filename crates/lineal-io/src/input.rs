@@ -15,7 +15,7 @@ use crate::{ReadOptions, listing, samples, workbook};
 
 /// Opens a file, a folder, a glob, `-` for standard input, or `sample:NAME`.
 ///
-/// Only the start of each file is read here; the format is known by content, not by name.
+/// Workbooks and pipes are read whole here, and other files only begun. The format is known by content, not by name.
 pub fn open(data: &str, options: &ReadOptions) -> Result<Input> {
     options.check()?;
     let path = Path::new(data);

@@ -11,6 +11,7 @@
 mod columnar;
 mod input;
 mod listing;
+mod model;
 mod options;
 mod partition;
 mod samples;
@@ -21,6 +22,7 @@ mod workbook;
 mod write;
 
 pub use input::{Input, open};
+pub use model::load_model;
 pub use options::{DateOrder, ReadOptions};
 pub use samples::{SAMPLES, Sample};
 pub use write::{Output, annotate, csv_name, write_parts};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING};
+use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing};
 use lineal::{Error, Result};
 use percent_encoding::percent_decode_str;
 
@@ -70,9 +70,12 @@ impl<'a> Repeated<'a> {
     }
 
     /// The value of `file`, `rows` times. It is missing if it is among `markers`.
-    pub fn column(&mut self, file: usize, rows: usize, markers: &[String]) -> Result<Column<'_>> {
+    pub fn column(&mut self, file: usize, rows: usize, markers: &Missing) -> Result<Column<'_>> {
         let Partition { name, kind, values } = self.partition;
-        let text = if markers.contains(&values[file]) { "" } else { &values[file] };
+        let is_marker = |value| *kind != Kind::Text && markers.numbers().contains(&value);
+        let is_missing = markers.is_spelled(&values[file])
+            || number(*kind, &values[file]).is_some_and(is_marker);
+        let text = if is_missing { "" } else { &values[file] };
         let value = number(*kind, text);
         if self.form == Form::Numbers {
             let problem = || format!("`{name}` holds {text:?} where a number is needed");

@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
-use lineal::source::{Batch, Column, Decoder, Reader, Request, RowId, Scan};
+use lineal::source::{Batch, Column, Decoder, Missing, Reader, Request, RowId, Scan};
 use lineal::{Result, Source};
 
 use crate::input::{Input, Member, lock};
@@ -79,6 +79,7 @@ impl<'a> InputScan<'a> {
             buffer: text::Buffer::default(),
             records: text::Records::default(),
             text: text::Decoder::new(&self.stored, self.input.columns(), &self.input.options),
+            declared: Missing::new(&self.input.options.na),
             arrow: Decoder::new(&self.stored, &self.input.options.na),
             repeated: self.requests.iter().enumerate().filter_map(repeated).collect(),
         }
@@ -164,15 +165,17 @@ pub struct Worker<'s, 'a> {
     records: text::Records,
     text: text::Decoder<'a>,
     arrow: Decoder,
+    declared: Missing,
     /// The requests for partitions, each with its place among all the requests.
     repeated: Vec<(usize, Repeated<'a>)>,
 }
 
 impl Worker<'_, '_> {
-    /// As [`Reader::read`], but `take` also gets the batch's file and its [`Rows`].
+    /// As [`Reader::read_some`], but `take` also gets the batch's file and its [`Rows`].
     pub fn read_rows(
         &mut self,
         part: usize,
+        is_wanted: &dyn Fn(RowId, usize) -> bool,
         take: &mut dyn FnMut(&Batch<'_>, usize, Rows<'_>) -> Result<()>,
     ) -> Result<bool> {
         let input = self.scan.input;
@@ -180,11 +183,12 @@ impl Worker<'_, '_> {
             return Ok(false);
         };
         let mut first = RowId { part: part as u32, row: 0 };
+        let has_partitions = !self.repeated.is_empty();
         let mut hand_over =
             |first: &mut RowId, rows, columns: Vec<Column<'_>>, origin: Rows<'_>| {
                 let mut columns = columns;
                 for (index, repeated) in &mut self.repeated {
-                    let column = repeated.column(file, rows, &input.options.na);
+                    let column = repeated.column(file, rows, &self.declared);
                     columns.insert(*index, column.map_err(|error| error.at(input.locate(*first)))?);
                 }
                 take(&Batch { first: *first, rows, columns: &columns }, file, origin)?;
@@ -197,7 +201,9 @@ impl Worker<'_, '_> {
                 let text = claim.load(&mut self.buffer)?;
                 self.text.prepare(survey, &self.scan.positions(&input.members[file])?)?;
                 text.tiles(&mut self.records, |tile| {
-                    let columns = self.text.decode(survey, tile)?;
+                    let is_wanted = is_wanted(first, tile.rows()) || has_partitions;
+                    let columns =
+                        if is_wanted { self.text.decode(survey, tile)? } else { Vec::new() };
                     hand_over(&mut first, tile.rows(), columns, Rows::Text(tile)).map(|()| true)
                 })?;
                 self.report_markers();
@@ -226,6 +232,15 @@ impl Reader for Worker<'_, '_> {
         part: usize,
         take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<bool> {
-        self.read_rows(part, &mut |batch, _, _| take(batch))
+        self.read_some(part, &|_, _| true, take)
+    }
+
+    fn read_some(
+        &mut self,
+        part: usize,
+        is_wanted: &dyn Fn(RowId, usize) -> bool,
+        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<bool> {
+        self.read_rows(part, is_wanted, &mut |batch, _, _| take(batch))
     }
 }

@@ -24,9 +24,7 @@ pub fn check(py: Python<'_>, fit: &Fit, data: &Data, verbose: bool) -> PyResult<
 pub fn explain(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Shown> {
     fit.examine(py, data, |fit, rows| {
         let working = fit.explain(rows)?;
-        let mut json = serde_json::json!(fit.summary());
-        json["explanation"] = serde_json::json!(working);
-        Ok(Shown::new(&json, lineal_view::explain(fit, &working)))
+        Ok(Shown::new(&working.with_summary(fit.summary()), lineal_view::explain(fit, &working)))
     })
 }
 
@@ -54,7 +52,8 @@ pub fn influence<'py>(
     py: Python<'py>,
     prepared: &[u8],
     data: &Data,
+    threads: Option<usize>,
     output: Option<PathBuf>,
 ) -> PyResult<Mapped<'py>> {
-    data.map(py, &detached(py, || Influence::from_bytes(prepared, data.source()))?, None, output)
+    data.map(py, &detached(py, || Influence::from_bytes(prepared, data.source()))?, threads, output)
 }

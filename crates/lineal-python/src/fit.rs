@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lineal::source::{Place, RowMap};
-use lineal::{Coefficient, Error, ErrorKind, Executor, Fits, Options, PredictOptions, Result};
+use lineal::{Coefficient, Error, Executor, Fits, Options, PredictOptions, Result};
 use lineal_io::Output;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -53,12 +53,7 @@ impl Fit {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        detached(py, || {
-            let text = std::fs::read(&path)
-                .map_err(|why| Error::new(ErrorKind::Io, format!("cannot read the model: {why}")));
-            let place = Place::whole(path.display().to_string());
-            text.and_then(Fits::from_json).map(Self::from).map_err(|error| error.at(place))
-        })
+        detached(py, || lineal_io::load_model(&path).map(Self::from))
     }
 
     #[staticmethod]
@@ -106,6 +101,14 @@ impl Fit {
             values.set_item(&coefficient.term, value.unwrap_or(f64::NAN))?;
         }
         Ok(values)
+    }
+
+    fn covariance(&self, py: Python<'_>) -> PyResult<Vec<Vec<f64>>> {
+        detached(py, || Ok(self.one()?.covariance()))
+    }
+
+    fn inputs(&self) -> Vec<String> {
+        self.fits[self.chosen.unwrap_or(0)].inputs()
     }
 
     fn trace<'py>(&self, py: Python<'py>) -> PyResult<Arrays<'py>> {
@@ -191,15 +194,8 @@ impl Fit {
         work: impl Fn(&lineal::Fit, &Executor<'_>) -> Result<T> + Send + Sync,
     ) -> PyResult<T> {
         data.run(py, |rows| {
-            let chosen = self.one()?;
-            if chosen.group.is_none() {
-                return work(chosen, rows);
-            }
-            let results = self.fits.examine(rows, |fit, rows| {
-                let is_chosen = (&fit.group, &fit.response) == (&chosen.group, &chosen.response);
-                is_chosen.then(|| work(fit, rows)).transpose()
-            })?;
-            results.into_iter().flatten().next().ok_or_else(|| Error::data("its group has no rows"))
+            let position = self.one().map(|_| self.chosen.unwrap_or(0))?;
+            Ok(self.fits.examine_some(position..position + 1, rows, work)?.remove(0))
         })
     }
 }

@@ -16,6 +16,10 @@ mod shown;
 
 use pyo3::prelude::*;
 
+/// A small fit would spend a quarter of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 mod _lineal {
     use std::ffi::OsString;

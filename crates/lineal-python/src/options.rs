@@ -1,7 +1,8 @@
 //! Keyword arguments as the library's option types, which alone say what options there are.
 
-use lineal::{Error, Options, words};
+use lineal::{Error, ExploreOptions, Options, PredictOptions, words};
 use lineal_io::ReadOptions;
+use lineal_view::PlotOptions;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
@@ -9,10 +10,19 @@ use serde_json::{Map, Value, json};
 
 use crate::errors::exception;
 
-/// The names of the options of fitting, and of reading.
+/// The names of the options of fitting, predicting and drawing, and of reading.
 #[pyfunction]
 pub fn option_names() -> (Vec<&'static str>, Vec<&'static str>) {
-    (fields::<Options>().to_vec(), fields::<ReadOptions>().to_vec())
+    (
+        [
+            fields::<Options>(),
+            fields::<PredictOptions>(),
+            fields::<PlotOptions>(),
+            fields::<ExploreOptions>(),
+        ]
+        .concat(),
+        fields::<ReadOptions>().to_vec(),
+    )
 }
 
 /// Reads keyword arguments. `None` stands for an option's default.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lineal::{Error, ExploreOptions};
+use lineal::ExploreOptions;
 use lineal_io::Output;
 use lineal_view::PlotOptions;
 use pyo3::prelude::*;
@@ -53,11 +53,8 @@ pub fn plot(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Fig
 
 #[pyfunction]
 pub fn report(py: Python<'_>, fit: &Fit, data: &Data, path: PathBuf, call: &str) -> PyResult<()> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let output = detached(py, || match extension.to_str() {
-        Some("svg" | "png" | "pdf") => Err(Error::usage("a report is an HTML file")
-            .help("name it report.html; `plot` draws single pictures")),
-        _ => fit.output(&path, data.paths()),
+    let output = detached(py, || {
+        lineal_view::check_report_path(&path).and_then(|()| fit.output(&path, data.paths()))
     })?;
     let page = match fit.several() {
         Some(fits) => data.run(py, |rows| lineal_view::report_all(fits, rows, call))?,

@@ -24,7 +24,12 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
             code: assumption.remedy.as_deref().map(pasteable),
         });
     }
-    add_details(&mut document, check);
+    document.blocks.extend(crate::generalized::binned(check));
+    add_inflation(&mut document, check);
+    if let Some(table) = influential(check) {
+        document.heading("The most influential rows");
+        document.push(table);
+    }
     if verbose {
         let evidence = check.assumptions.iter().filter(|assumption| assumption.effect.is_some());
         let row = |each: &Assumption| {
@@ -64,9 +69,7 @@ pub(crate) fn pasteable(remedy: &str) -> String {
     if remedy.starts_with("--") { remedy.to_owned() } else { lineal::words::shell(remedy) }
 }
 
-/// Variance inflation and the influential rows.
-pub(crate) fn add_details(document: &mut Document, check: &Check) {
-    document.blocks.extend(crate::generalized::binned(check));
+fn add_inflation(document: &mut Document, check: &Check) {
     if check.vif.len() > 1 {
         let mut factors: Vec<_> = check.vif.iter().collect();
         document.heading(if factors.len() > VIF_ROWS {
@@ -84,7 +87,10 @@ pub(crate) fn add_details(document: &mut Document, check: &Check) {
         });
         document.push(Block::Table(Table::new(["term", "columns", "VIF"], rows)));
     }
-    let Some(first) = check.influential.first() else { return };
+}
+
+pub(crate) fn influential(check: &Check) -> Option<Block> {
+    let first = check.influential.first()?;
     let has_files =
         check.influential.iter().any(|row| row.source != first.source || row.row.is_none());
     let rows = check.influential.iter().map(|row| {
@@ -101,12 +107,11 @@ pub(crate) fn add_details(document: &mut Document, check: &Check) {
             Cell::number(row.cooks_distance, 3),
         ]
     });
-    document.heading("The most influential rows");
     let place = if first.line.is_some() { "line" } else { "row" };
-    document.push(Block::Table(Table::new(
+    Some(Block::Table(Table::new(
         [place, "leverage", "studentised residual", "Cook's distance"],
         rows,
-    )));
+    )))
 }
 
 fn add_classic(document: &mut Document, tests: &Classic) {

@@ -1,6 +1,9 @@
 //! Models side by side.
 
-use lineal::{Compared, Comparison, words};
+use std::collections::HashMap;
+
+use lineal::source::Levels;
+use lineal::{Coefficient, Compared, Comparison, words};
 
 use crate::document::{Block, Cell, Document, Table, number};
 use crate::summary::f_test;
@@ -10,8 +13,13 @@ pub fn compare(comparison: &Comparison) -> Document {
     let Comparison { models, units, .. } = comparison;
     let mut document = Document::default();
     document.heading(format!(
-        "{} on the same {}",
+        "{} on {} {}",
         words::counted(models.len() as u64, "model"),
+        if models.iter().all(|model| model.summary.n == comparison.n) {
+            "the same"
+        } else {
+            "up to"
+        },
         words::counted(comparison.n, "row")
     ));
     document.push(Block::Bullets(
@@ -24,34 +32,53 @@ pub fn compare(comparison: &Comparison) -> Document {
     let row = |name: &str, cell: &dyn Fn(&Compared) -> Cell| {
         [Cell::text(name)].into_iter().chain(models.iter().map(cell)).collect::<Vec<_>>()
     };
-    let mut terms: Vec<&str> = Vec::new();
+    // `a:b` and `b:a` share a row.
+    let (mut places, mut terms) = (HashMap::new(), Vec::new());
     for (index, model) in models.iter().enumerate() {
-        let is_new = |term: &&str| {
-            models[..index].iter().all(|earlier| earlier.summary.coefficient(term).is_none())
-        };
-        terms.extend(
-            model.summary.coefficients.iter().map(|each| each.term.as_str()).filter(is_new),
-        );
+        for each in &model.summary.coefficients {
+            let mut place = *places.entry(Coefficient::key(&each.term)).or_insert(terms.len());
+            if terms
+                .get(place)
+                .is_none_or(|(_, found): &(_, Vec<Option<_>>)| found[index].is_some())
+            {
+                place = terms.len();
+                terms.push((&each.term, vec![None; models.len()]));
+            }
+            terms[place].1[index] = Some(each);
+        }
     }
     let blank = || Cell::Number(None, String::new());
     let (mut shown, mut data) = (Vec::new(), Vec::new());
-    for term in terms {
-        let estimates = row(term, &|model| {
-            model
-                .summary
-                .coefficient(term)
-                .map_or_else(blank, |found| Cell::number(found.estimate, 5))
-        });
-        let error = |model: &Compared| {
-            let error = model.summary.coefficient(term).and_then(|found| found.std_error);
-            error.map_or_else(blank, |error| {
+    for (term, found) in terms {
+        let row = |name: &str, cell: &dyn Fn(&Coefficient) -> Cell| -> Vec<Cell> {
+            [Cell::text(name)]
+                .into_iter()
+                .chain(found.iter().map(|of| of.map_or_else(blank, cell)))
+                .collect()
+        };
+        let estimates = row(term, &|found| Cell::number(found.estimate, 5));
+        let error = |found: &Coefficient| {
+            found.std_error.map_or_else(blank, |error| {
                 Cell::Number(Some(error), format!("({})", number(error, 3)))
             })
         };
         shown.extend([estimates.clone(), row("", &error)]);
         data.extend([estimates, row(&format!("{term} std_error"), &error)]);
     }
+    let absorbed = models.iter().flat_map(|model| &model.summary.absorption);
+    for factor in
+        absorbed.flat_map(|of| &of.absorbed).map(|of| &of.factor).collect::<Levels>().names()
+    {
+        let levels = |model: &Compared| {
+            let mut factors = model.summary.absorption.iter().flat_map(|of| &of.absorbed);
+            factors.find(|of| of.factor == factor).map_or_else(blank, |of| Cell::count(of.levels))
+        };
+        for table in [&mut shown, &mut data] {
+            table.push(row(&format!("{factor} (levels absorbed)"), &levels));
+        }
+    }
     let mut quality = vec![
+        row("rows", &|model| Cell::count(model.summary.n)),
         row("RMSE", &|model| Cell::number(model.comparable_rmse, 5)),
         row("cross-validated RMSE", &|model| Cell::number(model.cv_rmse, 5)),
     ];

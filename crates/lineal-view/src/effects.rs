@@ -2,7 +2,7 @@
 
 use lineal::{Fit, Hierarchy, RandomEffects, words};
 
-use crate::document::{Block, Cell, Document, Table, number};
+use crate::document::{Block, Cell, Document, Table, fact, number};
 
 /// A factor with more levels than this shows only the lowest and highest of its effects.
 const SHOWN_LEVELS: usize = 10;
@@ -24,9 +24,6 @@ pub(crate) fn facts(fit: &Fit) -> impl Iterator<Item = String> {
             ("REML criterion", of.reml_criterion, 7),
         ]
     });
-    let fact = |(name, value, digits): (&str, Option<f64>, usize)| {
-        Some(format!("{name} {}", number(value?, digits)))
-    };
     within.chain(shares).filter_map(fact)
 }
 

@@ -1,8 +1,8 @@
 //! What the summary of a generalised linear model adds.
 
-use lineal::{Bin, Check, Family, Fit, Link, Ratio, words};
+use lineal::{Bin, Check, Family, Fit, Link, Ratio};
 
-use crate::document::{Block, Cell, Table, number};
+use crate::document::{Block, Cell, Table, fact, percent};
 
 /// The left side of the fitted equation, such as `logit P(sold = yes)`.
 pub(crate) fn left_side(fit: &Fit) -> String {
@@ -29,9 +29,6 @@ pub(crate) fn facts(fit: &Fit) -> Vec<String> {
         ("share of deviance explained", model.deviance_explained, 4),
         ("dispersion", model.dispersion.filter(|_| model.family == Family::Gamma), 4),
     ];
-    let fact = |(name, value, digits): (&str, Option<f64>, usize)| {
-        Some(format!("{name} {}", number(value?, digits)))
-    };
     facts.into_iter().filter_map(fact).collect()
 }
 
@@ -53,7 +50,7 @@ pub(crate) fn ratios(fit: &Fit) -> Option<Block> {
         Family::Poisson => "rate ratio",
         _ => "ratio of means",
     };
-    let percent = words::number(100.0 * fit.level, 6);
+    let percent = percent(fit);
     let header = ["term", name, &format!("{percent}% low"), &format!("{percent}% high")];
     let row = |ratio: &Ratio| {
         let numbers = [ratio.estimate, ratio.conf_low, ratio.conf_high];

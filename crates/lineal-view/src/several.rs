@@ -125,7 +125,7 @@ fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
     document.heading(format!("{}, fitted by {by}: {groups}, {rows}", overview.formula));
     document.push(Block::Table(coefficients(fits, overview, by)));
     document.push(Block::Table(quality(fits, overview, by)));
-    let remainders: Vec<_> = fits.iter().map(remainder).collect();
+    let remainders: Vec<_> = fits.iter().map(|fit| summary::remainder(fit).blocks).collect();
     let text = |blocks: &Vec<Block>| Document { blocks: blocks.clone(), data: None }.to_string();
     let first = text(&remainders[0]);
     if remainders.iter().all(|blocks| text(blocks) == first) {
@@ -137,13 +137,6 @@ fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
         }
     }
     document.notes(&all_notes(fits));
-}
-
-/// What a fit's own summary has that the tables of all groups lack, such as tests.
-fn remainder(fit: &Fit) -> Vec<Block> {
-    let is_coefficients = |block: &Block| matches!(block, Block::Table(_));
-    let blocks = without_notes(fit).into_iter().skip_while(|block| !is_coefficients(block)).skip(1);
-    blocks.filter(|block| !matches!(block, Block::Facts(_))).collect()
 }
 
 /// The coefficients of all the fits. The statistic gives up its column to the group.

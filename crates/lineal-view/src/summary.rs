@@ -2,7 +2,7 @@
 
 use lineal::{Coefficient, FTest, Fit, TermTest, words};
 
-use crate::document::{Block, Cell, Document, Table, number, p_value};
+use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
 use crate::effects;
 use crate::generalized;
 
@@ -17,9 +17,31 @@ pub fn summary(fit: &Fit) -> Document {
     if !fit.coefficients.is_empty() {
         document.push(Block::Table(coefficients(fit)));
     }
-    document.blocks.extend(generalized::ratios(fit));
-    effects::tables(&mut document, fit);
+    tables(&mut document, fit);
     document.push(Block::Facts([generalized::facts(fit), quality(fit)].concat()));
+    settings_and_tests(&mut document, fit);
+    document.notes(&fit.notes);
+    document.data = Some(Table::new(
+        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
+        fit.coefficients.iter().map(row),
+    ));
+    document
+}
+
+/// What a summary has that a table of all groups' coefficients and errors lacks.
+pub(crate) fn remainder(fit: &Fit) -> Document {
+    let mut document = Document::default();
+    tables(&mut document, fit);
+    settings_and_tests(&mut document, fit);
+    document
+}
+
+fn tables(document: &mut Document, fit: &Fit) {
+    document.blocks.extend(generalized::ratios(fit));
+    effects::tables(document, fit);
+}
+
+fn settings_and_tests(document: &mut Document, fit: &Fit) {
     let mut settings = Vec::from_iter(crate::method::sentences(fit));
     settings.extend(effects::setting(fit));
     settings.extend(generalized::sentence(fit));
@@ -37,17 +59,11 @@ pub fn summary(fit: &Fit) -> Document {
     if !settings.is_empty() {
         document.paragraph(settings.join(" "));
     }
-    add_tests(&mut document, fit);
-    document.notes(&fit.notes);
-    document.data = Some(Table::new(
-        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
-        fit.coefficients.iter().map(row),
-    ));
-    document
+    add_tests(document, fit);
 }
 
 /// The fitted equation, as pieces between which a line may break.
-pub fn equation(fit: &Fit) -> Vec<String> {
+pub(crate) fn equation(fit: &Fit) -> Vec<String> {
     let mut pieces = vec![format!("{} =", generalized::left_side(fit))];
     let mut terms = fit
         .coefficients
@@ -105,7 +121,7 @@ pub(crate) fn coefficients(fit: &Fit) -> Table {
     let Some(errors) = &fit.standard_errors else {
         return Table::new(["term", "estimate"], rows.map(|row| row[..2].to_vec()));
     };
-    let percent = number(100.0 * fit.level, 6);
+    let percent = percent(fit);
     let (low, high) = (format!("{percent}% low"), format!("{percent}% high"));
     let statistic = if errors.df.is_some() { "t" } else { "z" };
     let mut table =
@@ -132,13 +148,7 @@ pub(crate) fn f_test(test: &FTest) -> String {
 
 fn quality(fit: &Fit) -> Vec<String> {
     let r_squared = if fit.r_squared_centered.is_some() { "R² (uncentred)" } else { "R²" };
-    let fact = |(name, value, digits): (&str, Option<f64>, usize)| {
-        Some(format!("{name} {}", number(value?, digits)))
-    };
-    // Near 1, the digits that matter come after the nines.
-    let share = |name, value: Option<f64>| {
-        (name, value, if value.is_some_and(|value| value > 0.9999) { 10 } else { 4 })
-    };
+    let share = |name, value: Option<f64>| (name, value, share_digits(value, 4));
     let errors = [
         share(r_squared, fit.r_squared),
         share("adjusted R²", fit.adj_r_squared),
@@ -162,8 +172,8 @@ fn validation(fit: &Fit) -> impl Iterator<Item = String> {
         let (rmse, spread, r_squared) =
             (number(cv.rmse, 6), number(cv.rmse_sd, 3), number(cv.r_squared, 4));
         format!(
-            "Cross-validated in {} folds: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.",
-            cv.folds
+            "Cross-validated in {} folds, in units of {}: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.",
+            cv.folds, fit.response
         )
     });
     cv.chain(fit.holdout.iter().map(|holdout| {
@@ -203,6 +213,11 @@ fn add_tests(document: &mut Document, fit: &Fit) {
             .iter()
             .map(|hypotheses| format!("Test of {hypotheses}: {}.", outcome(&fit.test))),
     );
+    tests.extend(fit.difference.iter().map(|gap| {
+        let [estimate, error, low, high] = [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
+        let percent = percent(fit);
+        format!("Its left side less its right is {estimate}, with standard error {error} and {percent}% interval {low} to {high}.")
+    }));
     if !tests.is_empty() {
         document.push(Block::Bullets(tests));
     }

@@ -23,15 +23,8 @@ const HUGE_DF: f64 = 1e60;
 ///
 /// Degrees of freedom may be fractional or infinite. Where they are not positive, or an argument
 /// is NaN, the result is NaN.
-///
-/// ```
-/// use lineal::distribution::Distribution;
-///
-/// let t = Distribution::T(10.0);
-/// assert!((t.two_sided(t.upper_quantile(0.025)) - 0.05).abs() < 1e-14);
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Distribution {
+pub(crate) enum Distribution {
     /// The standard normal.
     Normal,
     /// Student's t, with its degrees of freedom.
@@ -53,7 +46,8 @@ impl Distribution {
     }
 
     /// The natural logarithm of [`upper_tail`](Self::upper_tail), finite long after that is zero.
-    pub fn ln_upper_tail(self, x: f64) -> f64 {
+    #[cfg(test)]
+    fn ln_upper_tail(self, x: f64) -> f64 {
         match self.is_symmetric() {
             true if x < 0.0 => (-0.5 * self.two_sided(x)).ln_1p(),
             true => self.at(x).ln_above() - LN_2,

@@ -25,7 +25,7 @@
 mod check;
 mod compare;
 mod design;
-pub mod distribution;
+mod distribution;
 mod error;
 mod explain;
 mod explore;

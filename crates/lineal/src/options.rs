@@ -13,6 +13,14 @@ use crate::{Error, Family, Link, Method, Result, Tuned};
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
 pub struct Options {
+    /// Use only the rows that meet this condition, as in 'age > 25 & side == "east"'
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "CONDITION", allow_hyphen_values = true, help_heading = "Model")
+    )]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#where: Option<String>,
+
     /// Weight each row by this column: the inverse of its variance
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub weights: Option<String>,
@@ -77,7 +85,7 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", help_heading = "Inference"))]
     pub se: Option<StandardErrors>,
 
-    /// Let errors be correlated within each value of this column; twice for two-way
+    /// Let errors be correlated within each value of this column, or of a:b; twice for two-way
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
     pub cluster: Vec<String>,
 
@@ -116,6 +124,11 @@ pub struct Options {
     /// Cross-validate with a fold for each value of this column
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Validation"))]
     pub folds: Option<String>,
+
+    /// Keep this share of the rows, chosen at random, out of the fit, and measure the error on them
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<f64>,
 
     /// The seed of whatever is random; 0 by default
     #[cfg_attr(feature = "clap", arg(long, value_name = "S", help_heading = "Validation"))]
@@ -181,6 +194,10 @@ impl Options {
             (
                 is_hac && self.time.is_none(),
                 "--se hac needs --time COL, the column that orders the rows",
+            ),
+            (
+                self.holdout.is_some_and(|share| !(share > 0.0 && share < 1.0)),
+                "--holdout takes other data, or a share of the rows between 0 and 1",
             ),
             (self.lags.is_some() && !is_hac, "--lags needs --se hac"),
             (self.cv.is_some_and(|folds| folds < 2), "--cv needs 2 folds or more"),

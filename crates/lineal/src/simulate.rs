@@ -303,10 +303,13 @@ impl Simulation {
 }
 
 /// To this many decimals, if they can be had exactly.
+#[inline]
 fn rounded(value: f64, decimals: i32) -> f64 {
+    // Adding this leaves no room for a fraction, and needs no call as `round` does.
+    const WHOLE: f64 = 1.5 * (1_u64 << 52) as f64;
     let unit = 10f64.powi(decimals.min(22));
     if decimals <= 22 && (value * unit).abs() < 1e15 {
-        (value * unit).round() / unit + 0.0
+        (value * unit + WHOLE - WHOLE) / unit
     } else {
         value
     }

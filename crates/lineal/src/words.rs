@@ -60,7 +60,7 @@ pub fn names<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
 /// One argument as a shell takes it: in single quotes, unless it is plain.
 pub fn shell(argument: &str) -> String {
     let is_plain = !argument.is_empty()
-        && argument.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+        && argument.chars().all(|c| c.is_alphanumeric() || "-_./:=,+@%".contains(c));
     if is_plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
 }
 

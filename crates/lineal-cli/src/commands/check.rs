@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lineal::{Error, Result, parallel};
-use lineal_io::Output;
 
 use crate::Outcome;
 use crate::arguments::{Fitted, Model, Printing, watched};
@@ -32,18 +31,21 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<Outcome> {
-        let Fitted { fit: fits, input, paths } = self.model.fit_all()?;
-        if self.rows.is_some() && fits.single().is_none() {
-            return Err(Error::usage("--rows does not combine with --by or several responses"));
+        let refusal =
+            || Err(Error::usage("--rows does not combine with --by or several responses"));
+        if self.rows.is_some() && self.model.options.by.is_some() {
+            return refusal();
         }
-        let rows =
-            self.rows.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
+        let Fitted { fit: fits, input, output } = self.model.fit_all(self.rows.as_deref())?;
+        if self.rows.is_some() && fits.single().is_none() {
+            return refusal();
+        }
         let checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
-        if let Some(rows) = rows {
+        if self.rows.is_some() {
             lineal_io::annotate(
                 &input,
                 &fits[0].influence(&input)?,
-                rows,
+                output,
                 fits[0].options().threads.unwrap_or_else(parallel::all_cores),
             )?;
         }

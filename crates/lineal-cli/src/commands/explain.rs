@@ -17,10 +17,9 @@ pub struct Explain {
 
 impl Explain {
     pub fn run(self) -> Result<Outcome> {
-        let Fitted { fit, input, .. } = self.model.fit()?;
+        let Fitted { fit, input, .. } = self.model.fit(None)?;
         let working = watched(&input, |data| fit.explain(data))?;
-        let mut json = serde_json::json!(fit.summary());
-        json["explanation"] = serde_json::json!(working);
+        let json = working.with_summary(fit.summary());
         self.printing.print(&json, &fit.notes, || lineal_view::explain(&fit, &working))
     }
 }

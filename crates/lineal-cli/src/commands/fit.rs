@@ -6,7 +6,7 @@ use clap::Args;
 use lineal::Result;
 
 use crate::Outcome;
-use crate::arguments::{Model, Printing, load};
+use crate::arguments::{Model, Printing};
 
 #[derive(Args)]
 pub struct Fit {
@@ -20,7 +20,7 @@ pub struct Fit {
 impl Fit {
     pub fn run(self) -> Result<Outcome> {
         // The process is about to end, and freeing thousands of fits one by one takes time.
-        let fits = std::mem::ManuallyDrop::new(self.model.fit_all()?.fit);
+        let fits = std::mem::ManuallyDrop::new(self.model.fit_all(None)?.fit);
         self.printing.print_fits(&fits)
     }
 }
@@ -36,6 +36,6 @@ pub struct Show {
 
 impl Show {
     pub fn run(self) -> Result<Outcome> {
-        self.printing.print_fits(&load(&self.model)?)
+        self.printing.print_fits(&lineal_io::load_model(&self.model)?)
     }
 }

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lineal::{Error, ExploreOptions, Result};
+use lineal::{ExploreOptions, Result};
 use lineal_io::Output;
 use lineal_view::{Figure, PlotOptions};
 
@@ -29,8 +29,7 @@ fn picture_path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 impl Drawing {
-    fn draw(&self, inputs: &[PathBuf], figure: impl FnOnce() -> Result<Figure>) -> Result<()> {
-        let (output, figure) = (Output::create(self.output.as_deref(), inputs)?, figure()?);
+    fn draw(&self, output: Output, figure: Figure) -> Result<()> {
         let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         match &self.output {
             Some(path) if has_extension(path, "png") => {
@@ -61,10 +60,9 @@ pub struct Plot {
 impl Plot {
     pub fn run(self) -> Result<Outcome> {
         self.options.validate()?;
-        let Fitted { fit, input, paths } = self.model.fit()?;
-        self.drawing.draw(&paths, || {
-            watched(&input, |data| lineal_view::plot(&fit, data, &self.options))
-        })?;
+        let Fitted { fit, input, output } = self.model.fit(self.drawing.output.as_deref())?;
+        self.drawing
+            .draw(output, watched(&input, |data| lineal_view::plot(&fit, data, &self.options))?)?;
         say_notes(&fit.notes);
         Ok(Outcome::Done)
     }
@@ -88,6 +86,7 @@ pub struct Explore {
 impl Explore {
     pub fn run(self) -> Result<Outcome> {
         let input = self.data.open()?;
+        let output = Output::create(self.drawing.output.as_deref(), input.paths())?;
         let found = watched(&input, |data| lineal::explore(data, &self.options))?;
         self.printing.print(&found, &found.notes, || lineal_view::exploration(&found))?;
         let is_asked = self.drawing.output.is_some();
@@ -95,8 +94,8 @@ impl Explore {
             if !is_asked {
                 Output::create(None, &[])?.write_whole("\n")?;
             }
-            let figure = || watched(&input, |data| lineal_view::plot_exploration(&found, data));
-            self.drawing.draw(input.paths(), figure)?;
+            let figure = watched(&input, |data| lineal_view::plot_exploration(&found, data))?;
+            self.drawing.draw(output, figure)?;
         }
         Ok(Outcome::Done)
     }
@@ -115,26 +114,13 @@ pub struct Report {
 impl Report {
     /// `arguments` are those typed after the program's name.
     pub fn run(self, arguments: &[std::ffi::OsString]) -> Result<Outcome> {
-        if ["svg", "png", "pdf"].iter().any(|other| has_extension(&self.output, other)) {
-            return Err(Error::usage("a report is an HTML file")
-                .help("name it report.html; `lineal plot` draws single pictures"));
-        }
-        let Fitted { fit, input, paths } = self.model.fit_all()?;
-        let output = Output::create(Some(&self.output), &paths)?;
-        let words = arguments.iter().map(|word| quoted(&word.to_string_lossy()));
+        lineal_view::check_report_path(&self.output)?;
+        let Fitted { fit, input, output } = self.model.fit_all(Some(&self.output))?;
+        let words = arguments.iter().map(|word| lineal::words::shell(&word.to_string_lossy()));
         let command =
             std::iter::once("lineal".to_owned()).chain(words).collect::<Vec<_>>().join(" ");
         output
             .write_whole(watched(&input, |data| lineal_view::report_all(&fit, data, &command))?)?;
         Ok(Outcome::Done)
-    }
-}
-
-/// A word as a POSIX shell needs it.
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,+@%".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }

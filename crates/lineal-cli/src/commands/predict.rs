@@ -8,7 +8,7 @@ use lineal::{PredictOptions, Result, Source, parallel};
 use lineal_io::Output;
 
 use crate::Outcome;
-use crate::arguments::{Data, load, say_notes};
+use crate::arguments::{Data, say_notes};
 
 #[derive(Args)]
 pub struct Predict {
@@ -32,7 +32,7 @@ pub struct Predict {
 
 impl Predict {
     pub fn run(self) -> Result<Outcome> {
-        let (fit, input) = (load(&self.model)?, self.data.open()?);
+        let (fit, input) = (lineal_io::load_model(&self.model)?, self.data.open()?);
         let predictor = fit.predictor(&input, &self.options)?;
         let output =
             Output::create(self.output.as_deref(), &[input.paths(), &[self.model]].concat())?;

@@ -45,9 +45,7 @@ impl Simulate {
             _ => "to see the violation",
         };
         let path = self.output.as_ref().map_or("-".into(), |path| path.to_string_lossy());
-        let is_plain = path.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
-        let data =
-            if is_plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) };
+        let data = lineal::words::shell(&path);
         let (formula, time) = self.simulation.revealing_model();
         let time = time.map(|time| format!(" --time {time}")).unwrap_or_default();
         format!("note: {why}:\n  lineal check {data} '{formula}'{time}")

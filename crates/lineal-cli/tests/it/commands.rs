@@ -151,3 +151,11 @@ fn names_stay_text_in_every_format() {
         }
     }
 }
+
+#[test]
+fn one_output_does_not_replace_another() {
+    let shell = Shell::new();
+    let ran = shell.run("lineal report sample:houses 'price ~ area' -o out --save ./out");
+    assert!(ran.status == Some(2) && ran.err.contains("the same file"), "{}", ran.err);
+    assert_eq!(shell.output("ls"), "");
+}

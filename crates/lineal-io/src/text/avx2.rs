@@ -105,14 +105,10 @@ fn short_fields<const WRAPPER: u8>(stripe: Stripe<'_>, out: &mut [f64]) -> u64 {
         *divisor = DIVISORS[place as usize][is_negative];
     }
 
-    let (mut read, mut values) = (0, [0.0; STRIPE_ROWS]);
-    let groups = digits
-        .as_chunks()
-        .0
-        .iter()
-        .zip(divisors.as_chunks::<4>().0)
-        .zip(values.as_chunks_mut::<4>().0);
-    for ((&[a, b, c, d], &divisors), values) in groups.take(out.len().div_ceil(4)).rev() {
+    // Each quotient takes its divisor's place.
+    let (mut read, values) = (0, &mut divisors);
+    let groups = digits.as_chunks().0.iter().zip(values.as_chunks_mut::<4>().0);
+    for (&[a, b, c, d], values) in groups.take(out.len().div_ceil(4)).rev() {
         let (even, odd) = (_mm256_setr_m128i(a, c), _mm256_setr_m128i(b, d));
         let largest =
             _mm256_max_epu8(_mm256_unpacklo_epi64(even, odd), _mm256_unpackhi_epi64(even, odd));
@@ -120,7 +116,7 @@ fn short_fields<const WRAPPER: u8>(stripe: Stripe<'_>, out: &mut [f64]) -> u64 {
         let is_digits = _mm256_cmpeq_epi64(excess, _mm256_setzero_si256());
         read = read << 4 | _mm256_movemask_pd(cast(is_digits)) as u64;
         let eights = eights(_mm256_packus_epi32(fours(even), fours(odd)));
-        *values = cast(_mm256_div_pd(sixteens(eights), cast(divisors)));
+        *values = cast(_mm256_div_pd(sixteens(eights), cast(*values)));
     }
     out.copy_from_slice(&values[..out.len()]);
     read & stripe.all()

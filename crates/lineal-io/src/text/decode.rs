@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Request};
+use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing, Request};
 use lineal::{Error, Note, Result, words};
 
 use super::cell::{self, Spelled};
 use super::date::{self, Written};
-use super::digits::{STRIPE_ROWS, Stripe, set_bits};
+use super::digits::{STRIPE_ROWS, set_bits};
 use super::{Style, Survey, Tile};
 use crate::ReadOptions;
 use crate::input::plural;
@@ -20,7 +20,7 @@ pub struct Decoder<'a> {
     slots: Vec<Slot<'a>>,
     /// The survey that the slots' styles come from.
     survey: Option<&'a Survey>,
-    context: Context<'a>,
+    context: Context,
 }
 
 struct Slot<'a> {
@@ -41,10 +41,8 @@ struct Subject<'a> {
 }
 
 /// What reading an unusual field needs.
-struct Context<'a> {
-    declared: &'a [String],
-    /// Those of the declared markers that are numbers, so that `-999` matches `-999.0`.
-    declared_numbers: Vec<f64>,
+struct Context {
+    declared: Missing,
     markers: Markers,
     plain: String,
 }
@@ -59,12 +57,7 @@ impl<'a> Decoder<'a> {
             dictionary: Dictionary::default(),
         };
         let context = Context {
-            declared: &options.na,
-            declared_numbers: options
-                .na
-                .iter()
-                .filter_map(|text| text.trim().parse().ok())
-                .collect(),
+            declared: Missing::new(&options.na),
             markers: Markers::default(),
             plain: String::new(),
         };
@@ -121,29 +114,20 @@ impl<'a> Decoder<'a> {
 }
 
 /// The fields of a tile, and what it takes to read them.
-struct Cells<'t, 'a> {
+struct Cells<'t> {
     tile: &'t Tile<'t>,
     survey: &'t Survey,
-    context: &'t mut Context<'a>,
+    context: &'t mut Context,
 }
 
 type Rows = std::ops::Range<usize>;
 
 impl Slot<'_> {
-    fn read_numbers(
-        &mut self,
-        cells: &mut Cells<'_, '_>,
-        rows: Rows,
-    ) -> Result<(), (usize, Error)> {
+    fn read_numbers(&mut self, cells: &mut Cells<'_>, rows: Rows) -> Result<(), (usize, Error)> {
         let (tile, Subject { style, position, .. }) = (cells.tile, &self.subject);
         self.numbers.resize(self.numbers.len().max(tile.rows()), 0.0);
         let out = &mut self.numbers[rows.clone()];
-        let stripe = Stripe {
-            text: tile.text(),
-            marks: &tile.records.marks[*position..],
-            lines: &tile.records.lines[rows.clone()],
-            point: style.point.unwrap_or(NO_POINT),
-        };
+        let stripe = tile.stripe(*position, rows.clone(), style.point.unwrap_or(NO_POINT));
         let all = stripe.all();
         let mut others = match style.kind {
             Kind::Number | Kind::Text if style.unit.is_empty() => stripe.read(out),
@@ -156,7 +140,7 @@ impl Slot<'_> {
             Kind::Boolean => stripe.read_each(all, out, |field| cell::truth(field)),
             Kind::Number | Kind::Text => all,
         };
-        for declared in &cells.context.declared_numbers {
+        for declared in cells.context.declared.numbers() {
             others |= out.iter().rfold(0, |bits, value| bits << 1 | u64::from(value == declared));
         }
         for other in set_bits(others) {
@@ -172,7 +156,7 @@ impl Slot<'_> {
         Ok(())
     }
 
-    fn read_labels(&mut self, cells: &mut Cells<'_, '_>, rows: Rows) -> Result<(), (usize, Error)> {
+    fn read_labels(&mut self, cells: &mut Cells<'_>, rows: Rows) -> Result<(), (usize, Error)> {
         self.codes.resize(self.codes.len().max(cells.tile.rows()), 0);
         for row in rows {
             let field = cells.tile.field(row, self.subject.position);
@@ -183,24 +167,20 @@ impl Slot<'_> {
     }
 }
 
-impl Cells<'_, '_> {
+impl Cells<'_> {
     /// The number that a field stands for: NaN for a gap, and `None` for a word.
     fn value(&mut self, subject: &mut Subject<'_>, text: &str) -> Result<Option<f64>> {
-        if cell::is_always_missing(text) || self.is_declared(text) {
+        if cell::is_always_missing(text) || self.context.declared.is_spelled(text) {
             return Ok(Some(f64::NAN));
         }
         if subject.style.point.is_none() && text.contains(['.', ',']) && !cell::is_marker(text) {
             subject.style.point = Some(self.survey.point(subject.name)?);
         }
         Ok(match subject.style.value(text, &mut self.context.plain) {
-            Some(value) if self.context.declared_numbers.contains(&value) => Some(f64::NAN),
+            Some(value) if self.context.declared.numbers().contains(&value) => Some(f64::NAN),
             None if cell::is_marker(text) => Some(f64::NAN),
             value => value,
         })
-    }
-
-    fn is_declared(&self, text: &str) -> bool {
-        self.context.declared.iter().any(|marker| marker.trim() == text)
     }
 
     #[cold]
@@ -213,7 +193,8 @@ impl Cells<'_, '_> {
         let text = cell::text(field);
         let (text, kind) = (cell::trim(&text), subject.style.kind);
         if kind == Kind::Text {
-            let is_missing = cell::is_always_missing(text) || self.is_declared(text);
+            let is_missing =
+                cell::is_always_missing(text) || self.context.declared.is_spelled(text);
             return Ok(if is_missing { MISSING } else { levels.text(text) });
         }
         Ok(match self.value(subject, text)? {

@@ -32,8 +32,9 @@ pub struct Evidence {
     has_times: bool,
     /// How many dates cannot be read day first, month first and year first.
     misfits: [u64; 3],
-    /// The first date whose order is not plain, and the first that the order would change.
+    /// Whether any date's order is not plain.
     pub has_numeric_dates: bool,
+    /// The first date that the order would change.
     pub doubtful_date: Option<Doubt>,
 }
 

@@ -19,8 +19,10 @@ mod quotes;
 mod rows;
 mod separator;
 mod survey;
+mod totals;
 
 pub use decode::{Decoder, Markers};
+pub use digits::STRIPE_ROWS;
 pub use file::TextFile;
 pub use index::Records;
 pub use parts::{Buffer, Claim, Cursor};

@@ -6,16 +6,16 @@ use std::sync::atomic::Ordering;
 use lineal::source::Place;
 use lineal::{Error, Result, words};
 
-use super::evidence::is_value;
+use super::digits::Stripe;
 use super::file::Extent;
 use super::index::Line;
+use super::totals::Tail;
 use super::{
     LONGEST_RECORD, Records, TextFile, cell, count_lines, is_line_end, quotes, too_long,
     unclosed_quote,
 };
 
 const ROWS_PER_TILE: usize = 256;
-const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
 
 /// The records of one part.
 pub struct Text<'a> {
@@ -38,17 +38,23 @@ impl Text<'_> {
     ) -> Result<bool> {
         let (mut at, mut rows, mut is_regular) = (self.range.start, 0, true);
         while at < self.range.end {
-            at = records.index(
-                self.bytes,
-                at..self.range.end,
-                self.file.layout.separator,
-                ROWS_PER_TILE,
-            );
+            let mut index = |rows| {
+                records.index(self.bytes, at..self.range.end, self.file.layout.separator, rows)
+            };
+            let next = index(ROWS_PER_TILE);
+            // Totals and the notes under them must come in one tile.
+            let leaves_few =
+                self.is_last && (1..(next - at) / 8).contains(&(self.range.end - next));
+            at = if leaves_few && !self.only_blanks_from(next) {
+                index(ROWS_PER_TILE / 2)
+            } else {
+                next
+            };
             let found = records.lines.len();
-            let fault = self.keep_rows(records);
-            if self.is_last && fault.is_ok() && self.only_blanks_from(at) {
+            if self.is_last && self.only_blanks_from(at) {
                 self.drop_totals(records, self.part == 0 && rows == 0);
             }
+            let fault = self.keep_rows(records);
             is_regular &= records.lines.len() == found && !records.has_gaps && !records.has_breaks;
             if !records.lines.is_empty() && !take(&Tile { part: self, records, first_row: rows })? {
                 return Ok(false);
@@ -75,6 +81,13 @@ impl Text<'_> {
     fn keep_rows(&self, records: &mut Records) -> Result<()> {
         let width = self.file.layout.names.len();
         let is_suspect = records.has_breaks && records.has_odd_quotes;
+        let is_plain = |line: &Line| {
+            let first = records.marks[line.first as usize] as usize + 1;
+            (line.width() == width) & self.has_content(&self.bytes[first..=first])
+        };
+        if !is_suspect && self.range.len() <= LONGEST_RECORD && records.lines.iter().all(is_plain) {
+            return Ok(());
+        }
         let mut lines = std::mem::take(&mut records.lines);
         let mut outcome = Ok(());
         lines.retain(|&line| {
@@ -139,43 +152,17 @@ impl Text<'_> {
         self.bytes[position..self.range.end].iter().all(is_blank)
     }
 
-    /// Leaves out the file's last row if its only word is one like `Total`, found in no other row.
     fn drop_totals(&self, records: &mut Records, is_whole_file: bool) {
-        let Some(&last) = records.lines.last() else { return };
-        let looks_like_totals = || {
-            let cells: Vec<_> = records.fields(self.bytes, last).map(cell::text).collect();
-            let mut filled =
-                cells.iter().map(|text| cell::trim(text)).filter(|text| !text.is_empty());
-            let label = filled.next().unwrap_or_default();
-            let rows = || &self.bytes[self.range.clone()];
-            TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label.trim_end_matches(':')))
-                && filled.all(is_value)
-                && memchr::memmem::find_iter(rows(), label).count() == 1
-                && (self.part > 0 || count_lines(rows()) > 2)
-                && !(is_whole_file && self.ends_in_no_sum(records))
+        let tail = Tail { bytes: self.bytes, records, is_whole_file };
+        let first = match self.file.totals {
+            Some(false) => None,
+            Some(true) => tail.first_summary().or_else(|| tail.last_filled()),
+            None => tail.first_summary(),
         };
-        if self.file.totals.unwrap_or_else(looks_like_totals) {
-            records.lines.pop();
+        if let Some(first) = first {
+            records.lines.truncate(first);
             self.file.has_totals.store(true, Ordering::Relaxed);
         }
-    }
-
-    /// Whether the last row's numbers are plainly not the sums of the rows above, as when a firm
-    /// is called Total.
-    fn ends_in_no_sum(&self, records: &Records) -> bool {
-        let numbers = |&line: &Line| -> Vec<Option<f64>> {
-            records
-                .fields(self.bytes, line)
-                .map(|field| cell::trim(&cell::text(field)).parse().ok())
-                .collect()
-        };
-        let mut rows: Vec<_> = records.lines.iter().map(numbers).collect();
-        let last = rows.pop().unwrap_or_default();
-        let misses = |(column, total): (usize, &Option<f64>)| {
-            let sum: Option<f64> = rows.iter().map(|row| *row.get(column)?).sum();
-            total.map(|total| sum.is_some_and(|sum| (sum - total).abs() > 0.01 * total.abs()))
-        };
-        last.iter().enumerate().filter_map(misses).reduce(|all, next| all && next).unwrap_or(false)
     }
 
     fn place(&self, position: usize) -> Place {
@@ -202,11 +189,6 @@ impl<'a> Tile<'a> {
         self.part.part
     }
 
-    /// The bytes that the records' positions refer to.
-    pub fn text(&self) -> &'a [u8] {
-        self.part.bytes
-    }
-
     /// Some consecutive fields of a row, as they stand in the file.
     #[inline(always)]
     pub fn fields(&self, row: usize, columns: Range<usize>) -> &'a [u8] {
@@ -216,6 +198,12 @@ impl<'a> Tile<'a> {
     #[inline(always)]
     pub fn field(&self, row: usize, column: usize) -> &'a [u8] {
         self.fields(row, column..column + 1)
+    }
+
+    /// One column of up to a stripe's rows, whose decimal mark is `point`.
+    pub(crate) fn stripe(&self, column: usize, rows: Range<usize>, point: u8) -> Stripe<'a> {
+        let Records { marks, lines, .. } = self.records;
+        Stripe { text: self.part.bytes, marks: &marks[column..], lines: &lines[rows], point }
     }
 
     pub fn is_utf8(&self) -> bool {

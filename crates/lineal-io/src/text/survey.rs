@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use lineal::source::{Field, Kind, Levels};
+use lineal::source::{Field, Kind, Levels, Missing};
 use lineal::{Error, Note, Result, words};
 
 use super::cell;
@@ -11,6 +11,9 @@ use super::evidence::{Doubt, Evidence};
 use super::{Buffer, Records, TextFile, Tile};
 use crate::input::lock;
 use crate::{DateOrder, ReadOptions};
+
+/// Files may each skip another number of lines.
+const MOST_REMARKS: usize = 8;
 
 /// How the values of a column are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -204,7 +207,7 @@ impl Survey {
     }
 
     fn observe(&self, state: &mut State, file: usize, columns: &[usize], tile: &Tile<'_>) {
-        let mut scratch = String::new();
+        let (mut scratch, declared) = (String::new(), Missing::new(&self.options.na));
         for (local, &column) in columns.iter().enumerate() {
             let findings = &mut state.columns[column];
             for row in 0..tile.rows() {
@@ -213,7 +216,7 @@ impl Survey {
                 }
                 let text = cell::text(tile.field(row, local));
                 let text = cell::trim(&text);
-                if !self.options.na.iter().any(|marker| marker.trim() == text) {
+                if !declared.is_spelled(text) {
                     let at = (file, tile.part(), tile.first_row + row);
                     findings.evidence.add(text, at, &mut scratch);
                 }
@@ -241,9 +244,11 @@ impl Survey {
     /// Says in one sentence what was inferred, unless the files are plain CSV.
     pub fn note(&self) -> Option<Note> {
         let state = lock(&self.state);
-        let mut clauses = self.first().layout.remarks.clone();
+        let remarks: Levels = self.files.iter().flat_map(|file| &file.layout.remarks).collect();
+        let mut clauses: Vec<String> =
+            remarks.names().take(MOST_REMARKS).map(str::to_owned).collect();
         if self.files.iter().any(|file| file.has_totals.load(Ordering::Relaxed)) {
-            clauses.push("a last row of totals left out".to_owned());
+            clauses.push("the totals at the end left out (--totals no keeps them)".to_owned());
         }
         let mut conventions: Vec<(String, Vec<&str>)> = Vec::new();
         for (name, findings) in state.names.names().zip(&state.columns) {

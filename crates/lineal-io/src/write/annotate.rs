@@ -43,7 +43,7 @@ pub fn annotate(input: &Input, map: &dyn RowMap, output: Output, threads: usize)
         move |part| {
             let mut text = Vec::with_capacity(last_length + last_length / 8);
             let mut batches: Vec<Vec<ArrayRef>> = Vec::new();
-            let exists = worker.read_rows(part, &mut |batch, file, rows| {
+            let exists = worker.read_rows(part, &|_, _| true, &mut |batch, file, rows| {
                 added.iter_mut().for_each(Vec::clear);
                 mapper(batch, &mut added)?;
                 match encoding {

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use lineal::source::Kind;
+use lineal::source::{Kind, Missing};
 use lineal::{Error, Result, Source};
 
 use super::values::push_value;
 use crate::input::{Input, Member};
 use crate::scan::Rows;
-use crate::text::{Style, Survey, cell};
+use crate::text::{STRIPE_ROWS, Style, Survey, cell};
 
 /// One thread's view of an input's cells.
 pub struct Cells<'a> {
     pub input: &'a Input,
     file: Option<usize>,
     origins: Vec<Origin<'a>>,
-    rewriter: Rewriter<'a>,
+    rewriter: Rewriter,
 }
 
 /// Where the current file has a column.
@@ -28,7 +28,7 @@ enum Origin<'a> {
 
 impl<'a> Cells<'a> {
     pub fn new(input: &'a Input, is_typed: bool) -> Self {
-        let (declared, text, plain) = (&input.options.na, Vec::new(), String::new());
+        let (declared, text, plain) = (Missing::new(&input.options.na), Vec::new(), String::new());
         let rewriter = Rewriter { is_typed, declared, text, plain };
         Self { input, file: None, origins: Vec::new(), rewriter }
     }
@@ -58,6 +58,33 @@ impl<'a> Cells<'a> {
     pub fn is_in_order(&self) -> bool {
         let mut origins = self.origins.iter().enumerate();
         origins.all(|(column, origin)| matches!(origin, Origin::Field(at, ..) if *at == column))
+    }
+
+    /// A column of a tile as numbers, if each is bare, or a gap, and passes `is_fit`.
+    pub fn numbers(
+        &self,
+        rows: Rows<'_>,
+        column: usize,
+        is_fit: impl Fn(&[u8]) -> bool,
+    ) -> Option<Vec<f64>> {
+        let (Origin::Field(at, _, Some(Some(style))), Rows::Text(tile)) =
+            (&self.origins[column], rows)
+        else {
+            return None;
+        };
+        let is_plain = style.kind == Kind::Number
+            && style.unit.is_empty()
+            && self.rewriter.declared.is_empty();
+        let is_bare =
+            |field: &[u8]| field.first().is_none_or(|&first| first > b'"') && is_fit(field);
+        if !is_plain || !(0..tile.rows()).all(|row| is_bare(tile.field(row, *at))) {
+            return None;
+        }
+        let (point, mut values) = (style.point?, vec![0.0; tile.rows()]);
+        let mut stripes = values.chunks_mut(STRIPE_ROWS).zip((0..).step_by(STRIPE_ROWS));
+        stripes
+            .all(|(out, first)| tile.stripe(*at, first..first + out.len(), point).read(out) == 0)
+            .then_some(values)
     }
 
     /// The text of one cell. Numbers have a decimal point, and nothing between thousands.
@@ -96,31 +123,38 @@ impl<'a> Cells<'a> {
 }
 
 /// Writes fields of text in their plainest form.
-struct Rewriter<'a> {
+struct Rewriter {
     /// Whether gaps become blanks and dates ISO 8601, for a format that has types.
     is_typed: bool,
-    declared: &'a [String],
+    declared: Missing,
     text: Vec<u8>,
     plain: String,
 }
 
-impl Rewriter<'_> {
+impl Rewriter {
     fn rewrite<'s>(&'s mut self, field: &'s [u8], style: Option<Style>) -> &'s [u8] {
         let Some(style) = style.filter(|style| style.kind != Kind::Text) else {
-            return self.as_written(field);
+            let is_declared = self.is_typed
+                && !self.declared.is_empty()
+                && self.declared.is_spelled(cell::trim(&cell::text(field)));
+            return if is_declared { &[] } else { self.as_written(field) };
         };
         let point = style.point.unwrap_or(b'.');
         if style.kind == Kind::Number && self.declared.is_empty() && cell::is_plain(field, point) {
+            if point == b'.' {
+                return field;
+            }
             self.text.extend(field.iter().map(|&byte| if byte == point { b'.' } else { byte }));
             return &self.text;
         }
         let written = cell::text(field);
         let text = cell::trim(&written);
-        let is_declared = self.declared.iter().any(|marker| marker.trim() == text);
+        let is_declared = self.declared.is_spelled(text);
         if self.is_typed && (text.is_empty() || is_declared || cell::is_marker(text)) {
             return &[];
         }
         match (style.kind, style.value(text, &mut self.plain)) {
+            (_, Some(value)) if self.is_typed && self.declared.numbers().contains(&value) => {}
             (Kind::Number, Some(_)) if self.is_typed || point == b',' => {
                 let (before, after) = if style.unit == "%" { ("", "%") } else { (style.unit, "") };
                 for piece in [before, &self.plain, after] {

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod cells;
+mod number;
 mod output;
 mod table;
 mod typed;
@@ -14,6 +15,7 @@ use arrow_schema::{DataType, Field};
 use lineal::Result;
 
 pub use annotate::annotate;
+use number::push_number;
 pub use output::Output;
 use table::{Format, Piece, TableWriter};
 
@@ -43,8 +45,9 @@ pub fn write_parts(
             Piece::Batches(vec![columns.iter().map(|column| number_array(column)).collect()])
         }
         Format::Csv(csv) => {
-            let mut text = Vec::new();
-            for row in 0..columns.first().map_or(0, Vec::len) {
+            let rows = columns.first().map_or(0, Vec::len);
+            let mut text = Vec::with_capacity(12 * rows * columns.len());
+            for row in 0..rows {
                 let start = text.len();
                 for column in &columns {
                     push_number(column[row], &mut text);
@@ -52,7 +55,10 @@ pub fn write_parts(
                 }
                 text.pop();
                 // An empty line would be no row at all.
-                text.extend_from_slice(if text.len() == start { b"NA\n" } else { b"\n" });
+                if text.len() == start {
+                    text.extend_from_slice(b"NA");
+                }
+                text.push(b'\n');
             }
             Piece::Text(csv.compress(text))
         }
@@ -92,15 +98,6 @@ pub(crate) fn push_cell(text: &[u8], separator: u8, out: &mut Vec<u8>) {
         out.extend(piece.last().filter(|&&byte| byte == b'"'));
     }
     out.push(b'"');
-}
-
-/// Appends the shortest digits that read back as `value`, or nothing for NaN.
-fn push_number(value: f64, out: &mut Vec<u8>) {
-    if !value.is_nan() {
-        let mut buffer = zmij::Buffer::new();
-        let digits = buffer.format(value);
-        out.extend_from_slice(digits.strip_suffix(".0").unwrap_or(digits).as_bytes());
-    }
 }
 
 fn number_field(name: &str) -> Field {

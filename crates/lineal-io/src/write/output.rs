@@ -49,7 +49,7 @@ impl Output {
     }
 
     /// The path, unless this is standard output.
-    pub fn path(&self) -> Option<&Path> {
+    pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 

@@ -43,11 +43,16 @@ impl Format {
             _ => None,
         };
         match &*extension(path) {
+            "parquet" | "pq" if compressor.is_some() => {
+                Err(Error::usage("Parquet compresses itself").help("end the name in .parquet"))
+            }
             "parquet" | "pq" => Ok(Self::Parquet),
             "tsv" | "tab" => Ok(Self::Csv(Csv { separator: b'\t', compressor })),
-            other @ ("xlsx" | "xls" | "ods" | "json" | "jsonl" | "arrow" | "feather" | "ipc"
-            | "zip") => Err(Error::usage(format!("a table cannot be written as .{other}"))
-                .help("end the name in .csv, .tsv, .csv.gz or .parquet")),
+            other @ ("xlsx" | "xlsm" | "xlsb" | "xls" | "arrows" | "ods" | "json" | "jsonl"
+            | "arrow" | "feather" | "ipc" | "zip") => {
+                Err(Error::usage(format!("a table cannot be written as .{other}"))
+                    .help("end the name in .csv, .tsv, .csv.gz or .parquet"))
+            }
             _ => Ok(Self::Csv(Csv { separator: b',', compressor })),
         }
     }

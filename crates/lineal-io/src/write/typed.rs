@@ -13,7 +13,7 @@ use crate::input::{Input, Member};
 use crate::scan::{InputScan, Rows};
 use crate::text::{cell, date};
 
-/// The types that text may become, in order of preference.
+/// The types that text may become. Integers are preferred, and then the earliest.
 const CANDIDATES: [DataType; 4] =
     [DataType::Float64, DataType::Int64, DataType::Boolean, DataType::Date32];
 
@@ -60,11 +60,14 @@ fn integer(text: &[u8]) -> Option<i64> {
     str::from_utf8(text).ok().filter(|_| !is_code(text))?.parse().ok()
 }
 
-/// Whether a double would hold all that this means.
-fn is_float(text: &[u8]) -> bool {
+/// Whether a double would hold all that a number means.
+fn loses_nothing(text: &[u8]) -> bool {
     let is_long_integer = text.len() > 15 && text[1..].iter().all(u8::is_ascii_digit);
-    let parses = || fast_float2::parse(text).is_ok_and(|value: f64| !value.is_nan());
-    !is_code(text) && !is_long_integer && (cell::is_plain(text, b'.') || parses())
+    !is_code(text) && !is_long_integer
+}
+
+fn is_float(text: &[u8]) -> bool {
+    loses_nothing(text) && fast_float2::parse(text).is_ok_and(|value: f64| !value.is_nan())
 }
 
 fn truth(text: &[u8]) -> Option<bool> {
@@ -110,11 +113,15 @@ impl Types {
                 let (mut worker, mut cells, mut fits) =
                     (scan.worker(), Cells::new(input, true), fresh.clone());
                 move |part| {
-                    let exists = worker.read_rows(part, &mut |_, file, rows| {
+                    let exists = worker.read_rows(part, &|_, _| true, &mut |_, file, rows| {
                         cells.prepare(file);
                         for (column, fits) in
                             fits.iter_mut().enumerate().filter(|(_, fits)| fits.0.contains(&true))
                         {
+                            let is_floats = fits.0 == [true, false, false, false];
+                            if is_floats && cells.numbers(rows, column, loses_nothing).is_some() {
+                                continue;
+                            }
                             for row in 0..rows.len() {
                                 fits.add(cells.text(rows, row, column)?);
                             }
@@ -169,6 +176,11 @@ impl Types {
             let mut column = Texts { cells, rows, column: arrays.len() };
             arrays.push(match data_type {
                 DataType::Int64 => column.parse::<Int64Type>(integer)?,
+                DataType::Float64
+                    if let Some(values) = column.cells.numbers(rows, column.column, |_| true) =>
+                {
+                    super::number_array(&values)
+                }
                 DataType::Float64 => {
                     column.parse::<Float64Type>(|text| fast_float2::parse(text).ok())?
                 }

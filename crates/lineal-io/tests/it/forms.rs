@@ -125,6 +125,31 @@ fn titles() {
 }
 
 #[test]
+fn totals_and_averages_are_left_out_with_the_notes_under_them() {
+    let rows =
+        |count| (1..=count).map(|row| format!("r{row},{},2\n", row % 5 + 1)).collect::<String>();
+    for count in [5, 254, 255, 256, 257, 600] {
+        let (sum, twice) = ((1..=count).map(|row| row % 5 + 1).sum::<i32>(), 2 * count);
+        let mean = f64::from(sum) / f64::from(count);
+        for tail in [
+            format!("Total,{sum},{twice}\nSource: our books,,\n"),
+            format!("Total,{sum},{twice}\nN,{count},{count}\nSource: our books\n"),
+            format!("Average,{mean},2\n"),
+            format!("Total,{sum},{twice}\n,,\nMean,{mean},2\nMax,{count},2\n* provisional,,\n"),
+        ] {
+            let found = read_text(format!("name,a,b\n{}{tail}", rows(count)));
+            assert_eq!(found[1].1.len(), count as usize, "{tail}");
+        }
+    }
+    assert_eq!(read_text(format!("name,a,b\n{},15,10\n", rows(5)))[1].1.len(), 5);
+    assert_eq!(read_text(format!("name,a,b\n{}Total,4,2\n", rows(400)))[1].1.len(), 401);
+    assert_eq!(read_text("name,a\nsummer,1\nfall,2\nwinter,3\nsum,6\n")[1].1.len(), 3);
+    for data in ["Max,5,2\n", "Average,9,2\n", ",15,11\n", "Eve,15,10\n"] {
+        assert_eq!(read_text(format!("name,a,b\n{}{data}", rows(5)))[1].1.len(), 6, "{data}");
+    }
+}
+
+#[test]
 fn a_last_row_of_totals_is_left_out() {
     let text = format!("{CLEAN}Total,191.25,14231.25\n,,\n");
     let data = input(&text, &ReadOptions::default()).unwrap();

@@ -82,6 +82,31 @@ fn text_becomes_parquet_without_loss() {
 }
 
 #[test]
+fn a_late_code_keeps_a_column_of_decimals_as_text() {
+    let decimals: String = (0..3000).map(|row| format!("1,{row}.5\n")).collect();
+    for late in ["0.25", "00123", "12345678901234567891"] {
+        let data = input(format!("x,code\n{decimals}1,{late}\n"), &parts_of(4096)).unwrap();
+        let text = as_csv(annotated(&data, "out.parquet").unwrap());
+        let codes = text.lines().skip(1).map(|line| line.split(',').nth(1).unwrap());
+        assert!(codes.eq(decimals.lines().map(|line| &line[2..]).chain([late])), "{late}");
+    }
+}
+
+#[test]
+fn declared_gaps_become_nulls() {
+    let options = ReadOptions { na: vec!["-99".into(), "none".into()], ..parts_of(16) };
+    let data = input("x,age,town\n1,-99,none\n2,40.5,Ayr\n3,-99.0,Ely\n", &options).unwrap();
+    let expected = "x,age,town,twice,twice_2\n1,,,2,2\n2,40.5,Ayr,4,4\n3,,Ely,6,6\n";
+    assert_eq!(as_csv(annotated(&data, "out.parquet").unwrap()), expected);
+}
+
+#[test]
+fn parquet_is_not_compressed_twice() {
+    let data = input("x\n1\n", &parts_of(16)).unwrap();
+    assert_eq!(annotated(&data, "out.parquet.gz").unwrap_err().kind, ErrorKind::Usage);
+}
+
+#[test]
 fn every_type_survives_both_formats() {
     let (batch, mut expected) = crate::columnar::every_type();
     expected.extend(table(&["twice", "-6", "", "14"]));

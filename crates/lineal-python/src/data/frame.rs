@@ -95,8 +95,7 @@ impl Source for Frame {
                 return Err(Error::data(problem).in_column(name));
             }
         }
-        // Enough parts to keep the threads evenly busy. They depend on the data alone.
-        let rows_per_part = (rows / 32).next_multiple_of(LONG_BATCH).clamp(LONG_BATCH, 1 << 16);
+        let rows_per_part = source::rows_per_part(rows);
         self.rows_per_part.store(rows_per_part, Ordering::Relaxed);
         let requests = requests.to_vec();
         Ok(Box::new(FrameScan { frame: self, requests, columns, rows, rows_per_part }))

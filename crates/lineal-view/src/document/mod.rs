@@ -4,7 +4,7 @@ pub(crate) mod html;
 mod markup;
 mod terminal;
 
-use lineal::{Note, words};
+use lineal::{Fit, Note, words};
 use serde::{Deserialize, Serialize};
 
 /// The forms in which a [`Document`] can be written.
@@ -103,6 +103,22 @@ const UNDEFINED: &str = "-";
 
 pub(crate) fn number(value: impl Into<Option<f64>>, digits: usize) -> String {
     value.into().map_or(UNDEFINED.to_owned(), |value| words::number(value, digits))
+}
+
+/// A name with its value to so many digits, if it has one.
+pub(crate) fn fact((name, value, digits): (&str, Option<f64>, usize)) -> Option<String> {
+    Some(format!("{name} {}", number(value?, digits)))
+}
+
+/// The digits for a share such as R². Near 1, those that matter come after the nines.
+pub(crate) fn share_digits(share: Option<f64>, usual: usize) -> usize {
+    let is_all_nines = share.is_some_and(|share| 1.0 - share < 0.1_f64.powi(usual as i32));
+    if is_all_nines { 2 * usual + 2 } else { usual }
+}
+
+/// A fit's level of coverage, in per cent.
+pub(crate) fn percent(fit: &Fit) -> String {
+    number(100.0 * fit.level, 6)
 }
 
 pub(crate) fn p_value(p: f64) -> String {

@@ -76,6 +76,7 @@ fn table(table: &Table) -> String {
         if wraps { rest(&widths[..last]) + GAP + widths[last].min(30) } else { rest(&widths) };
     widths[0] = widths[0].min(WIDTH.saturating_sub(fixed).max(LEAST_LABEL));
 
+    let is_numeric: Vec<bool> = (0..=last).map(|index| table.is_numeric(index)).collect();
     let mut text = String::new();
     for row in 0..=table.rows.len() {
         let mut line = String::new();
@@ -89,7 +90,7 @@ fn table(table: &Table) -> String {
                 line += &gap;
                 line =
                     fill(cell.split(' '), [&line, " ", &" ".repeat(line.width().min(WIDTH - 20))]);
-            } else if table.is_numeric(index) {
+            } else if is_numeric[index] {
                 line.extend([&*gap, &padding, cell]);
             } else {
                 line.extend([&*gap, cell, &padding]);

@@ -6,8 +6,8 @@ mod steps;
 
 use lineal::{Derivation, ExampleRow, Explanation, Fit, words};
 
-use crate::document::{Block, Cell, Document, Table, number};
-use crate::equation;
+use crate::document::{Block, Cell, Document, Table, number, share_digits};
+use crate::summary::equation;
 pub(crate) use meaning::sentence;
 
 /// Enough digits to check the arithmetic by hand.
@@ -153,8 +153,7 @@ impl Page<'_> {
         self.equalities(lines);
         if let Some(share) = fit.r_squared.filter(|share| *share >= 0.0) {
             let what = if squares.is_centered { "variation" } else { "squares about zero" };
-            // Near 1, the digits that matter come after the nines.
-            let percent = number(100.0 * share, if share > 0.999 { 8 } else { 3 });
+            let percent = number(100.0 * share, share_digits(Some(share), 3));
             let miss = number(fit.rmse, 3);
             self.say(format!(
                 "The line accounts for {percent}% of y's {what}, and typically misses by about {miss}."

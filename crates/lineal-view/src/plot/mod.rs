@@ -15,6 +15,7 @@ pub use explore::{exploration, plot_exploration};
 pub(crate) use rows::{binned, diagnostic, effect, fit_chart};
 pub(crate) use steps::{loss, path, surface, with_steps};
 
+use crate::document::percent;
 use crate::figure::Figure;
 
 /// The most panels in a figure, and the most rows of coefficients.
@@ -103,7 +104,7 @@ pub(crate) fn effects_caption(fit: &Fit, more: usize) -> String {
         fit.standard_errors.as_ref().map(|_| format!(", with its {}% interval", percent(fit)));
     let more = left_out(more).map(|sentence| format!(" {sentence}"));
     format!(
-        "Solid: each term's part with the others held fixed{}. Dashed: the trend of the rows, which should follow it.{}",
+        "Solid: each term's part with the others held at their means{}. Dashed: the trend of the rows, which should follow it.{}",
         band.unwrap_or_default(),
         more.unwrap_or_default(),
     )
@@ -111,10 +112,6 @@ pub(crate) fn effects_caption(fit: &Fit, more: usize) -> String {
 
 fn left_out(terms: usize) -> Option<String> {
     (terms > 0).then(|| format!("Left out: {}.", words::counted(terms as u64, "smaller term")))
-}
-
-fn percent(fit: &Fit) -> String {
-    words::number(100.0 * fit.level, 6)
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ use lineal::{Bin, Fit, words};
 
 use super::cloud::{TREND, axes, explain_shades, label, scatter, trend};
 use super::percent;
-use crate::equation;
 use crate::figure::{Axis, Chart, Ink, Key, Layer, Pen, Scale, round_up};
+use crate::summary::equation;
 
 /// The opacities of the band for the mean and of the band for new rows.
 const BANDS: [f64; 2] = [0.28, 0.1];
@@ -45,8 +45,7 @@ fn heights(curve: &[Estimate]) -> impl Iterator<Item = f64> {
 /// The rows with the line and its bands, or else observed against fitted.
 pub(crate) fn fit_chart(fit: &Fit, Relation { cloud, curve, .. }: &Relation) -> Chart {
     let mut chart = axes(&fit.formula, cloud, heights(curve));
-    // Near 1, the digits that matter come after the nines.
-    let digits = if fit.r_squared.is_some_and(|share| share > 0.9999) { 10 } else { 4 };
+    let digits = crate::document::share_digits(fit.r_squared, 4);
     let facts =
         [("R²", fit.r_squared, digits), ("RMSE", fit.rmse, 4)].map(|(name, value, digits)| {
             value.map(|value| format!(", {name} {}", words::number(value, digits)))

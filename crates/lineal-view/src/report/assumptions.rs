@@ -4,7 +4,7 @@ use lineal::picture::{Picture, Pictures};
 use lineal::{Assumption, Check, Fit, Premise, Verdict};
 
 use super::page::Page;
-use crate::check::{add_details, pasteable};
+use crate::check::{influential, pasteable};
 use crate::document::html::escape;
 use crate::document::{Block, Document};
 use crate::figure::Chart;
@@ -79,13 +79,7 @@ pub(super) fn influence(page: &mut Page, fit: &Fit, check: Option<&Check>, pictu
         if let Some(reason) = Picture::Leverage.why_not(fit) {
             return page.aside(&format!("Left out: {reason}."));
         }
-        let mut document = Document::default();
-        if let Some(mut check) = check.cloned() {
-            check.vif.clear();
-            check.binned_residuals.clear();
-            add_details(&mut document, &check);
-        }
-        document.blocks.retain(|block| !matches!(block, Block::Heading(_)));
+        let document = Document { blocks: Vec::from_iter(check.and_then(influential)), data: None };
         page.paragraph("Leaving out one of these rows would change the fit most. Look them up: a slip in the data often shows here.");
         page.document(&document);
     });

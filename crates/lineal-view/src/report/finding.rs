@@ -1,8 +1,8 @@
 //! What was found, in plain words.
 
-use lineal::{Check, Coefficient, Fit, Meaning, Per, Verdict, words};
+use lineal::{Assumption, Check, Coefficient, Fit, Meaning, Per, Premise, Verdict, words};
 
-use crate::document::{Block, Document, number};
+use crate::document::{Block, Document, number, percent, share_digits};
 use crate::explain::sentence;
 
 /// How many terms get a sentence.
@@ -19,7 +19,12 @@ pub(super) fn finding(
     let slopes = || (0..meanings.len()).filter(|&term| !meanings[term].is_baseline);
     let mut clear: Vec<usize> =
         slopes().filter(|&term| is_clear(fit, &fit.coefficients[term])).collect();
-    clear.sort_by(|&a, &b| size(b).unwrap_or(0.0).total_cmp(&size(a).unwrap_or(0.0)));
+    // A level with two rows can have the largest estimate.
+    let strength =
+        |term: usize| fit.coefficients[term].statistic.or(size(term)).unwrap_or(0.0).abs();
+    clear.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
+    // An interaction can confine an effect to where another variable is 0, which no row need be.
+    clear.retain(|&term| meanings[term].only_at.iter().all(|at| at.value != "0"));
     // The columns of a curve mean nothing one by one.
     let is_plain = |&&term: &&usize| meanings[term].curve_in.is_none();
     let told = clear.iter().filter(is_plain).take(LEADING);
@@ -36,7 +41,7 @@ pub(super) fn finding(
     if !sentences.is_empty() {
         document.push(Block::Bullets(sentences));
     }
-    [quality(fit), check.map(trust)]
+    [quality(fit), check.map(|check| trust(fit, check))]
         .into_iter()
         .flatten()
         .for_each(|text| document.paragraph(text));
@@ -96,12 +101,12 @@ fn headline(meaning: &Meaning) -> String {
 fn with_interval(fit: &Fit, term: usize, meanings: &[Meaning]) -> String {
     let (text, coefficient) = (sentence(&meanings[term], meanings), &fit.coefficients[term]);
     let text = text.strip_prefix(&format!("{}: ", coefficient.term)).unwrap_or(&text);
-    let is_in_own_units = meanings[term].effect == coefficient.estimate;
-    match coefficient.conf_low.zip(coefficient.conf_high).filter(|_| is_in_own_units) {
-        Some((low, high)) => {
-            let [near, far] =
-                [low.abs().min(high.abs()), low.abs().max(high.abs())].map(|end| number(end, 4));
-            let (text, percent) = (text.trim_end_matches('.'), number(100.0 * fit.level, 6));
+    match meanings[term].interval {
+        Some([low, high]) => {
+            let sign = if meanings[term].is_percent { "%" } else { "" };
+            let ends = [low.abs().min(high.abs()), low.abs().max(high.abs())];
+            let [near, far] = ends.map(|end| number(end, 4) + sign);
+            let (text, percent) = (text.trim_end_matches('.'), percent(fit));
             format!("{text} ({percent}% interval: {near} to {far}).")
         }
         None => text.to_owned(),
@@ -116,10 +121,9 @@ fn quality(fit: &Fit) -> Option<String> {
         ));
     }
     let share = fit.r_squared_centered.or(fit.r_squared).filter(|share| *share >= 0.0)?;
-    // Near 1, the digits that matter come after the nines.
-    let percent = number(100.0 * share, if share > 0.99 { 6 } else { 2 });
+    let percent = number(100.0 * share, share_digits(Some(share), 2));
     let miss = fit.rmse.filter(|_| fit.options().weights.is_none());
-    let miss = miss.map(|rmse| format!(", and typically misses by about {}", number(rmse, 3)));
+    let miss = miss.map(|rmse| format!(", and typically misses it by about {}", number(rmse, 3)));
     Some(format!(
         "The model accounts for {percent}% of the variation in {}{}{}.",
         fit.response,
@@ -128,9 +132,13 @@ fn quality(fit: &Fit) -> Option<String> {
     ))
 }
 
-fn trust(check: &Check) -> String {
+fn trust(fit: &Fit, check: &Check) -> String {
+    // With instruments, that verdict is on least squares and not on this fit.
+    let applies =
+        |each: &&Assumption| fit.instruments.is_none() || each.name != Premise::Exogeneity;
     let with = |verdict: Verdict| {
-        let found = check.assumptions.iter().filter(move |each| each.verdict == verdict);
+        let found =
+            check.assumptions.iter().filter(applies).filter(move |each| each.verdict == verdict);
         found.map(|each| each.name.title().to_lowercase()).collect::<Vec<_>>()
     };
     let (failed, untested) = (with(Verdict::Fail), with(Verdict::NotTestable).len());

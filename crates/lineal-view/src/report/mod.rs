@@ -4,8 +4,10 @@ mod assumptions;
 mod finding;
 mod page;
 
+use std::path::Path;
+
 use lineal::picture::{Picture, Pictures, Wanted};
-use lineal::{Check, ErrorKind, Executor, Fit, Fits, Method, Result, words};
+use lineal::{Check, Error, ErrorKind, Executor, Fit, Fits, Method, Result, words};
 
 use crate::document::html::escape;
 use crate::document::{Block, Document};
@@ -48,6 +50,15 @@ pub fn report_all<'a>(fits: &Fits, data: impl Into<Executor<'a>>, command: &str)
     Ok(page.finish(&overview.formula))
 }
 
+/// Refuses a name for a report that asks for a picture.
+pub fn check_report_path(path: &Path) -> Result<()> {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("svg" | "png" | "pdf") => Err(Error::usage("a report is an HTML file")
+            .help("name it report.html; `plot` draws single pictures")),
+        _ => Ok(()),
+    }
+}
+
 /// Separates a part that this model does not have, with the reason, from a real failure.
 fn optional<T>(part: Result<T>) -> Result<Result<T, String>> {
     match part {
@@ -70,15 +81,9 @@ impl<'a> Analysis<'a> {
     fn new(fit: &'a Fit, data: &'a Executor<'a>) -> Result<Self> {
         use Picture::*;
         let kinds = &[Fit, Residuals, Qq, Scale, Leverage, Order, Histogram, Effects];
-        let pictures =
-            fit.pictures(data, Wanted { kinds, term: None, most_effects: MOST_EFFECTS })?;
-        Ok(Self {
-            fit,
-            data,
-            check: optional(fit.check(data))?,
-            pictures,
-            scales: fit.term_scales(data)?,
-        })
+        let (pictures, check) =
+            fit.pictures_and_check(data, Wanted { kinds, term: None, most_effects: MOST_EFFECTS })?;
+        Ok(Self { fit, data, check: optional(check)?, pictures, scales: fit.term_scales(data)? })
     }
 
     fn write(&self, page: &mut Page) -> Result<()> {

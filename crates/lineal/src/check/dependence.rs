@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::classic::Lag;
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::scan::add_all;
 use super::{Assumption, Premise, Verdict};
 use crate::StandardErrors;
 use crate::distribution::Distribution;
@@ -40,26 +41,54 @@ pub(super) struct Ordered {
     pub residuals: Lag,
     /// For each direction.
     scores: Vec<Lag>,
-    /// Whether most rows share their time with another, as in a panel.
-    is_panel: bool,
+    /// If most rows share their time with another, as in a panel: their sums by time, as if times
+    /// were clusters, and the lag sums of each direction's.
+    by_time: Option<(ByGroup, Vec<Lag>)>,
 }
 
 impl Ordered {
     pub fn new(series: &Series) -> Self {
-        let (rows, ties) = series.sorted();
-        let mut lags = vec![Lag::default(); rows[0].len()];
-        for run in rows.chunks(1024) {
-            for (index, lag) in lags.iter_mut().enumerate() {
-                lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
+        let (rows, counts) = series.sorted();
+        let mut own = lags(&rows);
+        let by_time = (2 * counts.len() <= rows.len()).then(|| {
+            let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len() + 1));
+            totals.sums.resize(counts.len() * totals.width, 0.0);
+            for (total, count) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
+                for row in rest.by_ref().take(count) {
+                    add_all(total, &[row[0], row[0].powi(2), row[0].powi(4)]);
+                    add_all(&mut total[3..], &row[2..]);
+                }
             }
-        }
-        Self {
-            cleaned: lags[0],
-            residuals: lags[1],
-            scores: lags.split_off(2),
-            is_panel: 2 * ties >= rows.len(),
+            let carried = lags(&totals.groups().map(|sums| &sums[3..]).collect::<Vec<_>>());
+            (totals, carried)
+        });
+        Self { cleaned: own[0], residuals: own[1], scores: own.split_off(2), by_time }
+    }
+
+    /// The variance of a direction's summed scores, given what it would be with independent rows.
+    fn variance(&self, direction: usize, independent: f64) -> f64 {
+        match &self.by_time {
+            Some((_, lags)) => lags[direction].squares * carried_over(lags, direction).powi(2),
+            None => independent * widening(self.scores[direction].correlation().abs()).powi(2),
         }
     }
+}
+
+fn lags(rows: &[&[f64]]) -> Vec<Lag> {
+    let mut lags = vec![Lag::default(); rows[0].len()];
+    for run in rows.chunks(1024) {
+        for (index, lag) in lags.iter_mut().enumerate() {
+            lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
+        }
+    }
+    lags
+}
+
+/// How much a panel's errors widen for carrying over between times, if they clearly do.
+fn carried_over(totals: &[Lag], direction: usize) -> f64 {
+    let lag = &totals[direction];
+    let is_clear = lag.products > 0.0 && lag_p_value(lag) < 0.01 / totals.len() as f64;
+    if is_clear { widening(lag.correlation()) } else { 1.0 }
 }
 
 /// How much a lag-1 correlation widens the standard error of a mean.
@@ -81,6 +110,15 @@ fn lag_p_value(lag: &Lag) -> f64 {
 /// The variance of a direction's summed scores, if clusters are what is independent.
 fn between(groups: &ByGroup, direction: usize) -> f64 {
     groups.groups().map(|sums| sums[3 + direction].powi(2)).sum()
+}
+
+/// The p-value for the rows of a group being unrelated, if there are pairs of them to compare.
+fn togetherness(groups: &ByGroup) -> Option<f64> {
+    let total = |term: &dyn Fn(&[f64]) -> f64| groups.groups().map(term).sum::<f64>();
+    let (squares, pairs) = (total(&|sums| sums[1]), total(&|sums| sums[1] * sums[1] - sums[2]));
+    let df = Some(squares * squares / pairs)
+        .filter(|_| pairs > 1e-9 * squares && groups.groups().len() > 1)?;
+    Some(Distribution::ChiSquared(df).upper_tail(df * total(&|sums| sums[0] * sums[0]) / squares))
 }
 
 impl Evidence<'_> {
@@ -118,12 +156,7 @@ impl Evidence<'_> {
     }
 
     fn within(&self, name: &str, groups: &ByGroup, tests: f64) -> Option<Assumption> {
-        let total = |term: &dyn Fn(&[f64]) -> f64| groups.groups().map(term).sum::<f64>();
-        let (squares, pairs) = (total(&|sums| sums[1]), total(&|sums| sums[1] * sums[1] - sums[2]));
-        let df = Some(squares * squares / pairs)
-            .filter(|_| pairs > 1e-9 * squares && groups.groups().len() > 1)?;
-        let p_value = Distribution::ChiSquared(df)
-            .upper_tail(df * total(&|sums| sums[0] * sums[0]) / squares);
+        let p_value = togetherness(groups)?;
         let ratio =
             self.worst(|index, direction| (between(groups, index) / direction.variance).sqrt());
         let found = Premise::Independence.graded(p_value * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
@@ -135,7 +168,11 @@ impl Evidence<'_> {
     }
 
     fn over_time(&self, name: &str, ordered: &Ordered, tests: f64) -> Assumption {
-        let ratio = self.worst(|index, _| widening(ordered.scores[index].correlation().abs()));
+        let ratio =
+            self.worst(|index, own| (ordered.variance(index, own.variance) / own.variance).sqrt());
+        if let Some(by_time) = &ordered.by_time {
+            return self.in_panel(name, ordered, by_time, (ratio, tests));
+        }
         let correlation = two_digits(ordered.cleaned.correlation());
         let found = Premise::Independence.graded(lag_p_value(&ordered.cleaned) * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
             Verdict::Ok => self.no_sign(&format!("that errors carry over from one `{name}` to the next")),
@@ -145,37 +182,57 @@ impl Evidence<'_> {
                 two_digits(ratio),
             ),
         });
-        self.allowing_for_time(found, name, ordered)
+        self.allowing_for_time(found, ordered)
+    }
+
+    fn clusters_suffice(&self, ordered: &Ordered) -> bool {
+        self.scanned.sums.clusters.iter().any(|groups| {
+            self.worst(|index, own| {
+                (ordered.variance(index, own.variance) / between(groups, index)).sqrt()
+            }) < WIDER_ERRORS
+        })
+    }
+
+    /// The order of a time's rows means nothing, so only their sums are judged.
+    fn in_panel(
+        &self,
+        name: &str,
+        ordered: &Ordered,
+        (totals, lags): &(ByGroup, Vec<Lag>),
+        (ratio, tests): (f64, f64),
+    ) -> Assumption {
+        let message = format!(
+            "Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.",
+            two_digits(ratio)
+        );
+        let p_value = togetherness(totals).unwrap_or(1.0) * tests;
+        let found = Premise::Independence
+            .graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| message.clone());
+        let persists = self.worst(|index, _| carried_over(lags, index)) >= WIDER_ERRORS;
+        match found.verdict {
+            Verdict::Fail if self.clusters_suffice(ordered) => found.handled("The clustered errors allow for that."),
+            Verdict::Fail if persists => found.adding(&format!("That carries over from one `{name}` to the next, so cluster by a longer period.")),
+            Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(format!("--cluster {}", words::shell(name))),
+            _ => Premise::Independence.verdict(
+                Verdict::NotTestable,
+                format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with --cluster."),
+            ),
+        }
     }
 
     /// Settles whether the chosen errors are wide enough for what carries over, and if not, which are.
-    fn allowing_for_time(&self, found: Assumption, name: &str, ordered: &Ordered) -> Assumption {
+    fn allowing_for_time(&self, found: Assumption, ordered: &Ordered) -> Assumption {
         let (options, clusters) = (&self.fit.options, &self.scanned.sums.clusters);
-        if ordered.is_panel {
-            return match found.verdict {
-                Verdict::Fail if options.cluster.iter().any(|cluster| cluster == name) => found.handled("The clustered errors allow for that."),
-                Verdict::Fail => found.remedied(format!("--cluster {}", words::shell(name))),
-                _ => Premise::Independence.verdict(
-                    Verdict::NotTestable,
-                    format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with --cluster."),
-                ),
-            };
-        }
         let correlation = |index: usize| ordered.scores[index].correlation().abs();
         let is_enough = |lags: usize| {
             self.worst(|index, _| {
                 widening(correlation(index)) / bartlett_widening(correlation(index), lags)
             }) < WIDER_ERRORS
         };
-        let suffices = |groups| {
-            self.worst(|index, direction| {
-                widening(correlation(index)) * (direction.variance / between(groups, index)).sqrt()
-            }) < WIDER_ERRORS
-        };
         let (usual, is_hac) = (default_lags(self.fit.n), options.se == Some(StandardErrors::Hac));
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
             return found.handled("The Newey-West errors allow for that.");
-        } else if clusters.iter().any(suffices) {
+        } else if self.clusters_suffice(ordered) {
             return found.handled("The clustered errors allow for that.");
         }
         let doubling = std::iter::successors(Some(usual.max(1)), |lags| Some(2 * lags));

@@ -12,9 +12,6 @@ pub(super) fn amend(fit: &Fit, check: &mut Check) {
         return;
     }
     check.classic = None;
-    if !fit.design.has_exact_leverage() {
-        check.influential.clear();
-    }
     check.assumptions[Premise::Independence as usize] = independence(fit);
     for assumption in &mut check.assumptions {
         if assumption.remedy.as_deref() == Some("--se hc3") {

@@ -23,6 +23,7 @@ pub use result::*;
 pub(crate) use scan::ScanPass;
 
 use crate::model::Residuals;
+use crate::picture::{Drawn, PicturePass};
 use crate::{Executor, Fit, Result};
 
 impl Fit {
@@ -38,14 +39,22 @@ impl Fit {
     /// # Ok::<(), lineal::Error>(())
     /// ```
     pub fn check<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Check> {
-        let executor = data.into().with_options(&self.options);
-        let measured = self.measured(&executor)?;
+        self.judge(&data.into().with_options(&self.options), None)
+    }
+
+    /// If it reads the residuals, it also runs a pass for pictures and leaves its state.
+    pub(crate) fn judge(
+        &self,
+        executor: &Executor<'_>,
+        pictures: Option<(&PicturePass, &mut Option<Drawn>)>,
+    ) -> Result<Check> {
+        let measured = self.measured(executor)?;
         let residuals = Residuals::new(self, &measured);
         let (collinearity, vif) = vif::judge(self, &measured)?;
         let mut check = Check { summary: self.summary.clone(), vif, ..Check::default() };
         if let Some(model) = &self.generalized {
             let (fit, rows) = ((self, &**model), (&*measured, residuals));
-            return generalized::judge(&executor, fit, rows, collinearity, check);
+            return generalized::judge(executor, fit, rows, collinearity, check);
         }
         if residuals.sigma == 0.0 || residuals.df < 3.0 {
             let untestable = |name: Premise| {
@@ -56,9 +65,13 @@ impl Fit {
             return Ok(check);
         }
 
-        let probed = probes::probe(&executor, self, &measured, &residuals)?;
-        let scanned = scan::scan(&executor, &measured, residuals, &probed)?;
-        self.check_rows(&executor, scanned.n as u64)?;
+        let probed = probes::probe(executor, self, &measured, &residuals)?;
+        let (pass, drawn) = pictures.unzip();
+        let mut scanned = scan::scan(executor, &measured, residuals, &probed, pass)?;
+        self.check_rows(executor, scanned.n as u64)?;
+        if let Some(drawn) = drawn {
+            *drawn = scanned.sums.pictures.take();
+        }
         let evidence = judge::Evidence {
             fit: self,
             measured: &measured,
@@ -77,7 +90,12 @@ impl Fit {
         ];
         check.advice = evidence.reconcile(&mut check.assumptions)?;
         check.classic = Some(classic::statistics(&evidence));
-        check.influential = scanned.influential;
+        if self.has_leverage() {
+            check.influential = scanned.influential;
+        } else {
+            let message = "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown.";
+            check.summary.notes.push(crate::Note::new("no_leverage", message));
+        }
         groups::amend(self, &mut check);
         if let Some(row) =
             check.influential.first().filter(|row| row.cooks_distance > 1.0 && self.n >= 30)

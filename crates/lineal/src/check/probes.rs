@@ -184,7 +184,8 @@ struct Variable {
     expr: Expr,
     /// The same, standardised, so that its powers are not nearly collinear with it.
     standard: Expr,
-    is_positive: bool,
+    /// Whether it is positive, and not a log already.
+    takes_log: bool,
 }
 
 fn variables(measured: &Measured) -> Vec<Variable> {
@@ -222,9 +223,16 @@ fn variables(measured: &Measured) -> Vec<Variable> {
             centered,
             typed,
             name,
+            takes_log: span.min > 0.0
+                && !matches!(
+                    expr,
+                    Expr::Apply(
+                        Function::Log | Function::Log2 | Function::Log10 | Function::Log1p,
+                        _
+                    )
+                ),
             expr,
             standard,
-            is_positive: span.min > 0.0,
         })
     };
     let simple = design
@@ -249,7 +257,7 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
         if index < CURVED {
             let log = Expr::Apply(Function::Log, each.expr.clone().into());
             probes.extend(
-                each.is_positive.then(|| curve(each, vec![format!("log({})", each.typed)], log)),
+                each.takes_log.then(|| curve(each, vec![format!("log({})", each.typed)], log)),
             );
             probes.push(curve(
                 each,

@@ -15,6 +15,7 @@ use crate::model::Residuals;
 use crate::moments::Measured;
 use crate::numeric::{BLOCK_ROWS, dot, norm, product};
 use crate::pass::{Pass, Recode};
+use crate::picture::{Drawn, PicturePass};
 use crate::solve::{Root, Whitening};
 use crate::{Executor, Result};
 
@@ -49,6 +50,8 @@ pub(crate) struct ScanPass {
     origin: Vec<f64>,
     fitted: (f64, f64),
     spread: SpreadPlan,
+    /// Pictures need the same residuals and leverages, which are most of the cost.
+    pictures: Option<PicturePass>,
 }
 
 /// The sums for one direction `a`. `e` is the fit's residual and `r` the cleaned one, each over
@@ -80,6 +83,7 @@ pub(crate) struct Sums {
     /// For each row: `r`, `e`, then each direction's score.
     series: Series,
     influential: Influential,
+    pub(super) pictures: Option<Drawn>,
 }
 
 pub(super) struct Scanned {
@@ -100,6 +104,7 @@ pub(super) fn scan(
     measured: &Measured,
     mut residuals: Residuals,
     probed: &Probed,
+    pictures: Option<&PicturePass>,
 ) -> Result<Scanned> {
     let (design, moments) = (&probed.design, &measured.moments);
     let root = measured.exogenous_basis().whitener();
@@ -112,7 +117,8 @@ pub(super) fn scan(
         .chain(probed.constant.iter().map(|(line, _)| line));
     let mut lines: Vec<Line> = probes.cloned().collect();
     let probes = lines.len();
-    lines.extend(estimates(measured, &root));
+    let whitener = root.matrix();
+    lines.extend(estimates(measured, &root, &whitener));
     lines.iter_mut().for_each(|line| *line = line.replacing(0..0, &[], &origin));
 
     let mut cleaned = probed.residual.clone();
@@ -133,6 +139,7 @@ pub(super) fn scan(
         fitted,
         spread: SpreadPlan::new(measured, &residuals),
         residuals,
+        pictures: pictures.cloned(),
     };
     let folded = executor.run(&design.frame, &pass)?;
     let influential =
@@ -147,13 +154,13 @@ pub(super) fn scan(
         probes,
         ordered,
         influential,
-        whitener: root.matrix(),
+        whitener,
     })
 }
 
 /// The directions of the fitted mean and of the first slopes.
-fn estimates(measured: &Measured, root: &Root) -> Vec<Line> {
-    let (rows, moments) = (root.matrix(), &measured.moments);
+fn estimates(measured: &Measured, root: &Root, rows: &Mat<f64>) -> Vec<Line> {
+    let moments = &measured.moments;
     let mut slopes: Vec<usize> =
         root.columns.iter().copied().filter(|&column| column != CONSTANT).collect();
     slopes.sort_by_key(|&column| (!measured.design.columns[column].is_dense, column));
@@ -243,6 +250,7 @@ impl Pass for ScanPass {
             spread: self.spread.start(),
             series: Series::default(),
             influential: Influential::default(),
+            pictures: self.pictures.as_ref().map(Pass::start),
         }
     }
 
@@ -304,6 +312,9 @@ impl Pass for ScanPass {
         sums.classic.lag.merge(Lag::new(e));
         self.spread.add(&mut sums.spread, design, block, [&fitted, r, leverage]);
         sums.influential.add(&self.residuals, block, &values);
+        if let Some((pass, state)) = self.pictures.as_ref().zip(sums.pictures.as_mut()) {
+            pass.add(state, block, values);
+        }
         Ok(())
     }
 
@@ -325,6 +336,11 @@ impl Pass for ScanPass {
         sums.classic.merge(later.classic);
         sums.spread.merge(later.spread);
         sums.influential.merge(later.influential);
+        if let (Some(pass), Some(state), Some(more)) =
+            (&self.pictures, &mut sums.pictures, later.pictures)
+        {
+            pass.merge(state, more, recode)?;
+        }
         sums.series.merge(later.series)
     }
 }

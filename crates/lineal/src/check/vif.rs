@@ -128,11 +128,18 @@ fn inflation(measured: &Measured) -> Vec<Vif> {
             }
         }
     };
+    // Absorbed effects explain part of a column too.
+    let absorbed = |&column: &usize| {
+        let whole = design.absorbed.before.get(column);
+        whole.map_or(1.0, |(_, whole)| (whole / moments.length(column)).powi(2))
+    };
     (0..terms.len())
         .map(|index| Vif {
             term: terms[index].0.name.clone(),
             df: kept(terms[index].0).len(),
-            vif: factor(index),
+            vif: factor(index).and_then(|vif| {
+                finite(vif * kept(terms[index].0).iter().map(absorbed).product::<f64>())
+            }),
         })
         .collect()
 }

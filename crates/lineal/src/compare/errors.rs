@@ -73,11 +73,10 @@ pub(crate) struct State {
 impl UntransformPass {
     fn squares(&self, line: &Line, block: &Block<'_>) -> f64 {
         let mut fitted = [0.0; BLOCK_ROWS];
-        line.evaluate(&self.design, block, &mut fitted);
+        line.predict(&self.design, block, &mut fitted);
         let square = |(row, actual): (usize, &f64)| {
-            let offset = self.design.offset.map_or(0.0, |offset| block.numbers[offset][row]);
             block.weights.map_or(1.0, |weights| weights[row])
-                * (actual - self.inverse.apply(fitted[row] + offset)).powi(2)
+                * (actual - self.inverse.apply(fitted[row])).powi(2)
         };
         block.numbers[self.actual].iter().enumerate().map(square).sum()
     }

@@ -15,7 +15,7 @@ use crate::{Error, Executor, FTest, Fit, Formula, Note, Options, Result, Summary
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// How many rows that is.
+    /// How many rows that is, before any model drops its singletons.
     pub n: u64,
     /// The column, or the expression, whose units the errors are in.
     pub units: String,
@@ -70,6 +70,11 @@ pub fn compare<'a>(
     if options.by.is_some() {
         return Err(Error::usage("--by does not combine with `compare`"));
     }
+    if options.holdout.is_some() {
+        return Err(Error::usage(
+            "a comparison cross-validates, as one split ranks models by chance",
+        ));
+    }
     if options.test.is_some() || options.anova {
         return Err(Error::usage(
             "--test and --anova belong to `fit`; a comparison tests nested models by itself",
@@ -89,7 +94,9 @@ pub fn compare<'a>(
     let has_random = designs.iter().any(|design| !design.random.is_empty());
     let fit = |formula: &Formula| {
         let mut design = Design::bind(formula, executor.source(), options)?;
-        for input in designs.iter().flat_map(|other| &other.frame.inputs) {
+        for input in
+            designs.iter().flat_map(|other| &other.frame.inputs).filter(|input| !input.is_optional)
+        {
             design.frame.input(&input.name, &input.field, input.form);
         }
         // Restricted likelihoods cannot be compared between different fixed effects.
@@ -97,15 +104,13 @@ pub fn compare<'a>(
         fit_design(&executor, formula, design, &Options { ml, ..options.clone() })
     };
     let fits: Vec<Fit> = formulas.iter().map(fit).collect::<Result<_>>()?;
-    if let Some(other) = fits.iter().find(|other| other.n != fits[0].n) {
-        let problem =
-            format!("`{}` and `{}` cannot use the same rows", fits[0].formula, other.formula);
-        return Err(Error::model(problem).help("absorb the same effects in both"));
-    }
+    let same_rows = fits.iter().all(|fit| fit.n == fits[0].n);
 
     let mut tests = Vec::new();
     for later in 1..fits.len() {
-        for earlier in (0..later).rev() {
+        for earlier in
+            (0..later).rev().filter(|&at| response_of(&designs[at]) == response_of(&designs[later]))
+        {
             let (smaller, larger) = if fits[earlier].df_residual > fits[later].df_residual {
                 (earlier, later)
             } else {
@@ -136,15 +141,20 @@ pub fn compare<'a>(
         );
         notes.push(Note::new("different_responses", message));
     }
+    if !same_rows {
+        let message =
+            "Absorbing drops singletons, so the models' rows differ, and AIC and BIC are left out.";
+        notes.push(Note::new("different_rows", message));
+    }
     let compared = |fit: Fit| {
         let (comparable_rmse, cv_rmse) = errors::errors(&executor, &fit, !same_response)?;
         let mut summary = fit.summary.clone();
-        if !same_response {
+        if !same_response || !same_rows {
             (summary.log_likelihood, summary.aic, summary.bic) = (None, None, None);
         }
         Ok(Compared { summary, comparable_rmse, cv_rmse, fit })
     };
-    let n = fits[0].n;
+    let n = fits.iter().map(|fit| fit.n).max().unwrap_or(0);
     Ok(Comparison {
         n,
         units,
@@ -157,10 +167,7 @@ pub fn compare<'a>(
 
 /// What the errors can all be measured in, and whether that is every model's own response.
 fn common_units(designs: &[Design]) -> Result<(String, bool)> {
-    let typed = |design: &Design| {
-        design.responses[0].name.split_whitespace().collect::<String>().to_lowercase()
-    };
-    if designs.iter().all(|design| typed(design) == typed(&designs[0])) {
+    if designs.iter().all(|design| response_of(design) == response_of(&designs[0])) {
         return Ok((designs[0].responses[0].name.clone(), true));
     }
     let column = |design: &Design| {
@@ -178,4 +185,14 @@ fn common_units(designs: &[Design]) -> Result<(String, bool)> {
                 .help("compare models of one column, or of transforms of it such as its log"))
         }
     }
+}
+
+/// What tells responses apart. Letter case does so only in levels, and in columns that need it.
+fn response_of(design: &Design) -> (String, Vec<String>) {
+    let (response, frame) = (&design.responses[0], &design.frame);
+    let columns =
+        frame.numbers[response.number].expr.inputs().into_iter().map(|at| &*frame.inputs[at].name);
+    let levels = response.name.split(['"', '\'']).skip(1).step_by(2);
+    let exact: Vec<String> = columns.chain(levels).map(str::to_owned).collect();
+    (response.name.split_whitespace().collect::<String>().to_lowercase(), exact)
 }

@@ -1,8 +1,10 @@
 //! Whether one model contains another, and whether it is better.
 
+use foldhash::HashSet;
+
 use crate::design::Role;
 use crate::inference::Tester;
-use crate::{FTest, Fit, Formula, Result};
+use crate::{Coefficient, FTest, Fit, Formula, Result};
 
 /// `None` unless `larger` can fit whatever `smaller` can. `fit` fits a formula to the same rows.
 pub(super) fn test(
@@ -19,13 +21,16 @@ pub(super) fn test(
         ))
     };
     let has_random = smaller.hierarchy.is_some() || larger.hierarchy.is_some();
-    if added == 0 || has_random || sides(smaller)? != sides(larger)? {
+    if added == 0 || smaller.n != larger.n || has_random || sides(smaller)? != sides(larger)? {
         return Ok(None);
     }
-    let has = |fit: &Fit, name: &str| fit.coefficient(name).is_some();
+    let [in_smaller, in_larger] = [smaller, larger].map(|fit| {
+        fit.coefficients.iter().map(|each| Coefficient::key(&each.term)).collect::<HashSet<_>>()
+    });
+    let has = |keys: &HashSet<Vec<&str>>, name: &str| keys.contains(&Coefficient::key(name));
     let missing = smaller.design.terms.iter().filter(|term| term.role == Role::Predictor);
     let missing = missing.filter(|term| {
-        term.columns.clone().any(|column| !has(larger, &smaller.design.columns[column].name))
+        term.columns.clone().any(|column| !has(&in_larger, &smaller.design.columns[column].name))
     });
     let mut more: String =
         missing.map(|term| format!(" + {}", smaller.design.typed(term))).collect();
@@ -42,7 +47,7 @@ pub(super) fn test(
     let estimates = both.coefficients.iter().map(|coefficient| coefficient.estimate.unwrap_or(0.0));
     let estimates: Vec<f64> = std::iter::repeat_n(0.0, columns.start).chain(estimates).collect();
     let aliases = measured.basis().aliases;
-    let own = columns.filter(|&column| !has(smaller, &both.design.columns[column].name));
+    let own = columns.filter(|&column| !has(&in_smaller, &both.design.columns[column].name));
     Ok(Tester::new(covariance, &estimates, &aliases)
         .without(own, None)
         .filter(|test| test.df1 == added))

@@ -8,6 +8,7 @@ use crate::{Options, Result};
 
 impl Design {
     pub fn bind(formula: &Formula, source: &dyn Source, options: &Options) -> Result<Self> {
+        let condition = options.r#where.as_deref().map(Formula::of_condition).transpose()?;
         let mut binder = Binder::new(formula, source);
         let mut predictors = binder.expand(&formula.predictors, options)?;
         let groups = binder.groups(&predictors, options)?;
@@ -34,6 +35,9 @@ impl Design {
             binder.response(node, offset.as_ref(), options)?;
         }
         binder.option_columns(options)?;
+        if let Some(condition) = &condition {
+            binder.condition(condition)?;
+        }
         Ok(binder.finish())
     }
 }
@@ -53,9 +57,10 @@ impl Binder<'_> {
             .iter()
             .flat_map(|(endogenous, instruments)| [endogenous, instruments]);
         let nodes = formula.responses.iter().chain(&formula.absorbed).chain(instrumented);
-        let names = nodes.flat_map(Node::names).chain(options.columns());
+        let names = nodes.flat_map(Node::names);
         let names = names.chain(super::groups::group_names(&formula.predictors));
-        let taken: Vec<usize> = names.filter_map(|name| self.names.find(name).ok()).collect();
+        let mut taken = self.names.taken_by(options);
+        taken.extend(names.filter_map(|name| self.names.find(name).ok()));
         // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
         let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
         let columns = self.source.columns().iter().enumerate();
@@ -159,8 +164,12 @@ impl Binder<'_> {
         }
         let design = &mut self.design;
         let number = design.frame.number(&name, expr.clone());
-        if design.predictor_terms().any(|term| term.factor.is_none() && term.numbers == [number]) {
-            let error = self.formula.error(&node.span, "the response is also a predictor");
+        let is_it = |term: &&Term| {
+            term.role != Role::Extra && term.factor.is_none() && term.numbers == [number]
+        };
+        if let Some(term) = design.terms.iter().find(is_it) {
+            let role = if term.role == Role::Instrument { "an instrument" } else { "a predictor" };
+            let error = self.formula.error(&node.span, format!("the response is also {role}"));
             return Err(error.help("remove it from the right-hand side"));
         }
         let term = design.add_extra(&name, offset.into_iter().cloned().fold(expr, Expr::minus));

@@ -113,6 +113,11 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// How many rows have been used and read since the last part was finished.
+    pub fn counts(&self) -> [u64; 2] {
+        [self.tally.used, self.tally.read]
+    }
+
     /// The levels and counts since this was last called.
     pub fn finish_part(&mut self) -> (Vec<Arc<Levels>>, Tally) {
         let levels = self.coders.iter_mut().map(Coder::finish_part).collect();
@@ -186,6 +191,7 @@ impl<'a> Evaluator<'a> {
         let (frame, source) = (self.frame, self.source);
         let at = |row: usize, error: Error| error.at(source.locate(first_in_source.plus(row)));
         let keep = &mut [true; BLOCK_ROWS][..rows];
+        self.tally.outside += frame.subset.apply(inputs, first, keep);
         self.drop_incomplete(inputs, keep);
         if frame.keeps_gaps {
             let (numbers, factors, kept) = (Vec::new(), Vec::new(), &EVERY_ROW[..rows]);
@@ -266,27 +272,35 @@ impl<'a> Evaluator<'a> {
     }
 
     fn drop_incomplete(&mut self, inputs: &[Column<'_>], keep: &mut [bool]) {
-        fn mark<T: Copy>(values: &[T], keep: &mut [bool], is_missing: impl Fn(T) -> bool) -> u64 {
+        fn mark<T: Copy>(
+            values: &[T],
+            (wanted, keep): (&[bool], &mut [bool]),
+            is_missing: impl Fn(T) -> bool,
+        ) -> u64 {
             let mut missing = 0;
-            for (keep, &value) in keep.iter_mut().zip(values) {
+            for ((keep, &wanted), &value) in keep.iter_mut().zip(wanted).zip(values) {
                 *keep &= !is_missing(value);
-                missing += u64::from(is_missing(value));
+                missing += u16::from(wanted & is_missing(value));
             }
-            missing
+            missing.into()
         }
-        let mut any = 0;
+        let (wanted, mut any) = (&mut [false; BLOCK_ROWS][..keep.len()], 0);
+        wanted.copy_from_slice(keep);
         for (index, input) in inputs.iter().enumerate() {
             self.clean[index] = matches!(input, Column::Numbers(values) if all_finite(values));
             let missing = match input {
-                _ if self.clean[index] => 0,
-                Column::Numbers(values) => mark(values, keep, f64::is_nan),
-                Column::Labels(labels) => mark(labels.codes, keep, |code| code == MISSING),
+                _ if self.clean[index] || self.frame.inputs[index].is_optional => 0,
+                Column::Numbers(values) => mark(values, (wanted, keep), f64::is_nan),
+                Column::Labels(labels) => {
+                    mark(labels.codes, (wanted, keep), |code| code == MISSING)
+                }
             };
             self.tally.missing[index] += missing;
             any += missing;
         }
         if any > 0 {
-            self.tally.incomplete += keep.iter().filter(|keep| !**keep).count() as u64;
+            self.tally.incomplete +=
+                wanted.iter().zip(keep).filter(|(was, is)| **was != **is).count() as u64;
         }
     }
 }

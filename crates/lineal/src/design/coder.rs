@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frame::{Factor, Frame, Label};
 use super::tally::Unseen;
 use crate::numeric::{BLOCK_ROWS, Pairs};
-use crate::source::{Column, Dictionary, Levels, MISSING};
+use crate::source::{Column, Dictionary, Kind, Levels, MISSING};
 
 const NOT_LOOKED_UP: u32 = MISSING - 1;
 
@@ -18,6 +18,8 @@ pub(super) struct Coder {
     /// The entries of `translation` that this part has filled, of perhaps millions.
     filled: Vec<u32>,
     dictionary: u64,
+    /// Whether `found` has levels from an earlier dictionary.
+    has_changed: bool,
     numbers: Dictionary,
     pairs: Pairs,
 }
@@ -30,6 +32,7 @@ impl Coder {
             translation: Vec::new(),
             filled: Vec::new(),
             dictionary: 0,
+            has_changed: false,
             numbers: Dictionary::default(),
             pairs: Pairs::default(),
         }
@@ -43,7 +46,7 @@ impl Coder {
     pub fn finish_part(&mut self) -> Arc<Levels> {
         self.known.clone().unwrap_or_else(|| {
             self.filled.drain(..).for_each(|raw| self.translation[raw as usize] = NOT_LOOKED_UP);
-            self.pairs = Pairs::default();
+            (self.pairs, self.has_changed) = (Pairs::default(), false);
             Arc::new(std::mem::take(&mut self.found))
         })
     }
@@ -76,6 +79,7 @@ impl Coder {
                 {
                     coder.translation.clear();
                     coder.filled.clear();
+                    coder.has_changed = !coder.found.is_empty();
                 }
                 codes.copy_from_slice(labels.codes);
                 dictionary = Some(labels.dictionary);
@@ -92,7 +96,7 @@ impl Coder {
             }),
         }
 
-        let Self { known, found, translation, filled, numbers, pairs, .. } = coder;
+        let Self { known, found, translation, filled, has_changed, numbers, pairs, .. } = coder;
         let name = |raw: u32| -> std::borrow::Cow<'_, str> {
             match *label {
                 Label::Input(_) | Label::Number(_) => {
@@ -117,10 +121,14 @@ impl Coder {
             let translated = &mut translation[raw as usize];
             if *translated == NOT_LOOKED_UP {
                 *translated = match known {
-                    Some(known) => known.find(&name(raw)).unwrap_or(MISSING),
+                    Some(known) => find(frame, label, known, &name(raw)).unwrap_or(MISSING),
                     None => {
                         filled.push(raw);
-                        found.intern(&name(raw))
+                        // Only after a change of dictionary can a new code have an old name.
+                        match *has_changed {
+                            true => found.intern(&name(raw)),
+                            false => found.push(&name(raw)),
+                        }
                     }
                 };
             }
@@ -132,5 +140,15 @@ impl Coder {
                 }
             }
         }
+    }
+}
+
+/// The code of a known level. New rows may write a column of truth values as 0 and 1.
+fn find(frame: &Frame, label: &Label, known: &Levels, name: &str) -> Option<u32> {
+    match (label, name) {
+        (&Label::Input(input), "0" | "1") if frame.inputs[input].field.kind == Kind::Boolean => {
+            known.find(if name == "1" { "true" } else { "false" })
+        }
+        _ => known.find(name),
     }
 }

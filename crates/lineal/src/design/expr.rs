@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::formula::Operator;
 use crate::numeric::{BLOCK_ROWS, Double, vectorized};
-use crate::source::Column;
+use crate::source::{Column, MISSING};
 
 /// A number for each row. Positions refer to a frame's inputs and learned constants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,14 @@ fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
 }
 
 fn combine(left: &mut [f64], right: &[f64], function: impl Fn(f64, f64) -> f64) {
-    left.iter_mut().zip(right).for_each(|(left, &right)| *left = function(*left, right));
+    vectorized(
+        #[inline(always)]
+        || {
+            for (left, &right) in left.iter_mut().zip(right) {
+                *left = function(*left, right);
+            }
+        },
+    );
 }
 
 /// An undefined operand makes the answer undefined too, not false.
@@ -110,7 +117,8 @@ impl Expr {
                 (Self::Is(_, level), Column::Labels(labels)) => {
                     let wanted = labels.dictionary.levels().find(level);
                     for (out, &code) in out.iter_mut().zip(labels.codes) {
-                        *out = f64::from(u8::from(Some(code) == wanted));
+                        let is = f64::from(u8::from(Some(code) == wanted));
+                        *out = if code == MISSING { f64::NAN } else { is };
                     }
                 }
                 (_, Column::Numbers(values)) => out.copy_from_slice(values),
@@ -150,6 +158,10 @@ impl Expr {
                 of.evaluate(inputs, learned, out);
                 map(out, |x| learned[*family].at(x, *degree));
             }
+            Self::Sum(items) if let [(false, of), (true, Self::Constant(less))] = &items[..] => {
+                of.evaluate(inputs, learned, out);
+                map(out, |x| x - less);
+            }
             Self::Sum(items) => {
                 let item_values = &mut [0.0; BLOCK_ROWS][..out.len()];
                 out.fill(0.0);
@@ -158,6 +170,10 @@ impl Expr {
                     let sign = if *minus { -1.0 } else { 1.0 };
                     combine(out, item_values, |sum, value| sum + sign * value);
                 }
+            }
+            Self::Binary(Operator::Times, of, by) if let Self::Constant(by) = **by => {
+                of.evaluate(inputs, learned, out);
+                map(out, |x| x * by);
             }
             Self::Binary(operator, left, right) => {
                 let other = &mut [0.0; BLOCK_ROWS][..out.len()];
@@ -222,8 +238,21 @@ fn operate(operator: Operator, left: &mut [f64], right: &[f64]) {
         Operator::AtMost => compare(left, right, |a, b| a <= b),
         Operator::Greater => compare(left, right, |a, b| a > b),
         Operator::AtLeast => compare(left, right, |a, b| a >= b),
-        Operator::And => compare(left, right, |a, b| a != 0.0 && b != 0.0),
-        Operator::Bar | Operator::DoubleBar => compare(left, right, |a, b| a != 0.0 || b != 0.0),
+        // As in R, one side can settle these even if the other is undefined.
+        Operator::And => {
+            combine(
+                left,
+                right,
+                |a, b| if a == 0.0 || b == 0.0 { 0.0 } else { (a * b).abs().signum() },
+            )
+        }
+        Operator::Bar | Operator::DoubleBar => {
+            combine(
+                left,
+                right,
+                |a, b| if a.abs() > 0.0 || b.abs() > 0.0 { 1.0 } else { (a + b).abs() },
+            )
+        }
         Operator::Tilde | Operator::Colon => unreachable!("the binder refuses these in arithmetic"),
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::expr::{Expr, Polynomials};
 use super::groups::Within;
 use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
-use crate::{Error, Result, words};
+use crate::{Error, Options, Result, words};
 
 /// The position in every frame's numbers of the constant 1.
 pub(crate) const ONE: usize = 0;
@@ -25,11 +25,11 @@ pub(crate) struct Frame {
     /// Drop and count the rows with an undefined value or an unseen level, as suits new data.
     /// Otherwise they are errors.
     pub lenient: bool,
-    /// The only rows to use, if not all.
+    pub subset: super::Subset,
+    /// The only rows of the subset to use, if not all.
     pub sample: Option<super::Sample>,
     pub within: Within,
     /// Hand over every row as it was read, in [`Block::raw`](super::Block::raw), and nothing else.
-    #[serde(default)]
     pub keeps_gaps: bool,
 }
 
@@ -38,6 +38,8 @@ pub(crate) struct Input {
     pub name: String,
     pub field: Field,
     pub form: Form,
+    /// Whether only the subset's condition reads it, so that a gap need not drop a row.
+    pub is_optional: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +82,7 @@ impl Default for Frame {
             learned: Vec::new(),
             weights: None,
             lenient: false,
+            subset: Default::default(),
             sample: None,
             within: Within::default(),
             keeps_gaps: false,
@@ -101,12 +104,14 @@ fn position_or_push<T>(
 impl Frame {
     /// The position of an input, which is added if it is new. So for the methods below.
     pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
-        let make = || Input { name: name.to_owned(), field: field.clone(), form };
+        let make =
+            || Input { name: name.to_owned(), field: field.clone(), form, is_optional: false };
         let input = position_or_push(
             &mut self.inputs,
             |input| input.form == form && input.name == name,
             make,
         );
+        self.inputs[input].is_optional = false;
         if form == Form::Numbers {
             self.number(name, Expr::Input(input));
         }
@@ -116,6 +121,15 @@ impl Frame {
     pub fn number(&mut self, name: &str, expr: Expr) -> usize {
         let make = || Number { name: name.to_owned(), expr: expr.clone() };
         position_or_push(&mut self.numbers, |number| number.expr == expr, make)
+    }
+
+    /// An expression of another frame's inputs, as one of this frame's.
+    pub fn adopt(&mut self, mut expr: Expr, from: &Self) -> Expr {
+        expr.move_inputs(&mut |input| {
+            let Input { name, field, form, .. } = &from.inputs[input];
+            self.input(name, field, *form)
+        });
+        expr
     }
 
     pub fn factor(&mut self, name: &str, label: Label, reference: Option<String>) -> usize {
@@ -194,6 +208,17 @@ pub(crate) struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(source: &'a dyn Source) -> Self {
         Self { source, exact: source.columns().iter().map(String::as_str).zip(0..).collect() }
+    }
+
+    /// The columns that the options give a job to.
+    pub fn taken_by(&self, options: &Options) -> Vec<usize> {
+        let parts = options.columns().flat_map(|name| self.parts(name));
+        parts.filter_map(|name| self.find(name).ok()).collect()
+    }
+
+    /// An option's column, or if there is none of that name, the two or more of `a:b`.
+    pub fn parts<'n>(&self, name: &'n str) -> Vec<&'n str> {
+        if self.find(name).is_ok() { vec![name] } else { name.split([':', '^']).collect() }
     }
 
     /// The column of exactly this name, or else the only one that differs just in letter case,

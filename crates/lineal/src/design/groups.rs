@@ -24,6 +24,8 @@ pub(crate) struct Absorbed {
     pub nested: u64,
     /// By factor and level, what a row of unit weight adds to its leverage.
     pub leverages: Arc<Vec<Vec<f64>>>,
+    /// By column, its mean and its length about that, before the effects were taken from it.
+    pub before: Vec<(f64, f64)>,
 }
 
 impl Absorbed {
@@ -72,19 +74,26 @@ impl Within {
         codes: &[[u32; BLOCK_ROWS]],
         buffers: &'a mut [[f64; BLOCK_ROWS]],
     ) {
-        let width = self.numbers.len();
-        for (index, (&number, buffer)) in self.numbers.iter().zip(buffers).enumerate() {
-            let values = &mut buffer[..numbers[number].len()];
-            values.copy_from_slice(numbers[number]);
+        let (width, rows) = (self.numbers.len(), numbers[super::ONE].len());
+        for (&number, buffer) in self.numbers.iter().zip(&mut *buffers) {
+            buffer[..rows].copy_from_slice(numbers[number]);
+        }
+        // Eight effects share a cache line, and many more buffers would not stay in the cache.
+        for (first, buffers) in (0..).step_by(8).zip(buffers.chunks_mut(8)) {
             for table in &self.tables {
-                let effects = &table.effects[index..];
-                let rows = codes[table.factor].iter().zip(numbers[table.multiplier]);
-                for (value, (&code, multiplier)) in values.iter_mut().zip(rows) {
-                    *value -= multiplier * effects.get(code as usize * width).unwrap_or(&0.0);
+                let rows = (0..BLOCK_ROWS).zip(&codes[table.factor]).zip(numbers[table.multiplier]);
+                for ((row, &code), multiplier) in rows {
+                    let effects = table.effects.get(code as usize * width + first..);
+                    for (buffer, effect) in buffers.iter_mut().zip(effects.unwrap_or_default()) {
+                        buffer[row] -= multiplier * effect;
+                    }
                 }
             }
-            numbers[number] = values;
         }
+        self.numbers
+            .iter()
+            .zip(buffers)
+            .for_each(|(&number, buffer)| numbers[number] = &buffer[..rows]);
     }
 }
 

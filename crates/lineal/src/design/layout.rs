@@ -174,7 +174,7 @@ fn check_size(columns: usize, entries: usize) -> Result<()> {
         .help("use fewer terms, or absorb the factors with many levels: `y ~ x | firm + year`"))
 }
 
-fn width(frame: &Frame, coding: &Coding) -> usize {
+pub(super) fn width(frame: &Frame, coding: &Coding) -> usize {
     match *coding {
         Coding::Numbers(count) => count,
         Coding::Contrasts(factor) => frame.levels(factor).len().saturating_sub(1),
@@ -229,25 +229,18 @@ impl Frame {
         }
     }
 
-    /// Fixes a factor's levels, unless they are known: the reference first, then a data frame's
-    /// own order, else numeric order, else code-point order.
+    /// Fixes a factor's levels, unless they are known: the reference first, then the rest in order.
     pub fn settle(&mut self, factor: usize, found: &Levels) -> Result<()> {
         let factor = &mut self.factors[factor];
         if factor.levels.is_some() {
             return Ok(());
         }
-        let mut names: Vec<&str> = found.names().collect();
-        names.sort_unstable();
-        let number = |name: &str| name.parse().ok().filter(|number: &f64| number.is_finite());
-        if names.iter().all(|name| number(name).is_some()) {
-            names.sort_by(|a, b| {
-                number(a).partial_cmp(&number(b)).unwrap_or(std::cmp::Ordering::Equal)
-            });
-        }
-        if let Label::Input(input) = factor.label {
-            let order: Levels = self.inputs[input].field.order.iter().collect();
-            names.sort_by_key(|name| order.find(name).unwrap_or(MISSING));
-        }
+        let own = if let Label::Input(at) = factor.label {
+            &self.inputs[at].field.order[..]
+        } else {
+            &[]
+        };
+        let mut names = found.in_order(own);
         if let Some(reference) = &factor.reference {
             let Some(at) = names.iter().position(|name| name == reference) else {
                 let error = Error::model(format!(

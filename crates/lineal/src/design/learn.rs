@@ -1,13 +1,13 @@
-//! Learns what `center`, `scale` and `poly` need from the rows that the fit will use.
+//! What must be learned from the rows before a fit: which to hold out, and what transforms need.
 
 use serde::{Deserialize, Serialize};
 
 use super::expr::Polynomials;
-use super::{Design, Expr, Frame};
+use super::{Design, Expr, Frame, Split};
 use crate::formula::Operator;
 use crate::moments::{Measured, measure};
 use crate::solve::Basis;
-use crate::{Error, Executor, Result};
+use crate::{Error, Executor, Options, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Lesson {
@@ -23,6 +23,24 @@ pub(super) enum Goal {
     Scale,
     /// Polynomials up to this degree that are orthonormal over the rows, as R's.
     Orthogonal(usize),
+}
+
+/// Sets aside the share of the rows that the options ask for, which takes a reading to count them.
+pub(crate) fn hold_out(
+    executor: &Executor<'_>,
+    frame: &mut Frame,
+    options: &Options,
+) -> Result<()> {
+    let Some(share) = options.holdout.filter(|_| frame.subset.split.is_none()) else {
+        return Ok(());
+    };
+    if executor.is_remote() {
+        return Err(Error::usage("rows on a cluster have no places to hold a share out by")
+            .help("split the data there, and give one part as the holdout"));
+    }
+    let counted = unweighted(executor, frame, std::iter::empty())?;
+    frame.subset.split = Some(Split::new(&counted.read_by_part, share, options.seed.unwrap_or(0)));
+    Ok(())
 }
 
 pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> {
@@ -58,7 +76,7 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
     Ok(())
 }
 
-fn nesting(expr: &Expr) -> usize {
+pub(super) fn nesting(expr: &Expr) -> usize {
     usize::from(matches!(expr, Expr::Learned { .. }))
         + expr.children().into_iter().map(nesting).max().unwrap_or(0)
 }
@@ -74,8 +92,12 @@ fn unweighted<'a>(
     frame: &Frame,
     columns: impl Iterator<Item = (&'a Lesson, Expr)>,
 ) -> Result<Measured> {
-    let mut rows =
-        Frame { inputs: frame.inputs.clone(), learned: frame.learned.clone(), ..Frame::default() };
+    let mut rows = Frame {
+        inputs: frame.inputs.clone(),
+        learned: frame.learned.clone(),
+        subset: frame.subset.clone(),
+        ..Frame::default()
+    };
     rows.weights = frame.weights.map(|weights| {
         let counts = Expr::binary(
             Operator::NotEqual,

@@ -65,9 +65,36 @@ impl Line {
         result
     }
 
+    /// This line plus a multiple of another, from this one's origin.
+    pub fn plus(&self, times: f64, other: &Self) -> Self {
+        let mut sum = self.clone();
+        for (column, (slope, origin)) in other.slopes.iter().zip(&other.origin).enumerate() {
+            sum.slopes[column] += times * slope;
+            sum.slopes[CONSTANT] += times * slope * (self.origin[column] - origin);
+        }
+        sum
+    }
+
+    /// Zero everywhere, from the same origin.
+    pub fn zeroed(&self) -> Self {
+        Self { origin: self.origin.clone(), slopes: vec![0.0; self.slopes.len()] }
+    }
+
+    /// The ordinary coefficients, whose origin is zero.
+    pub fn coefficients(&self) -> Vec<f64> {
+        Self::through_zero(vec![0.0; self.slopes.len()]).plus(1.0, self).slopes
+    }
+
     /// Its value for each row of a block.
     pub fn evaluate(&self, design: &Design, block: &Block<'_>, out: &mut [f64]) {
         self.sum(design, block, out, |term| term);
+    }
+
+    /// The same with the design's offset added.
+    pub fn predict(&self, design: &Design, block: &Block<'_>, out: &mut [f64]) {
+        self.evaluate(design, block, out);
+        let offsets = design.offset.map_or(&[][..], |offset| block.numbers[offset]);
+        out.iter_mut().zip(offsets).for_each(|(value, offset)| *value += offset);
     }
 
     /// The sum of the sizes of its terms, against which its value's rounding is judged.

@@ -16,6 +16,7 @@ mod line;
 mod outcome;
 mod sample;
 mod saved;
+mod subset;
 mod tally;
 mod values;
 
@@ -29,10 +30,11 @@ pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
 pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
-pub(crate) use learn::learn;
+pub(crate) use learn::{hold_out, learn};
 pub(crate) use line::Line;
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
+pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
 
 use crate::numeric::Shift;
@@ -149,6 +151,17 @@ impl Role {
     }
 }
 
+impl Term {
+    pub fn has_part(&self, part: &Part) -> bool {
+        self.parts.iter().any(|own| own.name == part.name)
+    }
+
+    /// Whether it is an interaction of all the other's variables with more.
+    pub fn contains(&self, other: &Self) -> bool {
+        self.parts.len() > other.parts.len() && other.parts.iter().all(|part| self.has_part(part))
+    }
+}
+
 impl Coding {
     pub fn factor(&self) -> Option<usize> {
         match *self {
@@ -238,6 +251,27 @@ impl Design {
         })
     }
 
+    pub fn columns_with(&self, role: Role) -> Vec<usize> {
+        self.terms
+            .iter()
+            .filter(|term| term.role == role)
+            .flat_map(|term| term.columns.clone())
+            .collect()
+    }
+
+    pub fn is_instrumented(&self) -> bool {
+        self.terms.iter().any(|term| term.role == Role::Endogenous)
+    }
+
+    /// The columns that are taken to be unrelated to the errors.
+    pub fn exogenous(&self) -> Vec<usize> {
+        let constant = self.columns_with(Role::Constant).into_iter().filter(|_| self.intercept);
+        constant
+            .chain(self.columns_with(Role::Predictor))
+            .chain(self.columns_with(Role::Instrument))
+            .collect()
+    }
+
     /// A term as a formula must spell it.
     pub fn typed(&self, term: &Term) -> String {
         let is_column =
@@ -248,6 +282,16 @@ impl Design {
             false => format!("({})", part.name),
         };
         term.parts.iter().map(typed).collect::<Vec<_>>().join(":")
+    }
+
+    /// For each part of a column's term, which of the part's own columns it multiplies. The first
+    /// part varies fastest.
+    pub fn parts_of(&self, column: usize) -> impl Iterator<Item = (&Part, usize)> {
+        let term = &self.terms[self.columns[column].term];
+        term.parts.iter().scan(column - term.columns.start, |rest, part| {
+            let width = layout::width(&self.frame, &part.coding);
+            Some((part, std::mem::replace(rest, *rest / width) % width))
+        })
     }
 
     /// The first column of a term.
@@ -289,6 +333,7 @@ impl Design {
         frame.numbers.truncate(numbers);
         frame.factors.truncate(factors);
         frame.weights = None;
+        frame.subset = Subset::default();
         frame.lenient = true;
         design
     }

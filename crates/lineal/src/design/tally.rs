@@ -10,6 +10,8 @@ use super::frame::Frame;
 pub(crate) struct Tally {
     pub read: u64,
     pub used: u64,
+    /// Rows outside the frame's subset, which count in nothing below.
+    pub outside: u64,
     /// Rows that lack any input.
     pub incomplete: u64,
     /// For each input, the rows that lack it.
@@ -59,6 +61,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.read += other.read;
         self.used += other.used;
+        self.outside += other.outside;
         self.incomplete += other.incomplete;
         self.zero_weight += other.zero_weight;
         self.undefined += other.undefined;
@@ -67,6 +70,11 @@ impl Tally {
             total.rows += more.rows;
             more.examples.iter().for_each(|level| total.remember(level));
         }
+    }
+
+    /// The rows that were to be used.
+    pub fn wanted(&self) -> u64 {
+        self.read - self.outside
     }
 
     /// The columns that had gaps, and how many each had.
@@ -80,7 +88,7 @@ impl Tally {
         gaps
     }
 
-    /// `` `a` 3 and `b` 1 ``
+    /// ``3 in `a` and 1 in `b` ``
     pub fn gaps_in_words(&self, frame: &Frame) -> String {
         let each = |(name, missing)| format!("{} in `{name}`", crate::words::count(missing));
         crate::words::list(self.gaps(frame).into_iter().map(each))

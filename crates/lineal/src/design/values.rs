@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use chrono::{NaiveDate, NaiveDateTime};
+
 use super::expr::Polynomials;
 use super::frame::Names;
 use super::learn::{Goal, Lesson};
@@ -85,10 +87,14 @@ impl<'a> Binder<'a> {
         Ok(self.design.frame.number(name, Expr::Input(input)))
     }
 
-    /// The factor that is the column that an option names.
+    /// The factor that is the column that an option names, or else the combinations of `a:b`.
     pub fn named_factor(&mut self, name: &str) -> Result<usize> {
-        let input = self.input(self.names.find(name)?, Form::Labels)?;
-        Ok(self.design.frame.factor(name, Label::Input(input), None))
+        let mut parts = Vec::new();
+        for name in self.names.parts(name) {
+            let input = self.input(self.names.find(name)?, Form::Labels)?;
+            parts.push(self.design.frame.factor(name, Label::Input(input), None));
+        }
+        Ok(self.design.frame.cross(&parts).expect("a name has at least one part"))
     }
 
     pub fn name_of(&self, node: &Node) -> String {
@@ -117,7 +123,7 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn is_categorical(&self, node: &Node) -> Result<bool> {
+    pub fn is_categorical(&self, node: &Node) -> Result<bool> {
         let node = unwrapped(node);
         Ok(match &node.syntax {
             Syntax::Name(_) => {
@@ -180,18 +186,29 @@ impl<'a> Binder<'a> {
     }
 
     fn binary(&mut self, operator: Operator, left: &Node, right: &Node) -> Result<Expr> {
+        if let Some(instant) = self.instant(right, left)? {
+            return Ok(Expr::binary(operator, self.number(left)?, instant));
+        } else if let Some(instant) = self.instant(left, right)? {
+            return Ok(Expr::binary(operator, instant, self.number(right)?));
+        }
         let is_text = |node: &Node| matches!(node.bare().syntax, Syntax::Text(_));
         if matches!(operator, Operator::Equal | Operator::NotEqual)
             && (is_text(left) || is_text(right))
         {
             let (column, level) = if is_text(right) { (left, right) } else { (right, left) };
-            let is = Expr::Is(self.input(self.column(column)?, Form::Labels)?, self.level(level)?);
+            let (column, mut level) = (self.column(column)?, self.level(level)?);
+            if self.field(column)?.kind == Kind::Boolean {
+                level.make_ascii_lowercase();
+            }
+            let is = Expr::Is(self.input(column, Form::Labels)?, level);
             return Ok(if operator == Operator::Equal {
                 is
             } else {
                 Expr::Constant(1.0).minus(is)
             });
         }
+        self.check_logic(operator, left, right)?;
+        self.check_logic(operator, right, left)?;
         let (left, right) = (self.number(left)?, self.number(right)?);
         Ok(match (operator, &right) {
             (Operator::Power, &Expr::Constant(exponent @ 2.0..=MAX_DEGREE))
@@ -201,6 +218,47 @@ impl<'a> Binder<'a> {
             }
             _ => Expr::binary(operator, left, right),
         })
+    }
+
+    /// Refuses slips that have a meaning, but never the one intended.
+    fn check_logic(&self, operator: Operator, side: &Node, other: &Node) -> Result<()> {
+        let joins = |of| matches!(of, Operator::And | Operator::Bar | Operator::DoubleBar);
+        let compares = |of: Operator| of.is_logical() && !joins(of);
+        let is_date = |column| {
+            self.field(column).is_ok_and(|of| matches!(of.kind, Kind::Date | Kind::DateTime))
+        };
+        let (problem, help) = match side.syntax {
+            Syntax::Binary(inner, ..) if compares(operator) && compares(inner) => {
+                ("comparisons cannot be chained", "join them: 20 < age & age < 30")
+            }
+            _ if side.uses_columns() => return Ok(()),
+            _ if joins(operator) => {
+                ("this is no comparison", "compare on each side: year == 2001 | year == 2002")
+            }
+            _ if compares(operator) && self.column(other).is_ok_and(is_date) => {
+                ("a date is compared with a number here", "put a date in quotes: \"2024-03-15\"")
+            }
+            _ => return Ok(()),
+        };
+        Err(self.formula.error(&side.span, problem).help(help))
+    }
+
+    /// Quoted text beside a column of dates, in that column's units.
+    fn instant(&self, node: &Node, beside: &Node) -> Result<Option<Expr>> {
+        let (Syntax::Text(text), Syntax::Name(_)) = (&node.bare().syntax, &beside.bare().syntax)
+        else {
+            return Ok(None);
+        };
+        let unit = match self.field(self.column(beside)?)?.kind {
+            Kind::Date => 86_400e6,
+            Kind::DateTime => 1e6,
+            _ => return Ok(None),
+        };
+        let midnight = |_| text.parse::<NaiveDate>().map(NaiveDateTime::from);
+        let time = text.replace(' ', "T").parse().or_else(midnight).map_err(|_| {
+            self.formula.error(&node.span, "expected a date like 2024-03-15 or 2024-03-15 14:30:00")
+        })?;
+        Ok(Some(Expr::Constant(time.and_utc().timestamp_micros() as f64 / unit)))
     }
 
     fn call(&mut self, node: &Node, name: &str, arguments: &[Argument]) -> Result<Expr> {

@@ -18,6 +18,8 @@ pub struct Meaning {
     pub of: String,
     /// The effect on that: in its units, or in per cent.
     pub effect: Option<f64>,
+    /// Its confidence interval.
+    pub interval: Option<[f64; 2]>,
     /// Whether the coefficient has an estimate.
     pub is_estimable: bool,
     /// Whether the effect is in per cent.
@@ -67,7 +69,7 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
         fit.generalized.as_ref().map_or(fit.response.clone(), |model| model.subject(&fit.response));
     let meaning = |(column, coefficient): (usize, &crate::Coefficient)| {
         let term = &design.terms[design.columns[column].term];
-        let levels = levels(design, term, column);
+        let levels = levels(design, column);
         let numeric: Vec<&str> = (term.parts.iter())
             .filter(|part| column != CONSTANT && part.coding.factor().is_none())
             .map(|part| part.name.as_str())
@@ -94,6 +96,9 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
             term: coefficient.term.clone(),
             of: response.as_ref().map_or(&plain, |(input, _)| input).clone(),
             effect: coefficient.estimate.map(effect).and_then(finite),
+            interval: (coefficient.conf_low.zip(coefficient.conf_high))
+                .map(|(low, high)| [low, high].map(effect))
+                .filter(|ends| ends.iter().all(|end| end.is_finite())),
             is_estimable: coefficient.estimate.is_some(),
             is_percent: response.is_some() && !is_baseline,
             is_baseline,
@@ -125,35 +130,20 @@ fn logarithm(design: &Design, number: usize) -> Option<(String, f64)> {
     Some((of.to_owned(), base))
 }
 
-/// The levels of one of a term's columns, among which the first part varies fastest.
-fn levels(design: &Design, term: &Term, column: usize) -> Vec<Condition> {
-    let mut index = column - term.columns.start;
-    let level = |part: &Part| {
-        let (count, factor) = match part.coding {
-            Coding::Numbers(count) => (count, None),
-            Coding::Contrasts(factor) => (design.frame.levels(factor).len() - 1, Some(factor)),
-            Coding::Indicators(factor) => (design.frame.levels(factor).len(), Some(factor)),
-        };
-        let own = index % count;
-        index /= count;
-        let levels = design.frame.levels(factor?);
-        let value = levels.name((levels.len() - count + own) as u32).to_owned();
+fn levels(design: &Design, column: usize) -> Vec<Condition> {
+    let level = |(part, own): (&Part, usize)| {
+        let code = own + usize::from(matches!(part.coding, Coding::Contrasts(_)));
+        let value = design.frame.levels(part.coding.factor()?).name(code as u32).to_owned();
         Some(Condition { variable: part.name.clone(), value })
     };
-    term.parts.iter().filter_map(level).collect()
-}
-
-fn has_part(term: &Term, part: &Part) -> bool {
-    term.parts.iter().any(|own| own.name == part.name)
+    design.parts_of(column).filter_map(level).collect()
 }
 
 /// Where the interactions that hold a term vanish.
 fn only_at(design: &Design, term: &Term) -> Vec<Condition> {
     let mut conditions = Vec::new();
-    let holders = design
-        .predictor_terms()
-        .filter(|other| term.parts.iter().all(|part| has_part(other, part)));
-    for part in holders.flat_map(|other| &other.parts).filter(|part| !has_part(term, part)) {
+    let holders = design.predictor_terms().filter(|other| other.contains(term));
+    for part in holders.flat_map(|other| &other.parts).filter(|part| !term.has_part(part)) {
         let value = part.coding.factor().map_or("0", |factor| design.frame.levels(factor).name(0));
         let condition = Condition { variable: part.name.clone(), value: value.to_owned() };
         if !conditions.contains(&condition) {
@@ -170,7 +160,7 @@ fn curve_in(design: &Design, term: &Term) -> Option<String> {
     };
     let own = inputs(term);
     let shares_a_part = |other: &Term| {
-        other.parts.iter().any(|part| part.coding.factor().is_none() && has_part(term, part))
+        other.parts.iter().any(|part| part.coding.factor().is_none() && term.has_part(part))
     };
     let others = design.predictor_terms().filter(|other| !shares_a_part(other));
     let shared = match term.numbers.len() {

@@ -13,7 +13,7 @@ pub(crate) use rows::ExamplesPass;
 use crate::design::{CONSTANT, Line};
 use crate::moments::{Measured, Moments};
 use crate::numeric::{Double, finite};
-use crate::{Balance, DescentMove, Error, Executor, Fit, Method, Result};
+use crate::{Balance, DescentMove, Error, Executor, Fit, Method, Result, Summary};
 
 /// How many columns of the design are written out.
 const COLUMNS: usize = 5;
@@ -113,6 +113,19 @@ pub struct BoostStep {
     pub mse: f64,
 }
 
+impl Explanation {
+    /// The fit's summary with this added, in the shape of `explain --json`.
+    pub fn with_summary<'a>(&'a self, summary: &'a Summary) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Both<'a> {
+            #[serde(flatten)]
+            summary: &'a Summary,
+            explanation: &'a Explanation,
+        }
+        Both { summary, explanation: self }
+    }
+}
+
 impl Fit {
     /// How to read each coefficient.
     pub fn meanings(&self) -> Vec<Meaning> {
@@ -170,12 +183,7 @@ impl Fit {
     }
 
     fn squares(&self, measured: &Measured, y: usize) -> Squares {
-        let (moments, is_centered) = (&measured.moments, measured.has_constant());
-        let total = match is_centered {
-            false => moments.length(y),
-            true if moments.is_constant(y) => 0.0,
-            true => moments.centered_length(y).value(),
-        };
+        let (total, is_centered) = (measured.total(y).value(), measured.has_constant());
         let (total, residual) =
             (product(total, total), self.rmse.and_then(|rmse| product(rmse, rmse * self.n as f64)));
         let explained = total.zip(self.r_squared).map(|(total, share)| total * share);

@@ -11,7 +11,7 @@ use pass::{Sums, Target};
 use crate::design::{Frame, Input, Names};
 use crate::numeric::finite;
 use crate::picture::{self, Cloud, Extent, Sampling, Variable};
-use crate::source::{Form, Kind, Levels, Place, Source};
+use crate::source::{Form, Kind, Place, Source};
 use crate::{Error, Executor, Note, Options, Result, words};
 
 /// How to explore.
@@ -107,7 +107,8 @@ pub fn explore<'a>(data: impl Into<Executor<'a>>, options: &ExploreOptions) -> R
         return Err(Error::data("there are no rows of data").at(Place::whole(source.name())));
     }
     if target.is_none() {
-        let message = if let [other, one] = ordered(&frame.inputs[at], &folded.state[at].levels)[..]
+        let message = if let [other, one] =
+            folded.state[at].levels.in_order(&frame.inputs[at].field.order)[..]
         {
             let message =
                 format!("`{name}` counts as 1 where it is {one:?} and 0 where it is {other:?}.");
@@ -149,7 +150,7 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
                     at
                 };
                 let form = if field.kind == Kind::Text { Form::Labels } else { Form::Numbers };
-                frame.inputs.push(Input { name: name.clone(), field, form });
+                frame.inputs.push(Input { name: name.clone(), field, form, is_optional: false });
             }
             Err(error) if wanted == Some(column) => return Err(error),
             Err(error) => notes.push(Note::new(
@@ -169,13 +170,6 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
         notes.push(Note::new("default_target", message));
     }
     Ok((frame, at, notes))
-}
-
-/// Levels in a data frame's own order, or else in code-point order.
-fn ordered<'a>(input: &Input, levels: &'a Levels) -> Vec<&'a str> {
-    let mut names: Vec<&str> = levels.names().collect();
-    names.sort_by_key(|name| (input.field.order.iter().position(|level| level == name), *name));
-    names
 }
 
 fn describe(index: usize, input: &Input, sums: &Sums, missing: u64) -> Description {
@@ -275,7 +269,7 @@ impl Exploration {
         let (input, sums) =
             (&self.reading.frame.inputs[column.input], &self.reading.sums[column.input]);
         let levels: Vec<String> =
-            ordered(input, &sums.levels).into_iter().map(str::to_owned).collect();
+            sums.levels.in_order(&input.field.order).into_iter().map(str::to_owned).collect();
         let extent = match input.form {
             Form::Labels => Extent::levels(levels.len()),
             Form::Numbers => {

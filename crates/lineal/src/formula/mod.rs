@@ -79,6 +79,12 @@ impl Formula {
         &self.text
     }
 
+    /// A condition on rows, held as the predictors of no response.
+    pub(crate) fn of_condition(text: &str) -> Result<Self> {
+        let (text, predictors) = (text.trim().to_owned(), parse(text.trim())?);
+        Ok(Self { text, responses: Vec::new(), predictors, absorbed: None, instrumented: None })
+    }
+
     /// A column's name as a formula must spell it: in backticks, if it needs them.
     pub fn quote(name: &str) -> String {
         if lex::is_plain_name(name) {

@@ -8,8 +8,9 @@ use std::ops::Range;
 use super::wald::Restriction;
 use super::{Covariance, Tester};
 use crate::design::{CONSTANT, Design};
+use crate::distribution::Distribution;
 use crate::solve::Alias;
-use crate::{Error, Fit, Result, words};
+use crate::{Coefficient, Error, Fit, Result, words};
 
 impl Fit {
     /// Runs the tests that the options ask for. `estimates` is by design column.
@@ -30,6 +31,20 @@ impl Fit {
                 Error::model("these hypotheses cannot be tested together")
                     .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses")
             })?);
+            let df = self.test.and_then(|test| test.df2);
+            let distribution = df.map_or(Distribution::Normal, |df| Distribution::T(df as f64));
+            let reach = distribution.upper_quantile((1.0 - self.level) / 2.0);
+            let only = restrictions.first().filter(|_| restrictions.len() == 1);
+            self.summary.difference =
+                only.and_then(|only| tester.difference(only)).map(|(gap, std_error)| {
+                    let mut difference = Coefficient {
+                        term: text.clone(),
+                        estimate: Some(gap),
+                        ..Coefficient::default()
+                    };
+                    difference.infer(std_error, distribution, reach);
+                    difference
+                });
         }
         if self.options.anova {
             let is_classical =

@@ -196,6 +196,7 @@ pub(crate) struct ClusterPass {
 
 impl Pass for ClusterPass {
     type State = Vec<ByGroup>;
+    const JOINS_PARTS: bool = true;
 
     fn start(&self) -> Vec<ByGroup> {
         self.factors.iter().map(|&factor| ByGroup::new(factor, self.scoring.origin.len())).collect()
@@ -257,13 +258,13 @@ impl Series {
         Ok(())
     }
 
-    /// The rows from the earliest on, and how many repeat a time. Those keep the data's order.
-    pub fn sorted(&self) -> (Vec<&[f64]>, usize) {
+    /// The rows from the earliest on, and how many each time has. Those keep the data's order.
+    pub fn sorted(&self) -> (Vec<&[f64]>, Vec<usize>) {
         let mut order: Vec<(f64, usize)> = self.times.iter().copied().zip(0..).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         let width = self.values.len() / self.times.len().max(1);
-        let ties = order.windows(2).filter(|pair| pair[0].0 == pair[1].0).count();
-        (order.iter().map(|(_, row)| &self.values[row * width..][..width]).collect(), ties)
+        let counts = order.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).collect();
+        (order.iter().map(|(_, row)| &self.values[row * width..][..width]).collect(), counts)
     }
 }
 

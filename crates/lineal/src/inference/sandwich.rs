@@ -206,7 +206,8 @@ impl Sandwich<'_> {
         let series = executor
             .run(&self.design.frame, &SeriesPass { scoring: self.scoring(), whitening, time })?
             .state;
-        let ((scores, ties), size) = (series.sorted(), self.whitener().rows.len());
+        let ((scores, times), size) = (series.sorted(), self.whitener().rows.len());
+        let has_ties = times.len() < scores.len();
         let (mut matrix, mut window, mut windows) =
             (Mat::zeros(size, size), vec![0.0; size], Vec::new());
         for last in 0..scores.len() + lags {
@@ -228,12 +229,12 @@ impl Sandwich<'_> {
         inferred.used.kind = "hac".to_owned();
         inferred.used.description =
             format!("Newey-West over {name}, {}", words::counted(lags as u64, "lag"));
-        if ties > 0 && self.design.absorbs() {
+        if has_ties && self.design.absorbs() {
             let error = Error::model(format!(
                 "hac errors need one row for each `{name}`, but this is a panel"
             ));
             return Err(error.help("cluster by the unit, or by the unit and the time"));
-        } else if ties > 0 {
+        } else if has_ties {
             let message = format!(
                 "Some rows share a value of `{name}`, and are taken in the data's order. For a panel, cluster instead."
             );

@@ -37,35 +37,42 @@ impl<'a> Tester<'a> {
         Self { covariance, root, estimates, aliases, own_dfs: Vec::new() }
     }
 
+    /// How far a restriction is from holding, and that gap's standard error, if it is known.
+    /// `direction` gets the unit vector along which the gap varies.
+    fn gap(
+        &self,
+        Restriction { combination, value }: &Restriction,
+        direction: &mut [f64],
+    ) -> Option<(f64, f64)> {
+        let Covariance { std_errors, blind, scale, .. } = self.covariance;
+        let is_unknown =
+            |&(column, _): &(usize, f64)| std_errors[column].is_none() && !self.is_aliased(column);
+        if blind.as_ref().map_or(combination.iter().all(is_unknown), |of| of.hides(combination)) {
+            return None;
+        }
+        for &(column, weight) in combination {
+            let entries = direction.iter_mut().zip(self.root.col_as_slice(column));
+            entries.for_each(|(sum, entry)| *sum += weight * entry);
+        }
+        let length = norm(direction);
+        direction.iter_mut().for_each(|entry| *entry /= length);
+        let terms = combination.iter().map(|&(column, weight)| weight * self.estimates[column]);
+        Some((terms.sum::<f64>() - value, scale * length))
+    }
+
+    /// A restriction's left side less its right, with the standard error.
+    pub(super) fn difference(&self, restriction: &Restriction) -> Option<(f64, f64)> {
+        self.gap(restriction, &mut vec![0.0; self.root.nrows()])
+    }
+
     /// `None` if the covariance cannot tell the restrictions apart, as with too few clusters.
     fn chi_square(&self, restrictions: &[Restriction]) -> Option<f64> {
         const INDEPENDENT: f64 = 1e-11;
         let mut spread = Mat::<f64>::zeros(self.root.nrows(), restrictions.len());
         let mut gaps = Vec::new();
-        for (index, Restriction { combination, value }) in restrictions.iter().enumerate() {
-            let is_unknown = |&(column, _): &(usize, f64)| {
-                self.covariance.std_errors[column].is_none() && !self.is_aliased(column)
-            };
-            if self
-                .covariance
-                .blind
-                .as_ref()
-                .map_or(combination.iter().all(is_unknown), |blind| blind.hides(combination))
-            {
-                return None;
-            }
-            let target = spread.col_as_slice_mut(index);
-            for &(column, weight) in combination {
-                target
-                    .iter_mut()
-                    .zip(self.root.col_as_slice(column))
-                    .for_each(|(sum, entry)| *sum += weight * entry);
-            }
-            let length = norm(target);
-            target.iter_mut().for_each(|entry| *entry /= length);
-            let estimate: f64 =
-                combination.iter().map(|&(column, weight)| weight * self.estimates[column]).sum();
-            gaps.push((estimate - value) / self.covariance.scale / length);
+        for (index, restriction) in restrictions.iter().enumerate() {
+            let (gap, std_error) = self.gap(restriction, spread.col_as_slice_mut(index))?;
+            gaps.push(gap / std_error);
         }
         if restrictions.is_empty() {
             return Some(0.0);
@@ -161,16 +168,9 @@ impl<'a> Tester<'a> {
     /// the statistics into sums of squares.
     pub fn anova(&self, design: &Design, variance: Option<f64>) -> Vec<TermTest> {
         let test = |term: &Term| {
-            let contains = |other: &&Term| {
-                other.parts.len() > term.parts.len()
-                    && term
-                        .parts
-                        .iter()
-                        .all(|part| other.parts.iter().any(|own| own.name == part.name))
-            };
             let higher: Vec<Range<usize>> = design
                 .predictor_terms()
-                .filter(contains)
+                .filter(|other| other.contains(term))
                 .map(|other| other.columns.clone())
                 .collect();
             let fewer = self.dropping(higher.iter().cloned().flatten(), None);

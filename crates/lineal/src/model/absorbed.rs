@@ -88,7 +88,7 @@ fn describe(fit: &mut Fit, whole: &Measured, within: &Measured) {
         factor: design.frame.factors[factor].name.clone(),
         levels: design.frame.levels(factor).len() as u64,
     };
-    let singletons = tally.read - tally.used - tally.incomplete - tally.zero_weight;
+    let singletons = tally.wanted() - tally.used - tally.incomplete - tally.zero_weight;
     let (n, response) = (fit.n as f64, design.response_column());
     let summary = &mut fit.summary;
     let varies = within.moments.length(response) > 1e-15 * within.moments.size(response);

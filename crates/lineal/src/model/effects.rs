@@ -13,7 +13,8 @@ use crate::source::Levels;
 use crate::{Error, Executor, Formula, Options, Result};
 
 /// The options that both kinds of model take, then those of each.
-const SHARED: &[&str] = &["weights", "level", "by", "time", "seed", "test", "anova"];
+const SHARED: &[&str] =
+    &["where", "holdout", "weights", "level", "by", "time", "seed", "test", "anova"];
 const ABSORBED: &[&str] = &["se", "cluster", "lags"];
 const RANDOM: &[&str] = &["ml"];
 /// Values that ask for nothing but the default.

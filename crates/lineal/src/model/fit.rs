@@ -11,8 +11,9 @@ use crate::design::{Coding, Design, Line};
 use crate::distribution::Distribution;
 use crate::inference::{Blind, Covariance, Inferred};
 use crate::moments::Measured;
-use crate::numeric::{Double, Span, finite};
+use crate::numeric::{Double, Span, finite, product};
 use crate::solve::Alias;
+use crate::source::Levels;
 use crate::{Formula, Note, Options};
 
 /// A fitted model. It dereferences to its [`Summary`].
@@ -67,6 +68,35 @@ impl Fit {
         self.design.offset.map(|offset| self.design.frame.numbers[offset].name.as_str())
     }
 
+    /// The columns that a prediction reads, in the formula's order.
+    pub fn inputs(&self) -> Vec<String> {
+        let inputs = self.design.for_prediction().frame.inputs;
+        inputs
+            .iter()
+            .map(|input| &input.name)
+            .collect::<Levels>()
+            .names()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// The covariance of the estimates, with a row and a column for each coefficient. An entry is
+    /// NaN where either has no standard error.
+    pub fn covariance(&self) -> Vec<Vec<f64>> {
+        let whole = self.model.covariance.as_ref().map(|Covariance { scale, root, .. }| {
+            let root = root.matrix_through_zero() * *scale;
+            product(root.transpose(), root.as_ref())
+        });
+        let columns = || {
+            self.design
+                .predictors()
+                .zip(&self.coefficients)
+                .map(|(column, own)| own.std_error.map(|_| column))
+        };
+        let entry = |a: Option<usize>, b: Option<usize>| Some(whole.as_ref()?[(a?, b?)]);
+        columns().map(|a| columns().map(|b| entry(a, b).unwrap_or(f64::NAN)).collect()).collect()
+    }
+
     /// A fit with estimates and nothing more. `estimates` is by design column.
     pub(crate) fn new(
         formula: &Formula,
@@ -88,7 +118,7 @@ impl Fit {
             response: design.responses[0].name.clone(),
             method: "exact".to_owned(),
             n: moments.n,
-            n_dropped: tally.read - tally.used,
+            n_dropped: tally.wanted() - tally.used,
             df_residual: moments
                 .n
                 .saturating_sub((design.predictors().len() - aliases.len()) as u64)
@@ -97,7 +127,9 @@ impl Fit {
             level: options.level(),
             reference_levels: reference_levels(design),
             missing: tally.gaps(&design.frame).into_iter().map(missing).collect(),
-            notes: notes::on_rows(design, tally)
+            notes: (notes::on_subset(options, tally).into_iter())
+                .chain(notes::on_rows(design, tally))
+                .chain(notes::on_totals(measured))
                 .chain(notes::on_aliases(design, moments.n, aliases))
                 .collect(),
             ..Summary::default()
@@ -138,6 +170,18 @@ impl Fit {
         summary.r_squared = r_squared(residual, total);
     }
 
+    /// The same for a linear fit to these moments, saying so if R² is about zero.
+    pub(crate) fn set_error_on(&mut self, measured: &Measured, residual: Double) {
+        let response = measured.design.response_column();
+        self.set_error(residual, measured.total(response));
+        if !measured.has_constant() && !measured.design.absorbs() {
+            self.summary.r_squared_centered =
+                r_squared(residual, measured.moments.variation(response));
+            let message = "With no intercept, R² is measured about zero. It cannot be compared with the R² of a model that has one.";
+            self.note("uncentered_r_squared", message);
+        }
+    }
+
     /// Fills in the log-likelihood and the criteria, for this many estimated parameters.
     pub(crate) fn set_likelihood(&mut self, log_likelihood: f64, parameters: usize) {
         let summary = &mut self.summary;
@@ -160,21 +204,11 @@ impl Fit {
         let (distribution, reach) = (covariance.distribution(), covariance.reach(self.level));
         let std_errors = &covariance.std_errors[self.design.predictors()];
         for (coefficient, std_error) in self.summary.coefficients.iter_mut().zip(std_errors) {
-            let (Some(estimate), Some(std_error)) =
-                (coefficient.estimate, std_error.and_then(finite))
-            else {
-                continue;
-            };
             let (distribution, reach) = match coefficient.df.map(Distribution::T) {
                 Some(own) => (own, own.upper_quantile((1.0 - self.summary.level) / 2.0)),
                 None => (distribution, reach),
             };
-            coefficient.std_error = Some(std_error);
-            coefficient.statistic = finite(estimate / std_error);
-            coefficient.p_value =
-                coefficient.statistic.map(|statistic| distribution.two_sided(statistic));
-            coefficient.conf_low = finite(estimate - reach * std_error);
-            coefficient.conf_high = finite(estimate + reach * std_error);
+            coefficient.infer(std_error.unwrap_or(f64::NAN), distribution, reach);
         }
         self.summary.standard_errors = Some(used);
         self.model.covariance = Some(covariance);

@@ -1,16 +1,16 @@
 //! Several fits from one formula: one for each response, or for each group, or for each of both.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Fit, Multivariate, Summary, fit_responses, grouped, multivariate};
+use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
 use crate::design::Design;
 use crate::moments::Measured;
 use crate::{Error, Executor, Formula, Note, Result, words};
 
 /// The most fits that [`Fits::examine`] will go through.
-pub const MOST_EXAMINED: usize = 50;
+const MOST_EXAMINED: usize = 50;
 
 /// What [`fit_all`](super::fit_all) gives. It dereferences to a slice of at least one [`Fit`], in
 /// order of group and then of response.
@@ -173,36 +173,44 @@ impl Fits {
     }
 
     /// Calls `work` with each fit and the rows of `data` that belong to it, as checks and reports
-    /// need. More than [`MOST_EXAMINED`] fits are refused.
+    /// need. More than 50 fits are refused.
     pub fn examine<'a, T>(
         &self,
         data: impl Into<Executor<'a>>,
-        mut work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
+        work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (executor, first) = (data.into().with_options(&self[0].options), &self[0]);
         if self.len() > MOST_EXAMINED {
             let fits = words::counted(self.len() as u64, "fit");
             let problem = format!("{fits} are too many to examine; the limit is {MOST_EXAMINED}");
             return Err(Error::usage(problem).help("use the rows of fewer groups"));
         }
+        self.examine_some(0..self.len(), data, work)
+    }
+
+    /// The same for the fits at some positions, however many others there are.
+    pub fn examine_some<'a, T>(
+        &self,
+        positions: Range<usize>,
+        data: impl Into<Executor<'a>>,
+        mut work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (executor, first) = (data.into().with_options(&self[0].options), &self[0]);
         let Some(by) = self.by() else {
-            return self.iter().map(|fit| work(fit, &executor)).collect();
+            return self[positions].iter().map(|fit| work(fit, &executor)).collect();
         };
         let (formula, options) = (first.formula.parse()?, &first.options);
         let design = Design::bind(&formula, executor.source(), options)?;
         grouped::with_split(&executor, by, &design.frame, |split| {
-            let mut results = Vec::new();
-            for fits in self.chunks(self.responses()) {
-                let rows = split.group(fits[0].group.as_deref().unwrap_or_default());
-                let rows = executor.over(&rows);
+            let examine = |position: usize| {
+                let rows = split.group(self[position].group.as_deref().unwrap_or_default());
+                let (rows, design) =
+                    (executor.over(&rows), design.of_response(position % self.responses()));
                 // The moments of many groups are too large to keep, so they are found again.
-                let (again, _) = fit_responses(&rows, &formula, design.clone(), options)?;
-                for (mut again, fit) in again.into_iter().zip(fits) {
-                    again.summary = fit.summary.clone();
-                    results.push(work(&again, &rows)?);
-                }
-            }
-            Ok(results)
+                let mut again = fit_design(&rows, &formula, design, options)?;
+                again.summary = self[position].summary.clone();
+                work(&again, &rows)
+            };
+            positions.map(examine).collect()
         })
     }
 

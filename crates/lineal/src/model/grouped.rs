@@ -206,11 +206,11 @@ impl Job<'_> {
             return Err(self.nothing_fitted(failures));
         }
         let outcome = |fit: &Fit| fit.generalized.as_ref().and_then(|model| model.outcome.clone());
-        let differs = |fit: &&Fit| {
-            fit.response == fits[0].response
-                && outcome(fit).zip(outcome(&fits[0])).is_some_and(|(a, b)| a != b)
-        };
-        if let Some(other) = fits.iter().find(differs) {
+        let firsts = fits.iter().take(self.design.responses.len());
+        let mut pairs = fits.iter().zip(firsts.cycle());
+        let differs =
+            |(a, b): &(&Fit, &Fit)| outcome(a).zip(outcome(b)).is_some_and(|(a, b)| a != b);
+        if let Some((other, _)) = pairs.find(differs) {
             let error = Error::model(format!(
                 "the groups do not share the same two values of `{}`",
                 other.response
@@ -223,7 +223,11 @@ impl Job<'_> {
         };
         let not_fitted: Vec<_> = failures.into_iter().map(reason).collect();
         notes.extend(self.on_failures(&not_fitted));
-        if notes.is_empty() && n < rows {
+        // Rows outside a subset were never to be used.
+        let is_subset = self.options.r#where.is_some() || self.options.holdout.is_some();
+        let firsts = fits.iter().step_by(self.design.responses.len());
+        let rows = if is_subset { firsts.map(|fit| fit.n + fit.n_dropped).sum() } else { rows };
+        if notes.is_empty() && n < rows && !is_subset {
             let (dropped, rows) = (words::count(rows - n), words::counted(rows, "row"));
             let message = format!("Dropped {dropped} of {rows}, which no group could use.");
             notes.push(Note::new("rows_dropped", message));

@@ -134,9 +134,7 @@ fn corrected(fixed: &Fixed<'_>, coefficients: &[f64]) -> (Vec<f64>, Line) {
             line.slopes[column] += fixed.length * coefficient * entry;
         }
     }
-    let mut estimates = line.slopes.clone();
-    estimates[CONSTANT] -= line.slopes.iter().zip(&line.origin).map(|(a, b)| a * b).sum::<f64>();
-    (estimates, line)
+    (line.coefficients(), line)
 }
 
 /// Standard errors, and tests and intervals on each coefficient's own degrees of freedom.

@@ -25,29 +25,6 @@ pub(super) struct TwoStage<'a> {
     extended: Moments,
 }
 
-impl Design {
-    pub(crate) fn columns_with(&self, role: Role) -> Vec<usize> {
-        self.terms
-            .iter()
-            .filter(|term| term.role == role)
-            .flat_map(|term| term.columns.clone())
-            .collect()
-    }
-
-    pub(crate) fn is_instrumented(&self) -> bool {
-        self.terms.iter().any(|term| term.role == Role::Endogenous)
-    }
-
-    /// The columns that are taken to be unrelated to the errors.
-    pub(crate) fn exogenous(&self) -> Vec<usize> {
-        let constant = self.columns_with(Role::Constant).into_iter().filter(|_| self.intercept);
-        constant
-            .chain(self.columns_with(Role::Predictor))
-            .chain(self.columns_with(Role::Instrument))
-            .collect()
-    }
-}
-
 impl<'a> TwoStage<'a> {
     pub fn new(design: &'a Design, moments: &'a Moments, response: usize) -> Self {
         let (endogenous, first) =

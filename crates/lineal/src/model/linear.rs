@@ -3,7 +3,6 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use super::fit::r_squared;
 use super::instruments::TwoStage;
 use super::{FTest, Fit, validate};
 use crate::design::{Design, Line};
@@ -85,8 +84,12 @@ pub(super) fn least_squares(
             .covariance
             .as_ref()
             .map(|covariance| Tester::new(covariance, &estimates, &aliases));
-        fit.summary.f_statistic =
-            tester.and_then(|tester| tester.without(design.predictors(), constant.as_deref()));
+        let test = tester.map(|tester| tester.without(design.predictors(), constant.as_deref()));
+        if test == Some(None) && fit.f_statistic.is_some() {
+            let message = "There is no overall F: these standard errors cannot test every coefficient at once.";
+            fit.note("no_overall_test", message);
+        }
+        fit.summary.f_statistic = test.flatten();
     }
     if let Some(two_stage) = two_stage {
         describe_instruments(&mut fit, two_stage.tests(executor, options)?);
@@ -127,13 +130,7 @@ fn describe(
     residual: Double,
     has_constant: bool,
 ) {
-    let moments = &measured.moments;
-    let about_mean = if moments.is_constant(response) {
-        Double::ZERO
-    } else {
-        moments.centered_length(response)
-    };
-    let total = if has_constant { about_mean } else { moments.length(response).into() };
+    let total = measured.total(response);
 
     let (n, df) = (fit.n as f64, fit.df_residual as f64);
     let rank = fit.n - fit.df_residual;
@@ -141,7 +138,7 @@ fn describe(
         rank.saturating_sub(u64::from(has_constant) + measured.design.absorbed.parameters);
     // With only a constant the two are one number, found in two ways.
     let residual = if df_model == 0 { total } else { residual };
-    fit.set_error(residual, total);
+    fit.set_error_on(measured, residual);
     let unexplained = (residual / total).powi(2);
     let f_value = ((Double::ONE - unexplained) / unexplained).value() * df / df_model as f64;
     let summary = &mut fit.summary;
@@ -155,11 +152,6 @@ fn describe(
         rank as usize + 1,
     );
 
-    if !has_constant && !measured.design.absorbs() {
-        fit.summary.r_squared_centered = r_squared(residual, about_mean);
-        let message = "With no intercept, R² is measured about zero. It cannot be compared with the R² of a model that has one.";
-        fit.note("uncentered_r_squared", message);
-    }
     if total == Double::ZERO {
         let apart = if measured.design.absorbs() { " apart from the absorbed effects" } else { "" };
         fit.note(

@@ -17,12 +17,13 @@ mod predict;
 mod predict_all;
 mod residuals;
 mod running;
+mod scorer;
 mod summary;
 mod validate;
 
 pub use absorbed::{AbsorbedFactor, Absorption};
 pub use fit::Fit;
-pub use fits::{Fits, MOST_EXAMINED, NotFitted, Overview};
+pub use fits::{Fits, NotFitted, Overview};
 pub(crate) use generalized::{Curve, Law, ResponsePass, StepPass};
 pub use generalized::{Family, Generalized, Link, Ratio, SeparatedTerm, Separation};
 pub use hierarchical::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
@@ -41,7 +42,7 @@ pub(crate) use validate::{ScorePass, fold_count, fold_lines};
 
 use std::sync::Arc;
 
-use crate::design::{self, Design};
+use crate::design::{self, Design, Names};
 use crate::moments::{Measured, measure};
 use crate::source::{Place, Source};
 use crate::{Error, Executor, Formula, Note, Options, Result};
@@ -135,7 +136,10 @@ fn fit_formula(
 
 /// Whether the first pass's moments are all that the estimates need.
 fn is_solved_from_moments(design: &Design, options: &Options) -> bool {
-    !design.has_groups() && !design.is_instrumented() && Law::of(options).is_none()
+    !design.has_groups()
+        && !design.is_instrumented()
+        && Law::of(options).is_none()
+        && options.holdout.is_none()
 }
 
 /// A fit for each response, all on the same rows, with the moments if they share them.
@@ -165,6 +169,10 @@ fn solve_responses(
     options: &Options,
 ) -> Result<Vec<Fit>> {
     let count = measured.design.responses.len();
+    if count > 1 && options.other_method().is_none() {
+        // The copies then share one factorisation.
+        measured.basis();
+    }
     let alone = |index| match count {
         1 => measured.clone(),
         _ => measured.of_response(index).into(),
@@ -181,13 +189,18 @@ pub(crate) fn fit_design(
     options: &Options,
 ) -> Result<Fit> {
     effects::check_options(&design, options)?;
+    design::hold_out(executor, &mut design.frame, options)?;
     design::learn(executor, &mut design)?;
     let fit = match Law::of(options) {
         _ if design.has_groups() => effects::fit(executor, formula, design, options),
         Some(law) => generalized::fit(executor, formula, design, (law, options)),
         None => methods::fit(executor, formula, &measure(executor, design)?.into(), options),
     };
-    Ok(with_source_notes(fit?, executor))
+    let mut fit = with_source_notes(fit?, executor);
+    if options.holdout.is_some() {
+        fit.score_held_out(executor)?;
+    }
+    Ok(fit)
 }
 
 /// A source knows what it inferred only once it has been read.
@@ -198,9 +211,9 @@ fn with_source_notes(mut fit: Fit, executor: &Executor<'_>) -> Fit {
 
 /// The last column that has no other job, on all the rest.
 fn default_formula(source: &dyn Source, options: &Options) -> Result<Formula> {
-    let is_free = |&(column, name): &(usize, &String)| {
-        options.columns().all(|taken| !taken.trim().eq_ignore_ascii_case(name))
-            && !source.field(column).is_ok_and(|field| field.is_row_name)
+    let taken = Names::new(source).taken_by(options);
+    let is_free = |&(column, _): &(usize, &String)| {
+        !taken.contains(&column) && !source.field(column).is_ok_and(|field| field.is_row_name)
     };
     match source.columns().iter().enumerate().rfind(is_free) {
         Some((_, last)) => format!("{} ~ .", Formula::quote(last)).parse(),

@@ -8,7 +8,7 @@ use super::FTest;
 use crate::design::{Design, Term};
 use crate::moments::{Measured, Moments};
 use crate::numeric::{Double, finite};
-use crate::solve::Basis;
+use crate::solve::{Alias, Basis};
 use crate::{Note, words};
 
 /// What least squares on several responses says beyond each fit. Matrices are by response.
@@ -126,10 +126,17 @@ impl<'a> Whole<'a> {
 
     /// The term's degrees of freedom, and the cross-products that it explains.
     fn explained(&self, term: &Term) -> (usize, Vec<f64>) {
-        let has = |other: &Term, name: &str| other.parts.iter().any(|part| part.name == name);
-        let contains = |other: &&Term| term.parts.iter().all(|part| has(other, &part.name));
+        let contains = |other: &&Term| std::ptr::eq(*other, term) || other.contains(term);
+        let is_tied = |alias: &Alias| {
+            alias
+                .relation
+                .iter()
+                .map(|&(of, _)| of)
+                .chain([alias.column])
+                .any(|of| term.columns.contains(&of))
+        };
         let family: Vec<&Term> = self.design.predictor_terms().filter(contains).collect();
-        if family.len() == 1 && term.columns.len() == 1 && self.basis.aliases.is_empty() {
+        if family.len() == 1 && term.columns.len() == 1 && !self.basis.aliases.iter().any(is_tied) {
             // The common case needs no new factorisation.
             let column = term.columns.start;
             let along: Vec<f64> = (self.estimates.iter().zip(&self.responses))

@@ -1,17 +1,64 @@
 //! The notes that any model may need about its rows and columns.
 
-use crate::design::{CONSTANT, Design, Tally};
+use crate::design::{CONSTANT, Design, Tally, Term};
+use crate::moments::Measured;
 use crate::solve::Alias;
 use crate::source::{Form, Kind};
-use crate::{Note, words};
+use crate::{Note, Options, words};
 
 /// More aliased columns than this share one note.
 const SPELLED_OUT: usize = 5;
 
+/// Text with this many different fractions was hardly meant as categories.
+const MANY_NUMBERS: usize = 10;
+
+pub(super) fn on_subset(options: &Options, tally: &Tally) -> Option<Note> {
+    let (condition, read) = (options.r#where.as_ref()?, words::counted(tally.read, "row"));
+    let message = match tally.outside {
+        0 => format!("All {read} have {condition}, so the condition leaves none out."),
+        _ if options.holdout.is_some() => {
+            format!("Of {read}, only those with {condition} are used.")
+        }
+        _ => format!(
+            "Of {read}, only the {} with {condition} are used.",
+            words::count(tally.wanted())
+        ),
+    };
+    Some(Note::new("subset", message))
+}
+
+/// A row of totals that no reader has told from the others, by its label or its place.
+pub(super) fn on_totals(measured: &Measured) -> Option<Note> {
+    let Measured { design, moments, spans, .. } = measured;
+    let (response, column) = (&design.responses[0], design.response_column());
+    let is_plain = design.frame.weights.is_none() && design.offset.is_none() && !design.absorbs();
+    let largest = Some(spans[response.number].max).filter(|&largest| is_plain && largest > 0.0)?;
+    let others = moments.mean(column) * moments.n as f64 - largest;
+    // One value can equal the sum of two or three by chance.
+    let are_many = moments.length(column) < 1.1 * largest;
+    ((others - largest).abs() < 1e-9 * largest && are_many).then(|| {
+        let (name, largest) = (&response.name, words::number(largest, 15));
+        let message = format!(
+            "One `{name}`, {largest}, is the sum of all the others. If that row holds totals, remove it: it distorts every number here."
+        );
+        Note::new("totals_row", message)
+    })
+}
+
+/// Whether a term is a column of text that holds only numbers, and no codes, which are whole.
+fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
+    let ([part], Some(factor)) = (&term.parts[..], term.factor) else { return false };
+    let (names, is_bare) = (|| design.frame.levels(factor).names(), !part.name.ends_with(')'));
+    is_bare
+        && names().all(|name| name.parse::<f64>().is_ok())
+        && names().filter(|name| name.contains('.')).count() >= MANY_NUMBERS
+}
+
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
     if tally.incomplete > 0 {
-        let (dropped, rows) = (words::count(tally.incomplete), words::counted(tally.read, "row"));
+        let (dropped, rows) =
+            (words::count(tally.incomplete), words::counted(tally.wanted(), "row"));
         let message = format!(
             "Dropped {dropped} of {rows} for missing values: {}.",
             tally.gaps_in_words(&design.frame)
@@ -42,6 +89,13 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         let message =
             format!("`{}` gets no coefficient: it has only one level in the rows used.", term.name);
         notes.push(Note::new("single_level", message));
+    }
+    for term in design.predictor_terms().filter(|term| is_numbers_as_text(design, term)) {
+        let message = format!(
+            "`{}` holds numbers stored as text, so each gets a coefficient. For one slope, store them as numbers.",
+            term.name
+        );
+        notes.push(Note::new("numbers_as_text", message));
     }
     notes.into_iter()
 }

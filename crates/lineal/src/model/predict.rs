@@ -4,15 +4,12 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::effects::GroupEffects;
-use super::{Fit, Link};
-use crate::design::{Block, Design, Evaluator, Inverse, Line, Tally, Unseen};
-use crate::inference::Blind;
+use super::Fit;
+use super::scorer::Scorer;
+use crate::design::{Block, Evaluator, Tally, Unseen};
 use crate::numeric::{BLOCK_ROWS, Span};
-use crate::options::check_level;
-use crate::solve::Whitening;
 use crate::source::{Mapper, Request, RowMap, Source, map_rows};
-use crate::{Error, Note, Result, parallel, words};
+use crate::{Note, Result, parallel, words};
 
 /// What to predict.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,7 +34,7 @@ pub struct PredictOptions {
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Interval {
-    /// Where the average of many such rows lies
+    /// Where the prediction itself lies: the average of many such rows, or after log(y) their median
     Mean,
     /// Where one new row will fall
     Prediction,
@@ -96,6 +93,7 @@ impl Fit {
             tally: Tally::new(frame),
             unestimable: 0,
             new_groups: 0,
+            unbounded: 0,
             outside: 0,
             outside_by_column: vec![0; ranges.len()],
         };
@@ -108,148 +106,6 @@ impl Fit {
             notes,
             met: Mutex::new(met),
         })
-    }
-}
-
-/// Turns blocks of rows into predictions and intervals.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Scorer {
-    pub design: Design,
-    line: Line,
-    effects: GroupEffects,
-    unestimable: Option<Blind>,
-    band: Option<Band>,
-    pub inverse: Option<Inverse>,
-    /// The link to undo, for a generalised model.
-    link: Option<Link>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Band {
-    whitening: Whitening,
-    scale: f64,
-    /// The standard deviation of a new row's own error, or zero for the mean.
-    noise: f64,
-    reach: f64,
-    blind: Option<Blind>,
-}
-
-impl Scorer {
-    pub fn new(fit: &Fit, options: &PredictOptions) -> Result<Self> {
-        check_level(options.level)?;
-        if options.level.is_some() && options.interval.is_none() {
-            return Err(Error::usage("--level needs --interval mean or --interval prediction"));
-        }
-        let link = fit.generalized.as_ref().map(|model| model.link);
-        if link.is_some() && options.interval == Some(Interval::Prediction) {
-            return Err(Error::usage("--interval prediction does not combine with --family")
-                .help("use --interval mean"));
-        }
-        if options.interval.is_some() && fit.design.has_groups() {
-            let error = Error::usage("--interval does not combine with absorbed or random effects");
-            return Err(error.help("for intervals, make the factor a predictor: `y ~ x + C(firm)`"));
-        }
-        let band = |interval| {
-            let noise = if interval == Interval::Prediction { fit.sigma } else { Some(0.0) };
-            let (covariance, noise) =
-                fit.model.covariance.as_ref().zip(noise).ok_or_else(|| {
-                    Error::model("this model has no standard errors, so it gives no intervals")
-                        .help("leave out --interval")
-                })?;
-            let (whitening, reach) = (
-                Whitening::new(&covariance.root),
-                covariance.reach(options.level.unwrap_or(fit.level)),
-            );
-            Ok(Band {
-                whitening,
-                scale: covariance.scale,
-                noise,
-                reach,
-                blind: covariance.blind.clone(),
-            })
-        };
-        let inverse = Inverse::of_response(&fit.design);
-        let mut design = fit.design.for_prediction();
-        Ok(Self {
-            effects: GroupEffects::new(fit, &mut design),
-            design,
-            line: fit.model.line.clone(),
-            unestimable: fit.model.unestimable.clone().filter(|_| !fit.design.absorbs()),
-            band: options.interval.map(band).transpose()?,
-            inverse: inverse.filter(|_| options.scale == Scale::Response && link.is_none()),
-            link: link.filter(|_| options.scale == Scale::Response),
-        })
-    }
-
-    /// Fills the predictions, then the lower and upper ends if there is an interval. Returns how
-    /// many rows the estimates do not determine.
-    pub fn score(&self, block: &Block<'_>, outputs: &mut [[f64; BLOCK_ROWS]]) -> u64 {
-        let (design, rows) = (&self.design, block.len());
-        let values = &mut outputs[0][..rows];
-        self.line.evaluate(design, block, values);
-        if let Some(offset) = design.offset {
-            values
-                .iter_mut()
-                .zip(block.numbers[offset])
-                .for_each(|(value, offset)| *value += offset);
-        }
-        let unestimable =
-            self.unestimable.as_ref().map_or(0, |blind| blind.blank(design, block, values))
-                + self.effects.add(design, block, values);
-        if let (Some(band), [values, lower, upper]) = (&self.band, &mut *outputs) {
-            band.whitening.squares(design, block, upper);
-            band.blind.iter().for_each(|blind| _ = blind.blank(design, block, upper));
-            let unit = band.scale.max(band.noise).max(f64::MIN_POSITIVE);
-            let (scale, noise) = ((band.scale / unit).powi(2), (band.noise / unit).powi(2));
-            for row in 0..rows {
-                let half = band.reach * unit * (scale * upper[row] + noise).sqrt();
-                (lower[row], upper[row]) = (values[row] - half, values[row] + half);
-            }
-        }
-        let inverse = self.inverse.as_ref().filter(|inverse| !inverse.is_identity());
-        if inverse.is_some() || self.link.is_some() {
-            for value in outputs.iter_mut().flat_map(|output| &mut output[..rows]) {
-                *value = self.link.map_or(*value, |link| link.mean(*value));
-                *value = inverse.map_or(*value, |inverse| inverse.apply(*value));
-            }
-            if let [_, lower, upper] = outputs {
-                let reversed = lower.iter_mut().zip(upper).filter(|(lower, upper)| lower > upper);
-                reversed.for_each(|(lower, upper)| std::mem::swap(lower, upper));
-            }
-        }
-        unestimable
-    }
-
-    /// What is true of all its predictions.
-    fn notes(&self, fit: &Fit, options: &PredictOptions) -> Vec<Note> {
-        let response = &fit.response;
-        let mut notes = Vec::from_iter(match &self.inverse {
-            _ if self.link.is_some() => {
-                fit.generalized.iter().flat_map(|model| &model.outcome).next().map(|outcome| {
-                    let message =
-                        format!("Predictions are probabilities that `{response}` is {outcome}.");
-                    Note::new("probability", message)
-                })
-            }
-            Some(inverse) if !inverse.is_affine() => {
-                let column = &fit.design.frame.inputs[inverse.input].name;
-                let message = format!(
-                    "Predictions are back-transformed from `{response}`, so each is a median of `{column}`, not a mean."
-                );
-                Some(Note::new("median", message))
-            }
-            None if options.scale == Scale::Response => Some(Note::new(
-                "model_scale",
-                format!(
-                    "Predictions are of `{response}`, which cannot be turned back into one column."
-                ),
-            )),
-            _ => None,
-        });
-        if options.interval == Some(Interval::Prediction) && fit.options.weights.is_some() {
-            notes.push(Note::new("unit_weight", "The intervals are for new rows of weight 1."));
-        }
-        notes
     }
 }
 
@@ -269,6 +125,8 @@ struct Met {
     tally: Tally,
     unestimable: u64,
     new_groups: u64,
+    /// Rows with a prediction but no interval.
+    unbounded: u64,
     outside: u64,
     outside_by_column: Vec<u64>,
 }
@@ -303,6 +161,7 @@ impl Predictor<'_> {
         let add = |mut total: Met, more: Met| {
             total.tally.merge(&more.tally);
             total.unestimable += more.unestimable;
+            total.unbounded += more.unbounded;
             total.outside += more.outside;
             total.new_groups += more.new_groups;
             total
@@ -314,6 +173,7 @@ impl Predictor<'_> {
         }
         notes.extend(not_predicted(read, causes));
         notes.extend(met.as_ref().and_then(|met| new_groups(met.new_groups, read)));
+        notes.extend(met.as_ref().and_then(|met| unbounded(met.unbounded, read)));
         notes.extend(met.filter(|met| met.outside > 0).map(|met| {
             let (outside, rows) = (words::count(met.outside), words::counted(read, "row"));
             let message = format!(
@@ -361,6 +221,14 @@ fn new_groups(new: u64, read: u64) -> Option<Note> {
     (new > 0).then(|| Note::new("new_groups", message))
 }
 
+fn unbounded(lacking: u64, read: u64) -> Option<Note> {
+    let (count, rows) = (words::count(lacking), words::counted(read, "row"));
+    let message = format!(
+        "No interval for {count} of {rows}, which rest on a coefficient that has no standard error."
+    );
+    (lacking > 0).then(|| Note::new("no_interval", message))
+}
+
 /// The note on rows without a prediction, from how many there are for each cause.
 pub(super) fn not_predicted(
     read: u64,
@@ -381,17 +249,20 @@ impl RowMap for Predictor<'_> {
     }
 
     fn outputs(&self) -> Vec<String> {
-        let count = if self.scorer.band.is_some() { 3 } else { 1 };
+        let count = if self.scorer.has_interval() { 3 } else { 1 };
         ["prediction", "lower", "upper"][..count].iter().map(|name| name.to_string()).collect()
     }
 
     fn mapper(&self) -> Mapper<'_> {
         let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
         Box::new(move |batch, outputs| {
-            let (mut unestimable, mut infinite, mut new_groups) = (0, 0, 0);
+            let (mut unestimable, mut infinite, mut new_groups, mut unbounded) = (0, 0, 0, 0);
             evaluator.map(batch, outputs, |block, values| {
                 unestimable += self.scorer.score(block, values);
                 infinite += values[0][..block.len()].iter().filter(|v| v.is_infinite()).count();
+                let pairs = values[0].iter().zip(&values[values.len() - 1][..block.len()]);
+                unbounded +=
+                    pairs.filter(|(value, upper)| !value.is_nan() && upper.is_nan()).count();
                 new_groups += self.scorer.effects.count_new(block);
                 self.count_outside(block);
             })?;
@@ -400,6 +271,7 @@ impl RowMap for Predictor<'_> {
             met.unestimable += unestimable;
             met.tally.undefined += infinite as u64;
             met.new_groups += new_groups;
+            met.unbounded += unbounded as u64;
             Ok(())
         })
     }
@@ -409,6 +281,7 @@ impl RowMap for Predictor<'_> {
         let rows = words::counted(met.tally.read, "row");
         notes.extend(not_predicted(met.tally.read, self.causes(&met)));
         notes.extend(new_groups(met.new_groups, met.tally.read));
+        notes.extend(unbounded(met.unbounded, met.tally.read));
         if met.outside > 0 {
             let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
             let columns =

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::GroupEffects;
 use super::{Curve, Fit};
-use crate::design::{Block, Design, Evaluator, Line};
+use crate::design::{Block, Design, Evaluator, Line, hold_out};
 use crate::moments::{Measured, measure};
 use crate::numeric::BLOCK_ROWS;
 use crate::solve::Whitening;
@@ -29,6 +29,7 @@ pub(crate) struct Residuals {
     pub sigma: f64,
     pub rank: usize,
     pub df: f64,
+    has_leverage: bool,
 }
 
 /// The first `block.len()` entries of each are filled. NaN is undefined.
@@ -43,11 +44,20 @@ pub(crate) struct RowValues {
 }
 
 impl Fit {
+    /// Whether least squares' leverages and Cook's distances hold for it, and can be had.
+    pub(crate) fn has_leverage(&self) -> bool {
+        !self.is_shrunken() && !self.design.is_instrumented() && self.design.has_exact_leverage()
+    }
+
     /// The moments of the fitted rows, which a loaded model must read again.
     pub(crate) fn measured(&self, executor: &Executor<'_>) -> Result<Arc<Measured>> {
         let measured = match &self.measured {
             Some(measured) => measured.clone(),
-            None => measure(executor, Design::clone(&self.design))?.into(),
+            None => {
+                let mut design = Design::clone(&self.design);
+                hold_out(executor, &mut design.frame, &self.options)?;
+                measure(executor, design)?.into()
+            }
         };
         self.check_rows(executor, measured.moments.n)?;
         match self.hierarchy {
@@ -101,6 +111,7 @@ impl Residuals {
             curve: Curve::of(fit),
             sigma,
             df,
+            has_leverage: fit.has_leverage(),
         }
     }
 
@@ -109,15 +120,9 @@ impl Residuals {
         let mut values =
             RowValues { fitted: zeros, residual: zeros, leverage: zeros, standardized: zeros };
         let RowValues { fitted, residual, leverage, standardized } = &mut values;
-        self.fitted.evaluate(&self.design, block, fitted);
+        self.fitted.predict(&self.design, block, fitted);
         self.residual.evaluate(&self.design, block, residual);
         self.leverage.squares(&self.design, block, leverage);
-        if let Some(offset) = self.design.offset {
-            fitted
-                .iter_mut()
-                .zip(block.numbers[offset])
-                .for_each(|(fitted, offset)| *fitted += offset);
-        }
         if self.design.has_groups() {
             let response = block.numbers[self.design.responses[0].number];
             (0..block.len()).for_each(|row| fitted[row] = response[row] - residual[row]);
@@ -213,7 +218,7 @@ impl RowMap for Influence<'_> {
                     standardized.map(|value| residuals.studentized(value)),
                     distances,
                 ]);
-                if !residuals.design.has_exact_leverage() {
+                if !residuals.has_leverage {
                     out[2..].fill([f64::NAN; BLOCK_ROWS]);
                 }
             })

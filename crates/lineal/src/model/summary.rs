@@ -76,6 +76,9 @@ pub struct Summary {
     /// The joint test of the `test` option's hypotheses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<FTest>,
+    /// For a single hypothesis, its left side less its right.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Coefficient>,
     /// The test of each term, if they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anova: Option<Vec<TermTest>>,
@@ -116,6 +119,25 @@ pub struct Coefficient {
     pub conf_low: Option<f64>,
     /// The upper end of the interval.
     pub conf_high: Option<f64>,
+}
+
+impl Coefficient {
+    /// A coefficient's name in a form that is the same for `a:b` and `b:a`.
+    pub fn key(term: &str) -> Vec<&str> {
+        let mut parts: Vec<&str> = term.split(':').collect();
+        parts.sort_unstable();
+        parts
+    }
+
+    /// Fills in what follows from a standard error, of which the interval reaches so many.
+    pub(crate) fn infer(&mut self, std_error: f64, distribution: Distribution, reach: f64) {
+        let Some((estimate, std_error)) = self.estimate.zip(finite(std_error)) else { return };
+        self.std_error = Some(std_error);
+        self.statistic = finite(estimate / std_error);
+        self.p_value = self.statistic.map(|statistic| distribution.two_sided(statistic));
+        self.conf_low = finite(estimate - reach * std_error);
+        self.conf_high = finite(estimate + reach * std_error);
+    }
 }
 
 /// An F test.
@@ -265,11 +287,9 @@ pub struct Holdout {
 impl Summary {
     /// The coefficient of this name. `a:b` also finds `b:a`.
     pub fn coefficient(&self, term: &str) -> Option<&Coefficient> {
-        fn parts(name: &str) -> std::collections::BTreeSet<&str> {
-            name.split(':').collect()
-        }
         let is_reordered = |found: &&Coefficient| {
-            found.term.len() == term.len() && parts(&found.term) == parts(term)
+            found.term.len() == term.len()
+                && Coefficient::key(&found.term) == Coefficient::key(term)
         };
         let exact = self.coefficients.iter().find(|found| found.term == term);
         exact.or_else(|| self.coefficients.iter().filter(|_| term.contains(':')).find(is_reordered))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fit::r_squared;
-use super::predict::Scorer;
+use super::scorer::Scorer;
 use super::{CrossValidation, Fit, Holdout};
 use crate::design::{Block, Expr, Line};
 use crate::moments::{Measured, Moments, measure_folds};
@@ -93,7 +93,17 @@ impl Fit {
     /// [`Summary::holdout`](super::Summary::holdout). Every row counts once, whatever the weights.
     pub fn score<'a>(&mut self, data: impl Into<Executor<'a>>) -> Result<&Holdout> {
         let executor = data.into().with_options(&self.options);
+        self.score_by(&executor, Scorer::new(self, &PredictOptions::default())?)
+    }
+
+    /// The same on the share of its own data that it was not fitted to.
+    pub(super) fn score_held_out(&mut self, executor: &Executor<'_>) -> Result<&Holdout> {
         let mut scorer = Scorer::new(self, &PredictOptions::default())?;
+        scorer.design.frame.use_held_out_of(&self.design.frame);
+        self.score_by(executor, scorer)
+    }
+
+    fn score_by(&mut self, executor: &Executor<'_>, mut scorer: Scorer) -> Result<&Holdout> {
         let actual = scorer.add_response(self);
         let frame = scorer.design.frame.clone();
         let folded = executor.run(&frame, &ScorePass { scorer, actual })?;
@@ -101,7 +111,7 @@ impl Fit {
         if rows == 0 {
             let error = Error::data(format!(
                 "none of its {} can be scored",
-                words::counted(folded.tally.read, "row")
+                words::counted(folded.tally.wanted(), "held-out row")
             ));
             return Err(error
                 .at(Place::whole(executor.source().name()))
@@ -111,7 +121,7 @@ impl Fit {
         let total = (sum_of_squares - sum * sum / n).sqrt();
         Ok(self.summary.holdout.insert(Holdout {
             n: rows,
-            n_dropped: folded.tally.read - rows,
+            n_dropped: folded.tally.wanted() - rows,
             units: frame.numbers[actual].name.clone(),
             rmse: (squares.value() / n).sqrt(),
             mae: sizes.value() / n,
@@ -125,14 +135,11 @@ impl Scorer {
     pub(crate) fn add_response(&mut self, fit: &Fit) -> usize {
         let (frame, whole) = (&mut self.design.frame, &fit.design.frame);
         let response = &whole.numbers[fit.design.responses[0].number];
-        let (name, mut expr) = match &self.inverse {
+        let (name, expr) = match &self.inverse {
             Some(inverse) => (&whole.inputs[inverse.input].name, Expr::Input(inverse.input)),
             None => (&response.name, response.expr.clone()),
         };
-        expr.move_inputs(&mut |input| {
-            let input = &whole.inputs[input];
-            frame.input(&input.name, &input.field, input.form)
-        });
+        let expr = frame.adopt(expr, whole);
         frame.number(name, expr)
     }
 }

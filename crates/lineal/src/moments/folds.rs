@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Measured, Moments, Plan, Sums};
 use crate::design::{Block, Frame, starts};
-use crate::numeric::{BLOCK_ROWS, scramble};
+use crate::numeric::{BLOCK_ROWS, Shuffle};
 use crate::pass::{Pass, Recode};
 use crate::{Error, Executor, Result, words};
 
@@ -55,11 +55,8 @@ impl Dealer {
     /// A dealer for the blocks of `frame`, a copy of the measured design's.
     pub fn new(measured: &Measured, frame: &mut Frame, count: usize, seed: u64) -> Result<Self> {
         let Some(factor) = measured.design.folds else {
-            let rule = Rule::Shuffle {
-                starts: starts(&measured.rows_by_part),
-                rows: measured.moments.n,
-                seed,
-            };
+            let shuffle = Shuffle::new(measured.moments.n, seed);
+            let rule = Rule::Shuffle { starts: starts(&measured.rows_by_part), shuffle };
             return Ok(Self { count, rule });
         };
         frame.settle(factor, &measured.levels[factor])?;
@@ -70,12 +67,9 @@ impl Dealer {
     pub fn deal(&self, block: &Block<'_>, seen: &mut u64, mut take: impl FnMut(usize, &Block<'_>)) {
         let mut dealt: Vec<(u32, u32)> = match self.rule {
             Rule::Column(factor) => block.factors[factor].iter().copied().zip(0..).collect(),
-            Rule::Shuffle { ref starts, rows, seed } => {
-                let keys = [0, 1, 2, 3].map(|round| scramble(scramble(seed).wrapping_add(round)));
+            Rule::Shuffle { ref starts, ref shuffle } => {
                 let first = starts.get(block.id(0).part as usize).unwrap_or(&0) + *seen;
-                let fold = |rank: u64| {
-                    (shuffled(rank.min(rows - 1), rows, keys) % self.count as u64) as u32
-                };
+                let fold = |rank: u64| (shuffle.of(rank) % self.count as u64) as u32;
                 (first..).take(block.len()).map(fold).zip(0..).collect()
             }
         };
@@ -94,8 +88,7 @@ enum Rule {
     /// A row's fold depends on its rank among the rows used, so not on the file's format.
     Shuffle {
         starts: Vec<u64>,
-        rows: u64,
-        seed: u64,
+        shuffle: Shuffle,
     },
 }
 
@@ -103,21 +96,6 @@ enum Rule {
 pub(crate) struct State {
     folds: Vec<Option<Sums>>,
     seen: u64,
-}
-
-/// The place of `rank` in a seeded permutation of `0..rows`. Each round permutes the numbers of
-/// the same bit length, and one that lands past the end goes round again.
-fn shuffled(mut rank: u64, rows: u64, keys: [u64; 4]) -> u64 {
-    let bits = (rows.next_power_of_two().trailing_zeros()).max(6);
-    loop {
-        for key in keys {
-            rank = rank.wrapping_mul(key | 1).wrapping_add(key >> 32) & ((1 << bits) - 1);
-            rank ^= rank >> (bits / 2);
-        }
-        if rank < rows {
-            return rank;
-        }
-    }
 }
 
 impl Pass for FoldsPass {
@@ -145,20 +123,5 @@ impl Pass for FoldsPass {
             }
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shuffling_is_a_permutation() {
-        for rows in [2, 5, 64, 1000] {
-            let mut places: Vec<u64> =
-                (0..rows).map(|rank| shuffled(rank, rows, [1, 2, 3, 4].map(scramble))).collect();
-            places.sort_unstable();
-            assert_eq!(places, (0..rows).collect::<Vec<_>>());
-        }
     }
 }

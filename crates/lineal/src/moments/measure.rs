@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::survey::{GroupPlan, GroupSums};
 use super::{Grouping, Moments, Plan, Sums, Survey, demean};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
-use crate::numeric::{BLOCK_ROWS, Shift, Span};
+use crate::numeric::{BLOCK_ROWS, Double, Shift, Span};
 use crate::pass::{Folded, Pass, Recode};
 use crate::solve::{Basis, Factored};
 use crate::source::{Levels, Place};
@@ -51,6 +51,16 @@ impl Measured {
     /// Whether some combination of the predictors is 1 in every row.
     pub fn has_constant(&self) -> bool {
         self.design.intercept || self.basis().constant().is_some()
+    }
+
+    /// The root of a response's total sum of squares: about its mean if the model can fit one,
+    /// and otherwise about zero.
+    pub fn total(&self, response: usize) -> Double {
+        if self.has_constant() {
+            self.moments.variation(response)
+        } else {
+            self.moments.length(response).into()
+        }
     }
 
     /// The same rows for one of several responses.
@@ -185,9 +195,12 @@ pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
 }
 
 pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
-    let rows = words::counted(tally.read, "row");
+    let rows = words::counted(tally.wanted(), "row");
     if tally.read == 0 {
         Error::data("there are no rows of data")
+    } else if tally.wanted() == 0 {
+        Error::data(format!("none of {} is left to use", words::counted(tally.read, "row")))
+            .help("check the spelling and letter case in --where, or hold out fewer")
     } else if tally.zero_weight > 0 {
         Error::data(format!("of {rows}, no complete one has a weight above zero"))
     } else {
@@ -235,6 +248,7 @@ impl MomentsPass {
 
 impl Pass for MomentsPass {
     type State = State;
+    const JOINS_PARTS: bool = true;
 
     fn start(&self) -> State {
         let mut spans = vec![Span::default(); self.numbers];

@@ -168,6 +168,11 @@ impl Moments {
         self.centered(column, column).sqrt() * self.shifts[column].scale.recip()
     }
 
+    /// The same, but exactly zero for a constant column.
+    pub fn variation(&self, column: usize) -> Double {
+        if self.is_constant(column) { Double::ZERO } else { self.centered_length(column) }
+    }
+
     /// The root of a column's weighted sum of squares about zero.
     pub fn length(&self, column: usize) -> f64 {
         let Shift { origin, scale } = self.shifts[column];

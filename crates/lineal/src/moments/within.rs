@@ -60,6 +60,9 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     design.absorbed.leverages = leverages(&found, factors.len()).into();
 
     let (whole, Effects { tables, drift }) = effects(executor, found, factors.len())?;
+    let length = |column| whole.moments.centered_length(column).value();
+    let before = |column| (whole.moments.mean(column), length(column));
+    design.absorbed.before = (0..design.columns.len()).map(before).collect();
     let table =
         |(&factor, effects)| EffectTable { factor, multiplier: ONE, effects: Arc::new(effects) };
     design.remove_effects(1..design.terms.len(), factors.iter().zip(tables).map(table).collect());
@@ -68,9 +71,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     let mut within = measure_groups(executor, unclustered, &[])?.measured;
     Arc::make_mut(&mut within.design).frame.factors = design.frame.factors;
     let slack = if factors.len() > 1 { ITERATED } else { 0.0 };
-    let size = |column| {
-        whole.moments.length(column) + slack * whole.moments.centered_length(column).value()
-    };
+    let size = |column| whole.moments.length(column) + slack * length(column);
     within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
     Ok(Demeaned { plain, whole, within, drift })
 }

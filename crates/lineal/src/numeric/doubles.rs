@@ -30,6 +30,10 @@ impl Doubles {
         Self { high: vec![0.0; length], low: vec![0.0; length] }
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { high: Vec::with_capacity(capacity), low: Vec::with_capacity(capacity) }
+    }
+
     pub fn len(&self) -> usize {
         self.high.len()
     }
@@ -102,13 +106,10 @@ impl Doubles {
         self
     }
 
-    /// The same with one more entry, and no room to spare.
+    /// The same with one more entry.
     pub fn with(mut self, last: Double) -> Self {
-        for (words, word) in [(&mut self.high, last.0), (&mut self.low, last.1)] {
-            words.shrink_to(words.len() + 1);
-            words.reserve_exact(1);
-            words.push(word);
-        }
+        self.high.push(last.0);
+        self.low.push(last.1);
         self
     }
 

@@ -66,7 +66,9 @@ impl Panel {
             #[inline(always)]
             || {
                 let (target, padding) = padded.split_at_mut(self.rows);
-                padding.fill(0.0);
+                if !padding.is_empty() {
+                    padding.fill(0.0);
+                }
                 for (target, value) in target.iter_mut().zip(values) {
                     *target = (value - shift.origin) * shift.scale;
                 }

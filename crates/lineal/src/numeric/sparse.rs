@@ -73,24 +73,29 @@ impl Sparse {
     fn merge(&mut self) {
         let columns = self.entries.iter().map(|entry| entry.column as usize + 1).max();
         let mut totals: Vec<Option<Double>> = vec![None; columns.unwrap_or(0)];
-        let sorted = sorted_by_row(&self.entries);
-        self.entries.clear();
-        for row in sorted.chunk_by(|a, b| a.row == b.row) {
-            let start = self.entries.len();
-            for entry in row {
+        // Panels usually come in order of their units.
+        if !self.entries.is_sorted_by_key(|entry| entry.row) {
+            self.entries = sorted_by_row(&self.entries);
+        }
+        let (entries, mut next, mut kept) = (&mut self.entries, 0, 0);
+        while let Some(&Entry { row, .. }) = entries.get(next) {
+            let start = kept;
+            while let Some(&entry) = entries.get(next).filter(|entry| entry.row == row) {
                 match &mut totals[entry.column as usize] {
                     Some(total) => total.accumulate(entry.value.into()),
                     first => {
-                        *first = Some(entry.value.into());
-                        self.entries.push(*entry);
+                        (*first, entries[kept]) = (Some(entry.value.into()), entry);
+                        kept += 1;
                     }
                 }
+                next += 1;
             }
-            for entry in &mut self.entries[start..] {
+            for entry in &mut entries[start..kept] {
                 entry.value = totals[entry.column as usize].take().unwrap_or_default().value();
             }
         }
-        self.merged = self.entries.len();
+        entries.truncate(kept);
+        self.merged = kept;
     }
 }
 

@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::folder::Folder;
 use super::remote::{self, Cluster};
 use super::{Folded, Pass};
-use crate::design::{Evaluator, Frame};
-use crate::source::{BUDGET, Batch, Cache, Form, Loading, Place, RowId, Source};
+use crate::design::Frame;
+use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source};
 use crate::{Error, ErrorKind, Options, Result, parallel, words};
 
 /// Data, and the means to run over it. Functions that take one also take `&source`.
@@ -146,51 +147,26 @@ impl<'a> Executor<'a> {
             Some(stored) => stored.scan(&requests),
             None => self.source.scan(&requests)?,
         };
-        let parts = scan.parts().max(1);
+        let joined =
+            stored.as_ref().filter(|_| P::JOINS_PARTS).map_or(1, |of| of.parts_for_levels());
+        let shares = if partition.is_some() { 1 } else { scan.parts().div_ceil(joined).max(1) };
         let worker = || {
-            let (mut reader, mut evaluator) = (scan.reader(), Evaluator::new(frame, self.source));
-            let (mut next_part, mut rows_before) = (0, 0);
-            move |part: usize| {
-                let mut state = None;
-                let mut fold = |batch: &Batch<'_>| {
-                    let first =
-                        partition.map_or(batch.first, |part| RowId { part, row: rows_before });
-                    rows_before = rows_before.wrapping_add(batch.rows as u32);
-                    let state = state.get_or_insert_with(|| pass.start());
-                    evaluator.blocks(batch, first, &mut |block| pass.fold(state, block))
+            let mut folder = Folder::new(scan.reader(), frame, self.source);
+            move |share: usize| {
+                let folded = match partition {
+                    None => folder.parts(pass, share * joined..(share + 1) * joined)?,
+                    Some(part) => (share == 0).then(|| folder.whole(pass, part)).transpose()?,
                 };
-                let exists = match partition {
-                    None => reader.read(part, &mut fold)?,
-                    Some(_) => {
-                        while part == 0 && reader.read(next_part, &mut fold)? {
-                            next_part += 1;
-                        }
-                        part == 0
-                    }
-                };
-                if !exists {
-                    return Ok(None);
+                if folded.is_some() {
+                    report(((share + 1) as f64 / shares as f64).min(1.0))?;
                 }
-                report(((part + 1) as f64 / parts as f64).min(1.0))?;
-                let (levels, tally) = evaluator.finish_part();
-                let state = state.unwrap_or_else(|| pass.start());
-                Ok(Some(Folded {
-                    state,
-                    levels,
-                    rows_by_part: vec![tally.used],
-                    read_by_part: vec![tally.read],
-                    tally,
-                }))
+                Ok(folded)
             }
-        };
-        let threads = match partition {
-            None if parts > 1 => self.threads().min(parts),
-            _ => 1,
         };
         let mut total = None;
         let is_complete =
             |total: &Option<Folded<P::State>>| total.iter().any(|all| pass.is_complete(&all.state));
-        let outcome = parallel::in_order(threads, worker, |later| {
+        let outcome = parallel::in_order(self.threads().min(shares), worker, |later| {
             Folded::merge(&mut total, later, frame, pass)?;
             // An error is the one way to stop the other threads. Nobody sees this one.
             if is_complete(&total) { Err(Error::new(ErrorKind::Interrupted, "")) } else { Ok(()) }

@@ -1,6 +1,7 @@
 //! Passes: the only way in which a model reaches rows.
 
 mod executor;
+mod folder;
 mod registry;
 pub mod remote;
 
@@ -21,6 +22,10 @@ use crate::source::Levels;
 /// pass and its state serialise, so that this can happen on other machines.
 pub(crate) trait Pass: registry::Registered + Sync + Serialize + DeserializeOwned {
     type State: Send + Serialize + DeserializeOwned;
+
+    /// Whether it may fold several parts into one state, which pays if that is large for having
+    /// sums for many levels.
+    const JOINS_PARTS: bool = false;
 
     fn start(&self) -> Self::State;
 

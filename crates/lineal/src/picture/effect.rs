@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::grid::Extent;
 use super::kind::is_estimated;
 use super::{Estimate, Variable};
-use crate::design::{Block, CONSTANT, Design, Expr, Line, ONE, Term};
+use crate::design::{Block, CONSTANT, Design, Expr, Line, ONE, Part, Term};
 use crate::moments::Measured;
 use crate::numeric::{BLOCK_ROWS, norm, vectorized};
-use crate::source::{Column, Form, MISSING};
+use crate::source::{Column, Form};
 use crate::{Executor, Fit, Result};
 
 /// A factor with more levels than this cannot have them named along an axis.
@@ -21,8 +21,7 @@ const MOST_COLUMNS_FOR_BANDS: usize = 500;
 pub(super) struct Group {
     pub name: String,
     pub along: Along,
-    /// Its design columns, each with its mean.
-    columns: Vec<(usize, f64)>,
+    columns: Vec<Member>,
     /// The standard deviation of its part of the fitted values.
     pub spread: f64,
     /// The columns without a level: a number, its mean and its slope.
@@ -33,12 +32,60 @@ pub(super) struct Group {
     strand_mean: f64,
 }
 
+/// One design column of a group.
+#[derive(Clone, Serialize, Deserialize)]
+struct Member {
+    column: usize,
+    mean: f64,
+    /// What makes up its slope: its own coefficient, and that of each interaction with it, times
+    /// the mean of what it is multiplied by there.
+    slope: Vec<(usize, f64)>,
+}
+
+impl Member {
+    fn slope(&self, slopes: &[f64]) -> f64 {
+        self.slope.iter().map(|&(column, weight)| weight * slopes[column]).sum()
+    }
+}
+
+/// The column that is one part of an interaction on its own, if the model has it.
+fn alone(design: &Design, (part, own): (&Part, usize)) -> Option<usize> {
+    let is_it = |term: &&Term| {
+        term.parts.len() == 1 && term.has_part(part) && term.parts[0].coding == part.coding
+    };
+    Some(design.predictor_terms().find(is_it)?.columns.start + own)
+}
+
+/// For each column, its [`Member::slope`].
+fn averaged_slopes(Measured { design, moments, .. }: &Measured) -> Vec<Vec<(usize, f64)>> {
+    let mut slopes: Vec<_> = (0..design.predictors().end).map(|own| vec![(own, 1.0)]).collect();
+    let mean = |column| {
+        design
+            .absorbed
+            .before
+            .get(column)
+            .map_or_else(|| moments.mean(column), |before: &(f64, f64)| before.0)
+    };
+    let interactions = design.predictor_terms().filter(|term| term.parts.len() > 1);
+    for column in interactions.flat_map(|term| term.columns.clone()) {
+        let parts: Option<Vec<_>> =
+            design.parts_of(column).map(|part| alone(design, part)).collect();
+        for &own in parts.iter().flatten() {
+            let others = parts.iter().flatten().filter(|&&other| other != own);
+            slopes[own].push((column, others.map(|&other| mean(other)).product()));
+        }
+    }
+    slopes
+}
+
 /// What a group is drawn against.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Along {
     /// The number that is a column of the source.
     Number(usize),
     Factor(usize),
+    /// The number that is its one column, less the absorbed effects.
+    Within(usize),
     /// Its own part of the fitted values.
     Itself,
 }
@@ -67,7 +114,7 @@ fn along(design: &Design, term: &Term) -> Along {
     let frame = &design.frame;
     // With its groups' means taken out, a term is no longer a function of its column.
     if design.absorbs() {
-        return Along::Itself;
+        return if let [only] = term.numbers[..] { Along::Within(only) } else { Along::Itself };
     }
     if let Some(factor) = term.factor {
         let is_plain = term.numbers == [ONE] && frame.levels(factor).len() <= MOST_LEVELS;
@@ -110,25 +157,38 @@ impl Group {
                 None => groups.push((along, vec![term])),
             }
         }
-        groups.into_iter().map(|(along, terms)| Self::new(fit, measured, along, &terms)).collect()
+        let slopes = averaged_slopes(measured);
+        groups
+            .into_iter()
+            .map(|(along, terms)| Self::new((fit, measured), &slopes, along, &terms))
+            .collect()
     }
 
-    fn new(fit: &Fit, measured: &Measured, along: Along, terms: &[&Term]) -> Self {
-        let (Measured { design, moments, .. }, slopes) = (measured, &fit.model.line.slopes);
-        let columns = terms.iter().flat_map(|term| term.columns.clone());
-        let columns: Vec<_> = columns.map(|column| (column, moments.mean(column))).collect();
+    fn new(
+        (fit, measured): (&Fit, &Measured),
+        slopes: &[Vec<(usize, f64)>],
+        along: Along,
+        terms: &[&Term],
+    ) -> Self {
+        let Measured { design, moments, .. } = measured;
+        let member =
+            |column| Member { column, mean: moments.mean(column), slope: slopes[column].clone() };
+        let columns: Vec<_> =
+            terms.iter().flat_map(|term| term.columns.clone()).map(member).collect();
         let mut part = Line::through_zero(vec![0.0; slopes.len()]);
         let (mut dense, mut strand_mean) = (Vec::new(), 0.0);
-        for &(column, mean) in &columns {
-            (part.origin[column], part.slopes[column]) = (mean, slopes[column]);
+        for member in &columns {
+            let (&Member { column, mean, .. }, slope) =
+                (member, member.slope(&fit.model.line.slopes));
+            (part.origin[column], part.slopes[column]) = (mean, slope);
             match design.columns[column].is_dense {
-                true => dense.push((design.columns[column].number, mean, slopes[column])),
-                false => strand_mean += mean * slopes[column],
+                true => dense.push((design.columns[column].number, mean, slope)),
+                false => strand_mean += mean * slope,
             }
         }
         let is_own =
             |column: &u32| terms.iter().any(|term| term.columns.contains(&(*column as usize)));
-        let slope = |&column: &u32| if column == MISSING { 0.0 } else { slopes[column as usize] };
+        let slope = |&column: &u32| part.slopes.get(column as usize).copied().unwrap_or(0.0);
         let strands = design.strands.iter().filter(|strand| strand.columns.iter().any(is_own));
         Self {
             name: terms.iter().map(|term| term.name.as_str()).collect::<Vec<_>>().join(" + "),
@@ -147,6 +207,10 @@ impl Group {
     pub fn axis(&self, measured: &Measured) -> (Variable, Extent) {
         match self.along {
             Along::Number(number) => describe(measured, number),
+            Along::Within(number) => {
+                let name = format!("{}, less the absorbed effects", self.name);
+                (Variable::named(name), describe(measured, number).1)
+            }
             Along::Factor(factor) => {
                 let levels = measured.design.frame.levels(factor);
                 let names = levels.names().map(str::to_owned).collect();
@@ -182,7 +246,9 @@ impl Group {
             }
         }
         match self.along {
-            Along::Number(number) => x.copy_from_slice(block.numbers[number]),
+            Along::Number(number) | Along::Within(number) => {
+                x.copy_from_slice(block.numbers[number])
+            }
             Along::Factor(factor) => {
                 x.iter_mut().zip(block.factors[factor]).for_each(|(x, &code)| *x = f64::from(code))
             }
@@ -190,22 +256,27 @@ impl Group {
         }
     }
 
-    /// For each place along its axis, its design columns with their values there and their means.
+    /// For each place along its axis, the coefficients that bear on it, each with its multiplier
+    /// there and on average.
     fn rows(&self, design: &Design, places: &[f64]) -> Vec<Vec<(usize, f64, f64)>> {
         let mut rows = vec![Vec::new(); places.len()];
         let inputs = vec![Column::Numbers(places); design.frame.inputs.len()];
-        for &(column, mean) in &self.columns {
+        for &Member { column, mean, ref slope } in &self.columns {
             let values = &mut [0.0; BLOCK_ROWS][..places.len()];
             if let Along::Factor(factor) = self.along {
                 for strand in design.strands.iter().filter(|strand| strand.factor == factor) {
                     let level = strand.columns.iter().position(|&other| other as usize == column);
                     level.into_iter().for_each(|level| values[level] = 1.0);
                 }
+            } else if let Along::Within(_) = self.along {
+                values.copy_from_slice(places);
             } else {
                 let expr = &design.frame.numbers[design.columns[column].number].expr;
                 expr.evaluate(&inputs, &design.frame.learned, values);
             }
-            rows.iter_mut().zip(values).for_each(|(row, value)| row.push((column, *value, mean)));
+            for (row, value) in rows.iter_mut().zip(values) {
+                row.extend(slope.iter().map(|&(of, weight)| (of, weight * *value, weight * mean)));
+            }
         }
         rows
     }

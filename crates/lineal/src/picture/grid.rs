@@ -264,7 +264,7 @@ impl Grid {
 /// Runs a pass over the grids, and once more if any of them turns out to be badly laid.
 pub(crate) fn gather<S: AsRef<[Gathered]>>(
     grids: &mut [Grid],
-    run: impl Fn(&[Grid]) -> Result<S>,
+    mut run: impl FnMut(&[Grid]) -> Result<S>,
 ) -> Result<S> {
     let state = run(grids)?;
     let moved = grids.iter_mut().zip(state.as_ref()).map(|(grid, state)| grid.refocus(state));

@@ -74,7 +74,7 @@ impl Picture {
             ),
             (of_errors && fit.rmse == Some(0.0), "the fit is exact, so it has no residuals"),
             (
-                self == Self::Leverage && !has_leverage(fit),
+                self == Self::Leverage && !fit.has_leverage(),
                 "Cook's distance is defined for ordinary least squares",
             ),
             (
@@ -103,10 +103,6 @@ impl Picture {
             Err(Error::usage(format!("there is no `{}` picture: {reason}", self.name())))
         })
     }
-}
-
-pub(super) fn has_leverage(fit: &Fit) -> bool {
-    !fit.is_shrunken() && !fit.design.is_instrumented() && fit.design.has_exact_leverage()
 }
 
 /// Whether any of a term's columns has an estimate.

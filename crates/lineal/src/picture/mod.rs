@@ -17,7 +17,7 @@ pub use cloud::{Cloud, Density, Point, Variable};
 pub(crate) use effect::MOST_LEVELS;
 pub(crate) use grid::{Extent, Gathered, Grid, Sampling, gather};
 pub use kind::Picture;
-pub(crate) use pass::PicturePass;
+pub(crate) use pass::{PicturePass, State as Drawn};
 pub use surface::Surface;
 
 /// Which pictures to gather. Those that a model does not have, or that need no rows, are skipped.

@@ -33,7 +33,7 @@ pub(super) enum View {
     Effect(Group),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PicturePass {
     pub(super) residuals: Residuals,
     /// What standardises a residual, in a model whose rows have no leverage.
@@ -77,8 +77,31 @@ fn keep_highest(rows: &mut Vec<Notable>, most: usize) {
 }
 
 impl PicturePass {
-    fn values(&self, block: &Block<'_>) -> RowValues {
-        let mut values = self.residuals.evaluate(block);
+    /// Folds a block whose rows' values are known.
+    pub fn add(&self, state: &mut State, block: &Block<'_>, values: RowValues) {
+        let (rows, values, chosen) =
+            (block.len(), self.adjusted(block, values), self.sampling.choose(block));
+        let mut candidates = self.candidates(state, block, &values);
+        let (x, y) = (&mut [0.0; BLOCK_ROWS][..rows], &mut [0.0; BLOCK_ROWS][..rows]);
+        for ((view, grid), gathered) in self.views.iter().zip(&self.grids).zip(&mut state.gathered)
+        {
+            self.fill(view, (block, state.rows), &values, x, y);
+            grid.add(gathered, [x, y], &chosen);
+            for (row, notable) in candidates.iter_mut().flatten() {
+                notable.places.push([x[*row], y[*row]]);
+            }
+        }
+        for ((notable, more), most) in state.notable.iter_mut().zip(candidates).zip(LABELLED) {
+            notable.extend(more.into_iter().map(|(_, notable)| notable));
+            keep_highest(notable, most);
+        }
+        state.rows += rows as u64;
+        if self.wants_quantiles {
+            state.quantiles.add(&values.standardized[..rows], self.sampling);
+        }
+    }
+
+    fn adjusted(&self, block: &Block<'_>, mut values: RowValues) -> RowValues {
         if let Some(curve) = &self.residuals.curve {
             // Only on the link's scale do the terms' parts and the residual add up.
             values.residual = curve.evaluate(&self.residuals.design, block).working_residuals();
@@ -180,25 +203,7 @@ impl Pass for PicturePass {
     }
 
     fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
-        let (rows, values, chosen) = (block.len(), self.values(block), self.sampling.choose(block));
-        let mut candidates = self.candidates(state, block, &values);
-        let (x, y) = (&mut [0.0; BLOCK_ROWS][..rows], &mut [0.0; BLOCK_ROWS][..rows]);
-        for ((view, grid), gathered) in self.views.iter().zip(&self.grids).zip(&mut state.gathered)
-        {
-            self.fill(view, (block, state.rows), &values, x, y);
-            grid.add(gathered, [x, y], &chosen);
-            for (row, notable) in candidates.iter_mut().flatten() {
-                notable.places.push([x[*row], y[*row]]);
-            }
-        }
-        for ((notable, more), most) in state.notable.iter_mut().zip(candidates).zip(LABELLED) {
-            notable.extend(more.into_iter().map(|(_, notable)| notable));
-            keep_highest(notable, most);
-        }
-        state.rows += rows as u64;
-        if self.wants_quantiles {
-            state.quantiles.add(&values.standardized[..rows], self.sampling);
-        }
+        self.add(state, block, self.residuals.evaluate(block));
         Ok(())
     }
 

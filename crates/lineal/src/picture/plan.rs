@@ -1,19 +1,18 @@
 //! From what is wanted to a pass, and from its state to [`Pictures`].
 
 use super::effect::{Along, Group, describe, number_of};
-use super::kind::has_leverage;
 use super::normal::{self, Sorted};
 use super::pass::{Notable, PicturePass, State, View};
 use super::{
     Cloud, Estimate, Extent, Leverage, Picture, Pictures, Point, Relation, Sampling, Variable,
     Wanted, gather,
 };
-use crate::design::{Design, Inverse, Label};
+use crate::design::{Design, Inverse, Label, starts};
 use crate::model::Residuals;
 use crate::moments::Measured;
 use crate::numeric::Span;
 use crate::source::Place;
-use crate::{Error, Executor, Fit, Interval, Method, PredictOptions, Result, Table, words};
+use crate::{Check, Error, Executor, Fit, Interval, Method, PredictOptions, Result, Table, words};
 
 /// How many straight pieces make a curve.
 const PIECES: u32 = 96;
@@ -28,8 +27,36 @@ impl Fit {
         data: impl Into<Executor<'a>>,
         wanted: Wanted<'_>,
     ) -> Result<Pictures> {
-        let executor = data.into().with_options(&self.options);
-        let measured = self.measured(&executor)?;
+        self.pictures_with(&data.into().with_options(&self.options), wanted, |_| None)
+    }
+
+    /// The same with the [`check`](Self::check), in one reading fewer than they take apart.
+    pub fn pictures_and_check<'a>(
+        &self,
+        data: impl Into<Executor<'a>>,
+        wanted: Wanted<'_>,
+    ) -> Result<(Pictures, Result<Check>)> {
+        let (executor, mut check) = (data.into().with_options(&self.options), None);
+        let pictures = self.pictures_with(&executor, wanted, |pass| {
+            // Taking groups' effects from a check's probes gives it rows of its own.
+            if check.is_some() || self.design.has_groups() {
+                return None;
+            }
+            let mut drawn = None;
+            check = Some(self.judge(&executor, Some((pass, &mut drawn))));
+            drawn
+        })?;
+        Ok((pictures, check.unwrap_or_else(|| self.check(&executor))))
+    }
+
+    /// `carry` may run the pass as part of other work.
+    fn pictures_with(
+        &self,
+        executor: &Executor<'_>,
+        wanted: Wanted<'_>,
+        mut carry: impl FnMut(&PicturePass) -> Option<State>,
+    ) -> Result<Pictures> {
+        let measured = self.measured(executor)?;
         let plan =
             Plan { fit: self, measured: &measured, wanted, groups: Group::all(self, &measured) };
         let (views, more_effects) = plan.views(!executor.is_remote())?;
@@ -43,14 +70,17 @@ impl Fit {
         let State { gathered, quantiles, notable, .. } = gather(&mut grids, |grids| {
             let pass = PicturePass {
                 residuals: residuals.clone(),
-                plain_spread: self.rmse.filter(|_| !has_leverage(self)),
+                plain_spread: self.rmse.filter(|_| !self.has_leverage()),
                 views: views.clone(),
                 grids: grids.to_vec(),
                 sampling,
                 wants_quantiles: plan.wants(Picture::Qq) || plan.wants(Picture::Histogram),
             };
+            if let Some(state) = carry(&pass) {
+                return Ok(state);
+            }
             let folded = executor.run(&measured.design.frame, &pass)?;
-            self.check_rows(&executor, folded.tally.used).map(|()| folded.state)
+            self.check_rows(executor, folded.tally.used).map(|()| folded.state)
         })?;
 
         let located = |row: Notable| (executor.source().locate(row.id), row);
@@ -125,13 +155,11 @@ impl Plan<'_> {
             (Picture::Scale, View::Scale),
             (Picture::Leverage, View::Leverage),
         ];
-        let starts = self
-            .measured
-            .rows_by_part
-            .iter()
-            .scan(0, |sum, rows| Some(std::mem::replace(sum, *sum + rows)));
-        let order =
-            self.design().time.map(View::Time).or(has_order.then(|| View::Order(starts.collect())));
+        let order = self
+            .design()
+            .time
+            .map(View::Time)
+            .or(has_order.then(|| View::Order(starts(&self.measured.rows_by_part))));
         let views = views.into_iter().chain(order.map(|view| (Picture::Order, view)));
         let views = views.filter(|(kind, _)| self.wants(*kind)).map(|(_, view)| view);
         if !self.wants(Picture::Effects) {
@@ -173,7 +201,7 @@ impl Plan<'_> {
         let is_column = |group: &&Group| match group.along {
             Along::Number(_) => true,
             Along::Factor(factor) => matches!(frame.factors[factor].label, Label::Input(_)),
-            Along::Itself => false,
+            Along::Within(_) | Along::Itself => false,
         };
         self.groups
             .first()

@@ -139,7 +139,7 @@ impl<'m> Basis<'m> {
         for &column in &columns[..blocked] {
             let first = moments.block_start(column).unwrap_or(0);
             let start = self.cholesky.rows.partition_point(|row| moments.place(row.column) < first);
-            self.offer(Projection::new(column, start));
+            self.offer(Projection::new(column, start, self.rank()));
         }
         for batch in columns[blocked..].chunks(BATCH) {
             for projection in self.cholesky.begin(moments, batch, threads) {
@@ -158,7 +158,7 @@ impl<'m> Basis<'m> {
     }
 
     fn project(&self, column: usize) -> Projection {
-        self.cholesky.finish(self.moments, Projection::new(column, 0))
+        self.cholesky.finish(self.moments, Projection::new(column, 0, self.rank()))
     }
 
     fn is_determined(&self, projection: &Projection) -> bool {

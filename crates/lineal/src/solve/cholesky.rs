@@ -40,8 +40,9 @@ pub(super) struct Projection {
 }
 
 impl Projection {
-    pub fn new(column: usize, start: usize) -> Self {
-        let (along, coefficients) = Default::default();
+    /// With room for the row that it may become, at position `last` or earlier.
+    pub fn new(column: usize, start: usize, last: usize) -> Self {
+        let [along, coefficients] = [last + 1 - start; 2].map(Doubles::with_capacity);
         Self { column, start, along, coefficients, left: Double::ZERO }
     }
 }
@@ -50,9 +51,11 @@ impl Cholesky {
     /// Projects some columns on all the rows so far, which is most of the work of adding them.
     pub fn begin(&self, moments: &Moments, columns: &[usize], threads: usize) -> Vec<Projection> {
         let threads = if self.rows.len() < ROWS_TO_SHARE { 1 } else { threads };
-        let groups: Vec<_> = columns.chunks(TOGETHER).collect();
-        let begin = |group: &&[usize]| {
-            let mut group: Vec<_> = group.iter().map(|&of| Projection::new(of, 0)).collect();
+        let placed: Vec<_> = columns.iter().zip(self.rows.len()..).collect();
+        let groups: Vec<_> = placed.chunks(TOGETHER).collect();
+        let begin = |group: &&[(&usize, usize)]| {
+            let mut group: Vec<_> =
+                group.iter().map(|&(&of, at)| Projection::new(of, 0, at)).collect();
             self.advance(moments, &mut group);
             group
         };

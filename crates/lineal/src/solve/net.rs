@@ -9,8 +9,9 @@ use super::problem::{Point, Problem};
 const PATH: usize = 100;
 /// A ridge part this large leaves a thousandth of each coefficient.
 const HEAVIEST_RIDGE: f64 = 1e3;
-/// A sweep that moves no coefficient by this share of the largest has converged.
 const SETTLED: f64 = 1e-14;
+/// From this many columns, the last digits of a fold's path cost more than all the rest.
+const WIDE: usize = 200;
 /// Added to the diagonal, so that dependent columns give a long step rather than none.
 const JITTER: f64 = 1e-12;
 const MAX_ROUNDS: usize = 1000;
@@ -20,6 +21,8 @@ const MAX_ROUNDS: usize = 1000;
 pub(crate) struct Net<'p> {
     pub problem: &'p Problem,
     pub l1_ratio: f64,
+    /// A sweep that moves no coefficient by this share of the largest has converged.
+    settled: f64,
 }
 
 /// One penalty's two parts, in working units.
@@ -38,7 +41,16 @@ impl Weights<'_> {
     }
 }
 
-impl Net<'_> {
+impl<'p> Net<'p> {
+    pub fn new(problem: &'p Problem, l1_ratio: f64) -> Self {
+        Self { problem, l1_ratio, settled: SETTLED }
+    }
+
+    /// The same for solutions that are only to be scored.
+    pub fn for_scoring(self) -> Self {
+        Self { settled: if self.problem.size() < WIDE { SETTLED } else { 1e-5 }, ..self }
+    }
+
     /// Penalties evenly spaced in their logarithms, from one that leaves nothing down to one at
     /// which neither part is more than `depth` of its natural size.
     pub fn penalties(&self, depth: f64) -> Vec<f64> {
@@ -135,7 +147,7 @@ impl Net<'_> {
                 longest = longest.max((new - old).abs());
             }
         }
-        longest <= SETTLED * largest(&point.position).max(0.1)
+        longest <= self.settled * largest(&point.position).max(0.1)
     }
 
     /// Heads for the minimum with the present signs. Says whether a coefficient reached zero first.

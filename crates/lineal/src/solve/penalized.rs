@@ -215,11 +215,7 @@ impl Penalized {
                 for row in 0..size {
                     subtract(target, rows[row * length + at], &own_border[row * width..]);
                 }
-                let product = |other: usize| {
-                    (0..size)
-                        .map(|row| rows[row * length + at] * rows[row * length + other])
-                        .sum::<f64>()
-                };
+                let product = |other: usize| cross_product(size, rows, length, [at, other]);
                 let Some(&owner) = self.owners.get(effect) else {
                     let target = tail.col_as_slice_mut(effect - self.nested.1);
                     for other in at..length {
@@ -293,6 +289,16 @@ impl Penalized {
         coefficients.pop();
         Solution { coefficients, effects, penalty }
     }
+}
+
+/// Of two columns of `size` rows. An iterator's `sum` would not be inlined here.
+#[inline(always)]
+fn cross_product(size: usize, rows: &[f64], length: usize, [a, b]: [usize; 2]) -> f64 {
+    let mut sum = 0.0;
+    for row in 0..size {
+        sum += rows[row * length + a] * rows[row * length + b];
+    }
+    sum
 }
 
 #[inline(always)]

@@ -3,10 +3,12 @@
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
-use super::{Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Source, distinct_names};
+use super::{
+    Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Source, distinct_names,
+    rows_per_part,
+};
 use crate::{Error, Result};
 
-const ROWS_PER_PART: usize = 1 << 15;
 /// Columns that need converting stay in the cache at this length.
 const ROWS_PER_BATCH: usize = 1 << 12;
 
@@ -73,7 +75,7 @@ impl Source for Arrow {
     }
 
     fn locate(&self, row: RowId) -> Place {
-        let index = u64::from(row.part) * ROWS_PER_PART as u64 + u64::from(row.row);
+        let index = u64::from(row.part) * rows_per_part(self.rows()) as u64 + u64::from(row.row);
         Place { row: Some(index + 1), ..Place::whole(self.name()) }
     }
 }
@@ -85,7 +87,7 @@ struct ArrowScan<'a> {
 
 impl Scan for ArrowScan<'_> {
     fn parts(&self) -> usize {
-        self.source.rows().div_ceil(ROWS_PER_PART)
+        self.source.rows().div_ceil(rows_per_part(self.source.rows()))
     }
 
     fn reader(&self) -> Box<dyn Reader + '_> {
@@ -105,8 +107,8 @@ impl Reader for ArrowReader<'_> {
         take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<bool> {
         let source = self.scan.source;
-        let start = part * ROWS_PER_PART;
-        let end = source.rows().min(start + ROWS_PER_PART);
+        let start = part * rows_per_part(source.rows());
+        let end = source.rows().min(start + rows_per_part(source.rows()));
         let mut row = start;
         while row < end {
             let index = source.starts.partition_point(|&first| first <= row) - 1;

@@ -143,6 +143,14 @@ impl Stored {
         }
     }
 
+    /// How many parts it takes to have several rows for each level.
+    pub fn parts_for_levels(&self) -> usize {
+        let levels = self.dictionaries.iter().map(|of| of.levels().len()).max().unwrap_or(0);
+        let rows: usize = self.chunks.iter().map(|chunk| chunk.rows).sum();
+        // Threads still need shares of the work.
+        (8 * levels * self.parts.len() / rows.max(1)).min(self.parts.len() / 8).max(1)
+    }
+
     pub fn dictionary(&self, shelf: usize) -> &Dictionary {
         &self.dictionaries[shelf]
     }

@@ -6,7 +6,9 @@ use arrow_array::{Array, ArrayRef, downcast_dictionary_array, downcast_integer_a
 use arrow_schema::{DataType, Schema, TimeUnit};
 use serde_json::Value;
 
-use super::{Column, Dictionary, Field, Form, Kind, Labels, MISSING, Request, RowId, Source};
+use super::{
+    Column, Dictionary, Field, Form, Kind, Labels, MISSING, Missing, Request, RowId, Source,
+};
 use crate::{Error, Result};
 
 /// Turns Arrow arrays into the columns of a [`Batch`](super::Batch). One thread keeps one.
@@ -25,13 +27,6 @@ struct Slot {
     translation: Option<(ArrayRef, Vec<u32>)>,
 }
 
-/// Values that the user has declared missing.
-#[derive(Default)]
-struct Missing {
-    labels: Vec<String>,
-    numbers: Vec<f64>,
-}
-
 /// Why an array could not be decoded.
 enum Refusal {
     Type,
@@ -48,10 +43,7 @@ impl Decoder {
             dictionary: Dictionary::default(),
             translation: None,
         };
-        let missing = Missing {
-            labels: missing.iter().map(|label| label.trim().to_owned()).collect(),
-            numbers: missing.iter().filter_map(|label| label.trim().parse().ok()).collect(),
-        };
+        let missing = Missing::new(missing);
         Self { slots: requests.iter().map(slot).collect(), missing }
     }
 
@@ -160,7 +152,7 @@ impl Slot {
     ) -> Result<Column<'a>, Refusal> {
         if self.request.form == Form::Numbers {
             return match array.as_primitive_opt::<Float64Type>() {
-                Some(doubles) if doubles.null_count() == 0 && missing.numbers.is_empty() => {
+                Some(doubles) if doubles.null_count() == 0 && missing.numbers().is_empty() => {
                     Ok(Column::Numbers(doubles.values()))
                 }
                 _ => numbers(array, missing, &mut self.numbers)
@@ -248,7 +240,7 @@ fn labels(
             // Escapes keep values that are not text, such as UUIDs, apart.
             let label = str::from_utf8(bytes)
                 .map_or_else(|_| bytes.escape_ascii().to_string(), |text| text.trim().to_owned());
-            let is_missing = missing.labels.contains(&label);
+            let is_missing = missing.is_spelled(&label);
             Ok::<_, std::convert::Infallible>(if is_missing {
                 MISSING
             } else {
@@ -310,7 +302,7 @@ fn numbers(array: &dyn Array, missing: &Missing, out: &mut Vec<f64>) -> Result<(
         convert(array, out)?;
         mark_nulls(array, f64::NAN, out);
     }
-    for marker in &missing.numbers {
+    for marker in missing.numbers() {
         out.iter_mut().filter(|value| *value == marker).for_each(|value| *value = f64::NAN);
     }
     Ok(())
@@ -321,7 +313,7 @@ fn parse_text(array: &dyn Array, missing: &Missing, out: &mut Vec<f64>) -> Resul
     each_text(array, |bytes| {
         let text = String::from_utf8_lossy(bytes);
         let word = text.trim();
-        let is_missing = word.is_empty() || missing.labels.iter().any(|label| label == word);
+        let is_missing = word.is_empty() || missing.is_spelled(word);
         let value = if is_missing { Ok(f64::NAN) } else { word.parse() };
         if value.is_err() && outcome.is_ok() {
             outcome = Err(Refusal::Word { row: out.len(), word: word.to_owned() });

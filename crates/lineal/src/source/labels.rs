@@ -1,7 +1,9 @@
 //! Labels as small integers.
 
 use std::borrow::Cow;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
@@ -29,16 +31,24 @@ pub struct Labels<'a> {
 pub struct Levels {
     text: String,
     ends: Vec<usize>,
-    index: HashTable<u32>,
+    /// Built when a name is first looked up, as a part's levels are only ever listed.
+    index: OnceLock<HashTable<u32>>,
 }
 
-fn hash(name: &str) -> u64 {
-    FixedState::default().hash_one(name)
+fn hash(name: &[u8]) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(name);
+    hasher.finish()
 }
 
-fn name_at<'a>(text: &'a str, ends: &[usize], code: u32) -> &'a str {
-    let start = code.checked_sub(1).map_or(0, |before| ends[before as usize]);
-    &text[start..ends[code as usize]]
+#[inline]
+fn span(ends: &[usize], code: u32) -> Range<usize> {
+    code.checked_sub(1).map_or(0, |before| ends[before as usize])..ends[code as usize]
+}
+
+fn add_to(index: &mut HashTable<u32>, (text, ends): (&str, &[usize]), code: u32) {
+    let hash = |&code: &u32| hash(&text.as_bytes()[span(ends, code)]);
+    index.insert_unique(hash(&code), code, hash);
 }
 
 impl Levels {
@@ -53,8 +63,9 @@ impl Levels {
     }
 
     /// The name that has this code.
+    #[inline]
     pub fn name(&self, code: u32) -> &str {
-        name_at(&self.text, &self.ends, code)
+        &self.text[span(&self.ends, code)]
     }
 
     /// The names, in order of code.
@@ -62,21 +73,47 @@ impl Levels {
         (0..self.len() as u32).map(|code| self.name(code))
     }
 
+    /// The names in a data frame's `own` order, else in numeric order, else by code point.
+    pub(crate) fn in_order(&self, own: &[String]) -> Vec<&str> {
+        let mut names: Vec<&str> = self.names().collect();
+        names.sort_unstable();
+        let number = |name: &str| name.parse().ok().filter(|number: &f64| number.is_finite());
+        if names.iter().all(|name| number(name).is_some()) {
+            names.sort_by(|a, b| {
+                number(a).partial_cmp(&number(b)).unwrap_or(std::cmp::Ordering::Equal)
+            });
+        }
+        let own: Levels = own.iter().collect();
+        names.sort_by_key(|name| own.find(name).unwrap_or(MISSING));
+        names
+    }
+
     /// The code of a name.
     pub fn find(&self, name: &str) -> Option<u32> {
-        self.index.find(hash(name), |&code| self.name(code) == name).copied()
+        let index = self.index.get_or_init(|| {
+            let mut index = HashTable::with_capacity(self.len());
+            (0..self.len() as u32)
+                .for_each(|code| add_to(&mut index, (&self.text, &self.ends), code));
+            index
+        });
+        let (text, name) = (self.text.as_bytes(), name.as_bytes());
+        index.find(hash(name), |&code| text[span(&self.ends, code)] == *name).copied()
     }
 
     /// The code of a name, which is added if it is new.
     pub fn intern(&mut self, name: &str) -> u32 {
-        self.find(name).unwrap_or_else(|| {
-            let code = self.len() as u32;
-            self.text.push_str(name);
-            self.ends.push(self.text.len());
-            let rehash = |&code: &u32| hash(name_at(&self.text, &self.ends, code));
-            self.index.insert_unique(hash(name), code, rehash);
-            code
-        })
+        self.find(name).unwrap_or_else(|| self.push(name))
+    }
+
+    /// Adds a name that is known to be new.
+    pub(crate) fn push(&mut self, name: &str) -> u32 {
+        let code = self.len() as u32;
+        self.text.push_str(name);
+        self.ends.push(self.text.len());
+        if let Some(index) = self.index.get_mut() {
+            add_to(index, (&self.text, &self.ends), code);
+        }
+        code
     }
 
     /// Adds the levels of `other`, and returns the code here of each of them.

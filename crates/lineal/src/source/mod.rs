@@ -8,6 +8,7 @@ mod cache;
 mod decoder;
 mod labels;
 mod map;
+mod missing;
 mod split;
 mod table;
 
@@ -21,6 +22,7 @@ pub(crate) use cache::{BUDGET, Cache, Loading};
 pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub use map::map_rows;
+pub use missing::Missing;
 pub(crate) use split::{Gathered, Split};
 pub use table::Table;
 
@@ -55,6 +57,11 @@ pub trait Source: Send + Sync {
     }
 }
 
+/// How many rows each part of a table in memory should have, to keep the threads evenly busy.
+pub fn rows_per_part(rows: usize) -> usize {
+    (rows / 32).next_multiple_of(1 << 12).clamp(1 << 12, 1 << 16)
+}
+
 /// One reading of a [`Source`].
 pub trait Scan: Sync {
     /// Roughly how many parts there are, for progress and to avoid starting idle threads.
@@ -72,6 +79,17 @@ pub trait Reader {
     /// order, so a reader may wait for the part before its own.
     fn read(&mut self, part: usize, take: &mut dyn FnMut(&Batch<'_>) -> Result<()>)
     -> Result<bool>;
+
+    /// The same, but a batch may come without its columns unless `is_wanted` says otherwise of its
+    /// first row and its length.
+    fn read_some(
+        &mut self,
+        part: usize,
+        _is_wanted: &dyn Fn(RowId, usize) -> bool,
+        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<bool> {
+        self.read(part, take)
+    }
 }
 
 /// What a column holds.

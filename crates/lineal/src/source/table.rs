@@ -14,10 +14,11 @@ use crate::{Error, Result, words};
 /// let area = [50.0, 80.0, 120.0];
 /// let table = lineal::Table::new().numbers("area", &area).text("side", ["east", "west", "east"]);
 /// ```
+#[derive(Default)]
 pub struct Table<'a> {
     names: Vec<String>,
     columns: Vec<Values<'a>>,
-    rows_per_part: usize,
+    rows_per_part: Option<usize>,
 }
 
 enum Values<'a> {
@@ -31,12 +32,6 @@ impl Values<'_> {
             Values::Numbers(values) => values.len(),
             Values::Text(codes, _) => codes.len(),
         }
-    }
-}
-
-impl Default for Table<'_> {
-    fn default() -> Self {
-        Self { names: Vec::new(), columns: Vec::new(), rows_per_part: 1 << 15 }
     }
 }
 
@@ -60,7 +55,7 @@ impl<'a> Table<'a> {
 
     /// Sets how many rows a thread takes at a time.
     pub fn rows_per_part(mut self, rows: usize) -> Self {
-        self.rows_per_part = rows.max(1);
+        self.rows_per_part = Some(rows.max(1));
         self
     }
 
@@ -73,6 +68,10 @@ impl<'a> Table<'a> {
             self.columns.push(values);
         }
         self
+    }
+
+    fn part_length(&self) -> usize {
+        self.rows_per_part.unwrap_or_else(|| super::rows_per_part(self.rows()))
     }
 
     fn rows(&self) -> usize {
@@ -118,7 +117,7 @@ impl Source for Table<'_> {
     }
 
     fn locate(&self, row: RowId) -> Place {
-        let index = u64::from(row.part) * self.rows_per_part as u64 + u64::from(row.row);
+        let index = u64::from(row.part) * self.part_length() as u64 + u64::from(row.row);
         Place { row: Some(index + 1), ..Place::whole(self.name()) }
     }
 }
@@ -130,7 +129,7 @@ struct TableScan<'a> {
 
 impl Scan for TableScan<'_> {
     fn parts(&self) -> usize {
-        self.table.rows().div_ceil(self.table.rows_per_part)
+        self.table.rows().div_ceil(self.table.part_length())
     }
 
     fn reader(&self) -> Box<dyn Reader + '_> {
@@ -154,8 +153,8 @@ impl Reader for TableReader<'_> {
         take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<bool> {
         let table = self.scan.table;
-        let start = part * table.rows_per_part;
-        let rows = start..table.rows().min(start + table.rows_per_part);
+        let start = part * table.part_length();
+        let rows = start..table.rows().min(start + table.part_length());
         if rows.is_empty() {
             return Ok(false);
         }

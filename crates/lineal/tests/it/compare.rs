@@ -92,3 +92,12 @@ fn a_log_is_compared_in_the_response_s_units() {
     }
     assert!(lineal::compare(&["y ~ x", "x ~ y"], &table(&[0]), &Options::default()).is_err());
 }
+
+#[test]
+fn a_model_that_drops_singletons_stands_beside_one_that_does_not() {
+    let formulas = ["y ~ x", "y ~ x | big"];
+    let comparison =
+        lineal::compare(&formulas, &mixed_table(200, 80), &Options::default()).unwrap();
+    let [all, fewer] = [0, 1].map(|index| &comparison.models[index].summary);
+    assert!(all.n == 200 && fewer.n < 200 && all.aic.is_none() && comparison.tests.is_empty());
+}

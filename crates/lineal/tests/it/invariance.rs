@@ -133,3 +133,21 @@ fn passes_survive_serialisation() {
     );
     assert!(note(&there.notes, "rows_dropped").contains("in `z`"));
 }
+
+#[test]
+fn hundreds_of_columns_give_the_same_bits_on_any_number_of_threads() {
+    let mut random = crate::support::Random::new(5);
+    let columns: Vec<_> = (0..330).map(|_| random.normals(400)).collect();
+    let y: Vec<f64> = (0..400).map(|row| 3.0 * columns[7][row] - columns[329][row]).collect();
+    let named = columns.iter().enumerate();
+    let data =
+        named.fold(lineal::Table::new(), |data, (at, x)| data.numbers(&format!("x{at}"), &x[..]));
+    let data = data.numbers("copy", &columns[300][..]).numbers("y", y);
+    let [one, several] = [1, 3].map(|threads| {
+        let options = lineal::Options { threads: Some(threads), ..Default::default() };
+        lineal::fit("y ~ .", &data, &options).unwrap()
+    });
+    assert_eq!(one.summary(), several.summary());
+    crate::support::assert_close(one.estimate("x7").unwrap(), 3.0, 1e-14, "x7");
+    assert_eq!(one.estimate("copy"), None);
+}

@@ -204,3 +204,35 @@ fn other_data_is_refused() {
     let loaded = Fit::from_json(fit.to_json().unwrap()).unwrap();
     assert_eq!(gather(&loaded, &table(50)), gather(&fit, &table(50)));
 }
+
+#[test]
+fn an_effect_within_an_interaction_is_drawn_at_the_others_mean() {
+    let data = mixed_table(500, 5);
+    let [found, centered] = ["y ~ z * g", "y ~ center(z) * g"]
+        .map(|formula| lineal::fit(formula, &data, &Options::default()).unwrap());
+    let levels = &gather(&found, &data).effects[1].curve;
+    let expected = centered.estimate("g[g3]").unwrap();
+    assert_close(levels[3].value - levels[0].value, expected, 1e-9, "the gap at the mean of z");
+}
+
+#[test]
+fn an_effect_beside_absorbed_ones_has_its_slope() {
+    let data = mixed_table(500, 25);
+    let fit = lineal::fit("y ~ log(z) + x | big", &data, &Options::default()).unwrap();
+    let last = *gather(&fit, &data).effects[0].curve.last().unwrap();
+    assert_close(last.value / last.x, fit.estimate("log(z)").unwrap(), 1e-9, "slope");
+    assert!(last.confidence.is_some());
+}
+
+#[test]
+fn pictures_and_a_check_are_the_same_together_as_apart() {
+    use Picture::*;
+    let kinds = &[Fit, Residuals, Qq, Scale, Leverage, Order, Histogram, Effects];
+    let (data, wanted) = (mixed_table(90_000, 7), Wanted { kinds, term: None, most_effects: 9 });
+    for formula in ["y ~ x + z + g", "y ~ x | big"] {
+        let fit = lineal::fit(formula, &data, &options(json!({"weights": "w"}))).unwrap();
+        let together = fit.pictures_and_check(&data, wanted).unwrap();
+        let apart = (fit.pictures(&data, wanted).unwrap(), fit.check(&data).unwrap());
+        assert!(json!((together.0, together.1.unwrap())) == json!(apart), "{formula}");
+    }
+}

@@ -57,9 +57,7 @@ impl Curve {
     /// The linear predictor of each row, with the offset.
     pub fn predictor(&self, design: &Design, block: &Block<'_>) -> [f64; BLOCK_ROWS] {
         let mut eta = [0.0; BLOCK_ROWS];
-        self.line.evaluate(design, block, &mut eta);
-        let offsets = design.offset.map_or(&[][..], |offset| block.numbers[offset]);
-        eta.iter_mut().zip(offsets).for_each(|(eta, offset)| *eta += offset);
+        self.line.predict(design, block, &mut eta);
         eta
     }
 

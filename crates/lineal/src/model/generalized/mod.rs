@@ -31,25 +31,15 @@ use crate::moments::Measured;
 use crate::solve::Basis;
 use crate::{Error, Executor, Formula, Options, Result};
 
-/// Refuses a formula that only least squares can fit.
-fn validate(law: Law, formula: &Formula, design: &Design) -> Result<()> {
-    let parts = [
-        (formula.absorbed.is_some(), "absorbed effects"),
-        (design.is_instrumented(), "instruments"),
-    ];
-    match parts.into_iter().find(|(is_there, _)| *is_there) {
-        Some((_, what)) => Err(family::unsupported(law.family, what)),
-        None => Ok(()),
-    }
-}
-
 pub(super) fn fit(
     executor: &Executor<'_>,
     formula: &Formula,
     design: Design,
     (law, options): (Law, &Options),
 ) -> Result<Fit> {
-    validate(law, formula, &design)?;
+    if design.is_instrumented() {
+        return Err(family::unsupported(law.family, "instruments"));
+    }
     let executor = &executor.caching();
     let measured = Arc::new(response::measure_outcome(executor, design)?);
     let Measured { design, moments, .. } = &*measured;

@@ -7,7 +7,7 @@ use super::curve::Curve;
 use super::family::Family;
 use super::separation::{self, Separated};
 use super::step::{Stepper, Totals, Weighting};
-use crate::design::{CONSTANT, Line};
+use crate::design::Line;
 use crate::moments::Moments;
 use crate::solve::Basis;
 use crate::{Error, ErrorKind, Result};
@@ -39,28 +39,6 @@ pub(super) struct Peak {
     pub moments: Moments,
     pub steps: usize,
     pub separated: Option<Separated>,
-}
-
-impl Line {
-    /// This line plus a multiple of another, from this one's origin.
-    pub(super) fn plus(&self, times: f64, other: &Self) -> Self {
-        let mut sum = self.clone();
-        for (column, (slope, origin)) in other.slopes.iter().zip(&other.origin).enumerate() {
-            sum.slopes[column] += times * slope;
-            sum.slopes[CONSTANT] += times * slope * (self.origin[column] - origin);
-        }
-        sum
-    }
-
-    /// Zero everywhere, from the same origin.
-    pub(super) fn zeroed(&self) -> Self {
-        Self { origin: self.origin.clone(), slopes: vec![0.0; self.slopes.len()] }
-    }
-
-    /// The ordinary coefficients, whose origin is zero.
-    pub(super) fn coefficients(&self) -> Vec<f64> {
-        Self::through_zero(vec![0.0; self.slopes.len()]).plus(1.0, self).slopes
-    }
 }
 
 impl Problem<'_> {

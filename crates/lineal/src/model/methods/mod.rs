@@ -11,11 +11,9 @@ use std::sync::Arc;
 pub use options::{Method, Tuned};
 pub use trace::*;
 
-use super::fit::r_squared;
 use super::{CrossValidation, Fit, linear};
 use crate::design::{CONSTANT, Design, Line};
 use crate::moments::{Measured, Moments};
-use crate::numeric::Double;
 use crate::solve::{Alias, Basis, Point, Problem, Units, Walk, milestones};
 use crate::{Error, ErrorKind, Executor, Formula, Options, Progress, Result, Table, words};
 
@@ -241,16 +239,7 @@ impl Job<'_> {
     fn describe(&self, fit: &mut Fit, line: &Line) {
         let (moments, response) = (self.moments, self.design.response_column());
         let residual = moments.length_of(&line.subtracted_from(response));
-        let about_mean = match moments.is_constant(response) {
-            true => Double::ZERO,
-            false => moments.centered_length(response),
-        };
-        if self.measured.has_constant() {
-            fit.set_error(residual, about_mean);
-        } else {
-            fit.set_error(residual, moments.length(response).into());
-            fit.summary.r_squared_centered = r_squared(residual, about_mean);
-        }
+        fit.set_error_on(self.measured, residual);
     }
 
     /// The fit at the end of a walk, converged or stopped where the user said.

@@ -20,7 +20,7 @@ struct Path {
 impl Job<'_> {
     pub(super) fn penalize(&self, strength: Tuned<f64>, l1_ratio: f64) -> Result<Fit> {
         let problem = self.penalized(self.moments, l1_ratio);
-        let net = Net { problem: &problem, l1_ratio };
+        let net = Net::new(&problem, l1_ratio);
         let folds = match strength == Tuned::Cv || self.options.cross_validates() {
             true => validate::folds(self.executor, self.measured, self.options)?,
             false => Vec::new(),
@@ -96,10 +96,9 @@ impl Job<'_> {
         let is_free = |&column: &usize| column != CONSTANT && !self.is_idle(self.moments, column);
         let columns = self.design.predictors().filter(is_free).collect();
         let problem = self.problem(self.moments, columns, self.standard(self.moments));
-        let point =
-            Net { problem: &problem, l1_ratio }.in_own_units(strength).ok_or_else(|| {
-                not_converged("the fit did not converge at this penalty").help("use a larger one")
-            })?;
+        let point = Net::new(&problem, l1_ratio).in_own_units(strength).ok_or_else(|| {
+            not_converged("the fit did not converge at this penalty").help("use a larger one")
+        })?;
         let mut fit = self.penalized_fit(&problem, &point, strength, l1_ratio);
         fit.note("raw_penalty", "The penalty is on the coefficients in their own units.");
         Ok(fit)
@@ -138,14 +137,14 @@ impl Job<'_> {
     ) -> Result<Vec<CrossValidation>> {
         let errors_of = |fold: &Moments| -> Vec<f64> {
             let problem = self.penalized(&self.moments.without(fold), l1_ratio);
-            let path = Net { problem: &problem, l1_ratio }.path(penalties);
+            let path = Net::new(&problem, l1_ratio).for_scoring().path(penalties);
             path.iter().map(|point| self.error(fold, &problem, point)).collect()
         };
         let mut by_fold = Vec::new();
         // Starting threads takes longer than a small path.
         let threads = match self.design.predictors().len() {
             ..30 => 1,
-            _ => self.options.threads.unwrap_or_else(parallel::all_cores).min(folds.len()),
+            _ => self.executor.threads().min(folds.len()),
         };
         let take = |errors| {
             by_fold.push(errors);

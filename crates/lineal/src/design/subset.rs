@@ -1,0 +1,95 @@
+//! The rows that a model is confined to: those that meet a condition, less any held out.
+
+use serde::{Deserialize, Serialize};
+
+use super::values::Binder;
+use super::{Expr, Frame, starts};
+use crate::numeric::{BLOCK_ROWS, Shuffle};
+use crate::source::{Column, RowId};
+use crate::{Formula, Result};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Subset {
+    pub condition: Option<Expr>,
+    pub split: Option<Split>,
+}
+
+/// A seeded division of the rows by their places, so that no file format changes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Split {
+    /// How many rows come before each part.
+    starts: Vec<u64>,
+    shuffle: Shuffle,
+    held_out: u64,
+    /// Whether the held-out rows are the ones to use, and not the others.
+    uses_held_out: bool,
+}
+
+impl Split {
+    pub fn new(read_by_part: &[u64], share: f64, seed: u64) -> Self {
+        let rows: u64 = read_by_part.iter().sum();
+        // The folds of the same seed must not follow the split.
+        let shuffle = Shuffle::new(rows, !seed);
+        let held_out = (share * rows as f64).round() as u64;
+        Self { starts: starts(read_by_part), shuffle, held_out, uses_held_out: false }
+    }
+}
+
+impl Subset {
+    /// Unmarks the rows that lie outside it, and returns how many those are.
+    pub fn apply(&self, inputs: &[Column<'_>], first: RowId, keep: &mut [bool]) -> u64 {
+        if let Some(condition) = &self.condition {
+            let values = &mut [0.0; BLOCK_ROWS][..keep.len()];
+            condition.evaluate(inputs, &[], values);
+            keep.iter_mut().zip(values).for_each(|(keep, value)| *keep &= value.abs() > 0.0);
+        }
+        if let Some(Split { starts, shuffle, held_out, uses_held_out }) = &self.split {
+            let first = starts.get(first.part as usize).unwrap_or(&0) + u64::from(first.row);
+            for (keep, place) in keep.iter_mut().zip(first..) {
+                *keep &= (shuffle.of(place) < *held_out) == *uses_held_out;
+            }
+        }
+        match self {
+            Self { condition: None, split: None } => 0,
+            _ => keep.iter().filter(|keep| !**keep).count() as u64,
+        }
+    }
+}
+
+impl Frame {
+    /// Confines it to the rows that a fit on `fitted` held out.
+    pub fn use_held_out_of(&mut self, fitted: &Self) {
+        let Subset { condition, split } = fitted.subset.clone();
+        self.subset.split = split.map(|split| Split { uses_held_out: true, ..split });
+        let before = [self.inputs.len(), self.numbers.len()];
+        if let Some(condition) = condition.map(|condition| self.adopt(condition, fitted)) {
+            self.confine(condition, before);
+        }
+    }
+
+    /// Sets the condition, for which alone the inputs and numbers past these counts were added.
+    fn confine(&mut self, condition: Expr, [inputs, numbers]: [usize; 2]) {
+        self.inputs[inputs..].iter_mut().for_each(|input| input.is_optional = true);
+        self.numbers.truncate(numbers);
+        self.subset.condition = Some(condition);
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub fn condition(&mut self, condition: &'a Formula) -> Result<()> {
+        let (model, node) =
+            (std::mem::replace(&mut self.formula, condition), &condition.predictors);
+        let before = [self.design.frame.inputs.len(), self.design.frame.numbers.len()];
+        let expr = self.number(node)?;
+        if !self.is_categorical(node)? || expr.inputs().is_empty() {
+            let error = condition.error(&node.span, "expected a condition on the columns");
+            return Err(error.help("compare them, as in 'age > 25 & side == \"east\"'"));
+        }
+        if super::learn::nesting(&expr) > 0 {
+            return Err(condition.error(&node.span, "a condition cannot use center() or scale()"));
+        }
+        self.design.frame.confine(expr, before);
+        self.formula = model;
+        Ok(())
+    }
+}

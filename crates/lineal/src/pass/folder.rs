@@ -1,0 +1,65 @@
+//! One thread's share of a pass.
+
+use std::ops::Range;
+
+use super::{Folded, Pass};
+use crate::Result;
+use crate::design::{Evaluator, Frame};
+use crate::source::{Batch, Reader, RowId, Source};
+
+pub(super) struct Folder<'a> {
+    reader: Box<dyn Reader + 'a>,
+    evaluator: Evaluator<'a>,
+    frame: &'a Frame,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(reader: Box<dyn Reader + 'a>, frame: &'a Frame, source: &'a dyn Source) -> Self {
+        Self { reader, evaluator: Evaluator::new(frame, source), frame }
+    }
+
+    /// Folds some parts into one state, unless they all lie past the end.
+    pub fn parts<P: Pass>(
+        &mut self,
+        pass: &P,
+        parts: Range<usize>,
+    ) -> Result<Option<Folded<P::State>>> {
+        let Self { reader, evaluator, frame } = self;
+        let is_wanted =
+            |first, rows| frame.sample.as_ref().is_none_or(|of| !of.runs(first, rows).is_empty());
+        let (mut state, mut counts) = (None, Vec::new());
+        for part in parts {
+            let before = evaluator.counts();
+            let mut fold = |batch: &Batch<'_>| {
+                let state = state.get_or_insert_with(|| pass.start());
+                evaluator.blocks(batch, batch.first, &mut |block| pass.fold(state, block))
+            };
+            if !reader.read_some(part, &is_wanted, &mut fold)? {
+                break;
+            }
+            counts.push([0, 1].map(|which| evaluator.counts()[which] - before[which]));
+        }
+        Ok((!counts.is_empty())
+            .then(|| self.finish(state.unwrap_or_else(|| pass.start()), &counts)))
+    }
+
+    /// Folds the whole source, as one part of a larger one.
+    pub fn whole<P: Pass>(&mut self, pass: &P, part: u32) -> Result<Folded<P::State>> {
+        let (mut state, mut first, mut next) = (pass.start(), RowId { part, row: 0 }, 0);
+        let mut fold = |batch: &Batch<'_>| {
+            self.evaluator.blocks(batch, first, &mut |block| pass.fold(&mut state, block))?;
+            first.row = first.row.wrapping_add(batch.rows as u32);
+            Ok(())
+        };
+        while self.reader.read(next, &mut fold)? {
+            next += 1;
+        }
+        Ok(self.finish(state, &[self.evaluator.counts()]))
+    }
+
+    fn finish<S>(&mut self, state: S, counts: &[[u64; 2]]) -> Folded<S> {
+        let (levels, tally) = self.evaluator.finish_part();
+        let (rows_by_part, read_by_part) = counts.iter().map(|&[used, read]| (used, read)).unzip();
+        Folded { state, levels, tally, rows_by_part, read_by_part }
+    }
+}

@@ -1,0 +1,103 @@
+//! What follows from the covariance, against textbook formulas and other ways to write the model.
+
+use lineal::{Options, Table};
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_simple_line_has_the_textbook_covariance() {
+    let data =
+        Table::new().numbers("x", vec![1.0, 2.0, 3.0, 4.0]).numbers("y", vec![2.0, 4.5, 5.5, 8.0]);
+    let found = lineal::fit("y ~ x + I(2 * x)", &data, &Options::default()).unwrap().covariance();
+    // The residuals' variance is 0.225, the mean of x is 2.5, and its sum of squares is 5.
+    for (a, b, expected) in [(0, 0, 0.3375), (0, 1, -0.1125), (1, 0, -0.1125), (1, 1, 0.045)] {
+        assert_close(found[a][b], expected, 1e-14, "covariance");
+    }
+    assert!(found[2].iter().all(|entry| entry.is_nan()));
+}
+
+#[test]
+fn one_hypothesis_gives_the_estimate_that_another_reference_level_would() {
+    let data = mixed_table(400, 9);
+    let tested = options(json!({"se": "hc1", "test": "x + x:g[g2] = 0"}));
+    let found = lineal::fit("y ~ x * g", &data, &tested).unwrap();
+    let other = lineal::fit("y ~ x * C(g, ref = 'g2')", &data, &options(json!({"se": "hc1"})));
+    let mut expected = json!(other.unwrap().coefficient("x"));
+    expected["term"] = json!("x + x:g[g2] = 0");
+    assert_contains(&json!(found.difference), &expected, 1e-10, "difference");
+}
+
+#[test]
+fn clusters_may_be_combinations_of_columns() {
+    let mut random = Random::new(1);
+    let data = Table::new()
+        .numbers("x", random.normals(300))
+        .numbers("y", random.normals(300))
+        .numbers("month", (0..300).map(|row| f64::from(row % 7)).collect::<Vec<_>>())
+        .text("day", (0..300).map(|row| format!("d{}", row % 4)))
+        .text("both", (0..300).map(|row| format!("c{}", row % 28)));
+    for formula in ["y ~ x", "y ~ x | month:day", "y ~ x | day"] {
+        let fit =
+            |cluster| lineal::fit(formula, &data, &options(json!({"cluster": [cluster]}))).unwrap();
+        let (found, expected) = (fit("month:day"), fit("both"));
+        assert_contains(&json!(found.coefficients), &json!(expected.coefficients), 1e-12, formula);
+        assert!(lineal::Fit::from_json(found.to_json().unwrap()).is_ok());
+    }
+}
+
+#[test]
+fn absorbing_a_factor_inflates_variances_as_its_indicators_do() {
+    let mut random = Random::new(2);
+    let x = (0..600).map(|row| f64::from(row % 20) + 0.05 * random.normal()).collect::<Vec<_>>();
+    let data = Table::new()
+        .numbers("x", x)
+        .numbers("y", random.normals(600))
+        .text("firm", (0..600).map(|row| format!("f{}", row % 20)));
+    let [absorbed, listed] = ["y ~ x | firm", "y ~ x + firm"].map(|formula| {
+        let fit = lineal::fit(formula, &data, &Options::default()).unwrap();
+        fit.check(&data).unwrap().vif[0].vif.unwrap()
+    });
+    assert!(listed > 1e4);
+    assert_close(absorbed, listed, 1e-9, "VIF");
+}
+
+#[test]
+fn clustering_by_time_does_not_handle_errors_that_outlast_it() {
+    let verdicts = |persistence: f64, cluster: &[&str]| {
+        let (mut random, mut shock) = (Random::new(3), 0.0);
+        let (mut hours, mut y) = (Vec::new(), Vec::new());
+        for hour in 0..800 {
+            shock = persistence * shock + random.normal();
+            hours.extend([f64::from(hour); 10]);
+            y.extend(random.normals(10).iter().map(|noise| shock + noise));
+        }
+        let data =
+            Table::new().numbers("hour", hours).numbers("x", random.normals(8000)).numbers("y", y);
+        let given = options(json!({"time": "hour", "cluster": cluster}));
+        let check = lineal::fit("y ~ x", &data, &given).unwrap().check(&data).unwrap();
+        (check.assumptions[3].verdict, check.assumptions[3].effect.unwrap())
+    };
+    assert_eq!(verdicts(0.0, &["hour"]).0, lineal::Verdict::Handled);
+    assert_eq!(verdicts(0.8, &["hour"]).0, lineal::Verdict::Fail);
+    // The variance of an hour's sum is 110 where independent rows would give 20.
+    assert_close(verdicts(0.0, &[]).1, 5.5_f64.sqrt(), 0.1, "how far the errors are off");
+}
+
+#[test]
+fn the_response_is_no_instrument() {
+    let refusal = lineal::fit("y ~ z | x ~ y", &mixed_table(50, 3), &Options::default());
+    assert!(refusal.unwrap_err().problem.contains("also an instrument"));
+}
+
+#[test]
+fn data_that_is_probably_not_what_was_meant_gets_a_note() {
+    let mut y: Vec<f64> = (1..=30).map(|row| f64::from(row % 7 + 3)).collect();
+    y.insert(0, y.iter().sum());
+    let data = Table::new().numbers("y", y).text("x", (0..31).map(|row| format!("{}.5", row % 12)));
+    let notes = &lineal::fit("y ~ x", &data, &Options::default()).unwrap().notes.clone();
+    assert!(note(notes, "totals_row").contains("177"));
+    assert!(note(notes, "numbers_as_text").contains("`x`"));
+    let meant = lineal::fit("y ~ factor(x)", &data, &options(json!({"where": "y < 99"}))).unwrap();
+    assert_eq!(meant.notes.iter().map(|note| &*note.kind).collect::<Vec<_>>(), ["subset"]);
+}
