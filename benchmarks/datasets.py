@@ -44,6 +44,12 @@ def panel(rows: int) -> pl.DataFrame:
     return frame.with_columns(y=y, won=won, firm=firm, day=day)
 
 
+def workers(rows: int) -> pl.DataFrame:
+    """Five predictors, and a worker for every ten rows, in order, each over ten years."""
+    worker, year = np.divmod(np.arange(rows), 10)
+    return short(rows, 5).with_columns(y=pl.col("y") + 9 * np.sin(worker), worker=worker, year=year)
+
+
 def shops(rows: int) -> pl.DataFrame:
     """Five predictors, two positive columns, and factors of 5 and 2,000 levels."""
     random = np.random.default_rng(3)
@@ -119,6 +125,7 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "snappy.parquet": (5 * M, short, lambda f, p: f.write_parquet(p, compression="snappy")),
     "tiny.csv": (500, lambda _: short(500, 13), csv),
     "panel.csv": (M, panel, csv),
+    "workers.csv": (10 * M, workers, csv),
     "flights.csv": (336_776, flights, pl.DataFrame.write_csv),
     "houses.csv": (2930, houses, pl.DataFrame.write_csv),
     "quoted.csv": (M, short, lambda f, p: f.write_csv(p, quote_style="always")),

@@ -48,7 +48,8 @@ def rscript() -> str:
 
 
 def lineal() -> Path:
-    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
+    command = ["cargo", "build", "--release", "--bins", "--examples"]
+    command.append("--message-format=json-render-diagnostics")
     log = subprocess.run(command, cwd=HERE.parent, check=True, stdout=subprocess.PIPE).stdout
     built = (json.loads(line).get("executable") for line in log.splitlines())
     return next(Path(path) for path in built if path and Path(path).stem == "lineal")

@@ -59,11 +59,16 @@ class Job:
     read_back: str | None = None
     # In place of `command`: the `peers` function that calls lineal's Python package.
     function: str | None = None
+    # In place of `command`: time the Rust library on a table in memory.
+    is_rust: bool = False
 
 
 NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
 TEN = " + ".join(f"x{j}" for j in range(1, 11))
+SIZES = ["small", "line", "tall", "broad"]
 FIVE = "x1 + x2 + x3 + x4 + x5"
+RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
+SAVE = f"{FIT} --save {{scratch}}/model.json"
 REPORT = "{lineal} report {data} {formula} -o {scratch}/report.html"
 
 
@@ -80,7 +85,15 @@ def in_memory(size: str, kind: str) -> Job:
         Python("polars-ds, coefficients only", "memory.coefficients", target=1),
         *([Python("statsmodels", "memory.statsmodels")] if size == "small" else []),
     )
-    return Job(f"{kind}-{size}", f"{size}.parquet", peers, function=f"memory.from_{kind}")
+    function = None if kind == "rust" else f"memory.from_{kind}"
+    return Job(f"{kind}-{size}", f"{size}.parquet", peers, function=function, is_rust=not function)
+
+
+def small(command: str, rest: str = "{formula}") -> Job:
+    """Any command on 500 rows, against a process that only fits."""
+    return Job(
+        f"{command}-small", "tiny.csv", RSCRIPT, command=f"{{lineal}} {command} {{data}} {rest}"
+    )
 
 
 GROUPS: dict[str, list[Job]] = {
@@ -139,6 +152,49 @@ GROUPS: dict[str, list[Job]] = {
         ),
         model("by", "--by firm", Python("polars-ds", "grouped.by_firm"), 2, tol=1e-7),
     ],
+    "inference": [
+        model(
+            "two-way", "--cluster firm --cluster day", R("fread + fixest", "two_way"), 2, tol=1e-6
+        ),
+        model(
+            "hac", "--se hac --time x1 --lags 20", R("fread + fixest", "newey_west"), 2, tol=1e-4
+        ),
+        model(
+            "instruments",
+            "",
+            R("fread + fixest", "classical"),
+            2,
+            "y ~ x1 + x2 | x3 ~ x4",
+            tol=1e-7,
+        ),
+        model(
+            "poisson",
+            "--family poisson",
+            R("fread + fixest", "poisson"),
+            2,
+            f"won ~ {TEN}",
+            tol=1e-5,
+        ),
+        model(
+            "cv", "--cv 10", Python("polars + scikit-learn", "scikit.cross_validated"), 2, tol=1e-7
+        ),
+        model("ridge", "--ridge cv", Python("polars + scikit-learn", "scikit.ridge"), 2, tol=5e-2),
+        model(
+            "crossed",
+            "",
+            R("fread + lme4", "mixed"),
+            2,
+            "y ~ x1 + (1 | firm) + (1 | day)",
+            tol=1e-4,
+        ),
+        Job(
+            "workers",
+            "workers.csv",
+            (R("fread + fixest", "classical"),),
+            formula=f"y ~ {FIVE} | worker + year",
+            tolerance=1e-6,
+        ),
+    ],
     "formats": [
         Job("quoted", "quoted.csv", NUMPY),
         Job("text", "text.csv", NUMPY, formula="y ~ x1 + x2"),
@@ -180,12 +236,6 @@ GROUPS: dict[str, list[Job]] = {
     ],
     "commands": [
         Job(
-            "start-up",
-            "tiny.csv",
-            (Process("Rscript, whole", "{rscript} peers/script.R {data}"),),
-            20,
-        ),
-        Job(
             "check",
             "short.csv",
             (Process("lineal fit", FIT),),
@@ -198,9 +248,39 @@ GROUPS: dict[str, list[Job]] = {
             "predict",
             "crlf.csv",
             (Python("polars", "frames.predict"),),
-            setup=f"{FIT} --save {{scratch}}/model.json",
+            setup=SAVE,
             command="{lineal} predict {scratch}/model.json {data} -o {scratch}/output.csv",
             read_back="frames.read_predictions",
+        ),
+        Job(
+            "predict-parquet",
+            "crlf.csv",
+            (Python("polars", "frames.predict_to_parquet"),),
+            setup=SAVE,
+            command="{lineal} predict {scratch}/model.json {data} -o {scratch}/output.parquet",
+            read_back="frames.read_predictions",
+        ),
+        Job("explain", "crlf.csv", NUMPY, command="{lineal} explain {data} {formula} --json"),
+        # Like `report`, it reads the rows again, and its peer draws nothing.
+        Job(
+            "plot",
+            "crlf.csv",
+            NUMPY,
+            command="{lineal} plot {data} {formula} -o {scratch}/a.png",
+            target=1,
+        ),
+        Job(
+            "explore",
+            "crlf.csv",
+            (Python("polars", "frames.describe"),),
+            command="{lineal} explore {data} --format csv",
+        ),
+        Job(
+            "compare",
+            "panel.csv",
+            (Python("polars + scikit-learn", "scikit.cross_validated"),),
+            formula=f"y ~ {TEN}",
+            command="{lineal} compare {data} y~x1 {formula}",
         ),
         Job(
             "simulate",
@@ -211,11 +291,17 @@ GROUPS: dict[str, list[Job]] = {
             tolerance=1e-2,
         ),
     ],
-    "memory": [
-        in_memory(size, kind)
-        for size in ["small", "line", "tall", "broad"]
-        for kind in ["polars", "pandas", "numpy"]
+    "small": [
+        Job("start-up", "tiny.csv", RSCRIPT, 20),
+        small("check"),
+        small("explain"),
+        small("plot"),
+        small("report", "{formula} -o {scratch}/report.html"),
+        small("explore", ""),
+        small("compare", "y~x1 {formula}"),
     ],
+    "rust": [in_memory(size, "rust") for size in SIZES],
+    "memory": [in_memory(size, kind) for size in SIZES for kind in ["polars", "pandas", "numpy"]],
     "cluster": [
         Job("spark", "tall.parquet", (Python("MLlib", "spark.mllib"),), function="spark.ours"),
     ],

@@ -63,7 +63,7 @@ def run(job: Job, settings: Settings) -> tuple[list[str], bool]:
         stage = "lineal"
         ours = trial.time_lineal()
         cells |= {"lineal, s": f"{ours.seconds:.3g}", "Peak MB": f"{ours.megabytes:.0f}"}
-        if job.function:
+        if job.function or job.is_rust:
             del cells["Peak MB"]
         stage = "peer"
         peers = {peer.label: trial.time_peer(peer) for peer in job.peers}

@@ -113,6 +113,11 @@ class Trial:
             execute(self._expand(self.job.setup), self.stdout.with_name("setup.json"))
 
     def time_lineal(self) -> Timing:
+        if self.job.is_rust:
+            example = self.settings.lineal.with_name("examples") / "in_memory"
+            arguments = [self.task["data"], self.job.formula, self.settings.repeats]
+            execute([str(each) for each in [example, *arguments]], self.stdout)
+            return Timing(**json.loads(self.stdout.read_bytes()))
         if self.job.function:
             install.package(spark=self.job.function.startswith("spark."))
             return self._time_function(_python(self.job.function))

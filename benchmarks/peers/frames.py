@@ -68,18 +68,37 @@ def count(task: Task) -> Answer:
     return {}
 
 
-def predict(task: Task) -> Answer:
+def _predicted(task: Task) -> pl.DataFrame:
     fit = json.loads(Path(task.scratch, "setup.json").read_bytes())
     intercept, *slopes = fit["coefficients"]
     products = (pl.col(row["term"]) * row["estimate"] for row in slopes)
     prediction = intercept["estimate"] + pl.sum_horizontal(products)
-    frame = scan(task.data).with_columns(prediction=prediction).collect()
+    return scan(task.data).with_columns(prediction=prediction).collect()
+
+
+def predict(task: Task) -> Answer:
+    frame = _predicted(task)
     frame.write_csv(Path(task.scratch, "peer.csv"))
     return _predictions(frame["prediction"])
 
 
+def predict_to_parquet(task: Task) -> Answer:
+    frame = _predicted(task)
+    frame.write_parquet(Path(task.scratch, "peer.parquet"), compression="snappy")
+    return _predictions(frame["prediction"])
+
+
 def read_predictions(task: Task) -> Answer:
-    return _predictions(pl.read_csv(Path(task.scratch, "output.csv"))["prediction"])
+    written = next(Path(task.scratch).glob("output.*"))
+    return _predictions(scan(str(written)).collect()["prediction"])
+
+
+def describe(task: Task) -> Answer:
+    """Each column's range, mean, spread and correlation with the last."""
+    frame = scan(task.data).collect()
+    frame.describe(percentiles=None)
+    frame.select(pl.corr(name, frame.columns[-1]).alias(name) for name in frame.columns)
+    return {}
 
 
 def _predictions(column: pl.Series) -> Answer:

@@ -13,11 +13,11 @@ answer <- function(data, ...) {
   lapply(list(...), function(values) as.list(values[names(values) %in% names(data)]))
 }
 
-feols <- function(errors, cluster = NULL) {
+feols <- function(errors, cluster = NULL, estimate = function(...) fixest::feols(...)) {
   list(package = "fixest", run = function(task) {
     data <- read(task, cluster)
     formula <- as.formula(task$formula)
-    fit <- fixest::feols(formula, data, vcov = errors, nthreads = cores, notes = FALSE)
+    fit <- estimate(formula, data, vcov = errors, nthreads = cores, notes = FALSE)
     answer(data, estimate = coef(fit), std_error = fixest::se(fit))
   })
 }
@@ -27,6 +27,11 @@ peers <- list(
   hc1 = feols("hetero"),
   clustered_by_firm = feols(~firm, "firm"),
   clustered_by_plane = feols(~tailnum, "tailnum"),
+  two_way = feols(~ firm + day, c("firm", "day")),
+  poisson = feols("iid", estimate = function(...) fixest::fepois(...)),
+  newey_west = feols(fixest::NW(20) ~ rank, estimate = function(formula, data, ...) {
+    fixest::feols(formula, data[, rank := data.table::frank(x1, ties.method = "first")], ...)
+  }),
   mixed = list(package = "lme4", run = function(task) {
     data <- read(task)
     control <- lme4::lmerControl(calc.derivs = FALSE)

@@ -3,7 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LassoCV, LogisticRegression, SGDRegressor
+from sklearn.linear_model import (
+    LassoCV,
+    LinearRegression,
+    LogisticRegression,
+    RidgeCV,
+    SGDRegressor,
+)
+from sklearn.model_selection import cross_val_score
 
 from peers import Answer, Task
 from peers.frames import design, estimates
@@ -25,3 +32,14 @@ def lasso(task: Task) -> Answer:
 
 def descent(task: Task) -> Answer:
     return _fit(task, SGDRegressor(penalty=None, random_state=1))
+
+
+def ridge(task: Task) -> Answer:
+    return _fit(task, RidgeCV(alphas=np.logspace(-2, 5, 10)))
+
+
+def cross_validated(task: Task) -> Answer:
+    frame = design(task)
+    table = frame.to_numpy()
+    cross_val_score(LinearRegression(), table[:, :-1], table[:, -1], cv=10)
+    return {}
