@@ -167,7 +167,7 @@ fn quality(fit: &Fit) -> Vec<String> {
         .collect()
 }
 
-fn validation(fit: &Fit) -> impl Iterator<Item = String> {
+pub(crate) fn validation(fit: &Fit) -> impl Iterator<Item = String> {
     let cv = fit.cv.iter().map(|cv| {
         let (rmse, spread, r_squared) =
             (number(cv.rmse, 6), number(cv.rmse_sd, 3), number(cv.r_squared, 4));
@@ -191,7 +191,7 @@ fn validation(fit: &Fit) -> impl Iterator<Item = String> {
     }))
 }
 
-fn add_tests(document: &mut Document, fit: &Fit) {
+pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
     let outcome =
         |test: &Option<FTest>| test.as_ref().map_or("cannot be tested".to_owned(), f_test);
     let mut tests = Vec::new();

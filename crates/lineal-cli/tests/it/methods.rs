@@ -80,3 +80,10 @@ fn every_kind_of_working_fits_the_screen() {
         assert_eq!(working, shell.json(&format!("lineal fit {model}")));
     }
 }
+
+#[test]
+fn the_working_ends_with_the_tests_that_were_asked_for() {
+    let model = "sample:houses 'price ~ area + baths' --test 'baths = 0' --cv 5";
+    let text = Shell::new().output(&format!("lineal explain {model}"));
+    assert!(text.contains("Test of baths = 0") && text.contains("in 5 folds"), "{text}");
+}

@@ -6,6 +6,7 @@ use super::index::{Line, Records};
 
 const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
 const AVERAGES: &[&str] = &["average", "mean", "avg", "mittelwert", "durchschnitt", "moyenne"];
+const MEDIANS: &[&str] = &["median", "mediana", "médiane"];
 /// How many rows from the end the first of them may be.
 const DEEPEST: usize = 12;
 
@@ -22,6 +23,7 @@ pub struct Tail<'a> {
 enum Claim {
     Total,
     Average,
+    Median,
     /// It has no label, but may be exact sums.
     Nothing,
 }
@@ -31,6 +33,7 @@ fn claim(label: &str) -> Option<Claim> {
     match () {
         _ if TOTALS.iter().any(is_it) => Some(Claim::Total),
         _ if AVERAGES.iter().any(is_it) => Some(Claim::Average),
+        _ if MEDIANS.iter().any(is_it) => Some(Claim::Median),
         _ => is_value(label).then_some(Claim::Nothing),
     }
 }
@@ -89,7 +92,7 @@ impl Tail<'_> {
                 self.columns(row, point).map(|(stated, above)| self.agrees(claim, stated, &above));
             match claim {
                 Claim::Total => columns.reduce(|any, next| any || next),
-                Claim::Average => columns.reduce(|all, next| all && next),
+                Claim::Average | Claim::Median => columns.reduce(|all, next| all && next),
                 Claim::Nothing => {
                     Some(columns.try_fold(0, |count, is| is.then_some(count + 1)) >= Some(2))
                 }
@@ -105,6 +108,15 @@ impl Tail<'_> {
             (Claim::Nothing, _) => is_near(sum, 1e-9),
             (Claim::Total, true) => is_near(sum, 1e-2),
             (Claim::Average, true) => is_near(sum / count, 1e-2),
+            (Claim::Median, is_whole_file) => {
+                // Half lie on each side: to rounding, or within four standard errors of a count.
+                let (rounding, chance) = (1e-2 * stated.abs(), 2.0 * count.sqrt());
+                let most = count / 2.0 + if is_whole_file { 0.0 } else { chance };
+                [-1.0, 1.0].iter().all(|side| {
+                    let beyond = above.iter().filter(|value| side * (*value - stated) > rounding);
+                    beyond.count() as f64 <= most
+                })
+            }
             (Claim::Total, false) => above.iter().all(|value| 3.0 * value.abs() < stated.abs()),
             // Within four standard errors of these rows' own mean.
             (Claim::Average, false) => {

@@ -2,6 +2,7 @@
 
 mod annotate;
 mod cells;
+mod groups;
 mod number;
 mod output;
 mod table;

@@ -1,21 +1,14 @@
 //! Puts the parts of a table in a file, in order.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_array::ArrayRef;
+use arrow_schema::Field;
 use lineal::{Error, Result, parallel};
-use parquet::arrow::ArrowWriter;
-use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
 
+use super::groups::Groups;
 use super::{Output, push_cell};
 use crate::listing::extension;
-use crate::store::failure;
-
-/// A row group is held in memory until it is this large.
-const GROUP_BYTES: usize = 24 << 20;
 
 type Compressor = fn(&[u8]) -> io::Result<Vec<u8>>;
 
@@ -87,7 +80,7 @@ pub enum TableWriter {
         output: Output,
         header: Vec<u8>,
     },
-    Parquet(Box<ArrowWriter<Output>>, SchemaRef),
+    Parquet(Box<Groups>),
 }
 
 impl TableWriter {
@@ -104,16 +97,7 @@ impl TableWriter {
     }
 
     pub fn parquet(output: Output, fields: Vec<Field>) -> Result<Self> {
-        let mut properties = WriterProperties::builder()
-            .set_compression(parquet::basic::Compression::SNAPPY)
-            .set_max_row_group_bytes(Some(GROUP_BYTES));
-        for field in fields.iter().filter(|field| field.data_type().is_floating()) {
-            properties =
-                properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
-        }
-        let (schema, name) = (Arc::new(Schema::new(fields)), output.name().to_owned());
-        let writer = ArrowWriter::try_new(output, schema.clone(), Some(properties.build()));
-        Ok(Self::Parquet(writer.map_err(|error| failure(&name, cause(error)))?.into(), schema))
+        Ok(Self::Parquet(Groups::new(output, fields)?.into()))
     }
 
     /// Writes the pieces that the workers make, and finishes the output.
@@ -122,45 +106,23 @@ impl TableWriter {
         threads: usize,
         worker: impl Fn() -> W + Sync,
     ) -> Result<()> {
-        let name = match &self {
-            Self::Csv { output, .. } => output.name().to_owned(),
-            Self::Parquet(writer, _) => writer.inner().name().to_owned(),
-        };
-        parallel::in_order(threads, worker, |piece| {
-            self.add(piece).map_err(|error| failure(&name, error))
-        })?;
+        parallel::in_order(threads, worker, |piece| self.add(piece, threads))?;
         match self {
             Self::Csv { output, header } => output.write_whole(header),
-            Self::Parquet(writer, _) => {
-                writer.into_inner().map_err(|error| failure(&name, cause(error)))?.finish()
-            }
+            Self::Parquet(groups) => groups.finish(threads),
         }
     }
 
-    fn add(&mut self, piece: Piece) -> io::Result<()> {
+    fn add(&mut self, piece: Piece, threads: usize) -> Result<()> {
         match (self, piece) {
-            (Self::Csv { output, header }, Piece::Text(text)) => {
-                output.write_all(&std::mem::take(header))?;
-                output.write_all(&text?)
-            }
-            (Self::Parquet(writer, schema), Piece::Batches(batches)) => {
-                batches.into_iter().try_for_each(|columns| {
-                    let batch =
-                        RecordBatch::try_new(schema.clone(), columns).map_err(io::Error::other)?;
-                    writer.write(&batch).map_err(cause)
-                })
+            (Self::Csv { output, header }, Piece::Text(text)) => output
+                .write_all(&std::mem::take(header))
+                .and_then(|()| output.write_all(&text?))
+                .map_err(|error| output.error(error)),
+            (Self::Parquet(groups), Piece::Batches(batches)) => {
+                batches.into_iter().try_for_each(|columns| groups.add(columns, threads))
             }
             _ => unreachable!("pieces are made in the writer's format"),
         }
-    }
-}
-
-/// The system's own error, where there is one, so that a closed pipe is known as such.
-fn cause(error: ParquetError) -> io::Error {
-    match error {
-        ParquetError::External(inner) => {
-            inner.downcast().map_or_else(io::Error::other, |error| *error)
-        }
-        other => io::Error::other(other),
     }
 }

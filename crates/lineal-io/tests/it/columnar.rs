@@ -199,6 +199,7 @@ fn the_layout_of_a_parquet_file_does_not_matter() {
         builder()
             .set_compression(Compression::SNAPPY)
             .set_writer_version(WriterVersion::PARQUET_2_0),
+        builder().set_compression(Compression::BROTLI(Default::default())),
         builder().set_compression(Compression::LZ4_RAW).set_max_row_group_row_count(Some(7001)),
     ];
     for (index, layout) in layouts.into_iter().enumerate() {

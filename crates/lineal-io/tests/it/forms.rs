@@ -135,6 +135,7 @@ fn totals_and_averages_are_left_out_with_the_notes_under_them() {
             format!("Total,{sum},{twice}\nSource: our books,,\n"),
             format!("Total,{sum},{twice}\nN,{count},{count}\nSource: our books\n"),
             format!("Average,{mean},2\n"),
+            format!("Median,3,2\nAverage,{mean},2\n"),
             format!("Total,{sum},{twice}\n,,\nMean,{mean},2\nMax,{count},2\n* provisional,,\n"),
         ] {
             let found = read_text(format!("name,a,b\n{}{tail}", rows(count)));
@@ -144,7 +145,7 @@ fn totals_and_averages_are_left_out_with_the_notes_under_them() {
     assert_eq!(read_text(format!("name,a,b\n{},15,10\n", rows(5)))[1].1.len(), 5);
     assert_eq!(read_text(format!("name,a,b\n{}Total,4,2\n", rows(400)))[1].1.len(), 401);
     assert_eq!(read_text("name,a\nsummer,1\nfall,2\nwinter,3\nsum,6\n")[1].1.len(), 3);
-    for data in ["Max,5,2\n", "Average,9,2\n", ",15,11\n", "Eve,15,10\n"] {
+    for data in ["Max,5,2\n", "Average,9,2\n", "Median,5,2\n", ",15,11\n", "Eve,15,10\n"] {
         assert_eq!(read_text(format!("name,a,b\n{}{data}", rows(5)))[1].1.len(), 6, "{data}");
     }
 }

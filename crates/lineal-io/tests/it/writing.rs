@@ -3,9 +3,12 @@
 use std::fs;
 use std::io::Write;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use lineal::source::{Column, Form, Mapper, Request, RowMap, map_rows};
 use lineal::{ErrorKind, Note, Result};
 use lineal_io::{Input, Output, ReadOptions, annotate, write_parts};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use crate::common::*;
 use crate::many_files::folder;
@@ -90,6 +93,23 @@ fn a_late_code_keeps_a_column_of_decimals_as_text() {
         let codes = text.lines().skip(1).map(|line| line.split(',').nth(1).unwrap());
         assert!(codes.eq(decimals.lines().map(|line| &line[2..]).chain([late])), "{late}");
     }
+}
+
+#[test]
+fn a_large_table_is_written_in_several_row_groups() {
+    let folder = folder(&[]);
+    let (path, rows) = (folder.path().join("out.parquet"), 1 << 16);
+    let part =
+        |part: usize| vec![(part * rows..(part + 1) * rows).map(|row| row as f64).collect(); 2];
+    let output = Output::create(Some(&path), &[]).unwrap();
+    write_parts(&["a".into(), "b".into()], |at| Ok((at < 30).then(|| part(at))), output, 3)
+        .unwrap();
+    let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
+    assert_eq!(reader.metadata().num_row_groups(), 2);
+    let batches = reader.build().unwrap().map(|batch| batch.unwrap());
+    let values =
+        batches.flat_map(|of| of.column(1).as_primitive::<Float64Type>().values().to_vec());
+    assert!(values.eq((0..30 * rows).map(|row| row as f64)));
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod steps;
 use lineal::{Derivation, ExampleRow, Explanation, Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, number, share_digits};
-use crate::summary::equation;
+use crate::summary::{add_tests, equation, validation};
 pub(crate) use meaning::sentence;
 
 /// Enough digits to check the arithmetic by hand.
@@ -28,6 +28,7 @@ pub fn explain(fit: &Fit, working: &Explanation) -> Document {
     page.squares();
     page.without_intercept();
     page.meanings();
+    page.tests();
     if !fit.notes.is_empty() {
         page.document.heading("Notes");
         page.document.notes(&fit.notes);
@@ -62,6 +63,17 @@ impl Page<'_> {
     fn section(&mut self, title: &str) {
         self.sections += 1;
         self.document.heading(format!("{}. {title}", self.sections));
+    }
+
+    /// What the options asked for beyond the fit.
+    fn tests(&mut self) {
+        let mut tests = Document::default();
+        validation(self.fit).for_each(|sentence| tests.paragraph(sentence));
+        add_tests(&mut tests, self.fit);
+        if !tests.blocks.is_empty() {
+            self.section("Tests");
+            self.document.blocks.extend(tests.blocks);
+        }
     }
 
     fn say(&mut self, text: impl Into<String>) {

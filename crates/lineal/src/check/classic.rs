@@ -107,13 +107,8 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
     let (scanned, df) = (evidence.scanned, evidence.fit.df_residual as f64);
     let ClassicSums { powers, lag, products } = &scanned.sums.classic;
     let (whitener, n) = (&scanned.whitener, scanned.n);
-    let along = products.each_ref().map(|sums| {
-        whitener
-            .row_iter()
-            .map(|row| row.iter().zip(sums).map(|(a, b)| a * b).sum())
-            .collect::<Vec<f64>>()
-    });
-    let total = |a: usize, b: usize| products[a][whitener.ncols() + b];
+    let along = products.each_ref().map(|sums| whitener.times_columns(|column| sums[column]));
+    let total = |a: usize, b: usize| products[a][whitener.origin.len() + b];
     let explained = |a: usize, b: usize| dot(&along[a], &along[b], |a, b| a * b);
     let test = |distribution: Distribution, value: f64| Statistic {
         statistic: finite(value),
@@ -136,7 +131,7 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
     let about_mean = |sum: &dyn Fn(usize, usize) -> f64| {
         sum(2, 2) - 2.0 * mean * sum(2, 3) + mean * mean * sum(3, 3)
     };
-    let slopes = whitener.nrows() as f64 - 1.0;
+    let slopes = whitener.rows.len() as f64 - 1.0;
     let breusch_pagan =
         if slopes > 0.0 { n * about_mean(&explained) / about_mean(&total) } else { f64::NAN };
 

@@ -249,7 +249,7 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
             two_digits(ratio.sqrt()),
         ),
     });
-    match fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical") {
+    match fit.standard_errors.as_ref().is_some_and(|errors| errors.is_robust()) {
         true => found.handled("The chosen errors allow for that."),
         false => found.remedied("--se hc1"),
     }

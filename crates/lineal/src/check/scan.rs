@@ -1,6 +1,5 @@
 //! The one pass over the residuals that feeds every verdict.
 
-use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
@@ -13,7 +12,7 @@ use crate::design::{Block, CONSTANT, Design, Line};
 use crate::inference::{ByGroup, Series};
 use crate::model::Residuals;
 use crate::moments::Measured;
-use crate::numeric::{BLOCK_ROWS, dot, norm, product};
+use crate::numeric::{BLOCK_ROWS, dot, norm};
 use crate::pass::{Pass, Recode};
 use crate::picture::{Drawn, PicturePass};
 use crate::solve::{Root, Whitening};
@@ -96,7 +95,7 @@ pub(super) struct Scanned {
     /// The lag sums in order of time, if that is declared and the rows are here.
     pub ordered: Option<Ordered>,
     pub influential: Vec<InfluentialRow>,
-    pub whitener: Mat<f64>,
+    pub whitener: Root,
 }
 
 pub(super) fn scan(
@@ -117,8 +116,7 @@ pub(super) fn scan(
         .chain(probed.constant.iter().map(|(line, _)| line));
     let mut lines: Vec<Line> = probes.cloned().collect();
     let probes = lines.len();
-    let whitener = root.matrix();
-    lines.extend(estimates(measured, &root, &whitener));
+    lines.extend(estimates(measured, &root));
     lines.iter_mut().for_each(|line| *line = line.replacing(0..0, &[], &origin));
 
     let mut cleaned = probed.residual.clone();
@@ -154,34 +152,25 @@ pub(super) fn scan(
         probes,
         ordered,
         influential,
-        whitener,
+        whitener: root,
     })
 }
 
 /// The directions of the fitted mean and of the first slopes.
-fn estimates(measured: &Measured, root: &Root, rows: &Mat<f64>) -> Vec<Line> {
+fn estimates(measured: &Measured, root: &Root) -> Vec<Line> {
     let moments = &measured.moments;
     let mut slopes: Vec<usize> =
         root.columns.iter().copied().filter(|&column| column != CONSTANT).collect();
     slopes.sort_by_key(|&column| (!measured.design.columns[column].is_dense, column));
     slopes.truncate(WATCHED);
-    let combinations =
-        Mat::from_fn(rows.ncols(), slopes.len() + 1, |column, index| match slopes.get(index) {
-            Some(&slope) => f64::from(u8::from(column == slope)),
-            None => moments.mean(column) - root.origin[column],
-        });
-    let mut whitened = product(rows.as_ref(), combinations.as_ref());
-    for index in 0..whitened.ncols() {
-        let length = norm(whitened.col_as_slice(index)).max(f64::MIN_POSITIVE);
-        whitened.col_as_slice_mut(index).iter_mut().for_each(|entry| *entry /= length);
-    }
-    let weights = product(rows.transpose(), whitened.as_ref());
-    (0..weights.ncols())
-        .map(|index| Line {
-            origin: root.origin.clone(),
-            slopes: weights.col_as_slice(index).to_vec(),
-        })
-        .collect()
+    let slopes = slopes.iter().map(|&slope| root.times_columns(|of| u8::from(of == slope).into()));
+    let mean = root.times_columns(|column| moments.mean(column) - root.origin[column]);
+    let direction = |mut whitened: Vec<f64>| {
+        let length = norm(&whitened).max(f64::MIN_POSITIVE);
+        whitened.iter_mut().for_each(|entry| *entry /= length);
+        root.line(&whitened)
+    };
+    slopes.chain([mean]).map(direction).collect()
 }
 
 fn times(values: &mut [f64], factors: &[f64]) {

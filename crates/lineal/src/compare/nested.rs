@@ -49,6 +49,7 @@ pub(super) fn test(
     let aliases = measured.basis().aliases;
     let own = columns.filter(|&column| !has(&in_smaller, &both.design.columns[column].name));
     Ok(Tester::new(covariance, &estimates, &aliases)
+        .of(&both)
         .without(own, None)
         .filter(|test| test.df1 == added))
 }

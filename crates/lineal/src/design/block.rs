@@ -191,7 +191,7 @@ impl<'a> Evaluator<'a> {
         let (frame, source) = (self.frame, self.source);
         let at = |row: usize, error: Error| error.at(source.locate(first_in_source.plus(row)));
         let keep = &mut [true; BLOCK_ROWS][..rows];
-        self.tally.outside += frame.subset.apply(inputs, first, keep);
+        frame.subset.apply(inputs, first, keep, &mut self.tally);
         self.drop_incomplete(inputs, keep);
         if frame.keeps_gaps {
             let (numbers, factors, kept) = (Vec::new(), Vec::new(), &EVERY_ROW[..rows]);

@@ -204,6 +204,14 @@ impl Expr {
         }
     }
 
+    /// The levels that it compares inputs with.
+    pub fn levels(&self) -> Vec<(usize, &str)> {
+        match self {
+            Self::Is(input, level) => vec![(*input, level)],
+            _ => self.children().into_iter().flat_map(Self::levels).collect(),
+        }
+    }
+
     /// Renumbers its inputs, for use in another frame.
     pub fn move_inputs(&mut self, moved: &mut dyn FnMut(usize) -> usize) {
         match self {

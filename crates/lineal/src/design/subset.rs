@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::values::Binder;
-use super::{Expr, Frame, starts};
+use super::{Expr, Frame, Tally, starts};
 use crate::numeric::{BLOCK_ROWS, Shuffle};
 use crate::source::{Column, RowId};
 use crate::{Formula, Result};
@@ -36,9 +36,21 @@ impl Split {
 }
 
 impl Subset {
-    /// Unmarks the rows that lie outside it, and returns how many those are.
-    pub fn apply(&self, inputs: &[Column<'_>], first: RowId, keep: &mut [bool]) -> u64 {
+    /// The levels that the condition names, each with its input.
+    pub fn levels(&self) -> Vec<(usize, &str)> {
+        self.condition.as_ref().map_or_else(Vec::new, Expr::levels)
+    }
+
+    /// Unmarks the rows that lie outside it, and counts them.
+    pub fn apply(&self, inputs: &[Column<'_>], first: RowId, keep: &mut [bool], tally: &mut Tally) {
         if let Some(condition) = &self.condition {
+            if tally.met.contains(&false) {
+                for (is_met, (input, level)) in tally.met.iter_mut().zip(self.levels()) {
+                    let Column::Labels(labels) = inputs[input] else { continue };
+                    let code = labels.dictionary.levels().find(level);
+                    *is_met |= code.is_some_and(|code| labels.codes.contains(&code));
+                }
+            }
             let values = &mut [0.0; BLOCK_ROWS][..keep.len()];
             condition.evaluate(inputs, &[], values);
             keep.iter_mut().zip(values).for_each(|(keep, value)| *keep &= value.abs() > 0.0);
@@ -49,9 +61,8 @@ impl Subset {
                 *keep &= (shuffle.of(place) < *held_out) == *uses_held_out;
             }
         }
-        match self {
-            Self { condition: None, split: None } => 0,
-            _ => keep.iter().filter(|keep| !**keep).count() as u64,
+        if self.condition.is_some() || self.split.is_some() {
+            tally.outside += keep.iter().filter(|keep| !**keep).count() as u64;
         }
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Tally {
     pub used: u64,
     /// Rows outside the frame's subset, which count in nothing below.
     pub outside: u64,
+    /// For each level that the subset's condition names, whether any row has it.
+    pub met: Vec<bool>,
     /// Rows that lack any input.
     pub incomplete: u64,
     /// For each input, the rows that lack it.
@@ -52,6 +54,7 @@ impl Unseen {
 impl Tally {
     pub fn new(frame: &Frame) -> Self {
         Self {
+            met: vec![false; frame.subset.levels().len()],
             missing: vec![0; frame.inputs.len()],
             unseen: vec![Unseen::default(); frame.factors.len()],
             ..Self::default()
@@ -62,6 +65,7 @@ impl Tally {
         self.read += other.read;
         self.used += other.used;
         self.outside += other.outside;
+        self.met.iter_mut().zip(&other.met).for_each(|(is_met, also)| *is_met |= also);
         self.incomplete += other.incomplete;
         self.zero_weight += other.zero_weight;
         self.undefined += other.undefined;

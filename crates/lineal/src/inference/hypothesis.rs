@@ -22,39 +22,43 @@ impl Fit {
             Error::model("this fit has no standard errors, so nothing can be tested")
                 .help("leave out --test and --anova to see why")
         })?;
-        let mut tester = Tester::new(covariance, estimates, aliases);
+        let mut tester = Tester::new(covariance, estimates, aliases).of(self);
+        let (mut test, mut difference, mut anova) = (None, None, None);
         tester.own_dfs.resize(self.design.predictors().start, None);
         tester.own_dfs.extend(self.coefficients.iter().map(|coefficient| coefficient.df));
         if let Some(text) = &self.options.test {
             let restrictions = read(text, &self.design, &tester)?;
-            self.summary.test = Some(tester.test(&restrictions).ok_or_else(|| {
+            test = Some(tester.test(&restrictions).ok_or_else(|| {
                 Error::model("these hypotheses cannot be tested together")
                     .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses")
             })?);
-            let df = self.test.and_then(|test| test.df2);
+            let df = test.and_then(|test| test.df2);
             let distribution = df.map_or(Distribution::Normal, |df| Distribution::T(df as f64));
             let reach = distribution.upper_quantile((1.0 - self.level) / 2.0);
             let only = restrictions.first().filter(|_| restrictions.len() == 1);
-            self.summary.difference =
-                only.and_then(|only| tester.difference(only)).map(|(gap, std_error)| {
-                    let mut difference = Coefficient {
-                        term: text.clone(),
-                        estimate: Some(gap),
-                        ..Coefficient::default()
-                    };
-                    difference.infer(std_error, distribution, reach);
-                    difference
-                });
+            difference = only.and_then(|only| tester.difference(only)).map(|(gap, std_error)| {
+                let mut difference = Coefficient {
+                    term: text.clone(),
+                    estimate: Some(gap),
+                    ..Coefficient::default()
+                };
+                difference.infer(std_error, distribution, reach);
+                difference
+            });
         }
         if self.options.anova {
-            let is_classical =
-                self.standard_errors.as_ref().is_some_and(|errors| errors.kind == "classical");
+            if !tester.can_drop(self.design.predictors().len()) {
+                return Err(Error::model("this model has too many coefficients for --anova")
+                    .help("the limit is 5,000 for all but least squares; name some in --test"));
+            }
             let variance = self
                 .sigma
-                .filter(|_| is_classical && self.instruments.is_none())
+                .filter(|_| self.has_classical_errors() && self.instruments.is_none())
                 .map(|sigma| sigma * sigma);
-            self.summary.anova = Some(tester.anova(&self.design, variance));
+            anova = Some(tester.anova(&self.design, variance));
         }
+        (self.summary.test, self.summary.difference, self.summary.anova) =
+            (test, difference, anova);
         Ok(())
     }
 }

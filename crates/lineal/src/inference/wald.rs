@@ -1,14 +1,19 @@
 //! Wald tests, which obey whichever covariance the fit has.
 
-use std::ops::Range;
-
 use faer::Mat;
+use foldhash::HashSet;
 
 use super::Covariance;
 use crate::design::{Design, Term};
-use crate::numeric::norm;
-use crate::solve::Alias;
-use crate::{FTest, TermTest};
+use crate::moments::Measured;
+use crate::numeric::{finite, norm};
+use crate::solve::{Alias, Basis};
+use crate::{FTest, Fit, TermTest};
+
+/// How many restrictions may be tested together, as the work grows with the cube.
+const MOST_RESTRICTIONS: usize = 5_000;
+/// From this many, fitting again without the columns is quicker than testing them.
+const MANY_RESTRICTIONS: usize = 200;
 
 /// Says that a combination of the coefficients, by design column, has some value.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +24,8 @@ pub(crate) struct Restriction {
 
 pub(crate) struct Tester<'a> {
     covariance: &'a Covariance,
-    root: Mat<f64>,
+    /// The rows' moments, if the fit is ordinary least squares with classical errors.
+    ordinary: Option<&'a Measured>,
     /// By design column.
     estimates: &'a [f64],
     aliases: &'a [Alias],
@@ -33,8 +39,21 @@ fn f_test(chi_square: f64, count: usize, df: Option<u64>) -> Option<FTest> {
 
 impl<'a> Tester<'a> {
     pub fn new(covariance: &'a Covariance, estimates: &'a [f64], aliases: &'a [Alias]) -> Self {
-        let root = covariance.root.matrix_through_zero();
-        Self { covariance, root, estimates, aliases, own_dfs: Vec::new() }
+        Self { covariance, ordinary: None, estimates, aliases, own_dfs: Vec::new() }
+    }
+
+    /// Lets it test a large factor by fitting again, where that gives the same statistic.
+    pub fn of(self, fit: &'a Fit) -> Self {
+        let is_ordinary = fit.has_classical_errors()
+            && fit.instruments.is_none()
+            && fit.generalized.is_none()
+            && fit.hierarchy.is_none();
+        Self { ordinary: fit.measured.as_deref().filter(|_| is_ordinary), ..self }
+    }
+
+    /// Whether it can test the dropping of this many columns.
+    pub fn can_drop(&self, columns: usize) -> bool {
+        self.ordinary.is_some() || columns <= MOST_RESTRICTIONS
     }
 
     /// How far a restriction is from holding, and that gap's standard error, if it is known.
@@ -44,16 +63,13 @@ impl<'a> Tester<'a> {
         Restriction { combination, value }: &Restriction,
         direction: &mut [f64],
     ) -> Option<(f64, f64)> {
-        let Covariance { std_errors, blind, scale, .. } = self.covariance;
+        let Covariance { std_errors, blind, scale, root, .. } = self.covariance;
         let is_unknown =
             |&(column, _): &(usize, f64)| std_errors[column].is_none() && !self.is_aliased(column);
         if blind.as_ref().map_or(combination.iter().all(is_unknown), |of| of.hides(combination)) {
             return None;
         }
-        for &(column, weight) in combination {
-            let entries = direction.iter_mut().zip(self.root.col_as_slice(column));
-            entries.for_each(|(sum, entry)| *sum += weight * entry);
-        }
+        combination.iter().for_each(|&(column, weight)| root.add_column(column, weight, direction));
         let length = norm(direction);
         direction.iter_mut().for_each(|entry| *entry /= length);
         let terms = combination.iter().map(|&(column, weight)| weight * self.estimates[column]);
@@ -62,13 +78,13 @@ impl<'a> Tester<'a> {
 
     /// A restriction's left side less its right, with the standard error.
     pub(super) fn difference(&self, restriction: &Restriction) -> Option<(f64, f64)> {
-        self.gap(restriction, &mut vec![0.0; self.root.nrows()])
+        self.gap(restriction, &mut vec![0.0; self.covariance.root.rows.len()])
     }
 
     /// `None` if the covariance cannot tell the restrictions apart, as with too few clusters.
     fn chi_square(&self, restrictions: &[Restriction]) -> Option<f64> {
         const INDEPENDENT: f64 = 1e-11;
-        let mut spread = Mat::<f64>::zeros(self.root.nrows(), restrictions.len());
+        let mut spread = Mat::<f64>::zeros(self.covariance.root.rows.len(), restrictions.len());
         let mut gaps = Vec::new();
         for (index, restriction) in restrictions.iter().enumerate() {
             let (gap, std_error) = self.gap(restriction, spread.col_as_slice_mut(index))?;
@@ -126,7 +142,32 @@ impl<'a> Tester<'a> {
         columns: impl IntoIterator<Item = usize>,
         kept: Option<&[(usize, f64)]>,
     ) -> Option<FTest> {
-        self.test(&self.dropping(columns, kept))
+        let columns: Vec<usize> = columns.into_iter().collect();
+        if kept.is_some() {
+            return self.test(&self.dropping(columns, kept));
+        }
+        let (chi_square, count) = self.loss(&columns);
+        f_test(chi_square?, count, self.df(columns.into_iter()))
+    }
+
+    /// The χ² of dropping some columns, and how many restrictions that makes.
+    fn loss(&self, columns: &[usize]) -> (Option<f64>, usize) {
+        let Some(measured) = self.ordinary.filter(|_| columns.len() >= MANY_RESTRICTIONS) else {
+            let restrictions = self.dropping(columns.iter().copied(), None);
+            let is_possible = self.can_drop(restrictions.len());
+            return (
+                is_possible.then(|| self.chi_square(&restrictions)).flatten(),
+                restrictions.len(),
+            );
+        };
+        let dropped: HashSet<usize> = columns.iter().copied().collect();
+        let rest = measured.design.predictors().filter(|column| !dropped.contains(column));
+        let bases = [measured.basis(), Basis::new(&measured.moments, rest)];
+        let [with, without] =
+            bases.each_ref().map(|basis| basis.regress(measured.design.response_column()).residual);
+        let scale = self.covariance.scale;
+        let gain = (without - with).value().max(0.0) / scale * ((without + with).value() / scale);
+        (finite(gain), bases[0].rank().saturating_sub(bases[1].rank()))
     }
 
     /// The restrictions that drop some columns. What the remaining columns could do in their
@@ -168,20 +209,15 @@ impl<'a> Tester<'a> {
     /// the statistics into sums of squares.
     pub fn anova(&self, design: &Design, variance: Option<f64>) -> Vec<TermTest> {
         let test = |term: &Term| {
-            let higher: Vec<Range<usize>> = design
-                .predictor_terms()
-                .filter(|other| other.contains(term))
-                .map(|other| other.columns.clone())
-                .collect();
-            let fewer = self.dropping(higher.iter().cloned().flatten(), None);
-            let more =
-                self.dropping(higher.into_iter().flatten().chain(term.columns.clone()), None);
-            let gain = self
-                .chi_square(&more)
-                .zip(self.chi_square(&fewer))
-                .map(|(more, fewer)| more - fewer);
+            let higher = design.predictor_terms().filter(|other| other.contains(term));
+            let mut columns: Vec<usize> = higher.flat_map(|other| other.columns.clone()).collect();
+            let fewer = self.loss(&columns);
+            columns.extend(term.columns.clone());
+            let more = self.loss(&columns);
+            let gain = more.0.zip(fewer.0).map(|(more, fewer)| more - fewer);
+            let count = more.1.saturating_sub(fewer.1);
             let df2 = self.df(term.columns.clone());
-            let test = gain.and_then(|gain| f_test(gain, more.len() - fewer.len(), df2));
+            let test = gain.and_then(|gain| f_test(gain, count, df2));
             TermTest {
                 term: term.name.clone(),
                 sum_of_squares: test
@@ -189,7 +225,7 @@ impl<'a> Tester<'a> {
                     .zip(variance)
                     .map(|(gain, variance)| gain * variance),
                 value: test.map(|test| test.value),
-                df1: (more.len() - fewer.len()) as u64,
+                df1: count as u64,
                 df2,
                 p_value: test.map(|test| test.p_value),
             }

@@ -129,6 +129,7 @@ impl Fit {
             missing: tally.gaps(&design.frame).into_iter().map(missing).collect(),
             notes: (notes::on_subset(options, tally).into_iter())
                 .chain(notes::on_rows(design, tally))
+                .chain(notes::on_spellings(design))
                 .chain(notes::on_totals(measured))
                 .chain(notes::on_aliases(design, moments.n, aliases))
                 .collect(),
@@ -156,6 +157,10 @@ impl Fit {
         (self.method == "exact" || self.iterations.is_some())
             && self.sigma.is_some()
             && !self.design.absorbs()
+    }
+
+    pub(crate) fn has_classical_errors(&self) -> bool {
+        self.standard_errors.as_ref().is_some_and(|errors| errors.kind == "classical")
     }
 
     pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {

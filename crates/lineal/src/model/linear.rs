@@ -77,7 +77,7 @@ pub(super) fn least_squares(
         fit.set_inferred(sandwich.infer(executor, options)?);
     }
     if design.is_instrumented()
-        || fit.standard_errors.as_ref().is_some_and(|errors| errors.kind != "classical")
+        || fit.standard_errors.as_ref().is_some_and(|errors| errors.is_robust())
     {
         let tester = fit
             .model

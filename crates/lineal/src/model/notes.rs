@@ -1,5 +1,8 @@
 //! The notes that any model may need about its rows and columns.
 
+use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
+
 use crate::design::{CONSTANT, Design, Tally, Term};
 use crate::moments::Measured;
 use crate::solve::Alias;
@@ -56,6 +59,12 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
 
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
+    let named = design.frame.subset.levels().into_iter().zip(&tally.met);
+    for ((input, level), _) in named.filter(|(_, is_met)| !**is_met) {
+        let name = &design.frame.inputs[input].name;
+        let message = format!("The condition names \"{level}\", but no row has that in `{name}`.");
+        notes.push(Note::new("unmet_level", message));
+    }
     if tally.incomplete > 0 {
         let (dropped, rows) =
             (words::count(tally.incomplete), words::counted(tally.wanted(), "row"));
@@ -98,6 +107,27 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         notes.push(Note::new("numbers_as_text", message));
     }
     notes.into_iter()
+}
+
+/// Levels that may be one level, typed in two ways.
+pub(super) fn on_spellings(design: &Design) -> impl Iterator<Item = Note> {
+    let mut factors: Vec<usize> = (design.predictor_terms().flat_map(|term| &term.parts))
+        .filter_map(|part| part.coding.factor())
+        .collect();
+    factors.sort_unstable();
+    factors.dedup();
+    factors.into_iter().filter_map(|factor| {
+        let mut seen = HashMap::default();
+        let (first, second) = design.frame.levels(factor).names().find_map(|name| {
+            let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
+            Some((seen.insert(letters.collect::<String>(), name)?, name))
+        })?;
+        let name = &design.frame.factors[factor].name;
+        let message = format!(
+            "`{name}` has both \"{first}\" and \"{second}\", which count as different levels. If they are one, spell them alike."
+        );
+        Some(Note::new("similar_levels", message))
+    })
 }
 
 pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<Note> {

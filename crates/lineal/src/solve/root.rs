@@ -81,6 +81,37 @@ impl Root {
         matrix
     }
 
+    /// Adds `weight` times one column of [`Self::matrix_through_zero`] to `out`, without the
+    /// matrix, which a large factor would make far larger than the root.
+    pub fn add_column(&self, column: usize, weight: f64, out: &mut [f64]) {
+        let Some(position) = self.columns.iter().position(|&other| other == column) else { return };
+        if column == CONSTANT {
+            let mut values: Vec<f64> = self.columns.iter().map(|&of| -self.origin[of]).collect();
+            values[position] = 1.0;
+            out.iter_mut().zip(self.times(&values)).for_each(|(sum, entry)| *sum += weight * entry);
+            return;
+        }
+        for (sum, row) in out.iter_mut().zip(&self.rows) {
+            let entry = position.checked_sub(row.start).and_then(|at| row.entries.get(at));
+            *sum += entry.map_or(0.0, |entry| weight * entry);
+        }
+    }
+
+    /// `R v`, for `v` given by design column and already measured from the origin.
+    pub fn times_columns(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        self.times(&self.columns.iter().map(|&column| value(column)).collect::<Vec<_>>()).collect()
+    }
+
+    /// The sum of its rows with these weights.
+    pub fn line(&self, weights: &[f64]) -> Line {
+        let mut slopes = vec![0.0; self.origin.len()];
+        for (row, weight) in self.rows.iter().zip(weights) {
+            let entries = self.columns[row.start..].iter().zip(&row.entries);
+            entries.for_each(|(&column, entry)| slopes[column] += weight * entry);
+        }
+        Line { origin: self.origin.clone(), slopes }
+    }
+
     /// `R v`, for `v` given by position and already measured from the origin.
     pub fn times(&self, values: &[f64]) -> impl Iterator<Item = f64> {
         let rows = self.rows.iter();

@@ -101,3 +101,39 @@ fn data_that_is_probably_not_what_was_meant_gets_a_note() {
     let meant = lineal::fit("y ~ factor(x)", &data, &options(json!({"where": "y < 99"}))).unwrap();
     assert_eq!(meant.notes.iter().map(|note| &*note.kind).collect::<Vec<_>>(), ["subset"]);
 }
+
+#[test]
+fn a_large_factor_is_tested_as_its_coefficients_are() {
+    let mut random = Random::new(4);
+    let data = Table::new()
+        .numbers("x", random.normals(2000))
+        .numbers("y", random.normals(2000))
+        .numbers("w", (0..2000).map(|row| f64::from(1 + row % 3)).collect::<Vec<_>>())
+        .text("g", (0..2000).map(|row| format!("g{}", row % 250)))
+        .text("h", (0..2000).map(|row| format!("h{}", row % 7)));
+    for (formula, prefix) in [("y ~ x + g", "g["), ("y ~ x * g", "x:"), ("y ~ x + g | h", "g[")] {
+        let fit = |given| lineal::fit(formula, &data, &options(given)).unwrap();
+        let by_term = fit(json!({"anova": true, "weights": "w"}));
+        let named = by_term.coefficients.iter().filter(|each| each.term.starts_with(prefix));
+        let hypotheses: Vec<String> = named.map(|each| format!("{} = 0", each.term)).collect();
+        let expected = fit(json!({"test": hypotheses.join(", "), "weights": "w"})).test.unwrap();
+        let found = by_term.anova.as_ref().unwrap().last().unwrap();
+        assert_eq!((found.df1, expected.df1), (249, 249));
+        assert_close(found.value.unwrap(), expected.value, 1e-10, formula);
+    }
+}
+
+#[test]
+fn levels_that_look_mistyped_get_a_note() {
+    let towns = ["Ayr", "Ely", "AYR", "A+", "A-"];
+    let data = Table::new()
+        .numbers("y", Random::new(5).normals(40))
+        .text("town", (0..40).map(|row| towns[row % 5].to_owned()));
+    let notes = |condition: &str| {
+        let given = options(json!({"where": condition}));
+        lineal::fit("y ~ town", &data, &given).unwrap().notes.clone()
+    };
+    assert!(note(&notes("y < 9"), "similar_levels").contains(r#""AYR" and "Ayr""#));
+    assert_eq!(notes(r#"town != "AYR""#).len(), 1);
+    assert!(note(&notes(r#"town == "Ely" | town == "Air""#), "unmet_level").contains("Air"));
+}
