@@ -84,6 +84,9 @@ impl<'a> Tester<'a> {
     /// `None` if the covariance cannot tell the restrictions apart, as with too few clusters.
     fn chi_square(&self, restrictions: &[Restriction]) -> Option<f64> {
         const INDEPENDENT: f64 = 1e-11;
+        if restrictions.len() > MOST_RESTRICTIONS {
+            return None;
+        }
         let mut spread = Mat::<f64>::zeros(self.covariance.root.rows.len(), restrictions.len());
         let mut gaps = Vec::new();
         for (index, restriction) in restrictions.iter().enumerate() {
@@ -154,11 +157,7 @@ impl<'a> Tester<'a> {
     fn loss(&self, columns: &[usize]) -> (Option<f64>, usize) {
         let Some(measured) = self.ordinary.filter(|_| columns.len() >= MANY_RESTRICTIONS) else {
             let restrictions = self.dropping(columns.iter().copied(), None);
-            let is_possible = self.can_drop(restrictions.len());
-            return (
-                is_possible.then(|| self.chi_square(&restrictions)).flatten(),
-                restrictions.len(),
-            );
+            return (self.chi_square(&restrictions), restrictions.len());
         };
         let dropped: HashSet<usize> = columns.iter().copied().collect();
         let rest = measured.design.predictors().filter(|column| !dropped.contains(column));

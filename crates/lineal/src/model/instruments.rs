@@ -8,7 +8,7 @@ use super::{FTest, FirstStage, Instruments};
 use crate::design::{Design, Line, Role};
 use crate::inference::{Covariance, Sandwich, Scores, Tester};
 use crate::moments::Moments;
-use crate::numeric::{Double, finite, norm};
+use crate::numeric::{Double, finite};
 use crate::solve::{Basis, Root};
 use crate::{Error, Executor, Options, Result, words};
 
@@ -45,13 +45,8 @@ impl<'a> TwoStage<'a> {
 
     /// A root over the first `columns`, with each appended column replaced by a line.
     fn rewritten(&self, root: &Root, lines: &[Line], columns: usize) -> Root {
-        let (rows, origin) = (root.matrix(), self.origin(columns));
-        let rewrite =
-            |row: faer::RowRef<'_, f64>| {
-                Line { origin: root.origin.clone(), slopes: row.iter().copied().collect() }
-                    .replacing(self.appended(), lines, &origin)
-            };
-        Root::of_lines(&rows.row_iter().map(rewrite).collect::<Vec<_>>(), origin.clone())
+        let origin = self.origin(columns);
+        root.rewritten(origin.clone(), |row| row.replacing(self.appended(), lines, &origin))
     }
 
     pub fn solve(&self) -> Result<Solved> {
@@ -81,7 +76,6 @@ impl<'a> TwoStage<'a> {
 
         let whitener = basis.whitener();
         let root = self.rewritten(&whitener, &themselves, width);
-        let plain = root.matrix_through_zero();
         let is_exact =
             Basis::new(self.moments, design.predictors()).regress(self.response).is_exact;
         Ok(Solved {
@@ -92,7 +86,7 @@ impl<'a> TwoStage<'a> {
             },
             estimates: regression.estimates,
             line,
-            unit_errors: (0..width).map(|column| norm(plain.col_as_slice(column))).collect(),
+            unit_errors: root.lengths(),
             root,
             whitener: Some(self.rewritten(&whitener, &self.stages, self.response)),
             aliases: basis.aliases,

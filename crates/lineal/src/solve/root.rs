@@ -4,10 +4,11 @@
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::design::{Block, CONSTANT, Design, Line};
-use crate::numeric::vectorized;
+use crate::numeric::{norm, vectorized};
 
 /// A matrix `R`, applied to a design's row measured from `origin`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +59,33 @@ impl Root {
         )
     }
 
+    /// The root with `origin` whose rows outside the blocks are these, rewritten. The blocks'
+    /// columns must keep their places and their origins.
+    pub fn rewritten(&self, origin: Vec<f64>, rewrite: impl Fn(Line) -> Line) -> Self {
+        let mut columns = self.columns[..self.blocked].to_vec();
+        let in_blocks: HashSet<usize> = columns.iter().copied().collect();
+        columns.extend((0..origin.len()).filter(|column| !in_blocks.contains(column)));
+        let border = self.rows[self.blocked..].iter().map(|row| {
+            let slopes = rewrite(self.sum([(row, &1.0)])).slopes;
+            RootRow { start: 0, entries: columns.iter().map(|&column| slopes[column]).collect() }
+        });
+        let rows = self.rows[..self.blocked].iter().cloned().chain(border).collect();
+        Self { origin, columns, blocked: self.blocked, rows }
+    }
+
+    /// The lengths of the columns of [`Self::matrix_through_zero`].
+    pub fn lengths(&self) -> Vec<f64> {
+        let (mut lengths, mut constant) =
+            (vec![0.0; self.origin.len()], vec![0.0; self.rows.len()]);
+        for row in &self.rows {
+            let entries = self.columns[row.start..].iter().zip(&row.entries);
+            entries.for_each(|(&column, entry)| lengths[column] = entry.hypot(lengths[column]));
+        }
+        self.add_column(CONSTANT, 1.0, &mut constant);
+        lengths[CONSTANT] = norm(&constant);
+        lengths
+    }
+
     /// `R` with a column for each design column, to apply to values measured from the origin.
     pub fn matrix(&self) -> Mat<f64> {
         let mut matrix = Mat::zeros(self.rows.len(), self.origin.len());
@@ -104,8 +132,12 @@ impl Root {
 
     /// The sum of its rows with these weights.
     pub fn line(&self, weights: &[f64]) -> Line {
+        self.sum(self.rows.iter().zip(weights))
+    }
+
+    fn sum<'a>(&self, weighted: impl IntoIterator<Item = (&'a RootRow, &'a f64)>) -> Line {
         let mut slopes = vec![0.0; self.origin.len()];
-        for (row, weight) in self.rows.iter().zip(weights) {
+        for (row, weight) in weighted {
             let entries = self.columns[row.start..].iter().zip(&row.entries);
             entries.for_each(|(&column, entry)| slopes[column] += weight * entry);
         }

@@ -137,3 +137,22 @@ fn levels_that_look_mistyped_get_a_note() {
     assert_eq!(notes(r#"town != "AYR""#).len(), 1);
     assert!(note(&notes(r#"town == "Ely" | town == "Air""#), "unmet_level").contains("Air"));
 }
+
+#[test]
+fn instruments_beside_a_large_factor_give_what_absorbing_it_gives() {
+    let mut random = Random::new(6);
+    let z = random.normals(3000);
+    let x: Vec<f64> = z.iter().map(|z| 50.0 + z + random.normal()).collect();
+    let data = Table::new()
+        .numbers("y", x.iter().map(|x| 2.0 * x + random.normal()).collect::<Vec<_>>())
+        .numbers("x", x)
+        .numbers("z", z)
+        .text("g", (0..3000).map(|row| format!("g{}", row % 300)));
+    for se in ["classical", "hc1"] {
+        let [found, expected] = ["y ~ g | x ~ z", "y ~ 1 | g | x ~ z"].map(|formula| {
+            let fit = lineal::fit(formula, &data, &options(json!({"se": se}))).unwrap();
+            json!([fit.coefficients.iter().find(|each| each.term == "x"), fit.instruments])
+        });
+        assert_contains(&found, &expected, 1e-9, se);
+    }
+}
