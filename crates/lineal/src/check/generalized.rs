@@ -94,7 +94,8 @@ fn probe(
     let pass = ProbePass { plan: Plan::new(&design), design, curve };
     let folded = executor.run(&frame, &pass)?;
     let (sums, [rows, sum, squares]) = folded.state;
-    let moments = pass.plan.moments(&sums, &pass.design, &folded.levels);
+    let moments =
+        pass.plan.moments(&sums, &pass.design, &folded.levels).on_threads(executor.threads());
 
     let basis = Basis::new(&moments, measured.design.predictors());
     let towards = basis.coordinates(residual);

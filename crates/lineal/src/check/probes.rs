@@ -139,7 +139,7 @@ pub(super) fn probe(
         });
         (missed(without.1, with.1), with)
     };
-    let matters = fit_chosen(&moments).0 >= 0.1;
+    let matters = !chosen.is_empty() && fit_chosen(&moments).0 >= 0.1;
     if matters && sample.is_some() || design.absorbs() {
         // A sample's coefficients would leave errors of their own in the other rows' residuals.
         // Measuring also takes absorbed effects from the probes.
@@ -147,10 +147,12 @@ pub(super) fn probe(
         (probed.design, moments) = (Arc::unwrap_or_clone(whole.design), whole.moments);
     }
     probed.design.lay_out()?;
-    let (size, (line, sigma)) = fit_chosen(&moments);
-    probed.missed = size;
-    if matters && sigma > 0.0 {
-        (probed.residual, probed.sigma) = (line.subtracted_from(response), sigma);
+    if !chosen.is_empty() {
+        let (size, (line, sigma)) = fit_chosen(&moments);
+        probed.missed = size;
+        if matters && sigma > 0.0 {
+            (probed.residual, probed.sigma) = (line.subtracted_from(response), sigma);
+        }
     }
     let (basis, growth) = (Basis::new(&moments, own), (fit.n as f64 / moments.n as f64).sqrt());
     let is_best = |(position, _): &(usize, Probe)| best.contains(&kept[*position]);

@@ -11,7 +11,7 @@ use crate::design::{Design, Line};
 use crate::moments::{Moments, Plan};
 use crate::numeric::{Doubles, Shift, add_gram, norm, positive_part, product, semidefinite_root};
 use crate::solve::{Root, Whitening};
-use crate::{Error, ErrorsUsed, Executor, Note, Options, Result, StandardErrors, words};
+use crate::{Error, ErrorsUsed, Executor, Note, Options, Result, StandardErrors, parallel, words};
 
 /// The most coefficients for errors that are not classical, whose covariance is dense.
 const MAX_COEFFICIENTS: usize = 5_000;
@@ -101,8 +101,8 @@ impl Sandwich<'_> {
         let folded = executor.run(&self.design.frame, &pass)?;
 
         let (squares, rows) = (folded.state, whitener.matrix());
-        let mut matrix =
-            whiten(&rows, &pass.plan.moments(&squares.sums, &centered, &folded.levels));
+        let moments = pass.plan.moments(&squares.sums, &centered, &folded.levels);
+        let mut matrix = whiten(&rows, &moments, executor.threads());
         if kind == StandardErrors::Hc1 {
             matrix *= self.n as f64 / self.df_residual as f64;
         }
@@ -312,19 +312,25 @@ pub(crate) fn default_lags(rows: u64) -> usize {
 }
 
 /// `R M Rᵀ` in double-double, since `M` may be as badly conditioned as the design's own moments.
-fn whiten(rows: &Mat<f64>, moments: &Moments) -> Mat<f64> {
+fn whiten(rows: &Mat<f64>, moments: &Moments, threads: usize) -> Mat<f64> {
+    /// How many rows of the product share a reading of its right side.
+    const TOGETHER: usize = 16;
     let (size, width) = (rows.nrows(), rows.ncols());
+    let firsts: Vec<usize> = (0..size).step_by(TOGETHER).collect();
+    let threads = if size < 8 * TOGETHER { 1 } else { threads };
     let times = |right: Vec<Doubles>| -> Vec<Doubles> {
-        let mut result = vec![Doubles::zeros(right[0].len()); size];
-        for (column, right) in right.iter().enumerate() {
-            let Shift { scale, .. } = moments.shifts[column];
-            let entries = result
-                .iter_mut()
-                .zip(rows.col_as_slice(column))
-                .filter(|(_, entry)| **entry != 0.0);
-            entries.for_each(|(sum, entry)| sum.add_multiple(0, (entry / scale).into(), right));
-        }
-        result
+        let some_rows = |&first: &usize| {
+            let mut sums = vec![Doubles::zeros(right[0].len()); TOGETHER.min(size - first)];
+            for (column, right) in right.iter().enumerate() {
+                let Shift { scale, .. } = moments.shifts[column];
+                let entries = sums.iter_mut().zip(&rows.col_as_slice(column)[first..]);
+                for (sum, entry) in entries.filter(|(_, entry)| **entry != 0.0) {
+                    sum.add_multiple(0, (entry / scale).into(), right);
+                }
+            }
+            sums
+        };
+        parallel::map(threads, &firsts, some_rows).into_iter().flatten().collect()
     };
     let half = times((0..width).map(|a| (0..width).map(|b| moments.get(a, b)).collect()).collect());
     let whole =

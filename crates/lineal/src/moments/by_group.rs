@@ -108,7 +108,6 @@ impl GroupSums {
             rows_by_part: Vec::new(),
             read_by_part: Vec::new(),
             log_weights,
-            threads: 1,
             factored: Default::default(),
         }))
     }

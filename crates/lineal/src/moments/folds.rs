@@ -30,7 +30,7 @@ pub(crate) fn measure_folds(
         let (folds, rows) =
             (words::counted(count as u64, "fold"), words::counted(moments.n, "row"));
         return Err(Error::model(format!("cannot cross-validate {rows} of this model in {folds}"))
-            .help(format!("use from 2 to {} folds", words::count(most.max(2) as u64))));
+            .help(format!("use from 2 to {} folds, with --cv", words::count(most.max(2) as u64))));
     }
     let pass = FoldsPass { plan: Plan::new(design), dealer };
     let folded = executor.run(&frame, &pass)?;

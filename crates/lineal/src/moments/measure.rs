@@ -27,23 +27,20 @@ pub(crate) struct Measured {
     pub read_by_part: Vec<u64>,
     /// `Σ ln w`, which the likelihood needs.
     pub log_weights: f64,
-    /// How many threads may work on it.
-    pub(super) threads: usize,
     pub(super) factored: OnceLock<Factored>,
 }
 
 impl Measured {
     /// The predictors, which are factorised once however many ask.
     pub fn basis(&self) -> Basis<'_> {
-        let factorise =
-            || Basis::on_threads(&self.moments, self.design.predictors(), self.threads).into();
+        let factorise = || Basis::new(&self.moments, self.design.predictors()).into();
         self.factored.get_or_init(factorise).of(&self.moments)
     }
 
     /// The same with the instruments in place of any endogenous predictors.
     pub fn exogenous_basis(&self) -> Basis<'_> {
         match self.design.is_instrumented() {
-            true => Basis::on_threads(&self.moments, self.design.exogenous(), self.threads),
+            true => Basis::new(&self.moments, self.design.exogenous()),
             false => self.basis(),
         }
     }
@@ -148,7 +145,7 @@ impl Summed {
         design.settle(&levels)?;
         let State { mut sums, groups, spans, log_weights } = state;
         let by_level = pass.plan.take_groupings(&mut sums);
-        let mut moments = pass.plan.moments(&sums, &design, &levels);
+        let mut moments = pass.plan.moments(&sums, &design, &levels).on_threads(threads);
         design
             .dense_columns(usize::MAX)
             .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
@@ -162,7 +159,6 @@ impl Summed {
             rows_by_part,
             read_by_part,
             log_weights,
-            threads,
             factored: OnceLock::new(),
         };
         Ok(Survey::new(measured, &pass.plan, pass.groups, by_level, groups))

@@ -40,6 +40,8 @@ pub(crate) struct Moments {
     /// How many of those rows belong to blocks.
     blocked: usize,
     rows: Vec<Row>,
+    /// How many threads may work on them, and on any moments made from them.
+    pub threads: usize,
 }
 
 /// A row of the triangle from `start` to the diagonal. Earlier entries are zero.
@@ -77,6 +79,7 @@ impl Moments {
             places,
             blocked: columns.iter().filter(|column| column.block.is_some()).count(),
             rows,
+            threads: 1,
         }
     }
 
@@ -93,7 +96,12 @@ impl Moments {
             places: (0..size).collect(),
             blocked: 0,
             rows: (0..size).map(row).collect(),
+            threads: 1,
         }
+    }
+
+    pub fn on_threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// The moments of some of the columns, renumbered. Those left out must be in no block.

@@ -71,22 +71,13 @@ pub(crate) struct Regression {
 impl<'m> Basis<'m> {
     /// Of dependent columns, the last in the design's order is the one left out.
     pub fn new(moments: &'m Moments, columns: impl IntoIterator<Item = usize>) -> Self {
-        Self::on_threads(moments, columns, 1)
-    }
-
-    /// The same bits, sooner if there are hundreds of columns.
-    pub fn on_threads(
-        moments: &'m Moments,
-        columns: impl IntoIterator<Item = usize>,
-        threads: usize,
-    ) -> Self {
         let mut columns: Vec<usize> = columns.into_iter().collect();
         columns.sort_by_key(|&column| moments.place(column));
         let width = columns.iter().max().map_or(1, |last| last + 1);
         let mut displaced = Vec::new();
         loop {
             let mut basis = Self { moments, width, cholesky: Arc::default(), aliases: Vec::new() };
-            basis.offer_all(&columns, threads);
+            basis.offer_all(&columns);
             // Blocks are factored first, so a relation may show at a column that is not its last.
             let later = basis.aliases.iter().filter_map(|alias| {
                 alias
@@ -133,7 +124,7 @@ impl<'m> Basis<'m> {
         self.columns().any(|column| column == CONSTANT)
     }
 
-    fn offer_all(&mut self, columns: &[usize], threads: usize) {
+    fn offer_all(&mut self, columns: &[usize]) {
         let moments = self.moments;
         let blocked = columns.partition_point(|&column| moments.block_start(column).is_some());
         for &column in &columns[..blocked] {
@@ -142,7 +133,7 @@ impl<'m> Basis<'m> {
             self.offer(Projection::new(column, start, self.rank()));
         }
         for batch in columns[blocked..].chunks(BATCH) {
-            for projection in self.cholesky.begin(moments, batch, threads) {
+            for projection in self.cholesky.begin(moments, batch) {
                 self.offer(projection);
             }
         }

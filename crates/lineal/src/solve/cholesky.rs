@@ -49,8 +49,8 @@ impl Projection {
 
 impl Cholesky {
     /// Projects some columns on all the rows so far, which is most of the work of adding them.
-    pub fn begin(&self, moments: &Moments, columns: &[usize], threads: usize) -> Vec<Projection> {
-        let threads = if self.rows.len() < ROWS_TO_SHARE { 1 } else { threads };
+    pub fn begin(&self, moments: &Moments, columns: &[usize]) -> Vec<Projection> {
+        let threads = if self.rows.len() < ROWS_TO_SHARE { 1 } else { moments.threads };
         let placed: Vec<_> = columns.iter().zip(self.rows.len()..).collect();
         let groups: Vec<_> = placed.chunks(TOGETHER).collect();
         let begin = |group: &&[(&usize, usize)]| {

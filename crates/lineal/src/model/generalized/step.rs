@@ -71,7 +71,8 @@ impl<'a> Stepper<'a> {
         let pass = StepPass { plan: Plan::new(&design), design, curve, weighting, last };
         let folded = self.executor.run(&self.original.frame, &pass)?;
         let (totals, sums) = folded.state;
-        Ok((totals, pass.plan.moments(&sums, &self.design, &folded.levels)))
+        let moments = pass.plan.moments(&sums, &self.design, &folded.levels);
+        Ok((totals, moments.on_threads(self.executor.threads())))
     }
 }
 
