@@ -223,15 +223,17 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
     }
     if let Some(anova) = &fit.anova {
         let has_squares = anova.iter().any(|test| test.sum_of_squares.is_some());
+        let has_df = anova.iter().any(|test| test.df2.is_some());
         let row = |test: &TermTest| {
             let squares = has_squares.then(|| Cell::number(test.sum_of_squares, 6));
             let first = [Cell::text(&test.term), Cell::count(test.df1)].into_iter().chain(squares);
-            first.chain([Cell::number(test.value, 4), Cell::p_value(test.p_value)]).collect()
+            let value = test.value.map(|f| if has_df { f } else { f * test.df1 as f64 });
+            first.chain([Cell::number(value, 4), Cell::p_value(test.p_value)]).collect()
         };
         let header = ["term", "df"]
             .into_iter()
             .chain(has_squares.then_some("sum of squares"))
-            .chain(["F", "p"]);
+            .chain([if has_df { "F" } else { "χ²" }, "p"]);
         document.heading("Each term after the others (type II)");
         document.push(Block::Table(Table::new(header, anova.iter().map(row))));
     }

@@ -248,7 +248,9 @@ impl Survey {
         let mut clauses: Vec<String> =
             remarks.names().take(MOST_REMARKS).map(str::to_owned).collect();
         if self.files.iter().any(|file| file.has_totals.load(Ordering::Relaxed)) {
-            clauses.push("the totals at the end left out (--totals no keeps them)".to_owned());
+            clauses.push(
+                "the totals or averages at the end left out (--totals no keeps them)".to_owned(),
+            );
         }
         let mut conventions: Vec<(String, Vec<&str>)> = Vec::new();
         for (name, findings) in state.names.names().zip(&state.columns) {

@@ -7,7 +7,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::{Field, Schema, SchemaRef};
 use lineal::{Error, Result, parallel};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -23,9 +23,8 @@ pub struct Groups {
     schema: SchemaRef,
     file: SerializedFileWriter<Output>,
     factory: ArrowRowGroupWriterFactory,
-    /// The columns of the batches that wait for the next group, and their size.
-    batches: Vec<Vec<ArrayRef>>,
-    bytes: usize,
+    /// For each field, a writer for each of its leaves. Empty between row groups.
+    writers: Vec<Mutex<Vec<ArrowColumnWriter>>>,
 }
 
 impl Groups {
@@ -41,57 +40,60 @@ impl Groups {
             ArrowWriter::try_new(output, schema.clone(), Some(properties.build()))
                 .and_then(ArrowWriter::into_serialized_writer)
                 .map_err(|error| cause(&name, error))?;
-        Ok(Self { name, schema, file, factory, batches: Vec::new(), bytes: 0 })
+        Ok(Self { name, schema, file, factory, writers: Vec::new() })
     }
 
-    pub fn add(&mut self, columns: Vec<ArrayRef>, threads: usize) -> Result<()> {
-        // A slice counts for its own rows, not for the buffer that it shares.
-        let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
-        self.bytes += columns.iter().map(size).sum::<usize>();
-        self.batches.push(columns);
-        if self.bytes >= GROUP_BYTES { self.flush(threads) } else { Ok(()) }
-    }
-
-    pub fn finish(mut self, threads: usize) -> Result<()> {
-        if !self.batches.is_empty() {
-            self.flush(threads)?;
+    /// Adds the columns of some batches.
+    pub fn add(&mut self, batches: &[Vec<ArrayRef>], threads: usize) -> Result<()> {
+        if self.writers.is_empty() && !batches.is_empty() {
+            self.begin_group().map_err(|error| cause(&self.name, error))?;
         }
-        self.file.into_inner().map_err(|error| cause(&self.name, error))?.finish()
-    }
-
-    fn flush(&mut self, threads: usize) -> Result<()> {
-        let (batches, fields) = (std::mem::take(&mut self.batches), self.schema.fields());
-        let fail = |error| cause(&self.name, error);
-        let writers = self.factory.create_column_writers(self.file.flushed_row_groups().len());
-        // A nested field has a writer for each of its leaves.
-        let mut by_field: Vec<_> = fields.iter().map(|_| Mutex::new(Vec::new())).collect();
-        for (leaf, writer) in writers.map_err(fail)?.into_iter().enumerate() {
-            let field = self.file.schema_descr().get_column_root_idx(leaf);
-            by_field[field].get_mut().expect("no thread has it yet").push(writer);
-        }
-        let encode = |field: usize| -> parquet::errors::Result<Vec<ArrowColumnChunk>> {
-            let mut writers = by_field[field].lock().expect("only one thread has it");
-            for columns in &batches {
-                let leaves = compute_leaves(&fields[field], &columns[field])?;
-                writers
-                    .iter_mut()
-                    .zip(leaves)
-                    .try_for_each(|(writer, leaf)| writer.write(&leaf))?;
+        let encode = |field: usize| {
+            let mut writers = self.writers[field].lock().expect("only one thread has it");
+            for columns in batches {
+                let leaves = compute_leaves(self.schema.field(field), &columns[field])?;
+                writers.iter_mut().zip(leaves).try_for_each(|(writer, of)| writer.write(&of))?;
             }
-            writers.drain(..).map(|writer| writer.close()).collect()
+            Ok(writers.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum::<usize>())
         };
-        let work = |field| (field < fields.len()).then(|| encode(field)).transpose().map_err(fail);
-        let mut group = self.file.next_row_group().map_err(fail)?;
-        parallel::in_order(
-            threads.min(fields.len()),
-            || work,
-            |chunks| {
-                let mut chunks = chunks.into_iter();
-                chunks.try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(fail)
-            },
-        )?;
-        self.bytes = 0;
-        group.close().map(drop).map_err(fail)
+        let work = |field| {
+            let size = (field < self.writers.len()).then(|| encode(field));
+            size.transpose().map_err(|error| cause(&self.name, error))
+        };
+        let mut bytes = 0;
+        let count = |size| {
+            bytes += size;
+            Ok(())
+        };
+        parallel::in_order(threads.min(self.writers.len()), || work, count)?;
+        if bytes >= GROUP_BYTES {
+            self.end_group().map_err(|error| cause(&self.name, error))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        let ended = if self.writers.is_empty() { Ok(()) } else { self.end_group() };
+        let output = ended.and_then(|()| self.file.into_inner());
+        output.map_err(|error| cause(&self.name, error))?.finish()
+    }
+
+    fn begin_group(&mut self) -> parquet::errors::Result<()> {
+        let writers = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+        let mut by_field: Vec<_> = self.schema.fields().iter().map(|_| Vec::new()).collect();
+        for (leaf, writer) in writers.into_iter().enumerate() {
+            by_field[self.file.schema_descr().get_column_root_idx(leaf)].push(writer);
+        }
+        self.writers = by_field.into_iter().map(Mutex::new).collect();
+        Ok(())
+    }
+
+    fn end_group(&mut self) -> parquet::errors::Result<()> {
+        let mut group = self.file.next_row_group()?;
+        for writer in self.writers.drain(..).flat_map(Mutex::into_inner).flatten() {
+            writer.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close().map(drop)
     }
 }
 

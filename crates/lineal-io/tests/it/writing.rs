@@ -102,14 +102,14 @@ fn a_large_table_is_written_in_several_row_groups() {
     let part =
         |part: usize| vec![(part * rows..(part + 1) * rows).map(|row| row as f64).collect(); 2];
     let output = Output::create(Some(&path), &[]).unwrap();
-    write_parts(&["a".into(), "b".into()], |at| Ok((at < 30).then(|| part(at))), output, 3)
+    write_parts(&["a".into(), "b".into()], |at| Ok((at < 60).then(|| part(at))), output, 3)
         .unwrap();
     let reader = ParquetRecordBatchReaderBuilder::try_new(fs::File::open(path).unwrap()).unwrap();
-    assert_eq!(reader.metadata().num_row_groups(), 2);
+    assert!((2..=3).contains(&reader.metadata().num_row_groups()));
     let batches = reader.build().unwrap().map(|batch| batch.unwrap());
     let values =
         batches.flat_map(|of| of.column(1).as_primitive::<Float64Type>().values().to_vec());
-    assert!(values.eq((0..30 * rows).map(|row| row as f64)));
+    assert!(values.eq((0..60 * rows).map(|row| row as f64)));
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn estimates(measured: &Measured, root: &Root) -> Vec<Line> {
     let direction = |mut whitened: Vec<f64>| {
         let length = norm(&whitened).max(f64::MIN_POSITIVE);
         whitened.iter_mut().for_each(|entry| *entry /= length);
-        root.line(&whitened)
+        root.weighted_sum(&whitened)
     };
     slopes.chain([mean]).map(direction).collect()
 }

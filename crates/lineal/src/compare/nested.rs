@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::design::Role;
+use crate::design::{CONSTANT, Role};
 use crate::inference::Tester;
 use crate::{Coefficient, FTest, Fit, Formula, Result};
 
@@ -47,9 +47,14 @@ pub(super) fn test(
     let estimates = both.coefficients.iter().map(|coefficient| coefficient.estimate.unwrap_or(0.0));
     let estimates: Vec<f64> = std::iter::repeat_n(0.0, columns.start).chain(estimates).collect();
     let aliases = measured.basis().aliases;
-    let own = columns.filter(|&column| !has(&in_smaller, &both.design.columns[column].name));
+    // Without an intercept, a factor's indicators still add up to one.
+    let has_constant = smaller.measured.as_ref().is_some_and(|of| of.has_constant());
+    let own = columns.filter(|&column| match column {
+        CONSTANT => !has_constant,
+        _ => !has(&in_smaller, &both.design.columns[column].name),
+    });
     Ok(Tester::new(covariance, &estimates, &aliases)
-        .of(&both)
+        .refitting(&both)
         .without(own, None)
         .filter(|test| test.df1 == added))
 }

@@ -81,6 +81,15 @@ impl Tally {
         self.read - self.outside
     }
 
+    /// The levels that the subset's condition names and no row has, as ``"a" in `b` ``.
+    pub fn unmet(&self, frame: &Frame) -> BTreeSet<String> {
+        let named = frame.subset.levels().into_iter().zip(&self.met);
+        let words = |((input, level), _): ((usize, _), _)| {
+            format!("\"{level}\" in `{}`", frame.inputs[input].name)
+        };
+        named.filter(|(_, is_met)| !**is_met).map(words).collect()
+    }
+
     /// The columns that had gaps, and how many each had.
     pub fn gaps<'a>(&self, frame: &'a Frame) -> Vec<(&'a str, u64)> {
         let mut gaps: Vec<(&str, u64)> = Vec::new();

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::wald::Restriction;
+use super::wald::{MOST_RESTRICTIONS, Restriction};
 use super::{Covariance, Tester};
 use crate::design::{CONSTANT, Design};
 use crate::distribution::Distribution;
@@ -22,7 +22,7 @@ impl Fit {
             Error::model("this fit has no standard errors, so nothing can be tested")
                 .help("leave out --test and --anova to see why")
         })?;
-        let mut tester = Tester::new(covariance, estimates, aliases).of(self);
+        let mut tester = Tester::new(covariance, estimates, aliases).refitting(self);
         let (mut test, mut difference, mut anova) = (None, None, None);
         tester.own_dfs.resize(self.design.predictors().start, None);
         tester.own_dfs.extend(self.coefficients.iter().map(|coefficient| coefficient.df));
@@ -30,7 +30,7 @@ impl Fit {
             let restrictions = read(text, &self.design, &tester)?;
             test = Some(tester.test(&restrictions).ok_or_else(|| {
                 Error::model("these hypotheses cannot be tested together")
-                    .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses")
+                    .help("remove any that follows from the others; and there must be noise, and more clusters than hypotheses, of which the limit is 5,000")
             })?);
             let df = test.and_then(|test| test.df2);
             let distribution = df.map_or(Distribution::Normal, |df| Distribution::T(df as f64));
@@ -47,14 +47,11 @@ impl Fit {
             });
         }
         if self.options.anova {
-            if !tester.can_drop(self.design.predictors().len()) {
-                return Err(Error::model("this model has too many coefficients for --anova")
-                    .help("the limit is 5,000 for all but least squares; name some in --test"));
+            if !self.is_ordinary && self.design.predictors().len() > MOST_RESTRICTIONS {
+                return Err(Error::model("--anova takes up to 5,000 coefficients for this model")
+                    .help("name the ones that matter in --test"));
             }
-            let variance = self
-                .sigma
-                .filter(|_| self.has_classical_errors() && self.instruments.is_none())
-                .map(|sigma| sigma * sigma);
+            let variance = self.sigma.filter(|_| self.is_ordinary).map(|sigma| sigma * sigma);
             anova = Some(tester.anova(&self.design, variance));
         }
         (self.summary.test, self.summary.difference, self.summary.anova) =

@@ -11,7 +11,7 @@ use crate::solve::{Alias, Basis};
 use crate::{FTest, Fit, TermTest};
 
 /// How many restrictions may be tested together, as the work grows with the cube.
-const MOST_RESTRICTIONS: usize = 5_000;
+pub(super) const MOST_RESTRICTIONS: usize = 5_000;
 /// From this many, fitting again without the columns is quicker than testing them.
 const MANY_RESTRICTIONS: usize = 200;
 
@@ -33,6 +33,12 @@ pub(crate) struct Tester<'a> {
     pub own_dfs: Vec<Option<f64>>,
 }
 
+/// What dropping some columns costs a model, and how many restrictions that makes.
+struct Loss {
+    chi_square: Option<f64>,
+    count: usize,
+}
+
 fn f_test(chi_square: f64, count: usize, df: Option<u64>) -> Option<FTest> {
     FTest::new(chi_square / count as f64, count as u64, df)
 }
@@ -42,18 +48,9 @@ impl<'a> Tester<'a> {
         Self { covariance, ordinary: None, estimates, aliases, own_dfs: Vec::new() }
     }
 
-    /// Lets it test a large factor by fitting again, where that gives the same statistic.
-    pub fn of(self, fit: &'a Fit) -> Self {
-        let is_ordinary = fit.has_classical_errors()
-            && fit.instruments.is_none()
-            && fit.generalized.is_none()
-            && fit.hierarchy.is_none();
-        Self { ordinary: fit.measured.as_deref().filter(|_| is_ordinary), ..self }
-    }
-
-    /// Whether it can test the dropping of this many columns.
-    pub fn can_drop(&self, columns: usize) -> bool {
-        self.ordinary.is_some() || columns <= MOST_RESTRICTIONS
+    /// Lets it test a large factor by fitting again, if that gives this fit's own statistic.
+    pub fn refitting(self, fit: &'a Fit) -> Self {
+        Self { ordinary: fit.measured.as_deref().filter(|_| fit.is_ordinary), ..self }
     }
 
     /// How far a restriction is from holding, and that gap's standard error, if it is known.
@@ -149,15 +146,14 @@ impl<'a> Tester<'a> {
         if kept.is_some() {
             return self.test(&self.dropping(columns, kept));
         }
-        let (chi_square, count) = self.loss(&columns);
+        let Loss { chi_square, count } = self.loss(&columns);
         f_test(chi_square?, count, self.df(columns.into_iter()))
     }
 
-    /// The χ² of dropping some columns, and how many restrictions that makes.
-    fn loss(&self, columns: &[usize]) -> (Option<f64>, usize) {
+    fn loss(&self, columns: &[usize]) -> Loss {
         let Some(measured) = self.ordinary.filter(|_| columns.len() >= MANY_RESTRICTIONS) else {
             let restrictions = self.dropping(columns.iter().copied(), None);
-            return (self.chi_square(&restrictions), restrictions.len());
+            return Loss { chi_square: self.chi_square(&restrictions), count: restrictions.len() };
         };
         let dropped: HashSet<usize> = columns.iter().copied().collect();
         let rest = measured.design.predictors().filter(|column| !dropped.contains(column));
@@ -166,7 +162,7 @@ impl<'a> Tester<'a> {
             bases.each_ref().map(|basis| basis.regress(measured.design.response_column()).residual);
         let scale = self.covariance.scale;
         let gain = (without - with).value().max(0.0) / scale * ((without + with).value() / scale);
-        (finite(gain), bases[0].rank().saturating_sub(bases[1].rank()))
+        Loss { chi_square: finite(gain), count: bases[0].rank().saturating_sub(bases[1].rank()) }
     }
 
     /// The restrictions that drop some columns. What the remaining columns could do in their
@@ -213,8 +209,8 @@ impl<'a> Tester<'a> {
             let fewer = self.loss(&columns);
             columns.extend(term.columns.clone());
             let more = self.loss(&columns);
-            let gain = more.0.zip(fewer.0).map(|(more, fewer)| more - fewer);
-            let count = more.1.saturating_sub(fewer.1);
+            let gain = more.chi_square.zip(fewer.chi_square).map(|(more, fewer)| more - fewer);
+            let count = more.count.saturating_sub(fewer.count);
             let df2 = self.df(term.columns.clone());
             let test = gain.and_then(|gain| f_test(gain, count, df2));
             TermTest {

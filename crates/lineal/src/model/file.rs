@@ -215,7 +215,15 @@ impl Fit {
             && model.whitener.as_ref().is_none_or(|root| root.fits(width))
             && summary.generalized.is_some() == super::Law::of(&options).is_some()
             && model.ranges.len() == design.predictor_inputs().count();
-        let fit = Fit { summary, options, design, model, measured: None, trace: None };
+        let fit = Fit {
+            summary,
+            options,
+            design,
+            model,
+            measured: None,
+            is_ordinary: false,
+            trace: None,
+        };
         if !fits || !GroupEffects::are_whole(&fit) {
             return Err(Error::model("its numbers do not match its formula"));
         }

@@ -25,6 +25,8 @@ pub struct Fit {
     pub(crate) model: Model,
     /// The moments that it was solved from. A model file does not keep them.
     pub(crate) measured: Option<Arc<Measured>>,
+    /// Whether it was solved from them by least squares alone, with classical errors.
+    pub(crate) is_ordinary: bool,
     pub(crate) trace: Option<Arc<super::Trace>>,
 }
 
@@ -129,7 +131,7 @@ impl Fit {
             missing: tally.gaps(&design.frame).into_iter().map(missing).collect(),
             notes: (notes::on_subset(options, tally).into_iter())
                 .chain(notes::on_rows(design, tally))
-                .chain(notes::on_spellings(design))
+                .chain(notes::on_spellings(measured))
                 .chain(notes::on_totals(measured))
                 .chain(notes::on_aliases(design, moments.n, aliases))
                 .collect(),
@@ -148,6 +150,7 @@ impl Fit {
             design: design.clone(),
             model,
             measured: Some(measured.clone()),
+            is_ordinary: false,
             trace: None,
         }
     }
@@ -157,10 +160,6 @@ impl Fit {
         (self.method == "exact" || self.iterations.is_some())
             && self.sigma.is_some()
             && !self.design.absorbs()
-    }
-
-    pub(crate) fn has_classical_errors(&self) -> bool {
-        self.standard_errors.as_ref().is_some_and(|errors| errors.kind == "classical")
     }
 
     pub(crate) fn note(&mut self, kind: &str, message: impl Into<String>) {

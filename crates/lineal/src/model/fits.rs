@@ -114,7 +114,7 @@ impl Fits {
         let mut overview = Overview::new(formula, &fits, fits[0].n, fits[0].n_dropped);
         let errors = fits.iter().find_map(|fit| fit.standard_errors.as_ref());
         if let Some((measured, errors)) = all.zip(errors) {
-            let (multivariate, note) = multivariate::describe(measured, errors.kind == "classical");
+            let (multivariate, note) = multivariate::describe(measured, !errors.is_robust());
             overview.multivariate = Some(multivariate);
             overview.notes.extend(note);
         } else if all.is_none() {

@@ -223,6 +223,12 @@ impl Job<'_> {
         };
         let not_fitted: Vec<_> = failures.into_iter().map(reason).collect();
         notes.extend(self.on_failures(&not_fitted));
+        // A level that one group lacks may be in another.
+        let is_shared = |note: &&Note| fits.iter().all(|fit| fit.notes.contains(note));
+        let unmet = fits[0].notes.iter().filter(|note| note.kind == notes::UNMET);
+        let unmet: Vec<Note> =
+            unmet.filter(is_shared).filter(|_| not_fitted.is_empty()).cloned().collect();
+        fits.iter_mut().for_each(|fit| fit.summary.notes.retain(|note| note.kind != notes::UNMET));
         // Rows outside a subset were never to be used.
         let is_subset = self.options.r#where.is_some() || self.options.holdout.is_some();
         let firsts = fits.iter().step_by(self.design.responses.len());
@@ -232,6 +238,7 @@ impl Job<'_> {
             let message = format!("Dropped {dropped} of {rows}, which no group could use.");
             notes.push(Note::new("rows_dropped", message));
         }
+        notes.extend(unmet.into_iter().chain(notes::on_spelling(self.by, names)));
         if self.design.responses.len() > 1 {
             notes.push(super::multivariate::left_out());
         }

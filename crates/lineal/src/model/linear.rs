@@ -76,9 +76,9 @@ pub(super) fn least_squares(
         };
         fit.set_inferred(sandwich.infer(executor, options)?);
     }
-    if design.is_instrumented()
-        || fit.standard_errors.as_ref().is_some_and(|errors| errors.is_robust())
-    {
+    let is_robust = fit.standard_errors.as_ref().is_some_and(|errors| errors.is_robust());
+    fit.is_ordinary = !design.is_instrumented() && !is_robust;
+    if !fit.is_ordinary {
         let tester = fit
             .model
             .covariance

@@ -3,17 +3,22 @@
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::design::{CONSTANT, Design, Tally, Term};
+use crate::design::{CONSTANT, Design, Label, Tally, Term};
 use crate::moments::Measured;
 use crate::solve::Alias;
-use crate::source::{Form, Kind};
+use crate::source::{Form, Kind, Levels};
 use crate::{Note, Options, words};
+
+pub(super) const UNMET: &str = "unmet_level";
 
 /// More aliased columns than this share one note.
 const SPELLED_OUT: usize = 5;
 
 /// Text with this many different fractions was hardly meant as categories.
 const MANY_NUMBERS: usize = 10;
+
+/// More levels than this are codes, which nobody types.
+const MOST_TYPED_LEVELS: usize = 1000;
 
 pub(super) fn on_subset(options: &Options, tally: &Tally) -> Option<Note> {
     let (condition, read) = (options.r#where.as_ref()?, words::counted(tally.read, "row"));
@@ -59,11 +64,8 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
 
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
-    let named = design.frame.subset.levels().into_iter().zip(&tally.met);
-    for ((input, level), _) in named.filter(|(_, is_met)| !**is_met) {
-        let name = &design.frame.inputs[input].name;
-        let message = format!("The condition names \"{level}\", but no row has that in `{name}`.");
-        notes.push(Note::new("unmet_level", message));
+    for unmet in tally.unmet(&design.frame) {
+        notes.push(Note::new(UNMET, format!("No row has {unmet}, which the condition names.")));
     }
     if tally.incomplete > 0 {
         let (dropped, rows) =
@@ -109,25 +111,28 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
     notes.into_iter()
 }
 
-/// Levels that may be one level, typed in two ways.
-pub(super) fn on_spellings(design: &Design) -> impl Iterator<Item = Note> {
-    let mut factors: Vec<usize> = (design.predictor_terms().flat_map(|term| &term.parts))
-        .filter_map(|part| part.coding.factor())
-        .collect();
-    factors.sort_unstable();
-    factors.dedup();
-    factors.into_iter().filter_map(|factor| {
-        let mut seen = HashMap::default();
-        let (first, second) = design.frame.levels(factor).names().find_map(|name| {
-            let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
-            Some((seen.insert(letters.collect::<String>(), name)?, name))
-        })?;
-        let name = &design.frame.factors[factor].name;
-        let message = format!(
-            "`{name}` has both \"{first}\" and \"{second}\", which count as different levels. If they are one, spell them alike."
-        );
-        Some(Note::new("similar_levels", message))
-    })
+pub(super) fn on_spellings(measured: &Measured) -> impl Iterator<Item = Note> {
+    let factors = measured.design.frame.factors.iter().zip(&measured.levels);
+    let columns = factors.filter(|(factor, _)| matches!(factor.label, Label::Input(_)));
+    columns.filter_map(|(factor, levels)| on_spelling(&factor.name, levels))
+}
+
+/// Two levels that may be one, typed in two ways.
+pub(super) fn on_spelling(column: &str, levels: &Levels) -> Option<Note> {
+    if levels.len() > MOST_TYPED_LEVELS {
+        return None;
+    }
+    let mut seen = HashMap::default();
+    let mut pair = levels.names().find_map(|name| {
+        let letters = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase);
+        Some([seen.insert(letters.collect::<String>(), name)?, name])
+    })?;
+    pair.sort_unstable();
+    let [first, second] = pair;
+    let message = format!(
+        "`{column}` has both \"{first}\" and \"{second}\", which count as different levels. If they are one, spell them alike."
+    );
+    Some(Note::new("similar_levels", message))
 }
 
 pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<Note> {

@@ -195,8 +195,12 @@ pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
     if tally.read == 0 {
         Error::data("there are no rows of data")
     } else if tally.wanted() == 0 {
+        let help = match tally.unmet(&design.frame).first() {
+            Some(unmet) => format!("no row has {unmet}: check the spelling and letter case"),
+            None => "loosen --where, or hold out fewer".to_owned(),
+        };
         Error::data(format!("none of {} is left to use", words::counted(tally.read, "row")))
-            .help("check the spelling and letter case in --where, or hold out fewer")
+            .help(help)
     } else if tally.zero_weight > 0 {
         Error::data(format!("of {rows}, no complete one has a weight above zero"))
     } else {

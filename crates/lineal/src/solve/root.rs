@@ -131,7 +131,7 @@ impl Root {
     }
 
     /// The sum of its rows with these weights.
-    pub fn line(&self, weights: &[f64]) -> Line {
+    pub fn weighted_sum(&self, weights: &[f64]) -> Line {
         self.sum(self.rows.iter().zip(weights))
     }
 

@@ -3,7 +3,7 @@
 use lineal::{Options, Table};
 use serde_json::json;
 
-use crate::support::{Random, assert_close, mixed_table, options};
+use crate::support::{Random, assert_close, assert_contains, mixed_table, options};
 
 #[test]
 fn nested_models_get_the_f_test_on_the_same_rows() {
@@ -100,4 +100,18 @@ fn a_model_that_drops_singletons_stands_beside_one_that_does_not() {
         lineal::compare(&formulas, &mixed_table(200, 80), &Options::default()).unwrap();
     let [all, fewer] = [0, 1].map(|index| &comparison.models[index].summary);
     assert!(all.n == 200 && fewer.n < 200 && all.aic.is_none() && comparison.tests.is_empty());
+}
+
+#[test]
+fn a_factor_without_an_intercept_lies_within_the_same_with_one() {
+    let data = Table::new()
+        .numbers("y", Random::new(1).normals(60))
+        .numbers("x", Random::new(2).normals(60))
+        .text("g", (0..60).map(|row| format!("g{}", row % 3)));
+    let tests = |smaller: &str| {
+        let comparison = lineal::compare(&[smaller, "y ~ x * g"], &data, &Options::default());
+        comparison.unwrap().tests.iter().map(|nested| json!(nested.test)).collect::<Vec<_>>()
+    };
+    assert_eq!(tests("y ~ 0 + g").len(), 1);
+    assert_contains(&tests("y ~ 0 + g")[0], &tests("y ~ g")[0], 1e-12, "the test");
 }

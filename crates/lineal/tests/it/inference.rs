@@ -109,10 +109,21 @@ fn a_large_factor_is_tested_as_its_coefficients_are() {
         .numbers("x", random.normals(2000))
         .numbers("y", random.normals(2000))
         .numbers("w", (0..2000).map(|row| f64::from(1 + row % 3)).collect::<Vec<_>>())
+        .numbers("k", (0..2000).map(|row| f64::from(1 + row % 11)).collect::<Vec<_>>())
         .text("g", (0..2000).map(|row| format!("g{}", row % 250)))
         .text("h", (0..2000).map(|row| format!("h{}", row % 7)));
-    for (formula, prefix) in [("y ~ x + g", "g["), ("y ~ x * g", "x:"), ("y ~ x + g | h", "g[")] {
-        let fit = |given| lineal::fit(formula, &data, &options(given)).unwrap();
+    for (formula, prefix, (option, value)) in [
+        ("y ~ x + g", "g[", ("se", "classical")),
+        ("y ~ x * g", "x:", ("se", "classical")),
+        ("y ~ x + g | h", "g[", ("se", "classical")),
+        ("y ~ x + g", "g[", ("se", "hc1")),
+        ("k ~ x + g", "g[", ("family", "poisson")),
+        ("k ~ x + g", "g[", ("family", "gamma")),
+    ] {
+        let fit = |mut given: serde_json::Value| {
+            given[option] = json!(value);
+            lineal::fit(formula, &data, &options(given)).unwrap()
+        };
         let by_term = fit(json!({"anova": true, "weights": "w"}));
         let named = by_term.coefficients.iter().filter(|each| each.term.starts_with(prefix));
         let hypotheses: Vec<String> = named.map(|each| format!("{} = 0", each.term)).collect();
@@ -136,6 +147,13 @@ fn levels_that_look_mistyped_get_a_note() {
     assert!(note(&notes("y < 9"), "similar_levels").contains(r#""AYR" and "Ayr""#));
     assert_eq!(notes(r#"town != "AYR""#).len(), 1);
     assert!(note(&notes(r#"town == "Ely" | town == "Air""#), "unmet_level").contains("Air"));
+    let by_town = |condition: &str| {
+        let given = options(json!({"where": condition, "by": "town"}));
+        json!(lineal::fit_all("y ~ 1", &data, &given).unwrap()).to_string()
+    };
+    assert!(!by_town(r#"town != "Ely""#).contains("unmet_level"));
+    assert_eq!(by_town(r#"town != "Air""#).matches("unmet_level").count(), 1);
+    assert!(by_town("y < 9").contains("similar_levels"));
 }
 
 #[test]

@@ -183,7 +183,7 @@ impl Job<'_> {
                 df_residual: fit.df_residual,
             };
             let mut inferred = sandwich.infer(self.executor, &options)?;
-            if fit.df_residual == 0 && inferred.used.kind != "classical" {
+            if fit.df_residual == 0 && inferred.used.is_robust() {
                 inferred.covariance = None;
             }
             if let Some(covariance) = &mut inferred.covariance {
@@ -208,7 +208,7 @@ impl Job<'_> {
         is_separated: bool,
     ) -> Option<FTest> {
         let covariance = fit.model.covariance.as_ref()?;
-        if fit.standard_errors.as_ref()?.kind != "classical" {
+        if fit.standard_errors.as_ref()?.is_robust() {
             let tester =
                 (!is_separated).then(|| Tester::new(covariance, estimates, &self.basis.aliases))?;
             return tester.without(fit.design.predictors(), self.constant.as_deref());
