@@ -17,6 +17,8 @@ use crate::store::failure;
 
 /// A row group is held in memory until it is this large.
 const GROUP_BYTES: usize = 24 << 20;
+/// Batches wait until there is this much to encode, as the threads meet after each lot.
+const LOT_BYTES: usize = 12 << 20;
 
 pub struct Groups {
     name: String,
@@ -25,6 +27,9 @@ pub struct Groups {
     factory: ArrowRowGroupWriterFactory,
     /// For each field, a writer for each of its leaves. Empty between row groups.
     writers: Vec<Mutex<Vec<ArrowColumnWriter>>>,
+    /// The columns of the batches that wait, and their size.
+    lot: Vec<Vec<ArrayRef>>,
+    lot_bytes: usize,
 }
 
 impl Groups {
@@ -40,11 +45,19 @@ impl Groups {
             ArrowWriter::try_new(output, schema.clone(), Some(properties.build()))
                 .and_then(ArrowWriter::into_serialized_writer)
                 .map_err(|error| cause(&name, error))?;
-        Ok(Self { name, schema, file, factory, writers: Vec::new() })
+        Ok(Self { name, schema, file, factory, writers: Vec::new(), lot: Vec::new(), lot_bytes: 0 })
     }
 
-    /// Adds the columns of some batches.
-    pub fn add(&mut self, batches: &[Vec<ArrayRef>], threads: usize) -> Result<()> {
+    pub fn add(&mut self, columns: Vec<ArrayRef>, threads: usize) -> Result<()> {
+        let size = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(0);
+        self.lot_bytes += columns.iter().map(size).sum::<usize>();
+        self.lot.push(columns);
+        if self.lot_bytes >= LOT_BYTES { self.encode_lot(threads) } else { Ok(()) }
+    }
+
+    fn encode_lot(&mut self, threads: usize) -> Result<()> {
+        let batches = &std::mem::take(&mut self.lot);
+        self.lot_bytes = 0;
         if self.writers.is_empty() && !batches.is_empty() {
             self.begin_group().map_err(|error| cause(&self.name, error))?;
         }
@@ -72,7 +85,8 @@ impl Groups {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self, threads: usize) -> Result<()> {
+        self.encode_lot(threads)?;
         let ended = if self.writers.is_empty() { Ok(()) } else { self.end_group() };
         let output = ended.and_then(|()| self.file.into_inner());
         output.map_err(|error| cause(&self.name, error))?.finish()

@@ -109,7 +109,7 @@ impl TableWriter {
         parallel::in_order(threads, worker, |piece| self.add(piece, threads))?;
         match self {
             Self::Csv { output, header } => output.write_whole(header),
-            Self::Parquet(groups) => groups.finish(),
+            Self::Parquet(groups) => groups.finish(threads),
         }
     }
 
@@ -119,7 +119,9 @@ impl TableWriter {
                 .write_all(&std::mem::take(header))
                 .and_then(|()| output.write_all(&text?))
                 .map_err(|error| output.error(error)),
-            (Self::Parquet(groups), Piece::Batches(batches)) => groups.add(&batches, threads),
+            (Self::Parquet(groups), Piece::Batches(batches)) => {
+                batches.into_iter().try_for_each(|columns| groups.add(columns, threads))
+            }
             _ => unreachable!("pieces are made in the writer's format"),
         }
     }
