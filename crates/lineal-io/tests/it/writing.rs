@@ -99,8 +99,9 @@ fn a_late_code_keeps_a_column_of_decimals_as_text() {
 fn a_large_table_is_written_in_several_row_groups() {
     let folder = folder(&[]);
     let (path, rows) = (folder.path().join("out.parquet"), 1 << 16);
-    let part =
-        |part: usize| vec![(part * rows..(part + 1) * rows).map(|row| row as f64).collect(); 2];
+    // Square roots do not compress.
+    let value = |row: usize| (row as f64).sqrt();
+    let part = |part: usize| vec![(part * rows..(part + 1) * rows).map(value).collect(); 2];
     let output = Output::create(Some(&path), &[]).unwrap();
     write_parts(&["a".into(), "b".into()], |at| Ok((at < 60).then(|| part(at))), output, 3)
         .unwrap();
@@ -109,7 +110,7 @@ fn a_large_table_is_written_in_several_row_groups() {
     let batches = reader.build().unwrap().map(|batch| batch.unwrap());
     let values =
         batches.flat_map(|of| of.column(1).as_primitive::<Float64Type>().values().to_vec());
-    assert!(values.eq((0..60 * rows).map(|row| row as f64)));
+    assert!(values.eq((0..60 * rows).map(value)));
 }
 
 #[test]
