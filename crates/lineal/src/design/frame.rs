@@ -157,11 +157,16 @@ impl Frame {
 
     /// The name of a combination of levels. Escaping keeps different combinations apart.
     pub fn cross_level<'a>(levels: impl IntoIterator<Item = &'a str>) -> String {
-        let escaped: Vec<_> = levels
-            .into_iter()
-            .map(|level| level.replace('\\', "\\\\").replace(':', "\\:"))
-            .collect();
-        escaped.join(":")
+        let mut name = String::with_capacity(24);
+        for level in levels {
+            for letter in level.chars() {
+                name.extend(matches!(letter, '\\' | ':').then_some('\\'));
+                name.push(letter);
+            }
+            name.push(':');
+        }
+        name.pop();
+        name
     }
 
     /// The known levels of a factor.
