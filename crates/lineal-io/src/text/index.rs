@@ -81,7 +81,7 @@ impl Records {
         self.has_gaps = false;
         self.marks.resize(self.marks.len().max(1), 0);
         self.marks[0] = range.start as u32 - 1;
-        let mut quotes = Quotes { separator, ..Quotes::default() };
+        let mut quotes = Quotes::new(separator);
         let (mut count, mut first, mut next) = (1, 0, range.end);
         // Each loop over a run of blocks is simple enough to keep what it needs in registers.
         'runs: for start in range.clone().step_by(64 * RUN) {
@@ -141,9 +141,10 @@ fn write_positions(mut bits: u64, base: u32, out: &mut [u32]) {
 }
 
 /// What carries over from one block to the next.
-#[derive(Default)]
 struct Quotes {
     separator: u8,
+    /// For each byte, whether it ends a field.
+    edges: [bool; 256],
     is_inside: bool,
     /// The position after the last quote that closed a field, where another reopens it.
     reopens_at: usize,
@@ -152,6 +153,20 @@ struct Quotes {
 }
 
 impl Quotes {
+    #[inline(always)]
+    fn new(separator: u8) -> Self {
+        let edges =
+            std::array::from_fn(|at| separates(separator, at as u8) | is_line_end(at as u8));
+        Self {
+            separator,
+            edges,
+            is_inside: false,
+            reopens_at: 0,
+            has_breaks: false,
+            has_odd: false,
+        }
+    }
+
     /// For each block from the start of `range`, its marks and the line ends among them.
     #[inline(always)]
     fn find_marks(
@@ -181,8 +196,9 @@ impl Quotes {
         {
             return;
         }
-        for ((at, (marks, ends)), quotes) in range.step_by(64).zip(masks).zip(quotes) {
-            let inside = self.inside(text, at, quotes, *marks);
+        let parities = quotes.map(running_parity);
+        for (block, (at, (marks, ends))) in range.step_by(64).zip(masks).enumerate() {
+            let inside = self.inside(text, at, (quotes[block], parities[block]), *marks);
             if self.separator == b' ' {
                 *marks = *marks & !(*marks << 1 | u64::from(self.is_edge(text[at - 1]))) | *ends;
             }
@@ -193,14 +209,20 @@ impl Quotes {
 
     #[inline(always)]
     fn is_edge(&self, byte: u8) -> bool {
-        separates(self.separator, byte) | is_line_end(byte)
+        self.edges[usize::from(byte)]
     }
 
     /// The bytes of a block that are inside quotes.
     #[inline(always)]
-    fn inside(&mut self, text: &[u8], at: usize, mut quotes: u64, edges: u64) -> u64 {
+    fn inside(
+        &mut self,
+        text: &[u8],
+        at: usize,
+        (mut quotes, parity): (u64, u64),
+        edges: u64,
+    ) -> u64 {
         let carried = u64::from(self.is_inside).wrapping_neg();
-        let mut inside = running_parity(quotes) ^ carried;
+        let mut inside = parity ^ carried;
         let before = self.is_edge(text[at - 1]) | (self.reopens_at == at);
         let after = self.is_edge(text[at + 64]) | (text[at + 64] == b'"');
         let may_open = (edges | quotes) << 1 | u64::from(before);
