@@ -85,7 +85,7 @@ def in_memory(size: str, kind: str) -> Job:
         Python("polars-ds, coefficients only", "memory.coefficients", target=1),
         *([Python("statsmodels", "memory.statsmodels")] if size == "small" else []),
     )
-    function = None if kind == "rust" else f"memory.from_{kind}"
+    function = None if kind == "rust" else f"package.from_{kind}"
     return Job(f"{kind}-{size}", f"{size}.parquet", peers, function=function, is_rust=not function)
 
 
@@ -157,7 +157,11 @@ GROUPS: dict[str, list[Job]] = {
             "two-way", "--cluster firm --cluster day", R("fread + fixest", "two_way"), 2, tol=1e-6
         ),
         model(
-            "hac", "--se hac --time x1 --lags 20", R("fread + fixest", "newey_west"), 2, tol=1e-4
+            "hac",
+            "--se hac --time x1 --lags 20",
+            Python("polars + numpy", "frames.newey_west"),
+            2,
+            tol=1e-7,
         ),
         model(
             "instruments",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 # Values by kind (such as "estimate" or "std_error") and then by term, under lineal's names.
 Answer = dict[str, dict[str, float]]
+Call = Callable[[], Answer]
 
 
 @dataclass(frozen=True)
@@ -20,4 +21,4 @@ class Task:
 class Prepared:
     """Marks a function that gets its data ready, untimed, and returns the call to time."""
 
-    prepare: Callable[[Task], Callable[[], Answer]]
+    prepare: Callable[[Task], Call]

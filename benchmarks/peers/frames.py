@@ -62,6 +62,21 @@ def normal_equations(task: Task) -> Answer:
     return estimates(frame, means[-1] - means[:-1] @ slopes, slopes)
 
 
+def newey_west(task: Task) -> Answer:
+    """Standard errors over 20 lags, with the rows in order of the first predictor."""
+    frame = design(task)
+    frame = frame.sort(frame.columns[0], maintain_order=True)
+    X, y = np.c_[frame[:, :-1].to_numpy(), np.ones(len(frame))], frame[:, -1].to_numpy()
+    bread = np.linalg.inv(X.T @ X)
+    scores = X * (y - X @ (bread @ (X.T @ y)))[:, None]
+    meat = scores.T @ scores
+    for lag in range(1, 21):
+        lagged = scores[lag:].T @ scores[:-lag]
+        meat += (1 - lag / 21) * (lagged + lagged.T)
+    *slopes, intercept = np.sqrt(np.diag(bread @ meat @ bread))
+    return {"std_error": estimates(frame, intercept, slopes)["estimate"]}
+
+
 def count(task: Task) -> Answer:
     """Decompresses the file and parses no field."""
     scan(task.data).select(pl.len()).collect()

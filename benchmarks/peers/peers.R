@@ -29,9 +29,6 @@ peers <- list(
   clustered_by_plane = feols(~tailnum, "tailnum"),
   two_way = feols(~ firm + day, c("firm", "day")),
   poisson = feols("iid", estimate = function(...) fixest::fepois(...)),
-  newey_west = feols(fixest::NW(20) ~ rank, estimate = function(formula, data, ...) {
-    fixest::feols(formula, data[, rank := data.table::frank(x1, ties.method = "first")], ...)
-  }),
   mixed = list(package = "lme4", run = function(task) {
     data <- read(task)
     control <- lme4::lmerControl(calc.derivs = FALSE)

@@ -10,10 +10,10 @@ from pyspark.ml.regression import LinearRegression
 from pyspark.sql import SparkSession
 
 import lineal
-from peers import Answer, Prepared, Task
+from peers import Answer, Call, Prepared, Task
 
 
-def _warm(task: Task, fit: Callable[[Any], Answer]) -> Callable[[], Answer]:
+def _warm(task: Task, fit: Callable[[Any], Answer]) -> Call:
     local = "127.0.0.1"
     os.environ.update(SPARK_LOCAL_IP=local, SPARK_LOCAL_HOSTNAME=local)
     os.environ.update(PYSPARK_PYTHON=sys.executable)
@@ -29,12 +29,12 @@ def _warm(task: Task, fit: Callable[[Any], Answer]) -> Callable[[], Answer]:
 
 
 @Prepared
-def ours(task: Task) -> Callable[[], Answer]:
+def ours(task: Task) -> Call:
     return _warm(task, lambda frame: {"estimate": lineal.fit(task.formula, frame).coef})
 
 
 @Prepared
-def mllib(task: Task) -> Callable[[], Answer]:
+def mllib(task: Task) -> Call:
     def fit(frame: Any) -> Answer:
         names = frame.columns[:-1]
         vectors = VectorAssembler(inputCols=names, outputCol="features").transform(frame)
