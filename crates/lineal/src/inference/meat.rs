@@ -260,7 +260,8 @@ impl Series {
 
     /// The rows from the earliest on, and how many each time has. Those keep the data's order.
     pub fn sorted(&self) -> (Vec<&[f64]>, Vec<usize>) {
-        let mut order: Vec<(f64, usize)> = self.times.iter().copied().zip(0..).collect();
+        // Adding zero turns -0 into 0.
+        let mut order: Vec<(f64, usize)> = self.times.iter().map(|t| t + 0.0).zip(0..).collect();
         order.sort_by(|a, b| a.0.total_cmp(&b.0));
         let width = self.values.len() / self.times.len().max(1);
         let counts = order.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).collect();
