@@ -32,13 +32,25 @@ pub struct Levels {
     text: String,
     ends: Vec<usize>,
     /// Built when a name is first looked up, as a part's levels are only ever listed.
-    index: OnceLock<HashTable<u32>>,
+    index: OnceLock<HashTable<Slot>>,
 }
 
-fn hash(name: &[u8]) -> u64 {
+/// A code with its name's hash, so that the table can grow without fetching every name.
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    hash: u32,
+    code: u32,
+}
+
+fn hash(name: &str) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
-    hasher.write(name);
-    hasher.finish()
+    hasher.write(name.as_bytes());
+    hasher.finish() as u32
+}
+
+/// The table reads both ends of a hash.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 #[inline]
@@ -46,9 +58,9 @@ fn span(ends: &[usize], code: u32) -> Range<usize> {
     code.checked_sub(1).map_or(0, |before| ends[before as usize])..ends[code as usize]
 }
 
-fn add_to(index: &mut HashTable<u32>, (text, ends): (&str, &[usize]), code: u32) {
-    let hash = |&code: &u32| hash(&text.as_bytes()[span(ends, code)]);
-    index.insert_unique(hash(&code), code, hash);
+fn add_to(index: &mut HashTable<Slot>, name: &str, code: u32) {
+    let hash = hash(name);
+    index.insert_unique(widened(hash), Slot { hash, code }, |slot| widened(slot.hash));
 }
 
 impl Levels {
@@ -92,12 +104,14 @@ impl Levels {
     pub fn find(&self, name: &str) -> Option<u32> {
         let index = self.index.get_or_init(|| {
             let mut index = HashTable::with_capacity(self.len());
-            (0..self.len() as u32)
-                .for_each(|code| add_to(&mut index, (&self.text, &self.ends), code));
+            self.names().zip(0..).for_each(|(name, code)| add_to(&mut index, name, code));
             index
         });
-        let (text, name) = (self.text.as_bytes(), name.as_bytes());
-        index.find(hash(name), |&code| text[span(&self.ends, code)] == *name).copied()
+        let (text, hash) = (self.text.as_bytes(), hash(name));
+        let is_it = |slot: &Slot| {
+            slot.hash == hash && text[span(&self.ends, slot.code)] == *name.as_bytes()
+        };
+        index.find(widened(hash), is_it).map(|slot| slot.code)
     }
 
     /// The code of a name, which is added if it is new.
@@ -111,7 +125,7 @@ impl Levels {
         self.text.push_str(name);
         self.ends.push(self.text.len());
         if let Some(index) = self.index.get_mut() {
-            add_to(index, (&self.text, &self.ends), code);
+            add_to(index, name, code);
         }
         code
     }
