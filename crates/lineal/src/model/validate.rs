@@ -6,7 +6,7 @@ use super::fit::r_squared;
 use super::scorer::Scorer;
 use super::{CrossValidation, Fit, Holdout};
 use crate::design::{Block, Expr, Line};
-use crate::moments::{Measured, Moments, measure_folds};
+use crate::moments::{Folds, Measured, Moments, measure_folds};
 use crate::numeric::{BLOCK_ROWS, Double, norm};
 use crate::pass::{Pass, Recode};
 use crate::source::Place;
@@ -20,7 +20,7 @@ pub(crate) fn folds(
     executor: &Executor<'_>,
     measured: &Measured,
     options: &Options,
-) -> Result<Vec<Moments>> {
+) -> Result<Folds> {
     measure_folds(executor, measured, fold_count(measured, options), options.seed.unwrap_or(0))
 }
 
@@ -34,10 +34,10 @@ pub(crate) fn fold_lines(
     measured: &Measured,
     options: &Options,
 ) -> Result<(Vec<Moments>, Vec<Line>)> {
-    let (Measured { design, moments, .. }, folds) = (measured, folds(executor, measured, options)?);
-    let line = |fold| super::linear::line(design, &moments.without(fold), design.response_column());
-    let lines = folds.iter().map(line).collect::<Result<_>>()?;
-    Ok((folds, lines))
+    let (design, folds) = (&measured.design, folds(executor, measured, options)?);
+    let line = |fold| super::linear::line(design, &folds.without(fold), design.response_column());
+    let lines = folds.each.iter().map(line).collect::<Result<_>>()?;
+    Ok((folds.each, lines))
 }
 
 /// Trains on all folds but one, by subtracting its moments, and scores on that one.
@@ -50,14 +50,12 @@ pub(crate) fn cross_validate(
 ) -> Result<CrossValidation> {
     let folds = folds(executor, measured, options)?;
     let error = |fold: &Moments| {
-        Ok(fold
-            .length_of(&train(&measured.moments.without(fold))?.subtracted_from(response))
-            .value())
+        Ok(fold.length_of(&train(&folds.without(fold))?.subtracted_from(response)).value())
     };
-    let errors: Vec<f64> = folds.iter().map(error).collect::<Result<_>>()?;
+    let errors: Vec<f64> = folds.each.iter().map(error).collect::<Result<_>>()?;
     Ok(CrossValidation::new(
         &errors,
-        folds.iter().map(|fold| fold.n),
+        folds.each.iter().map(|fold| fold.n),
         measured.moments.centered_length(response),
     ))
 }

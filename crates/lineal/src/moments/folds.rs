@@ -12,6 +12,19 @@ use crate::{Error, Executor, Result, words};
 const MAX_ENTRIES: usize = 40_000_000;
 const MAX_FOLDS: usize = 10_000;
 
+pub(crate) struct Folds {
+    pub each: Vec<Moments>,
+    /// Their own sum. Another pass may have rounded short decimals differently, and would not cancel.
+    total: Moments,
+}
+
+impl Folds {
+    /// The moments of the rows outside a fold.
+    pub fn without(&self, fold: &Moments) -> Moments {
+        self.total.without(fold)
+    }
+}
+
 /// The moments of each fold: the levels of the design's `folds` column if it has one, or else
 /// `count` folds of equal size, shuffled by `seed`.
 pub(crate) fn measure_folds(
@@ -19,7 +32,7 @@ pub(crate) fn measure_folds(
     measured: &Measured,
     count: usize,
     seed: u64,
-) -> Result<Vec<Moments>> {
+) -> Result<Folds> {
     let Measured { design, moments, .. } = measured;
     let mut frame = design.frame.clone();
     let dealer = Dealer::new(measured, &mut frame, count, seed)?;
@@ -35,7 +48,8 @@ pub(crate) fn measure_folds(
     let pass = FoldsPass { plan: Plan::new(design), dealer };
     let folded = executor.run(&frame, &pass)?;
     let sums = folded.state.folds.into_iter().flatten();
-    Ok(sums.map(|sums| pass.plan.moments(&sums, design, &folded.levels)).collect())
+    let each: Vec<_> = sums.map(|sums| pass.plan.moments(&sums, design, &folded.levels)).collect();
+    Ok(Folds { total: moments.summed_from(&each), each })
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,7 +11,7 @@ mod survey;
 mod within;
 
 pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, SizesPass, measure_by_group};
-pub(crate) use folds::{Dealer, FoldsPass, measure_folds};
+pub(crate) use folds::{Dealer, Folds, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
 pub(crate) use mixed::{Arranged, Fixed, Grouped, Varying};
 pub(crate) use sums::{Plan, Sums};
@@ -296,8 +296,21 @@ impl Moments {
         total.sqrt() * unit.recip()
     }
 
+    /// The same moments, added up afresh from those of the parts of their rows.
+    fn summed_from(&self, parts: &[Self]) -> Self {
+        let mut total = self.clone();
+        for (place, Row { entries, .. }) in total.rows.iter_mut().enumerate() {
+            let length = entries.len();
+            *entries = Doubles::zeros(length);
+            parts
+                .iter()
+                .for_each(|part| entries.add_range(0, &part.rows[place].entries, 0, length));
+        }
+        total
+    }
+
     /// The moments of these rows without some of them.
-    pub fn without(&self, some: &Self) -> Self {
+    fn without(&self, some: &Self) -> Self {
         let mut rest =
             Self { n: self.n - some.n, spans: vec![None; self.spans.len()], ..self.clone() };
         for (row, less) in rest.rows.iter_mut().zip(&some.rows) {

@@ -10,6 +10,9 @@ use crate::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vec
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
 
+/// From this many columns, looking for short decimals saves more than it costs.
+const WIDE: usize = 16;
+
 /// What to sum for a design. It does not depend on the levels, so it can run before they are known.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -157,6 +160,10 @@ impl Plan {
         sums.panel.reset(self.slots.len(), rows);
         for (slot, &(number, shift)) in self.slots.iter().enumerate() {
             sums.panel.load(slot, numbers[number], shift, root_weights);
+        }
+        // Sums by level, and the rounding errors of powers, are of the values as they are in `f64`.
+        if self.dense >= WIDE && self.factors.is_empty() && !self.has_powers {
+            sums.panel.make_whole();
         }
         // Powers are so nearly collinear that the last digit of a moment shows in the estimates,
         // unless there are many blocks for the kernel's rounding to average out over.

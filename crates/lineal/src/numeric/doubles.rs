@@ -63,6 +63,20 @@ impl Doubles {
         accumulate(&mut self.high[index], &mut self.low[index], value);
     }
 
+    /// Adds a run of values from `start` on, given as their high words and their low words.
+    #[inline(always)]
+    pub fn accumulate_all<const N: usize>(&mut self, start: usize, more: [f64; N], less: [f64; N]) {
+        let (high, low) = (&mut self.high[start..start + N], &mut self.low[start..start + N]);
+        // Working on copies shows the compiler that nothing overlaps.
+        let (mut new_high, mut new_low) = ([0.0; N], [0.0; N]);
+        for lane in 0..N {
+            (new_high[lane], new_low[lane]) = (high[lane], low[lane]);
+            accumulate(&mut new_high[lane], &mut new_low[lane], Double(more[lane], less[lane]));
+        }
+        high.copy_from_slice(&new_high);
+        low.copy_from_slice(&new_low);
+    }
+
     /// Adds `factor * values` from `start` on, four at a time. Call it inside [`vectorized`].
     #[inline(always)]
     pub fn add_products(&mut self, start: usize, factor: f64, values: &[[f64; 4]]) {

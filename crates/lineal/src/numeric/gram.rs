@@ -2,92 +2,18 @@
 //!
 //! A running sum of `a * b` starts at the anchor `4‖a‖‖b‖`. No partial sum can move it by more
 //! than a quarter, so the difference of two successive sums is exact, and a second fused
-//! multiply-add recovers just what the first rounded away.
+//! multiply-add recovers just what the first rounded away. Whole numbers need only the first.
 
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use super::{BLOCK_ROWS, Double, Doubles, vectorized};
+use super::panel::PADDING;
+use super::{BLOCK_ROWS, Double, Doubles, Panel, vectorized};
 
-/// Columns are padded with zeros to a multiple of two of the widest vectors.
-const PADDING: usize = 16;
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
-
-/// Maps `x` to `(x - origin) * scale`. The scale is a power of two, so it rounds nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Shift {
-    pub origin: f64,
-    pub scale: f64,
-}
-
-impl Shift {
-    pub const NONE: Self = Self { origin: 0.0, scale: 1.0 };
-
-    /// The power of two that brings `magnitude` near 1, if its square would be unsafe.
-    pub fn scale_for(magnitude: f64) -> f64 {
-        match magnitude.log2().floor() {
-            exponent if exponent.abs() < 100.0 || magnitude == 0.0 => 1.0,
-            exponent => 2f64.powi(-exponent.clamp(-1000.0, 1000.0) as i32),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-#[repr(align(64))]
-struct Aligned([f64; BLOCK_ROWS]);
-
-/// One block of rows, laid out for the kernel.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Panel {
-    columns: Vec<Aligned>,
-    norms: Vec<f64>,
-    rows: usize,
-}
-
-impl Panel {
-    /// Prepares for a block of this size, whose columns must then all be loaded.
-    pub fn reset(&mut self, columns: usize, rows: usize) {
-        self.columns.resize(columns, Aligned([0.0; BLOCK_ROWS]));
-        self.norms.resize(columns, 0.0);
-        self.rows = rows;
-    }
-
-    /// Sets a column to the shifted `values`, each times its row's `multiplier`.
-    pub fn load(
-        &mut self,
-        column: usize,
-        values: &[f64],
-        shift: Shift,
-        multipliers: Option<&[f64]>,
-    ) {
-        let padded = &mut self.columns[column].0[..self.rows.next_multiple_of(PADDING)];
-        self.norms[column] = vectorized(
-            #[inline(always)]
-            || {
-                let (target, padding) = padded.split_at_mut(self.rows);
-                if !padding.is_empty() {
-                    padding.fill(0.0);
-                }
-                for (target, value) in target.iter_mut().zip(values) {
-                    *target = (value - shift.origin) * shift.scale;
-                }
-                for (target, multiplier) in target.iter_mut().zip(multipliers.unwrap_or_default()) {
-                    *target *= multiplier;
-                }
-                let mut squares = [0.0; PADDING];
-                for chunk in padded.as_chunks::<PADDING>().0 {
-                    squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
-                }
-                squares.iter().sum::<f64>().sqrt()
-            },
-        );
-    }
-
-    pub fn column(&self, column: usize) -> &[f64] {
-        &self.columns[column].0[..self.rows]
-    }
-}
+/// How many stream past at a time: few enough for the second-level cache, with their totals.
+const STREAMED_COLUMNS: usize = 64;
 
 /// The lower triangle of a matrix of cross-products.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -147,6 +73,27 @@ impl Gram {
     }
 }
 
+type Words = [f64; CACHED_COLUMNS];
+
+/// One block's products of `A` columns with the cached ones, gathered to be recorded as vectors.
+struct Strip<const A: usize> {
+    high: [Words; A],
+    low: [Words; A],
+}
+
+impl<const A: usize> Strip<A> {
+    /// Returns how many cached columns the tile covered.
+    #[inline(always)]
+    fn put<const B: usize>(&mut self, start: usize, tile: [[Double; B]; A]) -> usize {
+        for (i, sums) in tile.into_iter().enumerate() {
+            for (j, sum) in (start..).zip(sums) {
+                Double(self.high[i][j], self.low[i][j]) = sum;
+            }
+        }
+        B
+    }
+}
+
 struct Kernel<'a> {
     gram: &'a mut Gram,
     panel: &'a Panel,
@@ -158,12 +105,15 @@ impl WithSimd for Kernel<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let size = self.gram.size;
-        for first in (0..size).step_by(CACHED_COLUMNS) {
-            for a in (first..size - 1).step_by(2) {
-                self.strip::<S, 2>(simd, a, first);
-            }
-            if size % 2 == 1 {
-                self.strip::<S, 1>(simd, size - 1, first);
+        for start in (0..size).step_by(STREAMED_COLUMNS) {
+            let end = size.min(start + STREAMED_COLUMNS);
+            for first in (0..end).step_by(CACHED_COLUMNS) {
+                for a in (first.max(start)..end - 1).step_by(2) {
+                    self.strip::<S, 2>(simd, a, first);
+                }
+                if end % 2 == 1 {
+                    self.strip::<S, 1>(simd, end - 1, first);
+                }
             }
         }
     }
@@ -174,24 +124,97 @@ impl Kernel<'_> {
     #[inline(always)]
     fn strip<S: Simd, const A: usize>(&mut self, simd: S, a: usize, first: usize) {
         let end = (a + A).min(first + CACHED_COLUMNS);
+        let is_whole = self.panel.is_whole(a..a + A);
+        let mut strip = Strip { high: [[0.0; CACHED_COLUMNS]; A], low: [[0.0; CACHED_COLUMNS]; A] };
         let mut b = first;
-        // Each product needs two registers for its sums.
-        while b + 4 <= end && 4 * A * 2 + A + 2 <= S::REGISTER_COUNT {
-            self.tile::<S, A, 4>(simd, a, b);
-            b += 4;
+        while b < end {
+            let whole = |count| is_whole && b + count <= end && self.panel.is_whole(b..b + count);
+            // Each anchored product needs two registers for its sums.
+            let has_registers = 4 * A * 2 + A + 2 <= S::REGISTER_COUNT;
+            b += if whole(4) {
+                strip.put(b - first, self.whole::<S, A, 4>(simd, a, b))
+            } else if whole(2) {
+                strip.put(b - first, self.whole::<S, A, 2>(simd, a, b))
+            } else if b + 4 <= end && has_registers {
+                strip.put(b - first, self.anchored::<S, A, 4>(simd, a, b))
+            } else if b + 2 <= end {
+                strip.put(b - first, self.anchored::<S, A, 2>(simd, a, b))
+            } else {
+                strip.put(b - first, self.anchored::<S, A, 1>(simd, a, b))
+            };
         }
-        while b + 2 <= end {
-            self.tile::<S, A, 2>(simd, a, b);
-            b += 2;
-        }
-        if b < end {
-            self.tile::<S, A, 1>(simd, a, b);
+        for i in 0..A {
+            self.record(simd, a + i, first, strip.high[i], strip.low[i]);
         }
     }
 
+    /// Adds the products of column `a` with the cached columns to the totals.
     #[inline(always)]
-    fn tile<S: Simd, const A: usize, const B: usize>(&mut self, simd: S, a: usize, b: usize) {
-        let Panel { columns, norms, rows } = self.panel;
+    fn record<S: Simd>(
+        &mut self,
+        simd: S,
+        a: usize,
+        first: usize,
+        mut high: Words,
+        mut low: Words,
+    ) {
+        if let Some(tens) = self.panel.tens.get(first..first + CACHED_COLUMNS) {
+            let (highs, lows) = (S::as_mut_simd_f64s(&mut high).0, S::as_mut_simd_f64s(&mut low).0);
+            for ((high, low), &tens) in highs.iter_mut().zip(lows).zip(S::as_simd_f64s(tens).0) {
+                let ten = simd.mul_f64s(tens, simd.splat_f64s(self.panel.tens[a]));
+                let quotient = simd.div_f64s(*high, ten);
+                let remainder = simd.mul_add_f64s(simd.neg_f64s(quotient), ten, *high);
+                (*high, *low) = (quotient, simd.div_f64s(simd.add_f64s(remainder, *low), ten));
+            }
+        }
+        if first + CACHED_COLUMNS <= a + 1 {
+            self.gram.totals.accumulate_all(packed(a, first), high, low);
+        } else {
+            for b in first..=a {
+                self.gram.totals.accumulate(packed(a, b), Double(high[b - first], low[b - first]));
+            }
+        }
+    }
+
+    /// The products of `A` whole columns from `a` with `B` from `b`.
+    #[inline(always)]
+    fn whole<S: Simd, const A: usize, const B: usize>(
+        &self,
+        simd: S,
+        a: usize,
+        b: usize,
+    ) -> [[Double; B]; A] {
+        let Panel { columns, rows, .. } = self.panel;
+        let steps = rows.next_multiple_of(PADDING).min(BLOCK_ROWS) / S::F64_LANES;
+        let (left, right) = (&columns[a..a + A], &columns[b..b + B]);
+        let mut sums = [[simd.splat_f64s(0.0); B]; A];
+        for step in 0..steps {
+            for i in 0..A {
+                let x = S::as_simd_f64s(&left[i].0).0[step];
+                for j in 0..B {
+                    let y = S::as_simd_f64s(&right[j].0).0[step];
+                    sums[i][j] = simd.mul_add_f64s(x, y, sums[i][j]);
+                }
+            }
+        }
+        let mut tile = [[Double::ZERO; B]; A];
+        for i in 0..A {
+            for j in 0..B {
+                tile[i][j].0 = simd.reduce_sum_f64s(sums[i][j]);
+            }
+        }
+        tile
+    }
+
+    /// The same for any columns.
+    #[inline(always)]
+    fn anchored<S: Simd, const A: usize, const B: usize>(
+        &self,
+        simd: S,
+        a: usize,
+        b: usize,
+    ) -> [[Double; B]; A] {
+        let Panel { columns, norms, rows, .. } = self.panel;
         let steps = rows.next_multiple_of(PADDING).min(BLOCK_ROWS) / S::F64_LANES;
         let (left, right) = (&columns[a..a + A], &columns[b..b + B]);
         let mut anchors = [[simd.splat_f64s(0.0); B]; A];
@@ -216,23 +239,22 @@ impl Kernel<'_> {
                 }
             }
         }
+        let mut tile = [[Double::ZERO; B]; A];
         for i in 0..A {
             for j in 0..B {
                 // The lanes are small multiples of the anchor's last place, so they add exactly.
                 let high = simd.reduce_sum_f64s(simd.sub_f64s(sums[i][j], anchors[i][j]));
-                let total = Double(high, simd.reduce_sum_f64s(lows[i][j]));
-                if b + j <= a + i {
-                    self.gram.totals.accumulate(packed(a + i, b + j), total);
-                }
+                tile[i][j] = Double(high, simd.reduce_sum_f64s(lows[i][j]));
             }
         }
+        tile
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::numeric::scramble;
+    use crate::numeric::{Shift, scramble};
 
     /// Every instruction set that this processor has, and plain code at each vector width.
     fn on_each_instruction_set(panel: &Panel, size: usize) -> Vec<Gram> {
@@ -273,6 +295,37 @@ mod tests {
                         / (panel.norms[a] * panel.norms[b]);
                     assert!(error.abs() < 1e-28, "{size} x {rows} at ({a}, {b}): {error:e}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn short_decimals_give_the_sums_of_their_digits() {
+        // Each column has its own count of decimals and of digits; the last ones are too long.
+        let (size, rows) = (27, 250);
+        let ten = |column: usize| 10f64.powi(column as i32 % 7);
+        let digits = |column: usize, row: usize| {
+            let limit = [2, 1000, 9_000_000][column % 3] << (30 * (column / 24));
+            scramble((column * 1000 + row) as u64) as i64 % limit
+        };
+        let mut panel = Panel::default();
+        panel.reset(size, rows);
+        for column in 0..size {
+            let divisor = if column < 24 { ten(column) } else { 1.0 };
+            let values: Vec<_> = (0..rows).map(|at| digits(column, at) as f64 / divisor).collect();
+            panel.load(column, &values, Shift::NONE, None);
+        }
+        let norms = panel.norms.clone();
+        panel.make_whole();
+        assert!((0..size).all(|column| panel.is_whole(column..column + 1) == (column < 24)));
+        for gram in on_each_instruction_set(&panel, size) {
+            for (a, b) in (0..size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                let value = |column, row| digits(column, row) as f64 as i128;
+                let sum: i128 = (0..rows).map(|row| value(a, row) * value(b, row)).sum();
+                let whole = Double(sum as f64, (sum - sum as f64 as i128) as f64);
+                let tens: f64 = [a, b].into_iter().filter(|&at| at < 24).map(ten).product();
+                let error = (gram.get(a, b) - whole / tens).value() / (norms[a] * norms[b]);
+                assert!(error.abs() < 1e-28, "({a}, {b}): {error:e}");
             }
         }
     }

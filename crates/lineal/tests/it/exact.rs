@@ -6,11 +6,12 @@ use num_traits::{One, ToPrimitive, Zero};
 
 use crate::support::{Random, assert_close};
 
+/// The number that an `f64` stands for.
+type Reading = fn(f64) -> Exact;
+
 /// The estimates and their squared standard errors, for `y` on a constant and `columns`.
-fn solve_exactly(columns: &[Vec<f64>], y: &[f64]) -> Vec<(Exact, Exact)> {
-    let exact = |values: &[f64]| {
-        values.iter().map(|&value| Exact::from_float(value).unwrap()).collect::<Vec<_>>()
-    };
+fn solve_exactly(columns: &[Vec<f64>], y: &[f64], read: Reading) -> Vec<(Exact, Exact)> {
+    let exact = |values: &[f64]| values.iter().copied().map(read).collect::<Vec<_>>();
     let all: Vec<_> = [exact(&vec![1.0; y.len()])]
         .into_iter()
         .chain(columns.iter().map(|column| exact(column)))
@@ -39,13 +40,17 @@ fn solve_exactly(columns: &[Vec<f64>], y: &[f64]) -> Vec<(Exact, Exact)> {
 }
 
 fn agrees_with_exact_arithmetic(columns: &[Vec<f64>], y: &[f64], tolerance: f64, what: &str) {
+    agrees_when_read_as(|value| Exact::from_float(value).unwrap(), columns, y, tolerance, what);
+}
+
+fn agrees_when_read_as(read: Reading, columns: &[Vec<f64>], y: &[f64], tolerance: f64, what: &str) {
     let table = columns
         .iter()
         .enumerate()
         .fold(Table::new(), |table, (index, column)| table.numbers(&format!("x{index}"), column));
     let fit = lineal::fit("y ~ .", &table.numbers("y", y), &Default::default()).unwrap();
     for (coefficient, (estimate, variance)) in
-        fit.coefficients.iter().zip(solve_exactly(columns, y))
+        fit.coefficients.iter().zip(solve_exactly(columns, y, read))
     {
         let what = format!("{what}, {}", coefficient.term);
         assert_close(
@@ -87,6 +92,17 @@ fn ill_conditioned_problems() {
             );
         }
     }
+}
+
+#[test]
+fn many_columns_of_short_decimals_are_solved_as_written() {
+    let mut random = Random::new(5);
+    let common: Vec<usize> = (0..300).map(|_| random.below(4_000_000)).collect();
+    let mut column =
+        || common.iter().map(|common| (common + random.below(9)) as f64 / 1e3).collect();
+    let (columns, y): (Vec<Vec<f64>>, Vec<f64>) = ((0..15).map(|_| column()).collect(), column());
+    let read = |value: f64| Exact::new(((value * 1e3).round() as i64).into(), 1000.into());
+    agrees_when_read_as(read, &columns, &y, 1e-14, "columns that differ in the last decimal");
 }
 
 #[test]

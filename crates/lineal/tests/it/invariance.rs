@@ -104,6 +104,35 @@ fn cross_validation_equals_refitting() {
     assert_ne!(cv(json!({"cv": 5, "seed": 1})), cv(json!({"cv": 5, "seed": 2})));
 }
 
+#[test]
+fn a_fold_of_short_decimals_leaves_nothing_behind() {
+    // What rounding would leave is as often negative, which hides it.
+    (0..8).for_each(validates_short_decimals);
+}
+
+fn validates_short_decimals(seed: u64) {
+    let mut random = Random::new(seed);
+    let mut columns: Vec<Vec<f64>> =
+        (0..18).map(|_| (0..600).map(|_| random.below(2000) as f64 / 100.0).collect()).collect();
+    // Outside the first fold `x3` is the sum of two others, and in one row they are long.
+    for row in (0..600).filter(|row| row % 3 > 0) {
+        columns[3][row] = ((columns[1][row] + columns[2][row]) * 100.0).round() / 100.0;
+    }
+    (columns[1][1], columns[3][1]) = (1.0 / 3.0, 1.0 / 3.0 + columns[2][1]);
+    let table = |keep: &dyn Fn(usize) -> bool| {
+        let rows = || (0..600).filter(|&row| keep(row));
+        let table = Table::new().text("fold", rows().map(|row| (row % 3).to_string()));
+        columns.iter().zip(0..).fold(table, |table, (column, at)| {
+            table.numbers(&format!("x{at}"), rows().map(|row| column[row]).collect::<Vec<_>>())
+        })
+    };
+    let fit = |formula, keep, given| lineal::fit(formula, &table(keep), &options(given)).unwrap();
+    let validated = fit("x0 ~ .", &|_| true, json!({"folds": "fold"}));
+    let mut refitted = fit("x0 ~ . - fold - x3", &|row| row % 3 > 0, json!({}));
+    let expected = refitted.score(&table(&|row| row % 3 == 0)).unwrap().rmse;
+    assert_close(validated.cv.as_ref().unwrap().fold_rmse[0], expected, 1e-12, "the first fold");
+}
+
 /// A cluster in which the first and last partitions are empty.
 pub struct Partitions(pub Table<'static>);
 

@@ -107,10 +107,11 @@ impl Job<'_> {
     ) -> Result<Vec<CrossValidation>> {
         let folds = validate::folds(self.executor, self.measured, self.options)?;
         let problems: Vec<Problem> =
-            folds.iter().map(|fold| pose(&self.moments.without(fold))).collect();
+            folds.each.iter().map(|fold| pose(&folds.without(fold))).collect();
         let mut boosters: Vec<Booster<'_>> =
             problems.iter().map(|problem| Booster::new(problem, rate)).collect();
-        let limit = last.unwrap_or(step_limit(self.design.predictors().len()) / folds.len() as u64);
+        let limit =
+            last.unwrap_or(step_limit(self.design.predictors().len()) / folds.each.len() as u64);
         let (mut scores, mut steps, mut least) = (Vec::new(), 0, (f64::INFINITY, 0));
         for milestone in milestones(limit) {
             let error = |((booster, problem), fold): ((&mut Booster<'_>, &Problem), &Moments)| {
@@ -118,8 +119,8 @@ impl Job<'_> {
                 self.error(fold, problem, booster.point())
             };
             let errors: Vec<f64> =
-                boosters.iter_mut().zip(&problems).zip(&folds).map(error).collect();
-            let score = self.score(&folds, &errors);
+                boosters.iter_mut().zip(&problems).zip(&folds.each).map(error).collect();
+            let score = self.score(&folds.each, &errors);
             if score.rmse < least.0 * (1.0 - 1e-6) {
                 least = (score.rmse, milestone);
             }

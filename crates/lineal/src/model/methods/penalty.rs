@@ -3,7 +3,7 @@
 use super::{Balance, Job, Penalty, TraceAxis, Tuned, best, not_converged};
 use crate::design::CONSTANT;
 use crate::model::{CrossValidation, Fit, validate};
-use crate::moments::Moments;
+use crate::moments::{Folds, Moments};
 use crate::solve::{Net, Point, Problem};
 use crate::{Result, parallel, words};
 
@@ -21,17 +21,16 @@ impl Job<'_> {
     pub(super) fn penalize(&self, strength: Tuned<f64>, l1_ratio: f64) -> Result<Fit> {
         let problem = self.penalized(self.moments, l1_ratio);
         let net = Net::new(&problem, l1_ratio);
-        let folds = match strength == Tuned::Cv || self.options.cross_validates() {
-            true => validate::folds(self.executor, self.measured, self.options)?,
-            false => Vec::new(),
-        };
+        let folds = (strength == Tuned::Cv || self.options.cross_validates())
+            .then(|| validate::folds(self.executor, self.measured, self.options))
+            .transpose()?;
         let depth = if problem.size() as u64 >= self.moments.n { 1e-2 } else { 1e-4 };
         let (Path { penalties, points: path, scores }, chosen) = match strength {
             Tuned::At(strength) => {
                 let (penalties, at) = net.penalties_through(strength, depth);
-                (self.path(&net, penalties, &folds, at + 1)?, at)
+                (self.path(&net, penalties, folds.as_ref(), at + 1)?, at)
             }
-            Tuned::Cv => self.tune(&net, depth, &folds)?,
+            Tuned::Cv => self.tune(&net, depth, folds.as_ref())?,
         };
         let mut fit = self.penalized_fit(&problem, &path[chosen], penalties[chosen], l1_ratio);
         let mut trace = self.trace(TraceAxis::Penalty);
@@ -43,7 +42,7 @@ impl Job<'_> {
     }
 
     /// A path and its best point. Data with little noise needs a lighter penalty than paths reach.
-    fn tune(&self, net: &Net<'_>, depth: f64, folds: &[Moments]) -> Result<(Path, usize)> {
+    fn tune(&self, net: &Net<'_>, depth: f64, folds: Option<&Folds>) -> Result<(Path, usize)> {
         let penalties = net.penalties(depth);
         let count = penalties.len();
         let path = self.path(net, penalties, folds, count)?;
@@ -62,12 +61,12 @@ impl Job<'_> {
         &self,
         net: &Net<'_>,
         penalties: Vec<f64>,
-        folds: &[Moments],
+        folds: Option<&Folds>,
         needed: usize,
     ) -> Result<Path> {
         let mut points = net.path(&penalties);
         let mut scores = Vec::new();
-        if !folds.is_empty() {
+        if let Some(folds) = folds {
             scores = self.penalize_folds(folds, &penalties[..points.len()], net.l1_ratio)?;
             points.truncate(scores.len());
         }
@@ -131,12 +130,12 @@ impl Job<'_> {
     /// The cross-validated error at each penalty that every fold can solve.
     fn penalize_folds(
         &self,
-        folds: &[Moments],
+        folds: &Folds,
         penalties: &[f64],
         l1_ratio: f64,
     ) -> Result<Vec<CrossValidation>> {
         let errors_of = |fold: &Moments| -> Vec<f64> {
-            let problem = self.penalized(&self.moments.without(fold), l1_ratio);
+            let problem = self.penalized(&folds.without(fold), l1_ratio);
             let path = Net::new(&problem, l1_ratio).for_scoring().path(penalties);
             path.iter().map(|point| self.error(fold, &problem, point)).collect()
         };
@@ -144,15 +143,15 @@ impl Job<'_> {
         // Starting threads takes longer than a small path.
         let threads = match self.design.predictors().len() {
             ..30 => 1,
-            _ => self.executor.threads().min(folds.len()),
+            _ => self.executor.threads().min(folds.each.len()),
         };
         let take = |errors| {
             by_fold.push(errors);
-            self.report(by_fold.len() as u64, folds.len() as u64)
+            self.report(by_fold.len() as u64, folds.each.len() as u64)
         };
-        parallel::in_order(threads, || |fold| Ok(folds.get(fold).map(errors_of)), take)?;
+        parallel::in_order(threads, || |fold| Ok(folds.each.get(fold).map(errors_of)), take)?;
         let errors_at = |at: usize| by_fold.iter().map(|errors| errors.get(at).copied()).collect();
         let errors = (0..penalties.len()).map_while::<Vec<f64>, _>(errors_at);
-        Ok(errors.map(|errors| self.score(folds, &errors)).collect())
+        Ok(errors.map(|errors| self.score(&folds.each, &errors)).collect())
     }
 }

@@ -1,0 +1,140 @@
+//! One block of rows, laid out for the kernel.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BLOCK_ROWS, vectorized};
+
+/// Columns are padded with zeros to a multiple of two of the widest vectors.
+pub(super) const PADDING: usize = 16;
+/// A little under the root of 2^53, below which `f64` holds every whole number.
+const LARGEST_WHOLE_NORM: f64 = 9e7;
+/// The product of any two of these is exact.
+const TENS: [f64; 12] = [1e11, 1e10, 1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0];
+
+/// Maps `x` to `(x - origin) * scale`. The scale is a power of two, so it rounds nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shift {
+    pub origin: f64,
+    pub scale: f64,
+}
+
+impl Shift {
+    pub const NONE: Self = Self { origin: 0.0, scale: 1.0 };
+
+    /// The power of two that brings `magnitude` near 1, if its square would be unsafe.
+    pub fn scale_for(magnitude: f64) -> f64 {
+        match magnitude.log2().floor() {
+            exponent if exponent.abs() < 100.0 || magnitude == 0.0 => 1.0,
+            exponent => 2f64.powi(-exponent.clamp(-1000.0, 1000.0) as i32),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+#[repr(align(64))]
+pub(super) struct Aligned(pub [f64; BLOCK_ROWS]);
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Panel {
+    pub(super) columns: Vec<Aligned>,
+    pub(super) norms: Vec<f64>,
+    /// What each column has been multiplied by, padded with ones. Empty if none has.
+    pub(super) tens: Vec<f64>,
+    whole: Vec<bool>,
+    pub(super) rows: usize,
+}
+
+impl Panel {
+    /// Prepares for a block of this size, whose columns must then all be loaded.
+    pub fn reset(&mut self, columns: usize, rows: usize) {
+        self.columns.resize(columns, Aligned([0.0; BLOCK_ROWS]));
+        self.norms.resize(columns, 0.0);
+        self.tens.clear();
+        self.whole.clear();
+        self.rows = rows;
+    }
+
+    /// Sets a column to the shifted `values`, each times its row's `multiplier`.
+    pub fn load(
+        &mut self,
+        column: usize,
+        values: &[f64],
+        shift: Shift,
+        multipliers: Option<&[f64]>,
+    ) {
+        let padded = &mut self.columns[column].0[..self.rows.next_multiple_of(PADDING)];
+        self.norms[column] = vectorized(
+            #[inline(always)]
+            || {
+                let (target, padding) = padded.split_at_mut(self.rows);
+                if !padding.is_empty() {
+                    padding.fill(0.0);
+                }
+                for (target, value) in target.iter_mut().zip(values) {
+                    *target = (value - shift.origin) * shift.scale;
+                }
+                for (target, multiplier) in target.iter_mut().zip(multipliers.unwrap_or_default()) {
+                    *target *= multiplier;
+                }
+                let mut squares = [0.0; PADDING];
+                for chunk in padded.as_chunks::<PADDING>().0 {
+                    squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
+                }
+                squares.iter().sum::<f64>().sqrt()
+            },
+        );
+    }
+
+    /// Multiplies each column of short decimals by a power of ten that makes it whole, so that its
+    /// products are exact in plain `f64`. The sums are then those of the decimals themselves, not
+    /// of their nearest `f64`, and must not be mixed with other sums over the same rows.
+    pub fn make_whole(&mut self) {
+        let rows = self.rows.next_multiple_of(PADDING);
+        for (column, norm) in self.columns.iter_mut().zip(&mut self.norms) {
+            let ten = TENS.into_iter().find(|ten| *norm * ten <= LARGEST_WHOLE_NORM);
+            let ten = ten.filter(|&ten| multiply_if_whole(&mut column.0[..rows], ten));
+            *norm *= ten.unwrap_or(1.0);
+            self.tens.push(ten.unwrap_or(1.0));
+            self.whole.push(ten.is_some());
+        }
+        self.tens.extend([1.0; PADDING]);
+        if self.tens.iter().all(|&ten| ten == 1.0) {
+            self.tens.clear();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_whole(&self, columns: Range<usize>) -> bool {
+        self.whole.get(columns).is_some_and(|whole| !whole.contains(&false))
+    }
+
+    pub fn column(&self, column: usize) -> &[f64] {
+        &self.columns[column].0[..self.rows]
+    }
+}
+
+/// Multiplies the values by `ten` if each is then whole, but for its own rounding to `f64`.
+fn multiply_if_whole(values: &mut [f64], ten: f64) -> bool {
+    const ROUNDING: f64 = f64::EPSILON / 2.0;
+    vectorized(
+        #[inline(always)]
+        || {
+            for chunk in values.as_chunks::<PADDING>().0 {
+                let mut is_whole = true;
+                for value in chunk {
+                    let whole = (value * ten).round_ties_even();
+                    is_whole &= value.mul_add(ten, -whole).abs() <= ROUNDING * whole.abs();
+                }
+                if !is_whole {
+                    return false;
+                }
+            }
+            for value in values {
+                *value = (*value * ten).round_ties_even();
+            }
+            true
+        },
+    )
+}
