@@ -25,6 +25,20 @@ fn accumulate(high: &mut f64, low: &mut f64, value: Double) {
     Double(*high, *low) = total;
 }
 
+#[inline(always)]
+fn accumulate_lanes<const N: usize>(
+    high: &mut [f64; N],
+    low: &mut [f64; N],
+    value: impl Fn(usize) -> Double,
+) {
+    // Working on copies shows the compiler that nothing overlaps.
+    let (mut new_high, mut new_low) = (*high, *low);
+    for lane in 0..N {
+        accumulate(&mut new_high[lane], &mut new_low[lane], value(lane));
+    }
+    (*high, *low) = (new_high, new_low);
+}
+
 impl Doubles {
     pub fn zeros(length: usize) -> Self {
         Self { high: vec![0.0; length], low: vec![0.0; length] }
@@ -67,14 +81,8 @@ impl Doubles {
     #[inline(always)]
     pub fn accumulate_all<const N: usize>(&mut self, start: usize, more: [f64; N], less: [f64; N]) {
         let (high, low) = (&mut self.high[start..start + N], &mut self.low[start..start + N]);
-        // Working on copies shows the compiler that nothing overlaps.
-        let (mut new_high, mut new_low) = ([0.0; N], [0.0; N]);
-        for lane in 0..N {
-            (new_high[lane], new_low[lane]) = (high[lane], low[lane]);
-            accumulate(&mut new_high[lane], &mut new_low[lane], Double(more[lane], less[lane]));
-        }
-        high.copy_from_slice(&new_high);
-        low.copy_from_slice(&new_low);
+        let (high, low) = (&mut high.as_chunks_mut::<N>().0[0], &mut low.as_chunks_mut().0[0]);
+        accumulate_lanes(high, low, |lane| Double(more[lane], less[lane]));
     }
 
     /// Adds `factor * values` from `start` on, four at a time. Call it inside [`vectorized`].
@@ -83,16 +91,8 @@ impl Doubles {
         let (high, low) =
             (self.high[start..].as_chunks_mut::<4>().0, self.low[start..].as_chunks_mut::<4>().0);
         for ((high, low), values) in high.iter_mut().zip(low).zip(values) {
-            // Working on copies shows the compiler that nothing overlaps.
-            let (mut new_high, mut new_low, values) = (*high, *low, *values);
-            for lane in 0..4 {
-                accumulate(
-                    &mut new_high[lane],
-                    &mut new_low[lane],
-                    Double::product(factor, values[lane]),
-                );
-            }
-            (*high, *low) = (new_high, new_low);
+            let values = *values;
+            accumulate_lanes(high, low, |lane| Double::product(factor, values[lane]));
         }
     }
 

@@ -7,8 +7,7 @@
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use super::panel::PADDING;
-use super::{BLOCK_ROWS, Double, Doubles, Panel, vectorized};
+use super::{Double, Doubles, Panel, vectorized};
 
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
@@ -184,8 +183,8 @@ impl Kernel<'_> {
         a: usize,
         b: usize,
     ) -> [[Double; B]; A] {
-        let Panel { columns, rows, .. } = self.panel;
-        let steps = rows.next_multiple_of(PADDING).min(BLOCK_ROWS) / S::F64_LANES;
+        let columns = &self.panel.columns;
+        let steps = self.panel.padded_rows() / S::F64_LANES;
         let (left, right) = (&columns[a..a + A], &columns[b..b + B]);
         let mut sums = [[simd.splat_f64s(0.0); B]; A];
         for step in 0..steps {
@@ -214,8 +213,8 @@ impl Kernel<'_> {
         a: usize,
         b: usize,
     ) -> [[Double; B]; A] {
-        let Panel { columns, norms, rows, .. } = self.panel;
-        let steps = rows.next_multiple_of(PADDING).min(BLOCK_ROWS) / S::F64_LANES;
+        let Panel { columns, norms, .. } = self.panel;
+        let steps = self.panel.padded_rows() / S::F64_LANES;
         let (left, right) = (&columns[a..a + A], &columns[b..b + B]);
         let mut anchors = [[simd.splat_f64s(0.0); B]; A];
         let mut lows = anchors;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{BLOCK_ROWS, vectorized};
 
 /// Columns are padded with zeros to a multiple of two of the widest vectors.
-pub(super) const PADDING: usize = 16;
+const PADDING: usize = 16;
 /// A little under the root of 2^53, below which `f64` holds every whole number.
 const LARGEST_WHOLE_NORM: f64 = 9e7;
 /// The product of any two of these is exact.
@@ -64,7 +64,8 @@ impl Panel {
         shift: Shift,
         multipliers: Option<&[f64]>,
     ) {
-        let padded = &mut self.columns[column].0[..self.rows.next_multiple_of(PADDING)];
+        let rows = self.padded_rows();
+        let padded = &mut self.columns[column].0[..rows];
         self.norms[column] = vectorized(
             #[inline(always)]
             || {
@@ -91,7 +92,7 @@ impl Panel {
     /// products are exact in plain `f64`. The sums are then those of the decimals themselves, not
     /// of their nearest `f64`, and must not be mixed with other sums over the same rows.
     pub fn make_whole(&mut self) {
-        let rows = self.rows.next_multiple_of(PADDING);
+        let rows = self.padded_rows();
         for (column, norm) in self.columns.iter_mut().zip(&mut self.norms) {
             let ten = TENS.into_iter().find(|ten| *norm * ten <= LARGEST_WHOLE_NORM);
             let ten = ten.filter(|&ten| multiply_if_whole(&mut column.0[..rows], ten));
@@ -103,6 +104,12 @@ impl Panel {
         if self.tens.iter().all(|&ten| ten == 1.0) {
             self.tens.clear();
         }
+    }
+
+    /// The rows with their padding. The bound lets the compiler drop its checks of indices.
+    #[inline(always)]
+    pub(super) fn padded_rows(&self) -> usize {
+        self.rows.next_multiple_of(PADDING).min(BLOCK_ROWS)
     }
 
     #[inline(always)]

@@ -114,9 +114,9 @@ impl Root {
     pub fn add_column(&self, column: usize, weight: f64, out: &mut [f64]) {
         let Some(position) = self.columns.iter().position(|&other| other == column) else { return };
         if column == CONSTANT {
-            let mut values: Vec<f64> = self.columns.iter().map(|&of| -self.origin[of]).collect();
-            values[position] = 1.0;
-            out.iter_mut().zip(self.times(&values)).for_each(|(sum, entry)| *sum += weight * entry);
+            let entries =
+                self.times_columns(|of| if of == CONSTANT { 1.0 } else { -self.origin[of] });
+            out.iter_mut().zip(entries).for_each(|(sum, entry)| *sum += weight * entry);
             return;
         }
         for (sum, row) in out.iter_mut().zip(&self.rows) {
