@@ -11,6 +11,7 @@
 mod columnar;
 mod input;
 mod listing;
+mod member;
 mod model;
 mod options;
 mod partition;
@@ -22,7 +23,8 @@ mod workbook;
 mod write;
 
 pub use input::{Input, open};
+pub use lineal::source::dates::DateOrder;
 pub use model::load_model;
-pub use options::{DateOrder, ReadOptions};
+pub use options::ReadOptions;
 pub use samples::{SAMPLES, Sample};
 pub use write::{Output, annotate, csv_name, write_parts};

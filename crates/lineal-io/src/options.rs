@@ -1,6 +1,7 @@
 //! Options that override what is inferred from a file.
 
 use encoding_rs::Encoding;
+use lineal::source::dates::DateOrder;
 use lineal::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -64,19 +65,6 @@ pub struct ReadOptions {
     #[serde(skip)]
     #[cfg_attr(feature = "clap", arg(skip))]
     pub part_bytes: Option<usize>,
-}
-
-/// The order of the three numbers in a date.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-pub enum DateOrder {
-    /// Day, month, year
-    Dmy,
-    /// Month, day, year
-    Mdy,
-    /// Year, month, day
-    Ymd,
 }
 
 impl ReadOptions {

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing};
+use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing, dates};
 use lineal::{Error, Result};
 use percent_encoding::percent_decode_str;
 
-use crate::text::{cell, date};
+use crate::text::cell;
 
 /// One such column.
 pub struct Partition {
@@ -49,7 +49,7 @@ fn number(kind: Kind, text: &str) -> Option<f64> {
     match kind {
         _ if cell::is_always_missing(text) => Some(f64::NAN),
         Kind::Boolean => cell::truth(text),
-        Kind::Date => date::iso_day(text).map(f64::from),
+        Kind::Date => dates::iso_day(text).map(f64::from),
         _ => text.parse().ok(),
     }
 }

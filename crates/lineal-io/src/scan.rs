@@ -6,7 +6,8 @@ use arrow_array::RecordBatch;
 use lineal::source::{Batch, Column, Decoder, Missing, Reader, Request, RowId, Scan};
 use lineal::{Result, Source};
 
-use crate::input::{Input, Member, lock};
+use crate::input::{Input, lock};
+use crate::member::Member;
 use crate::partition::Repeated;
 use crate::text::{Markers, Tile};
 use crate::{columnar, text};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use lineal::source::dates::{self as date, USUAL_CENTURY, Written};
 use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing, Request};
 use lineal::{Error, Note, Result, words};
 
 use super::cell::{self, Spelled};
-use super::date::{self, Written};
 use super::digits::{STRIPE_ROWS, set_bits};
 use super::{Style, Survey, Tile};
 use crate::ReadOptions;
@@ -216,8 +216,12 @@ impl Style {
     pub fn value(&self, text: &str, plain: &mut String) -> Option<f64> {
         match self.kind {
             Kind::Boolean => cell::truth(text),
-            Kind::Date => Some(Written::parse(text)?.seconds(self.order)? / 86_400.0),
-            Kind::DateTime => Written::parse(text)?.seconds(self.order),
+            Kind::Date => {
+                Some(Written::parse(text)?.instant(self.order, USUAL_CENTURY)?.value() / 86_400.0)
+            }
+            Kind::DateTime => {
+                Some(Written::parse(text)?.instant(self.order, USUAL_CENTURY)?.value())
+            }
             Kind::Number | Kind::Text => {
                 let spelled = Spelled::new(text);
                 let value = spelled.value(self.point.unwrap_or(b'.'), plain)?;

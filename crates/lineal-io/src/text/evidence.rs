@@ -1,9 +1,9 @@
 //! What the values of a column say about its kind and its conventions.
 
 use lineal::source::Kind;
+use lineal::source::dates::{USUAL_CENTURY, Written};
 
 use super::cell::{self, Spelled};
-use super::date::Written;
 use crate::DateOrder;
 
 /// How many distinct values are told apart.
@@ -117,7 +117,9 @@ impl Evidence {
 
     fn add_date(&mut self, text: &str, doubt: impl Fn() -> Doubt) -> bool {
         let Some(date) = Written::parse(text) else { return false };
-        let readings = date.readings();
+        let mut readings = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd]
+            .map(|order| date.day(order, USUAL_CENTURY));
+        readings[2] = readings[2].filter(|_| date.gap == b'-' || date.is_plain());
         let Some(first) = readings.iter().flatten().next() else { return false };
         self.has_times |= date.time.is_some();
         self.has_numeric_dates |= !date.is_plain();

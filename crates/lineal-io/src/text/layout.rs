@@ -25,6 +25,8 @@ pub struct Layout {
     pub has_header: bool,
     /// The columns that only name the rows, or have neither a name nor values.
     pub asides: Vec<usize>,
+    /// The columns of a sheet that it shows as per cent.
+    pub fractions: Vec<usize>,
     /// The text before the first row.
     pub start: Vec<u8>,
     /// What is unusual, each to follow the words `Read with`.
@@ -97,7 +99,15 @@ impl Layout {
             remarks.push("the encoding Windows-1252".to_owned());
         }
         let start = head[..head.len().min(end - 1)].to_vec();
-        Ok(Self { separator: sample.separator, names, has_header, asides, start, remarks })
+        Ok(Self {
+            separator: sample.separator,
+            names,
+            has_header,
+            asides,
+            fractions: Vec::new(),
+            start,
+            remarks,
+        })
     }
 }
 

@@ -7,7 +7,6 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub mod cell;
-pub mod date;
 mod decode;
 mod digits;
 mod evidence;

@@ -9,7 +9,7 @@ use super::table::{Csv, Format, Piece, TableWriter};
 use super::typed::Types;
 use super::{Output, defuse, number_array, number_field, push_cell, push_number};
 use crate::Input;
-use crate::input::Member;
+use crate::member::Member;
 use crate::scan::{InputScan, Rows};
 
 /// Writes each row of `input`, in order, followed by the columns that `map` gives it.

@@ -6,7 +6,8 @@ use lineal::source::{Kind, Missing};
 use lineal::{Error, Result, Source};
 
 use super::values::push_value;
-use crate::input::{Input, Member};
+use crate::input::Input;
+use crate::member::Member;
 use crate::scan::Rows;
 use crate::text::{STRIPE_ROWS, Style, Survey, cell};
 

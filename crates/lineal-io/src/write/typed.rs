@@ -9,9 +9,10 @@ use arrow_schema::{DataType, Field, SchemaRef};
 use lineal::{Result, Source, parallel};
 
 use super::cells::Cells;
-use crate::input::{Input, Member};
+use crate::input::Input;
+use crate::member::Member;
 use crate::scan::{InputScan, Rows};
-use crate::text::{cell, date};
+use crate::text::cell;
 
 /// The types that text may become. Integers are preferred, and then the earliest.
 const CANDIDATES: [DataType; 4] =
@@ -75,7 +76,7 @@ fn truth(text: &[u8]) -> Option<bool> {
 }
 
 fn day(text: &[u8]) -> Option<i32> {
-    date::iso_day(str::from_utf8(text).ok()?)
+    lineal::source::dates::iso_day(str::from_utf8(text).ok()?)
 }
 
 impl Types {

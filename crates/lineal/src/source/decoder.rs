@@ -65,7 +65,7 @@ impl Decoder {
             }
             _ => Vec::new(),
         };
-        Ok(Field { kind, order, is_row_name: is_pandas_index(schema, field.name()) })
+        Ok(Field { order, is_row_name: is_pandas_index(schema, field.name()), ..kind.into() })
     }
 
     /// Decodes one array for each request. `source` and the `first` row serve error messages.

@@ -5,10 +5,12 @@
 
 mod arrow;
 mod cache;
+pub mod dates;
 mod decoder;
 mod labels;
 mod map;
 mod missing;
+mod notation;
 mod split;
 mod table;
 
@@ -23,6 +25,7 @@ pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub use map::map_rows;
 pub use missing::Missing;
+pub use notation::{Notation, Unit};
 pub(crate) use split::{Gathered, Split};
 pub use table::Table;
 
@@ -101,6 +104,9 @@ pub struct Field {
     pub order: Vec<String>,
     /// Whether it only names the rows, as R's row names and pandas' index do. `.` leaves it out.
     pub is_row_name: bool,
+    /// How its values are written.
+    #[serde(default)]
+    pub notation: Notation,
 }
 
 impl From<Kind> for Field {

@@ -1,0 +1,73 @@
+//! One file of an input, whose format is known by its content.
+
+use std::sync::Arc;
+
+use lineal::source::Levels;
+use lineal::{Error, Result, words};
+
+use crate::columnar::ColumnarFile;
+use crate::store::Store;
+use crate::text::TextFile;
+use crate::{ReadOptions, workbook};
+
+pub enum Member {
+    Text(Arc<TextFile>),
+    Columnar(Box<ColumnarFile>),
+}
+
+impl Member {
+    /// Opens a file. If it begins as the text file `like` does, it is read in the same way.
+    pub fn open(store: Store, options: &ReadOptions, like: Option<&TextFile>) -> Result<Self> {
+        let mut magic = [0; 8];
+        let magic = &mut magic[..store.len.min(8) as usize];
+        store.open()?.read_at(magic, 0)?;
+        let text = match *magic {
+            [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+                workbook::open(&store, options)
+            }
+            _ if options.sheet.is_some() => {
+                Err(Error::usage("--sheet needs a workbook, and this is not one").at(store.place()))
+            }
+            [b'P', b'A', b'R', b'1' | b'E', 0..=8 | 14..32 | 128.., ..]
+            | [b'P', b'A', b'R', b'1'] => {
+                return Ok(Self::Columnar(ColumnarFile::parquet(store, options)?.into()));
+            }
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
+                return Ok(Self::Columnar(ColumnarFile::ipc(store, magic[0] == b'A')?.into()));
+            }
+            _ => TextFile::open(store, magic, options, like),
+        };
+        Ok(Self::Text(Arc::new(text?)))
+    }
+
+    pub fn store(&self) -> &Store {
+        match self {
+            Self::Text(file) => &file.store,
+            Self::Columnar(file) => &file.store,
+        }
+    }
+
+    pub fn names(&self) -> &Levels {
+        match self {
+            Self::Text(file) => &file.layout.names,
+            Self::Columnar(file) => &file.names,
+        }
+    }
+
+    /// The position of a column in this file.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        self.names().find(name).map(|position| position as usize).ok_or_else(|| {
+            Error::data(format!("this file has no column `{name}`, although another file has"))
+                .help(format!("its columns are {}", words::names(self.names().names())))
+                .at(self.store().place())
+                .in_column(name)
+        })
+    }
+
+    pub fn as_text(&self) -> Option<&Arc<TextFile>> {
+        match self {
+            Self::Text(file) => Some(file),
+            Self::Columnar(_) => None,
+        }
+    }
+}
