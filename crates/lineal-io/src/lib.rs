@@ -14,6 +14,7 @@ mod listing;
 mod member;
 mod model;
 mod options;
+mod packing;
 mod partition;
 mod samples;
 mod scan;

@@ -1,19 +1,18 @@
 //! One file of text: how its bytes are packed, and which line a row is on.
 
-use std::io::{self, BufReader, Read};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use lineal::Result;
 use lineal::source::Place;
-use lineal::{Error, Result};
 
 use super::layout::Layout;
 use super::{Buffer, Cursor, LONGEST_RECORD, Records, count_lines};
 use crate::ReadOptions;
 use crate::input::lock;
-use crate::store::{Handle, Store, failure};
+use crate::packing::Packing;
+use crate::store::{Handle, Store};
 
 const HEAD_BYTES: usize = 1 << 16;
 /// Compressed text is taken to be this many times longer, for progress alone.
@@ -31,19 +30,6 @@ pub struct TextFile {
     extents: Mutex<Vec<Option<Extent>>>,
 }
 
-/// What turns a file's bytes into the text that is parsed.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Packing {
-    compression: Option<Compression>,
-    encoding: Option<&'static Encoding>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Compression {
-    Gzip,
-    Zstd,
-}
-
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     /// How many bytes of its first record lie before the part's own.
@@ -52,62 +38,22 @@ pub(super) struct Extent {
     pub has_a_row_on_each_line: bool,
 }
 
-impl Packing {
-    pub fn is_plain(self) -> bool {
-        self == Self::default()
-    }
-
-    /// The text from `offset` on.
-    pub fn stream(self, handle: &Handle, offset: u64) -> io::Result<Box<dyn Read + Send>> {
-        if self.is_plain() {
-            return Ok(Box::new(handle.from(offset)));
+/// Enough of the text to show its layout once `skip` lines are gone, and whether that is all.
+fn first_lines(
+    packing: Packing,
+    store: &Store,
+    handle: &Handle,
+    skip: usize,
+) -> Result<(Vec<u8>, bool)> {
+    let mut length = HEAD_BYTES;
+    loop {
+        let head = packing.head(store, handle, length)?;
+        let wanted = skip.saturating_add(if length < 1 << 20 { 64 } else { 4 }) as u64;
+        let is_whole = head.len() < length;
+        if is_whole || count_lines(head.trim_ascii_start()) >= wanted || length > LONGEST_RECORD {
+            return Ok((head, is_whole));
         }
-        let buffered = || BufReader::with_capacity(1 << 17, handle.from(0));
-        let mut stream: Box<dyn Read + Send> = match self.compression {
-            None => Box::new(handle.from(0)),
-            Some(Compression::Gzip) => Box::new(flate2::bufread::MultiGzDecoder::new(buffered())),
-            Some(Compression::Zstd) => Box::new(zstd::Decoder::with_buffer(buffered())?),
-        };
-        if self.encoding.is_some() {
-            let mut builder = DecodeReaderBytesBuilder::new();
-            stream = Box::new(builder.encoding(self.encoding).bom_override(true).build(stream));
-        }
-        io::copy(&mut stream.by_ref().take(offset), &mut io::sink())?;
-        Ok(stream)
-    }
-
-    /// The error for a stream that failed.
-    pub fn failure(self, store: &Store, error: io::Error) -> Error {
-        let format = match self.compression {
-            Some(Compression::Gzip) if error.raw_os_error().is_none() => "gzip",
-            Some(Compression::Zstd) if error.raw_os_error().is_none() => "zstd",
-            _ => return failure(&store.name, error),
-        };
-        store.damaged(format, error)
-    }
-
-    /// Enough of the text to show its layout once `skip` lines are gone, and whether that is all.
-    fn first_lines(self, store: &Store, handle: &Handle, skip: usize) -> Result<(Vec<u8>, bool)> {
-        let mut length = HEAD_BYTES;
-        loop {
-            let head = self.head(store, handle, length)?;
-            let wanted = skip.saturating_add(if length < 1 << 20 { 64 } else { 4 }) as u64;
-            let is_whole = head.len() < length;
-            if is_whole || count_lines(head.trim_ascii_start()) >= wanted || length > LONGEST_RECORD
-            {
-                return Ok((head, is_whole));
-            }
-            length = (4 * length).min(2 * LONGEST_RECORD);
-        }
-    }
-
-    /// The first `length` bytes of the text, or all of it.
-    fn head(self, store: &Store, handle: &Handle, length: usize) -> Result<Vec<u8>> {
-        let mut head = Vec::with_capacity(length.min(HEAD_BYTES));
-        let read =
-            self.stream(handle, 0).and_then(|text| text.take(length as u64).read_to_end(&mut head));
-        read.map_err(|error| self.failure(store, error))?;
-        Ok(head)
+        length = (4 * length).min(2 * LONGEST_RECORD);
     }
 }
 
@@ -120,14 +66,7 @@ impl TextFile {
         like: Option<&TextFile>,
     ) -> Result<Self> {
         let handle = store.open()?;
-        let compression = match magic {
-            [0x1F, 0x8B, ..] => Some(Compression::Gzip),
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..0x60, 0x2A, 0x4D, 0x18, ..] => {
-                Some(Compression::Zstd)
-            }
-            _ => None,
-        };
-        let mut packing = Packing { compression, encoding: None };
+        let mut packing = Packing::of_magic(magic);
         let known = like.filter(|like| like.packing.encoding.is_none() && like.layout.has_header);
         let head =
             packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 1))?;
@@ -138,7 +77,7 @@ impl TextFile {
                 packing.encoding =
                     marked.or(options.named_encoding()?).filter(|&e| e != encoding_rs::UTF_8);
                 let (head, is_whole) =
-                    packing.first_lines(&store, &handle, options.skip.unwrap_or(0))?;
+                    first_lines(packing, &store, &handle, options.skip.unwrap_or(0))?;
                 let mut layout = Layout::infer(&store, &head, is_whole, options)?;
                 layout
                     .remarks
@@ -160,7 +99,7 @@ impl TextFile {
 
     /// Roughly how many parts it has.
     pub fn parts(&self) -> usize {
-        let ratio = if self.packing.compression.is_some() { USUAL_RATIO } else { 1 };
+        let ratio = if self.packing.is_compressed() { USUAL_RATIO } else { 1 };
         (self.store.len * ratio).div_ceil(self.part_bytes as u64) as usize
     }
 

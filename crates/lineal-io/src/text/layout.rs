@@ -67,7 +67,7 @@ impl Layout {
                 None if options.skip.is_some_and(|lines| lines > 0) => {
                     Error::data("nothing is left after the lines to --skip").at(store.place())
                 }
-                None => Error::data("the file is empty").at(store.place()),
+                None => Error::data(super::EMPTY).at(store.place()),
                 Some(at) if head.len() > LONGEST_RECORD => too_long().at(place(start + at)),
                 Some(at) => unclosed_quote().at(place(start + at)),
             });

@@ -28,6 +28,9 @@ pub use parts::{Buffer, Claim, Cursor};
 pub use rows::Tile;
 pub use survey::{Style, Survey};
 
+/// The problem of a file that has no text.
+pub const EMPTY: &str = "the file is empty";
+
 /// The most bytes in one record, and so in one field.
 const LONGEST_RECORD: usize = 16 << 20;
 
