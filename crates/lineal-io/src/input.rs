@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use lineal::source::{Field, Kind, Levels, Place, Request, RowId, Scan};
+use lineal::source::{Field, Kind, Levels, Place, Request, RowId, Scan, Unit};
 use lineal::{Error, Note, Result, Source, parallel, words};
 
 use crate::member::Member;
@@ -113,7 +113,7 @@ impl Input {
         }
         let below_root = (kept.iter())
             .map(|&path| root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path));
-        let mut partitions = partitions(below_root);
+        let mut partitions = partitions(below_root, options);
         let mut input = Self::assemble(name, members, options);
         partitions.retain(|partition| !input.columns.contains(&partition.name));
         input.columns.extend(partitions.iter().map(|partition| partition.name.clone()));
@@ -157,16 +157,11 @@ impl Input {
     }
 
     /// Checks the columns that are to be read as text.
-    fn with_text_columns(mut self) -> Result<Self> {
+    fn with_text_columns(self) -> Result<Self> {
         if let Some(name) = self.options.text.iter().find(|name| !self.columns.contains(name)) {
             let problem = format!("--text names `{name}`, which is not a column of {}", self.name);
             let help = format!("the columns are {}", words::names(&self.columns));
             return Err(Error::usage(problem).help(help));
-        }
-        for partition in &mut self.partitions {
-            if self.options.text.contains(&partition.name) {
-                partition.kind = Kind::Text;
-            }
         }
         Ok(self)
     }
@@ -182,7 +177,7 @@ impl Input {
     }
 
     /// What each file says that a column holds, leaving out those in which it has no values.
-    fn opinions(&self, name: &str) -> Result<Vec<(Field, &Store)>> {
+    fn opinions(&self, name: &str, fitted: Option<&Field>) -> Result<Vec<(Field, &Store)>> {
         let mut opinions = Vec::new();
         for member in &self.members {
             let column = member.find(name)?;
@@ -191,9 +186,46 @@ impl Input {
             }
         }
         for survey in &self.surveys {
-            opinions.extend(survey.field(name)?.map(|field| (field, &survey.first().store)));
+            opinions
+                .extend(survey.field(name, fitted)?.map(|field| (field, &survey.first().store)));
         }
         Ok(opinions)
+    }
+
+    /// What a column holds in all the files together.
+    fn agreed_field(&self, column: usize, fitted: Option<&Field>) -> Result<Field> {
+        if let Some(partition) = self.partition(column) {
+            return Ok(partition.field(fitted));
+        }
+        let name = &self.columns[column];
+        let mut opinions = self.opinions(name, fitted)?.into_iter();
+        let Some((mut field, first)) = opinions.next() else {
+            let is_row_name = self.surveys.iter().any(|survey| survey.is_row_name(name));
+            return Ok(Field { is_row_name, ..fitted.cloned().unwrap_or_default() });
+        };
+        let is_text = self.options.text.contains(name);
+        let is_for_labels = is_text || fitted.is_some_and(|fitted| fitted.kind == Kind::Text);
+        let what = |field: &Field| match field.notation.unit {
+            Unit::Percent => "numbers with %",
+            _ => field.kind.plural(),
+        };
+        let mut order: Levels = field.order.iter().collect();
+        for (other, store) in opinions {
+            if what(&other) != what(&field) && !is_for_labels {
+                let (here, there) = (what(&other), what(&field));
+                let problem = format!("`{name}` holds {here} here, but {there} in {}", first.name);
+                let help = format!("write it alike in both, or pass --text {name:?}");
+                return Err(Error::data(problem).help(help).at(store.place()).in_column(name));
+            }
+            order.absorb(&other.order.iter().collect());
+            field.notation.is_single |= other.notation.is_single;
+            field.notation.missing.extend(other.notation.missing);
+        }
+        field.order = order.names().map(str::to_owned).collect();
+        field.notation.percent = self.options.percent;
+        let missing: Levels = field.notation.missing.iter().chain(&self.options.na).collect();
+        field.notation.missing = missing.names().map(str::to_owned).collect();
+        Ok(if is_text { Field { kind: Kind::Text, ..field } } else { field })
     }
 }
 
@@ -207,27 +239,16 @@ impl Source for Input {
     }
 
     fn field(&self, column: usize) -> Result<Field> {
-        if let Some(partition) = self.partition(column) {
-            return Ok(partition.kind.into());
-        }
-        let name = &self.columns[column];
-        let mut opinions = self.opinions(name)?.into_iter();
-        let is_text = self.options.text.contains(name);
-        let Some((mut field, first)) = opinions.next() else {
-            let is_row_name = self.surveys.iter().any(|survey| survey.is_row_name(name));
-            return Ok(Field { is_row_name, ..Field::default() });
-        };
-        let mut order: Levels = field.order.iter().collect();
-        for (other, store) in opinions {
-            if other.kind != field.kind && !is_text {
-                let (here, there) = (plural(other.kind), plural(field.kind));
-                let problem = format!("`{name}` holds {here} here, but {there} in {}", first.name);
-                return Err(Error::data(problem).at(store.place()).in_column(name));
-            }
-            order.absorb(&other.order.iter().collect());
-        }
-        field.order = order.names().map(str::to_owned).collect();
-        Ok(if is_text { Field { kind: Kind::Text, ..field } } else { field })
+        self.agreed_field(column, None)
+    }
+
+    fn field_like(&self, column: usize, fitted: &Field) -> Result<Field> {
+        self.agreed_field(column, Some(fitted))
+    }
+
+    fn revisions(&self) -> usize {
+        let files = self.members.iter().filter_map(Member::as_text).map(|file| file.revisions());
+        files.chain(self.surveys.iter().map(Survey::revisions)).sum()
     }
 
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
@@ -249,17 +270,6 @@ impl Source for Input {
         let inferred = self.surveys.iter().filter_map(Survey::note);
         let markers = lock(&self.markers).note(&self.columns);
         self.notes.iter().cloned().chain(inferred).chain(markers).collect()
-    }
-}
-
-/// What the values of a kind are called.
-pub(crate) fn plural(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Number => "numbers",
-        Kind::Text => "text",
-        Kind::Boolean => "true and false",
-        Kind::Date => "dates",
-        Kind::DateTime => "dates with times",
     }
 }
 

@@ -24,8 +24,9 @@ mod workbook;
 mod write;
 
 pub use input::{Input, open};
+pub use lineal::source::Percent;
 pub use lineal::source::dates::DateOrder;
 pub use model::load_model;
-pub use options::ReadOptions;
+pub use options::{Quotes, ReadOptions};
 pub use samples::{SAMPLES, Sample};
 pub use write::{Output, annotate, csv_name, write_parts};

@@ -1,6 +1,7 @@
 //! Options that override what is inferred from a file.
 
 use encoding_rs::Encoding;
+use lineal::source::Percent;
 use lineal::source::dates::DateOrder;
 use lineal::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct ReadOptions {
-    /// One more value that means missing, such as -999; can be repeated
+    /// One more value that means missing, such as -999; can be repeated. '' keeps NA as a label
     #[cfg_attr(feature = "clap", arg(long, value_name = "VALUE", allow_hyphen_values = true))]
     pub na: Vec<String>,
 
@@ -39,6 +40,18 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "LINES"))]
     pub skip: Option<usize>,
 
+    /// How many rows under the header, such as units, are not data
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ROWS"))]
+    pub subheader: Option<usize>,
+
+    /// The line on which the table ends
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LINE"))]
+    pub last_line: Option<u64>,
+
+    /// How a quote is written inside a quoted field
+    #[cfg_attr(feature = "clap", arg(long, value_name = "STYLE"))]
+    pub quotes: Option<Quotes>,
+
     /// Whether the last row holds totals, and is left out
     #[cfg_attr(feature = "clap", arg(
         long,
@@ -56,6 +69,14 @@ pub struct ReadOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "ORDER"))]
     pub dates: Option<DateOrder>,
 
+    /// The first of the hundred years that two-digit years stand for, such as 1930
+    #[cfg_attr(feature = "clap", arg(long, value_name = "YEAR"))]
+    pub century: Option<i32>,
+
+    /// What a number without a sign means, where only a model or only its new rows have %
+    #[cfg_attr(feature = "clap", arg(long, value_name = "UNIT"))]
+    pub percent: Option<Percent>,
+
     /// A column to read as text, whatever it looks like; can be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
     pub text: Vec<String>,
@@ -67,10 +88,24 @@ pub struct ReadOptions {
     pub part_bytes: Option<usize>,
 }
 
+/// How a quote is written inside a quoted field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Quotes {
+    /// Twice, as spreadsheets do
+    Double,
+    /// After a backslash, as Spark does
+    Backslash,
+}
+
 impl ReadOptions {
     pub(crate) fn check(&self) -> Result<()> {
         self.separator_byte()?;
         self.named_encoding()?;
+        if let Some(year) = self.century.filter(|year| !(1000..9900).contains(year)) {
+            return Err(Error::usage(format!("--century is a year such as 1930, not {year}")));
+        }
         match self.decimal {
             None | Some('.' | ',') => Ok(()),
             Some(other) => Err(Error::usage(format!("--decimal is `.` or `,`, not `{other}`"))),

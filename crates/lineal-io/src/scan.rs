@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
-use lineal::source::{Batch, Column, Decoder, Missing, Reader, Request, RowId, Scan};
+use lineal::source::{Batch, Column, Decoder, Reader, Request, RowId, Scan};
 use lineal::{Result, Source};
 
 use crate::input::{Input, lock};
@@ -79,8 +79,7 @@ impl<'a> InputScan<'a> {
             scan: self,
             buffer: text::Buffer::default(),
             records: text::Records::default(),
-            text: text::Decoder::new(&self.stored, self.input.columns(), &self.input.options),
-            declared: Missing::new(&self.input.options.na),
+            text: text::Decoder::new(&self.stored, self.input.columns()),
             arrow: Decoder::new(&self.stored, &self.input.options.na),
             repeated: self.requests.iter().enumerate().filter_map(repeated).collect(),
         }
@@ -110,7 +109,9 @@ impl<'a> InputScan<'a> {
                 Some(cursor) => cursor,
                 None => {
                     let mut first_parts = lock(&self.input.first_parts);
-                    if first_parts.len() == dealer.file {
+                    // A revision can change how many parts the earlier files have.
+                    if first_parts.get(dealer.file) != Some(&part) {
+                        first_parts.truncate(dealer.file);
                         first_parts.push(part);
                     }
                     self.start(member)?
@@ -166,7 +167,6 @@ pub struct Worker<'s, 'a> {
     records: text::Records,
     text: text::Decoder<'a>,
     arrow: Decoder,
-    declared: Missing,
     /// The requests for partitions, each with its place among all the requests.
     repeated: Vec<(usize, Repeated<'a>)>,
 }
@@ -189,7 +189,7 @@ impl Worker<'_, '_> {
             |first: &mut RowId, rows, columns: Vec<Column<'_>>, origin: Rows<'_>| {
                 let mut columns = columns;
                 for (index, repeated) in &mut self.repeated {
-                    let column = repeated.column(file, rows, &self.declared);
+                    let column = repeated.column(file, rows);
                     columns.insert(*index, column.map_err(|error| error.at(input.locate(*first)))?);
                 }
                 take(&Batch { first: *first, rows, columns: &columns }, file, origin)?;

@@ -7,9 +7,10 @@ use encoding_rs::WINDOWS_1252;
 use super::quotes::unquote;
 
 /// What marks a gap among numbers, in any letter case.
-const MARKERS: &[&str] = &[
-    "na", "n/a", "nan", "-nan", "null", ".", "?", "<na>", "nat", "\\n", "#n/a", "#na", "#div/0!",
-    "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
+const MARKERS: &[&str] = &["na", "n/a", "nan", "-nan", "null", ".", "?", "<na>", "nat", "\\n"];
+/// What a spreadsheet shows where a formula has no value.
+const SHEET_ERRORS: &[&str] = &[
+    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
 ];
 const CURRENCIES: &[&str] = &[
     "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₺", "₪", "₫", "₱", "₦", "₴", "฿", "¢", "R$", "US$",
@@ -34,18 +35,40 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\x1A'))
 }
 
-pub fn is_blank(field: &[u8]) -> bool {
-    field.is_empty() || trim(&text(field)).is_empty()
+/// The trimmed text of a field.
+pub fn trimmed(field: &[u8]) -> Cow<'_, str> {
+    match text(field) {
+        Cow::Borrowed(text) => trim(text).into(),
+        Cow::Owned(text) => trim(&text).to_owned().into(),
+    }
 }
 
-/// Whether this is missing in a column of any kind.
+pub fn is_blank(field: &[u8]) -> bool {
+    field.is_empty() || trimmed(field).is_empty()
+}
+
+pub fn is_quoted(field: &[u8]) -> bool {
+    field.trim_ascii_start().starts_with(b"\"")
+}
+
+/// Whether a field has something in it, and no quotes.
+pub fn is_bare(field: &[u8]) -> bool {
+    !is_quoted(field) && !is_blank(field)
+}
+
+/// Whether this is the usual way to write a gap, which is not worth a note.
 pub fn is_always_missing(text: &str) -> bool {
     text.is_empty() || text == "NA"
 }
 
 /// Whether this is missing in a column that is not text.
 pub fn is_marker(text: &str) -> bool {
-    MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text))
+    !text.starts_with(|first: char| first.is_ascii_digit())
+        && (MARKERS.iter().any(|marker| marker.eq_ignore_ascii_case(text)) || is_sheet_error(text))
+}
+
+pub fn is_sheet_error(text: &str) -> bool {
+    text.starts_with('#') && SHEET_ERRORS.iter().any(|error| error.eq_ignore_ascii_case(text))
 }
 
 /// 1 for `true` and 0 for `false`, in any letter case.
@@ -60,10 +83,18 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Whether this is an integer other than zero, written in digits alone.
-pub fn is_integer(text: &str) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text);
-    is_digits(digits) && digits.bytes().any(|digit| digit != b'0')
+/// The digits of a plain number, if its double would not do as its label: those of an integer other
+/// than zero, whose first zeros count, or more than a double holds.
+pub fn all_digits(plain: &str) -> Option<&str> {
+    let unsigned = plain.strip_prefix('-').unwrap_or(plain);
+    let (whole, decimals) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let (is_integer, kept) = (whole.len() == unsigned.len(), decimals.trim_end_matches('0'));
+    let is_long = whole.len() > 15 || (whole.len() > 1 && whole.len() + kept.len() > 17);
+    let is_zero = whole.bytes().all(|digit| digit == b'0');
+    let end =
+        plain.len() - unsigned.len() + whole.len() + kept.len() + usize::from(!kept.is_empty());
+    (is_digits(whole) && is_digits(decimals) && !is_zero && (is_integer || is_long))
+        .then(|| &plain[..end])
 }
 
 /// Whether this is digits, with at most a minus before them and one `point` among them.

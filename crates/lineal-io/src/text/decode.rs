@@ -1,16 +1,14 @@
 //! Fields as numbers and labels.
 
-use std::collections::BTreeMap;
-
-use lineal::source::dates::{self as date, USUAL_CENTURY, Written};
-use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Missing, Request};
-use lineal::{Error, Note, Result, words};
+use lineal::source::dates;
+use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Request};
+use lineal::{Error, Result};
 
 use super::cell::{self, Spelled};
 use super::digits::{STRIPE_ROWS, set_bits};
-use super::{Style, Survey, Tile};
-use crate::ReadOptions;
-use crate::input::plural;
+use super::spelling::{CLOCK, Spelling};
+use super::survey::Reading;
+use super::{Markers, Style, Survey, TextFile, Tile};
 
 /// A decimal mark that no plain number has, for a column whose own is still open.
 const NO_POINT: u8 = b'\n';
@@ -18,9 +16,10 @@ const NO_POINT: u8 = b'\n';
 /// One thread's buffers for the requested columns.
 pub struct Decoder<'a> {
     slots: Vec<Slot<'a>>,
-    /// The survey that the slots' styles come from.
-    survey: Option<&'a Survey>,
-    context: Context,
+    /// The survey that the slots' styles come from, and its revisions then.
+    survey: Option<(&'a Survey, usize)>,
+    markers: Markers,
+    plain: String,
 }
 
 struct Slot<'a> {
@@ -37,54 +36,62 @@ struct Subject<'a> {
     column: usize,
     /// Its position in the current file.
     position: usize,
-    style: Style,
-}
-
-/// What reading an unusual field needs.
-struct Context {
-    declared: Missing,
-    markers: Markers,
-    plain: String,
+    reading: Reading,
+    /// Whether a label rests on what quotes mean, which may differ in the next part's file.
+    rests_on_quotes: bool,
 }
 
 impl<'a> Decoder<'a> {
-    pub fn new(requests: &[Request], names: &'a [String], options: &'a ReadOptions) -> Self {
+    pub fn new(requests: &[Request], names: &'a [String]) -> Self {
         let slot = |&Request { column, form }| Slot {
             form,
-            subject: Subject { name: &names[column], column, position: 0, style: Style::PLAIN },
+            subject: Subject {
+                name: &names[column],
+                column,
+                position: 0,
+                reading: Reading::default(),
+                rests_on_quotes: false,
+            },
             numbers: Vec::new(),
             codes: Vec::new(),
             dictionary: Dictionary::default(),
         };
-        let context = Context {
-            declared: Missing::new(&options.na),
-            markers: Markers::default(),
-            plain: String::new(),
-        };
-        Self { slots: requests.iter().map(slot).collect(), survey: None, context }
+        let slots = requests.iter().map(slot).collect();
+        Self { slots, survey: None, markers: Markers::default(), plain: String::new() }
     }
 
-    /// Gets ready for a file of `survey` that holds the columns at `positions`.
+    /// Gets ready for a part of a file of `survey` that holds the columns at `positions`.
     pub fn prepare(&mut self, survey: &'a Survey, positions: &[usize]) -> Result<()> {
-        let is_new = !self.survey.is_some_and(|last| std::ptr::eq(last, survey));
+        let is_new = !self.survey.is_some_and(|(last, _)| std::ptr::eq(last, survey));
+        if is_new {
+            self.survey = Some((survey, survey.revisions()));
+        }
         for (slot, &position) in self.slots.iter_mut().zip(positions) {
             slot.subject.position = position;
             if is_new {
-                slot.subject.style = survey.style(slot.subject.name)?;
+                slot.subject.reading = survey.reading(slot.subject.name)?;
+            }
+            if std::mem::take(&mut slot.subject.rests_on_quotes) || is_new {
                 slot.dictionary = Dictionary::default();
             }
         }
-        self.survey = Some(survey);
         Ok(())
     }
 
     pub fn decode(&mut self, survey: &Survey, tile: &Tile<'_>) -> Result<Vec<Column<'_>>> {
+        let is_provisional = |slot: &Slot<'_>| slot.subject.reading.is_provisional;
+        if self.slots.iter().any(is_provisional) && tile.has_commas_in_fields() {
+            survey.complete()?;
+            for slot in &mut self.slots {
+                slot.subject.reading = survey.reading(slot.subject.name)?;
+            }
+        }
         // The error is that of the first bad field in the file, whichever column is read first.
         let mut first_error: Option<(usize, Error)> = None;
+        let mut cells = Cells { tile, survey, markers: &mut self.markers, plain: &mut self.plain };
         for start in (0..tile.rows()).step_by(STRIPE_ROWS) {
             let rows = start..tile.rows().min(start + STRIPE_ROWS);
             for slot in &mut self.slots {
-                let mut cells = Cells { tile, survey, context: &mut self.context };
                 let outcome = match slot.form {
                     Form::Numbers => slot.read_numbers(&mut cells, rows.clone()),
                     Form::Labels => slot.read_labels(&mut cells, rows.clone()),
@@ -96,6 +103,9 @@ impl<'a> Decoder<'a> {
             if let Some((row, error)) = first_error {
                 return Err(error.at(tile.place(row)));
             }
+        }
+        if self.survey.is_some_and(|(_, revisions)| revisions != survey.revisions()) {
+            return Err(survey.revised());
         }
         let columns = self.slots.iter().map(|slot| match slot.form {
             Form::Numbers => Column::Numbers(&slot.numbers[..tile.rows()]),
@@ -109,7 +119,7 @@ impl<'a> Decoder<'a> {
 
     /// The markers met since the last call.
     pub fn take_markers(&mut self) -> Markers {
-        std::mem::take(&mut self.context.markers)
+        std::mem::take(&mut self.markers)
     }
 }
 
@@ -117,40 +127,49 @@ impl<'a> Decoder<'a> {
 struct Cells<'t> {
     tile: &'t Tile<'t>,
     survey: &'t Survey,
-    context: &'t mut Context,
+    markers: &'t mut Markers,
+    /// The digits of the last number.
+    plain: &'t mut String,
 }
 
 type Rows = std::ops::Range<usize>;
 
 impl Slot<'_> {
     fn read_numbers(&mut self, cells: &mut Cells<'_>, rows: Rows) -> Result<(), (usize, Error)> {
-        let (tile, Subject { style, position, .. }) = (cells.tile, &self.subject);
+        let (tile, position, style) =
+            (cells.tile, self.subject.position, &self.subject.reading.style);
         self.numbers.resize(self.numbers.len().max(tile.rows()), 0.0);
         let out = &mut self.numbers[rows.clone()];
-        let stripe = tile.stripe(*position, rows.clone(), style.point.unwrap_or(NO_POINT));
+        let stripe = tile.stripe(position, rows.clone(), style.point.unwrap_or(NO_POINT));
         let all = stripe.all();
         let mut others = match style.kind {
             Kind::Number | Kind::Text if style.unit.is_empty() => stripe.read(out),
             // A declared marker may be spelled like any of these.
-            _ if !cells.context.declared.is_empty() => all,
-            Kind::Date => {
-                stripe.read_each(all, out, |field| Some(date::iso_seconds(field)? / 86_400.0))
-            }
-            Kind::DateTime => stripe.read_each(all, out, date::iso_seconds),
+            _ if !style.missing.is_empty() => all,
+            Kind::Date => stripe.read_each(all, out, |field| {
+                Some(dates::iso_seconds(field).filter(|_| field.len() == 10)? / 86_400.0)
+            }),
+            Kind::DateTime => stripe.read_each(all, out, |field| match field {
+                [time @ .., b':', _, _, b'Z'] if style.has_zone => {
+                    dates::iso_seconds(&field[..time.len() + 3])
+                }
+                _ => dates::iso_seconds(field),
+            }),
             Kind::Boolean => stripe.read_each(all, out, |field| cell::truth(field)),
             Kind::Number | Kind::Text => all,
         };
-        for declared in cells.context.declared.numbers() {
-            others |= out.iter().rfold(0, |bits, value| bits << 1 | u64::from(value == declared));
+        for marker in style.missing.numbers().iter().chain(style.doubted.iter().map(|of| &of.value))
+        {
+            others |= out.iter().rfold(0, |bits, value| bits << 1 | u64::from(value == marker));
         }
         for other in set_bits(others) {
             let row = rows.start + other;
-            let text = cell::text(tile.field(row, self.subject.position));
+            let text = cell::text(tile.field(row, position));
             let text = cell::trim(&text);
             let value = cells.value(&mut self.subject, text).map_err(|error| (row, error))?;
-            out[other] = value.ok_or_else(|| (row, self.subject.stray(text)))?;
+            out[other] = value.ok_or_else(|| (row, self.subject.stray(text, tile, row)))?;
             if out[other].is_nan() && !cell::is_always_missing(text) {
-                cells.context.markers.count(self.subject.column, text);
+                cells.markers.count(self.subject.column, text);
             }
         }
         Ok(())
@@ -168,19 +187,42 @@ impl Slot<'_> {
 }
 
 impl Cells<'_> {
+    /// Tells the survey of a value, if its spelling is news.
+    fn report(&mut self, subject: &mut Subject<'_>, text: &str, is_quoted: bool) -> Result<()> {
+        let spelling = Spelling::of(text, is_quoted, self.plain);
+        if !subject.reading.familiar.contains(&spelling) {
+            self.survey.meet(subject.name, spelling, text)?;
+            subject.reading = self.survey.reading(subject.name)?;
+        }
+        Ok(())
+    }
+
     /// The number that a field stands for: NaN for a gap, and `None` for a word.
     fn value(&mut self, subject: &mut Subject<'_>, text: &str) -> Result<Option<f64>> {
-        if cell::is_always_missing(text) || self.context.declared.is_spelled(text) {
+        let Reading { style, is_grouped, .. } = &subject.reading;
+        if cell::is_always_missing(text) || style.missing.is_spelled(text) {
             return Ok(Some(f64::NAN));
         }
-        if subject.style.point.is_none() && text.contains(['.', ',']) && !cell::is_marker(text) {
-            subject.style.point = Some(self.survey.point(subject.name)?);
+        let mut value = style.value(text, self.plain);
+        let grouping = if style.point == Some(b',') { '.' } else { ',' };
+        if value.is_none() && cell::is_marker(text) {
+            return Ok(Some(f64::NAN));
+        } else if value.is_none() || (!is_grouped && text.contains(grouping)) {
+            self.report(subject, text, false)?;
+            value = subject.reading.style.value(text, self.plain);
         }
-        Ok(match subject.style.value(text, &mut self.context.plain) {
-            Some(value) if self.context.declared.numbers().contains(&value) => Some(f64::NAN),
-            None if cell::is_marker(text) => Some(f64::NAN),
-            value => value,
-        })
+        let style = &subject.reading.style;
+        let Some(value) = value.filter(|_| style.kind == Kind::Number) else { return Ok(value) };
+        if style.missing.numbers().contains(&value) {
+            return Ok(Some(f64::NAN));
+        }
+        let Some(doubt) = style.doubted.iter().find(|of| of.value == value) else {
+            return Ok(Some(value));
+        };
+        let (name, marker, line) = (subject.name, &doubt.marker, doubt.line);
+        Err(Error::data(format!("`{name}` holds {text}, which line {line} may declare missing"))
+            .help(format!("pass --na {marker} if it marks a gap, or --na '' if it is a number"))
+            .in_column(name))
     }
 
     #[cold]
@@ -191,63 +233,59 @@ impl Cells<'_> {
         levels: &mut Dictionary,
     ) -> Result<u32> {
         let text = cell::text(field);
-        let (text, kind) = (cell::trim(&text), subject.style.kind);
-        if kind == Kind::Text {
-            let is_missing =
-                cell::is_always_missing(text) || self.context.declared.is_spelled(text);
-            return Ok(if is_missing { MISSING } else { levels.text(text) });
+        let (text, file) = (cell::trim(&text), self.tile.file());
+        if text.is_empty() || subject.reading.style.missing.is_spelled(text) {
+            return Ok(MISSING);
         }
-        Ok(match self.value(subject, text)? {
-            Some(value) if value.is_nan() => MISSING,
-            Some(_) if kind == Kind::Number && cell::is_integer(&self.context.plain) => {
-                levels.text(&self.context.plain)
-            }
-            Some(value) => levels.value(kind, value),
-            None => levels.text(text),
-        })
-    }
-}
-
-impl Style {
-    const PLAIN: Self =
-        Self { kind: Kind::Number, point: Some(b'.'), unit: "", order: crate::DateOrder::Ymd };
-
-    /// The number that `text` stands for. A number's digits are left in `plain`.
-    pub fn value(&self, text: &str, plain: &mut String) -> Option<f64> {
-        match self.kind {
-            Kind::Boolean => cell::truth(text),
-            Kind::Date => {
-                Some(Written::parse(text)?.instant(self.order, USUAL_CENTURY)?.value() / 86_400.0)
-            }
-            Kind::DateTime => {
-                Some(Written::parse(text)?.instant(self.order, USUAL_CENTURY)?.value())
-            }
-            Kind::Number | Kind::Text => {
-                let spelled = Spelled::new(text);
-                let value = spelled.value(self.point.unwrap_or(b'.'), plain)?;
-                (spelled.unit == self.unit || value == 0.0).then_some(value)
-            }
+        if subject.reading.style.kind == Kind::Text {
+            let is_quoted = text == "NA" && subject.is_set_apart(field, file)?;
+            self.report(subject, text, is_quoted)?;
+            let is_gap = subject.reading.style.is_gap_among_text(text, is_quoted);
+            return Ok(if is_gap { MISSING } else { levels.text(text) });
         }
+        let Some(value) = self.value(subject, text)? else { return Ok(levels.text(text)) };
+        if value.is_nan() {
+            return Ok(MISSING);
+        }
+        let label = subject.reading.style.label(text, value, self.plain);
+        if label != text && subject.reading.style.kind == Kind::Number {
+            let is_quoted = subject.is_set_apart(field, file)?;
+            self.report(subject, text, is_quoted)?;
+        }
+        Ok(levels.text(if subject.reading.style.is_codes { text } else { &label }))
     }
 }
 
 impl Subject<'_> {
+    /// Whether a field has quotes that mean something, however far into the file that shows.
+    fn is_set_apart(&mut self, field: &[u8], file: &TextFile) -> Result<bool> {
+        if !cell::is_quoted(field) {
+            return Ok(false);
+        }
+        self.rests_on_quotes |= self.reading.style.kind == Kind::Text;
+        Ok(file.has_bare_fields()? && file.sets_apart(field))
+    }
+
     /// The error for a value that does not suit the column.
-    fn stray(&self, text: &str) -> Error {
-        let (name, Style { kind, unit, point, .. }) = (self.name, self.style);
+    fn stray(&self, text: &str, tile: &Tile<'_>, row: usize) -> Error {
+        let (name, Style { kind, unit, point, .. }) = (self.name, self.reading.style.clone());
         let shown = match text.char_indices().nth(40) {
             Some((cut, _)) => format!("{:?}...", &text[..cut]),
             None => format!("{text:?}"),
         };
         let spelled = Spelled::new(text);
         let reads = |point| spelled.value(point, &mut String::new()).is_some();
-        let is_number = kind == Kind::Number && (reads(b'.') || reads(b','));
+        let is_number = kind == Kind::Number && unit != CLOCK && (reads(b'.') || reads(b','));
         let (others, help) = match (point, unit) {
             _ if !is_number => (
-                plural(if kind == Kind::Text { Kind::Number } else { kind }).to_owned(),
+                match kind {
+                    Kind::Number if unit == CLOCK => "times of day".to_owned(),
+                    _ => (if kind == Kind::Text { Kind::Number } else { kind }).plural().to_owned(),
+                },
                 format!(
                     "correct it; if it marks a gap, pass --na {shown}; \
-                     if the column holds categories, pass --text {name:?}"
+                     if the column holds categories, pass --text {name:?}{}",
+                    tile.if_not_data(row)
                 ),
             ),
             (point, _) if !reads(point.unwrap_or(b'.')) => (
@@ -264,42 +302,5 @@ impl Subject<'_> {
             _ => format!("`{name}` holds {shown} among {others}"),
         };
         Error::data(problem).help(help).in_column(name)
-    }
-}
-
-/// How often each marker of a gap, other than a blank and `NA`, was met in each column.
-#[derive(Default)]
-pub struct Markers(BTreeMap<usize, BTreeMap<String, u64>>);
-
-impl Markers {
-    fn count(&mut self, column: usize, marker: &str) {
-        let counts = self.0.entry(column).or_default();
-        match counts.get_mut(marker) {
-            Some(count) => *count += 1,
-            None => _ = counts.insert(marker.to_owned(), 1),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn merge(&mut self, other: &Self, combine: impl Fn(u64, u64) -> u64) {
-        for (column, counts) in &other.0 {
-            for (marker, &count) in counts {
-                let total = self.0.entry(*column).or_default().entry(marker.clone()).or_default();
-                *total = combine(*total, count);
-            }
-        }
-    }
-
-    pub fn note(&self, names: &[String]) -> Option<Note> {
-        let each = self.0.iter().flat_map(|(&column, counts)| {
-            counts.iter().map(move |(marker, &count)| {
-                format!("{marker:?} in {} of `{}`", words::counted(count, "row"), names[column])
-            })
-        });
-        let message = format!("Read as missing: {}.", words::list(each));
-        (!self.is_empty()).then(|| Note::new("missing_markers", message))
     }
 }

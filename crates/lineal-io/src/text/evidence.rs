@@ -1,194 +1,238 @@
-//! What the values of a column say about its kind and its conventions.
+//! What the values of a column say about it. Nothing here depends on the order of the rows.
 
 use lineal::source::Kind;
-use lineal::source::dates::{USUAL_CENTURY, Written};
+use lineal::source::dates::{DateOrder, Written};
 
-use super::cell::{self, Spelled};
-use crate::DateOrder;
+use super::spelling::{Dated, Digits, ORDERS, Spelling, measure_unit};
 
-/// How many distinct values are told apart.
+/// How many distinct values of each class are told apart.
 const VARIETY: usize = 16;
 
-/// A value that can be read in two ways, and where it stands: its file, part and row.
+/// Where a value stands: its file, its part and its row there.
+pub type At = (usize, usize, usize);
+
+/// All the values of one spelling.
 #[derive(Clone)]
-pub struct Doubt {
-    pub text: String,
-    pub at: (usize, usize, usize),
-}
-
-#[derive(Default)]
-pub struct Evidence {
-    numbers: Tally,
-    dates: Tally,
-    truths: Tally,
-    words: Tally,
-    /// How many numbers can be read only with a decimal point, and only with a decimal comma.
-    pub points: u64,
-    pub commas: u64,
-    /// The first number like `1.234` and the first like `1,234`.
-    pub doubtful_point: Option<Doubt>,
-    pub doubtful_comma: Option<Doubt>,
-    units: Vec<(&'static str, u64)>,
-    has_times: bool,
-    /// How many dates cannot be read day first, month first and year first.
-    misfits: [u64; 3],
-    /// Whether any date's order is not plain.
-    pub has_numeric_dates: bool,
-    /// The first date that the order would change.
-    pub doubtful_date: Option<Doubt>,
-}
-
-#[derive(Default)]
-struct Tally {
+pub struct Entry {
+    pub spelling: Spelling,
     count: u64,
-    distinct: Vec<Box<str>>,
+    /// The first of them.
+    pub example: String,
+    pub at: At,
 }
 
-impl Tally {
-    fn add(&mut self, text: &str) {
-        self.count += 1;
-        if self.distinct.len() < VARIETY && !self.distinct.iter().any(|seen| **seen == *text) {
-            self.distinct.push(text.into());
-        }
+#[derive(Clone, Default)]
+pub struct Evidence {
+    entries: Vec<Entry>,
+    /// Some distinct values of each [`Class`].
+    distinct: [Vec<Box<str>>; 5],
+    /// For each of [`ORDERS`], a bit for each two-digit year.
+    short_years: [u128; 3],
+    /// The units of the measures. More than two are not told apart.
+    measure_units: Vec<Box<str>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    Truth,
+    Date,
+    Number,
+    Word,
+    Marker,
+}
+
+fn class(spelling: Spelling) -> Option<Class> {
+    match spelling {
+        Spelling::Gap => None,
+        Spelling::Marker => Some(Class::Marker),
+        Spelling::Word { .. } => Some(Class::Word),
+        Spelling::Truth => Some(Class::Truth),
+        Spelling::Number(_) => Some(Class::Number),
+        Spelling::Date(_) => Some(Class::Date),
     }
 }
 
-/// Whether this is a number, a date or a truth value, under any convention.
-pub fn is_value(text: &str) -> bool {
-    let is_number = || {
-        let spelled = Spelled::new(text);
-        [b'.', b','].into_iter().any(|point| spelled.value(point, &mut String::new()).is_some())
-    };
-    fast_float2::parse::<f64, _>(text).is_ok_and(f64::is_finite)
-        || is_number()
-        || cell::truth(text).is_some()
-        || Written::parse(text).is_some()
+fn remember(seen: &mut Vec<Box<str>>, text: &str, most: usize) {
+    if seen.len() < most && !seen.iter().any(|other| **other == *text) {
+        seen.push(text.into());
+    }
+}
+
+/// The choice with the most votes. Ties go to the least, wherever the votes were cast.
+fn commonest<T: Copy + Ord>(votes: impl Iterator<Item = (T, u64)> + Clone) -> Option<T> {
+    let total = |choice: T| votes.clone().filter(|vote| vote.0 == choice).map(|vote| vote.1).sum();
+    let rank = |&choice: &T| -> (u64, _) { (total(choice), std::cmp::Reverse(choice)) };
+    votes.clone().map(|vote| vote.0).max_by_key(rank)
 }
 
 impl Evidence {
-    /// Takes account of a trimmed value. `scratch` saves an allocation.
-    pub fn add(&mut self, text: &str, at: (usize, usize, usize), scratch: &mut String) {
-        let doubt = || Doubt { text: text.to_owned(), at };
-        if text.is_empty() {
-            return;
+    /// Takes account of a value, which has a `count` of 0 if it has been counted before.
+    #[inline]
+    pub fn add(&mut self, spelling: Spelling, text: &str, at: At, count: u64) {
+        match self.entries.iter_mut().find(|entry| entry.spelling == spelling) {
+            Some(entry) => entry.count += count,
+            None => self.entries.push(Entry { spelling, count, example: text.to_owned(), at }),
         }
-        if self.add_number(text, doubt, scratch) {
-            self.numbers.add(text);
-        } else if cell::truth(text).is_some() {
-            self.truths.add(text);
-        } else if self.add_date(text, doubt) {
-            self.dates.add(text);
-        } else if !cell::is_marker(text) {
-            self.words.add(text);
+        if let Some(class) = class(spelling) {
+            remember(&mut self.distinct[class as usize], text, VARIETY);
         }
-    }
-
-    fn add_number(&mut self, text: &str, doubt: impl Fn() -> Doubt, scratch: &mut String) -> bool {
-        if text.strip_prefix('-').unwrap_or(text).bytes().all(|byte| byte.is_ascii_digit())
-            && text != "-"
-        {
-            self.add_unit("");
-            return true;
-        }
-        let spelled = Spelled::new(text);
-        let (has_point, has_comma) = (spelled.has(b'.'), spelled.has(b','));
-        let by_point = spelled.value(b'.', scratch).is_some();
-        if has_point || has_comma {
-            match (by_point, spelled.value(b',', scratch).is_some()) {
-                (true, true) if has_point => _ = self.doubtful_point.get_or_insert_with(doubt),
-                (true, true) => _ = self.doubtful_comma.get_or_insert_with(doubt),
-                (true, false) => self.points += 1,
-                (false, true) => self.commas += 1,
-                (false, false) => return false,
+        match spelling {
+            Spelling::Date(Dated { has_short_year: true, .. }) => {
+                let date = Written::parse(text);
+                for (years, order) in self.short_years.iter_mut().zip(ORDERS) {
+                    *years |=
+                        date.as_ref().and_then(|of| of.short_year(order)).map_or(0, |y| 1 << y);
+                }
             }
-        } else if !by_point {
-            return false;
-        }
-        self.add_unit(spelled.unit);
-        true
-    }
-
-    fn add_unit(&mut self, unit: &'static str) {
-        match self.units.iter_mut().find(|(other, _)| *other == unit) {
-            Some((_, count)) => *count += 1,
-            None => self.units.push((unit, 1)),
+            Spelling::Word { is_measure: true } => {
+                remember(&mut self.measure_units, measure_unit(text).unwrap_or_default(), 2);
+            }
+            _ => {}
         }
     }
 
-    fn add_date(&mut self, text: &str, doubt: impl Fn() -> Doubt) -> bool {
-        let Some(date) = Written::parse(text) else { return false };
-        let mut readings = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd]
-            .map(|order| date.day(order, USUAL_CENTURY));
-        readings[2] = readings[2].filter(|_| date.gap == b'-' || date.is_plain());
-        let Some(first) = readings.iter().flatten().next() else { return false };
-        self.has_times |= date.time.is_some();
-        self.has_numeric_dates |= !date.is_plain();
-        for (misfits, reading) in self.misfits.iter_mut().zip(readings) {
-            *misfits += u64::from(reading.is_none());
+    /// Adds the evidence of later rows.
+    pub fn merge(&mut self, later: Self) {
+        for more in later.entries {
+            match self.entries.iter_mut().find(|entry| entry.spelling == more.spelling) {
+                Some(entry) => entry.count += more.count,
+                None => self.entries.push(more),
+            }
         }
-        if readings.iter().flatten().any(|other| other != first) {
-            self.doubtful_date.get_or_insert_with(doubt);
+        for (seen, more) in self.distinct.iter_mut().zip(later.distinct) {
+            more.iter().for_each(|text| remember(seen, text, VARIETY));
         }
-        true
+        self.short_years.iter_mut().zip(later.short_years).for_each(|(years, more)| *years |= more);
+        later.measure_units.iter().for_each(|unit| remember(&mut self.measure_units, unit, 2));
     }
 
-    /// The kind of the values so far, if there are any.
+    pub fn spellings(&self) -> impl Iterator<Item = Spelling> {
+        self.entries.iter().map(|entry| entry.spelling)
+    }
+
+    pub fn first(&self, spelling: Spelling) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.spelling == spelling)
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = (Digits, &Entry)> + Clone {
+        self.entries.iter().filter_map(|entry| match entry.spelling {
+            Spelling::Number(digits) => Some((digits, entry)),
+            _ => None,
+        })
+    }
+
+    pub fn dates(&self) -> impl Iterator<Item = (Dated, &Entry)> + Clone {
+        self.entries.iter().filter_map(|entry| match entry.spelling {
+            Spelling::Date(dated) => Some((dated, entry)),
+            _ => None,
+        })
+    }
+
+    /// The markers of gaps, as they are spelled.
+    pub fn markers(&self) -> impl Iterator<Item = &str> {
+        self.distinct[Class::Marker as usize].iter().map(|marker| &**marker)
+    }
+
+    /// Some of the words.
+    pub fn words(&self) -> &[Box<str>] {
+        &self.distinct[Class::Word as usize]
+    }
+
+    /// How many values each class has, and how many different ones. `2001-02` is a month only
+    /// among other dates: by itself it is a season, and so a word.
+    fn tallies(&self) -> [(u64, usize); 4] {
+        let mut tallies = [Class::Truth, Class::Date, Class::Number, Class::Word].map(|wanted| {
+            let entries = self.entries.iter().filter(|entry| class(entry.spelling) == Some(wanted));
+            (entries.map(|entry| entry.count).sum(), self.distinct[wanted as usize].len())
+        });
+        if self.dates().all(|(dated, _)| dated.may_be_season) {
+            let (seasons, words) = (std::mem::take(&mut tallies[1]), tallies[3]);
+            tallies[3] = (words.0 + seasons.0, VARIETY.min(words.1 + seasons.1));
+        }
+        tallies
+    }
+
+    /// The kind of the values, if there are any.
     ///
     /// Words make a column text only if they outnumber the other values and are no less varied.
     /// Otherwise they are mistakes, or markers of gaps, and reading them is an error.
     pub fn kind(&self) -> Option<Kind> {
-        let dated = if self.has_times { Kind::DateTime } else { Kind::Date };
-        let kinds =
-            [(Kind::Boolean, &self.truths), (dated, &self.dates), (Kind::Number, &self.numbers)];
-        let (kind, best) = kinds.into_iter().max_by_key(|(_, tally)| tally.count)?;
-        if best.count < self.words.count && best.distinct.len() <= self.words.distinct.len() {
+        let [truths, dates, numbers, words] = self.tallies();
+        let has_times = self.dates().any(|(dated, _)| dated.has_time);
+        let dated = if has_times { Kind::DateTime } else { Kind::Date };
+        let kinds = [(Kind::Boolean, truths), (dated, dates), (Kind::Number, numbers)];
+        let (kind, best) = kinds.into_iter().max_by_key(|(_, tally)| tally.0)?;
+        if best.0 < words.0 && best.1 <= words.1 {
             return Some(Kind::Text);
         }
-        (best.count > 0).then_some(kind)
+        (best.0 > 0).then_some(kind)
     }
 
-    /// Whether more values could hardly change the kind. One word alone may mark gaps in numbers.
-    pub fn knows_kind(&self) -> bool {
-        self.kind().is_some_and(|kind| kind != Kind::Text || self.words.distinct.len() > 1)
+    /// Whether the values are of one class, so that no count is needed to give the kind. One word
+    /// alone may mark the gaps among numbers that are still to come.
+    pub fn shows_kind(&self) -> bool {
+        let tallies = self.tallies();
+        tallies.iter().filter(|tally| tally.0 > 0).count() == 1 && tallies[3].1 != 1
     }
 
-    /// Whether enough numbers show a decimal mark that the rest of a tile need not be looked at.
-    pub fn is_plainly_decimal(&self) -> bool {
-        self.points.max(self.commas) >= 16 && self.numbers.count > 2 * self.words.count
-    }
-
-    /// The decimal mark, if the values show it.
-    pub fn point(&self) -> Option<u8> {
-        (self.points + self.commas > 0).then_some(if self.commas > self.points {
-            b','
-        } else {
-            b'.'
+    /// Whether all the numbers that show a decimal mark or a unit show the same.
+    pub fn numbers_agree(&self) -> bool {
+        self.numbers().all(|(digits, _)| {
+            digits.point.is_none_or(|point| Some(point) == self.point())
+                && digits.unit.is_none_or(|unit| unit == self.unit())
         })
     }
 
-    /// An example and its unit, if the words are many different numbers like `12.5 kg`.
-    pub fn measure(&self) -> Option<(&str, &str)> {
-        fn unit(text: &str) -> Option<&str> {
-            let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic() || c == '°')?);
-            let is_number =
-                is_value(number.trim_end()) && Written::parse(number.trim_end()).is_none();
-            (is_number && unit.chars().count() <= 6).then_some(unit)
-        }
-        let words = &self.words.distinct;
-        let first = words.first().filter(|_| words.len() == VARIETY)?;
-        let shared = unit(first)?;
-        words.iter().all(|word| unit(word) == Some(shared)).then_some((first, shared))
+    /// The decimal mark that most values show.
+    pub fn point(&self) -> Option<u8> {
+        let votes = self.numbers().filter_map(|(of, entry)| Some((of.point? == b',', entry.count)));
+        commonest(votes).map(|is_comma| if is_comma { b',' } else { b'.' })
     }
 
-    /// The currency or percent sign that most values have, or nothing.
+    /// The unit that most values have, or nothing.
     pub fn unit(&self) -> &'static str {
-        self.units.iter().rev().max_by_key(|(_, count)| count).map_or("", |(unit, _)| unit)
+        commonest(self.numbers().filter_map(|(digits, entry)| Some((digits.unit?, entry.count))))
+            .unwrap_or_default()
     }
 
-    /// The order that suits the most dates, and whether no other suits as many.
-    pub fn order(&self) -> (DateOrder, bool) {
-        let orders = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd].into_iter().zip(self.misfits);
-        let (order, fewest) = orders.min_by_key(|&(_, misfits)| misfits).expect("there are three");
-        (order, self.misfits.iter().filter(|&&misfits| misfits == fewest).count() == 1)
+    /// The unit, if all the words are measures that share one.
+    pub fn measure_unit(&self) -> Option<&str> {
+        let [unit] = &self.measure_units[..] else { return None };
+        (!self.spellings().any(|of| of == Spelling::Word { is_measure: false })).then_some(unit)
+    }
+
+    /// Whether the words are too varied to be a few named levels.
+    pub fn has_many_words(&self) -> bool {
+        self.words().len() == VARIETY
+    }
+
+    /// The orders that suit the most of the dates that have this gap.
+    pub fn best_orders(&self, gap: usize) -> Vec<DateOrder> {
+        let dates = self.dates().filter(|(dated, _)| dated.gap == Some(gap));
+        let suited = |order: usize| -> u64 {
+            dates.clone().filter(|(dated, _)| dated.fits[order]).map(|(_, of)| of.count).sum()
+        };
+        let most = (0..3).map(suited).max().filter(|&most| most > 0);
+        (0..3).filter(|&order| Some(suited(order)) == most).map(|order| ORDERS[order]).collect()
+    }
+
+    /// The first year of the run that the two-digit years form, if that shows their century.
+    ///
+    /// The years lie on a circle, which is cut at its one wide gap. Those from 69 on are in the
+    /// 1900s, and carry the others with them.
+    pub fn first_year(&self, order: DateOrder) -> Option<i32> {
+        let bits = self.short_years[order as usize];
+        let years: Vec<i32> = (0..100).filter(|year| bits >> year & 1 == 1).collect();
+        let before = years.last().into_iter().chain(&years);
+        let mut gaps: Vec<_> = years
+            .iter()
+            .zip(before)
+            .map(|(&year, last)| ((year - last + 99) % 100, year))
+            .collect();
+        gaps.sort_unstable();
+        let (widest, first) = gaps.pop()?;
+        let is_plain = widest > 2 * gaps.last().map_or(0, |next| next.0);
+        (is_plain && years.last() >= Some(&super::spelling::DISPUTED_YEARS.end))
+            .then_some(1900 + first)
     }
 }

@@ -1,22 +1,21 @@
 //! Finds the table in a file: its separator, its header, and what stands above it.
 
-use std::borrow::Cow;
-use std::cmp::Ordering;
-
-use lineal::source::{Dictionary, Levels, Place, distinct_names};
+use lineal::source::{Levels, Place};
 use lineal::{Error, Result, words};
 
-use super::evidence::is_value;
+use super::declared::{self, Declared};
+use super::header::Table;
+use super::outline::SHORT_TABLE;
+use super::pattern::{Pattern, without_last_blanks};
 use super::separator::Sample;
-use super::{LONGEST_RECORD, PAD, cell, count_lines, is_line_end, too_long, unclosed_quote};
+use super::{LONGEST_RECORD, PAD, count_lines, escapes, is_line_end, too_long, unclosed_quote};
 use crate::ReadOptions;
 use crate::store::Store;
 
+const BOM: &[u8] = "\u{FEFF}".as_bytes();
 const MOST_COLUMNS: usize = 100_000;
-/// How many records at the end of the sample show which columns hold values.
-const BODY: usize = 20;
-/// The name of a first column that has none.
-const ROW_NAME: &str = "row_name";
+/// How many of the first rows show what a row looks like.
+const PATTERN_ROWS: usize = 20;
 
 pub struct Layout {
     /// A space stands for runs of spaces and tabs.
@@ -31,6 +30,15 @@ pub struct Layout {
     pub start: Vec<u8>,
     /// What is unusual, each to follow the words `Read with`.
     pub remarks: Vec<String>,
+    /// How many rows under the header are not data.
+    pub(super) subheaders: usize,
+    pub(super) pattern: Pattern,
+    /// The codes for gaps that the lines above the table declare.
+    pub(super) declared: Vec<Declared>,
+    /// Whether the first rows make no sense unless a backslash escapes a quote.
+    pub(super) needs_backslashes: bool,
+    /// Their mean length.
+    row_bytes: usize,
 }
 
 impl Layout {
@@ -41,6 +49,11 @@ impl Layout {
             Some(b'\r') => !rest.starts_with(b"\n"),
             last => last == Some(&b'\n'),
         })
+    }
+
+    /// An offset that a short table's rows are sure to start before.
+    pub(super) fn short_end(&self) -> u64 {
+        (self.start.len() + 2 * SHORT_TABLE * self.row_bytes) as u64
     }
 
     /// Infers the layout from the `head` of a file, which `is_whole` if nothing follows it.
@@ -84,12 +97,18 @@ impl Layout {
 
         let table = Table::new(&sample);
         let (first, has_header) = table.top(options);
-        let (top, below) = sample.extent(first);
-        let end = if has_header { below } else { top };
+        let subheaders = if has_header { table.subheaders(first, options) } else { 0 };
+        let body = first + usize::from(has_header) + subheaders..sample.len();
+        let top = sample.extent(first).0;
+        let end = if has_header { sample.extent(body.start - 1).1 } else { top };
         let mut remarks: Vec<String> = separator_name(sample.separator).into_iter().collect();
         if first > 0 {
             let lines = words::counted(count_lines(&text[..top]) - 1, "line");
             remarks.push(format!("{lines} above the table skipped"));
+        }
+        if subheaders > 0 {
+            let rows = words::counted(subheaders as u64, "row");
+            remarks.push(format!("{rows} under the header skipped (--subheader 0 keeps them)"));
         }
         let (names, asides) = table.names(first, has_header, &mut remarks);
         if names.len() == 1 && options.separator.is_none() {
@@ -98,15 +117,37 @@ impl Layout {
         if str::from_utf8(head).is_err_and(|error| error.error_len().is_some()) {
             remarks.push("the encoding Windows-1252".to_owned());
         }
-        let start = head[..head.len().min(end - 1)].to_vec();
+        let above = String::from_utf8_lossy(&text[1..top]).replace("\r\n", "\n");
+        let lines = above.split(['\n', '\r']).zip(1 - u64::from(head.starts_with(BOM))..);
+        let separator = char::from(sample.separator);
+        // A comma stays, as it may be a decimal mark.
+        let spaced =
+            |line: &str| line.replace(separator, if separator == ',' { ", " } else { " " });
+        let declared = lines.flat_map(|(line, at)| declared::in_line(&spaced(line), at)).collect();
+
+        let cells = |record| without_last_blanks(sample.cells(record));
+        let others = (0..body.start).filter(|&record| !has_header || record != first).map(cells);
+        let rows: Vec<Vec<_>> =
+            body.clone().take(PATTERN_ROWS).map(|record| sample.cells(record).collect()).collect();
         Ok(Self {
             separator: sample.separator,
+            pattern: Pattern::new(
+                names.len(),
+                has_header.then(|| cells(first)),
+                others.collect(),
+                &rows,
+            ),
             names,
             has_header,
+            subheaders,
             asides,
             fractions: Vec::new(),
-            start,
+            start: head[..head.len().min(end - 1)].to_vec(),
             remarks,
+            declared,
+            needs_backslashes: (0..sample.len())
+                .any(|record| sample.fields(record).any(escapes::breaks_field)),
+            row_bytes: body.clone().map(length).sum::<usize>().div_ceil(body.len().max(1)),
         })
     }
 }
@@ -132,7 +173,7 @@ fn refuse_other_formats(head: &[u8]) -> Result<()> {
 /// starts, and the separator declared.
 fn preamble(text: &mut [u8], skip: usize) -> (usize, Option<u8>) {
     let (mut start, end) = (1, text.len() - PAD);
-    if text[start..].starts_with("\u{FEFF}".as_bytes()) {
+    if text[start..].starts_with(BOM) {
         text[1..4].copy_from_slice(b"  \n");
         text[0] = b' ';
         start = 4;
@@ -168,237 +209,4 @@ fn separator_name(separator: u8) -> Option<String> {
         other => format!("`{}`", char::from(other).escape_debug()),
     };
     Some(format!("{name} between fields"))
-}
-
-/// A sample, and what its last records show of its columns.
-struct Table<'a> {
-    sample: &'a Sample<'a>,
-    width: usize,
-    /// For each column, whether it holds numbers, dates or truth values.
-    holds_values: Vec<bool>,
-    /// How many columns have anything in them.
-    used: usize,
-}
-
-/// How a record compares with the body of the table.
-#[derive(Default)]
-struct Shape {
-    filled: usize,
-    /// The values and the words that it has in columns of values.
-    values: usize,
-    words: usize,
-}
-
-fn is_word(text: &str) -> bool {
-    !text.is_empty() && !is_value(text) && !cell::is_marker(text)
-}
-
-impl<'a> Table<'a> {
-    fn new(sample: &'a Sample<'a>) -> Self {
-        let width = sample.usual_width().0;
-        let mut counts = vec![(0, 0); width];
-        let body = (0..sample.len()).rev().filter(|&record| sample.width(record) == width);
-        for record in body.take(BODY) {
-            for ((values, words), text) in counts.iter_mut().zip(sample.cells(record)) {
-                if is_value(&text) {
-                    *values += 1;
-                } else if !text.is_empty() && !cell::is_marker(&text) {
-                    *words += 1;
-                }
-            }
-        }
-        let holds_values =
-            counts.iter().map(|&(values, words)| values > 0 && values >= words).collect();
-        let used = counts.iter().filter(|&&counts| counts != (0, 0)).count();
-        Self { sample, width, holds_values, used }
-    }
-
-    fn shape(&self, record: usize) -> Shape {
-        // A header one name short stands over all the columns but that of the row names.
-        let shift = usize::from(self.sample.width(record) + 1 == self.width);
-        let mut shape = Shape::default();
-        for (column, text) in
-            self.sample.cells(record).enumerate().filter(|(_, text)| !text.is_empty())
-        {
-            let holds_values = |column| self.holds_values.get(column) == Some(&true);
-            shape.filled += 1;
-            shape.values += usize::from(holds_values(column) && is_value(&text));
-            shape.words += usize::from(
-                (holds_values(column) || holds_values(column + shift)) && is_word(&text),
-            );
-        }
-        shape
-    }
-
-    /// The record at which the table starts, and whether it is a header.
-    fn top(&self, options: &ReadOptions) -> (usize, bool) {
-        let records = 0..self.sample.len();
-        let fits = |record| self.sample.width(record) == self.width;
-        let is_data = |&record: &usize| {
-            let shape = self.shape(record);
-            fits(record) && shape.values > 0 && shape.words == 0 && 4 * shape.filled > 3 * self.used
-        };
-        let data = records.clone().find(is_data);
-        let above = 0..data.unwrap_or(records.end);
-        let header = match self.holds_values.contains(&true) {
-            true => self.likeliest(above.filter(|&record| self.may_be_header(record))),
-            // In a table of text alone, the header is the first record that is no title.
-            false => {
-                let is_wide = |&record: &usize| self.shape(record).filled >= self.used.min(2);
-                records.clone().filter(is_wide).find(|&record| self.nearly_fits(record)).or(Some(0))
-            }
-        };
-        let has_values = |&record: &usize| fits(record) && self.shape(record).values > 0;
-        let first_row = records.clone().find(has_values).unwrap_or(0);
-        let (first, is_header) = match header {
-            Some(header) => (header, true),
-            None if first_row > 0
-                && fits(first_row - 1)
-                && self.shape(first_row - 1).filled > 1 =>
-            {
-                (0, self.sample.cells(0).all(|text| is_word(&text) || text.is_empty()))
-            }
-            None => (first_row, self.counts_up(first_row)),
-        };
-        match options.skip {
-            Some(_) => (0, options.header.unwrap_or(is_header || first > 0)),
-            None => (first, options.header.unwrap_or(is_header)),
-        }
-    }
-
-    /// Whether a record above the first row of data has names for most columns.
-    fn may_be_header(&self, record: usize) -> bool {
-        let (shape, width) = (self.shape(record), self.sample.width(record));
-        let is_title = shape.filled == 1 && self.used > 1;
-        let has_index =
-            width > 1 && self.sample.cells(record).next().is_some_and(|text| text.is_empty());
-        match width == self.width {
-            true if has_index => {
-                shape.words > 0
-                    || (shape.values == 0 && shape.filled + 1 == width && self.holds_values[0])
-            }
-            true => shape.words > 0 && !is_title,
-            false => {
-                shape.values == 0 && shape.words > 0 && (!is_title || self.has_row_names(record))
-            }
-        }
-    }
-
-    fn nearly_fits(&self, record: usize) -> bool {
-        self.sample.width(record).abs_diff(self.width) <= 1
-    }
-
-    /// The fullest of `records` that has only names, and among equals the first of the last block.
-    fn likeliest(&self, records: impl Iterator<Item = usize>) -> Option<usize> {
-        let rank = |record: usize| {
-            let is_comment = self.sample.cell(record, 0).is_some_and(|text| text.starts_with('#'));
-            let shape = self.shape(record);
-            let is_full = 2 * shape.filled > self.used;
-            let filled = shape.filled.min(self.used);
-            (self.nearly_fits(record), is_full, shape.values == 0, filled, !is_comment)
-        };
-        let follows_gap = |record| self.sample.extent(record - 1).1 < self.sample.extent(record).0;
-        records.reduce(|best, record| {
-            let is_better = match rank(record).cmp(&rank(best)) {
-                Ordering::Equal => follows_gap(record) && self.shape(record).values == 0,
-                order => order.is_gt(),
-            };
-            if is_better { record } else { best }
-        })
-    }
-
-    /// Whether a record of numbers names the columns by year, or 0, 1, 2 as pandas does.
-    fn counts_up(&self, record: usize) -> bool {
-        let integers = |record| -> Vec<Option<i32>> {
-            let values = self.sample.cells(record).filter(|text| is_value(text));
-            values.map(|text| text.parse().ok()).collect()
-        };
-        let (names, below) = (integers(record), integers(record + 1));
-        let is_run = |run: &[Option<i32>]| {
-            run.windows(2).all(|pair| {
-                pair[0]
-                    .and_then(|first| first.checked_add(1))
-                    .is_some_and(|next| pair[1] == Some(next))
-            })
-        };
-        let has_index = self.sample.cells(record).next().is_some_and(|text| text.is_empty());
-        is_run(&names)
-            && match names[..] {
-                [Some(1800..=2200), _, ..] => !matches!(below.first(), Some(Some(1800..=2200))),
-                [Some(0), ..] if has_index => below.first() == Some(&Some(0)),
-                [Some(0), _, _, ..] => below.iter().all(Option::is_none),
-                _ => false,
-            }
-    }
-
-    /// Whether the rows below `header` start with one more field, different in each, as R writes.
-    fn has_row_names(&self, header: usize) -> bool {
-        let rows = header + 1..self.sample.len();
-        let names: Levels = rows.clone().filter_map(|row| self.sample.cells(row).next()).collect();
-        self.sample.width(header) + 1 == self.width
-            && names.len() == rows.len()
-            // Between commas, the extra field could as well come from a decimal comma.
-            && ((self.width > 2 && self.sample.separator != b',') || self.sample.is_quoted(header + 1))
-            && rows.clone().all(|row| self.sample.width(row) >= self.width)
-            && self.is_used(self.width - 1, header + 1)
-    }
-
-    fn is_used(&self, column: usize, from: usize) -> bool {
-        let has_text =
-            |record| self.sample.cell(record, column).is_some_and(|text| !text.is_empty());
-        (from..self.sample.len()).any(has_text)
-    }
-
-    /// The names of the columns, and the columns that stand aside.
-    fn names(
-        &self,
-        first: usize,
-        has_header: bool,
-        remarks: &mut Vec<String>,
-    ) -> (Levels, Vec<usize>) {
-        let mut given: Vec<Cow<'_, str>> = match has_header {
-            true => self.sample.cells(first).collect(),
-            false => vec!["".into(); self.sample.width(first)],
-        };
-        // NumPy writes its header as a comment.
-        if self.sample.separator == b' ' && given.len() == self.width + 1 && given[0] == "#" {
-            given.remove(0);
-        } else if let Some(name) =
-            given[0].strip_prefix("# ").filter(|_| self.holds_values.iter().all(|&v| v))
-        {
-            given[0] = name.to_owned().into();
-        }
-        if has_header && self.has_row_names(first) {
-            given.insert(0, "".into());
-        }
-        let body = first + usize::from(has_header);
-        let is_void = |column: usize, name: &str| name.is_empty() && !self.is_used(column, body);
-        while given.len() > 1 && is_void(given.len() - 1, &given[given.len() - 1]) {
-            given.pop();
-        }
-        let mut asides: Vec<usize> =
-            (0..given.len()).filter(|&column| is_void(column, &given[column])).collect();
-        if has_header
-            && given.len() > 1
-            && !asides.contains(&0)
-            && ["", "Unnamed: 0"].contains(&&*given[0])
-        {
-            remarks.push("row names in the first column".to_owned());
-            asides.push(0);
-            if given[0].is_empty() {
-                given[0] = ROW_NAME.into();
-            }
-        }
-        let given: Vec<_> = given.iter().map(|name| Dictionary::canonical(name)).collect();
-        let names = distinct_names(&given);
-        let is_new = |&column: &usize| names[column] != given[column] && !asides.contains(&column);
-        let renamed: Vec<&String> =
-            (0..names.len()).filter(is_new).map(|column| &names[column]).collect();
-        if !has_header {
-            remarks.push("no header, so the columns are x1, x2, ...".to_owned());
-        } else if !renamed.is_empty() {
-            remarks.push(format!("blank or repeated names changed to {}", words::names(renamed)));
-        }
-        (names.iter().collect(), asides)
-    }
 }

@@ -1,32 +1,45 @@
 //! Delimited text.
 //!
-//! How a file is read is settled before any model sees it: `layout` finds the separator and the
-//! header, and `survey` what each column holds. Then `parts` cuts the text between records,
-//! `index` finds their fields, and `decode` reads them, through `digits` where they are plain.
+//! `layout` finds the separator and the header, `survey` what each column holds, and `outline` the
+//! lines that are not rows. `parts` cuts the text between records, `index` finds their fields, and
+//! `decode` reads them, through `digits` where they are plain.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub mod cell;
+mod census;
+mod declared;
 mod decode;
 mod digits;
+mod escapes;
 mod evidence;
 mod file;
+mod header;
 mod index;
 mod layout;
+mod markers;
+mod outline;
 mod parts;
+mod pattern;
 mod quotes;
+mod remarks;
 mod rows;
 mod separator;
+mod spelling;
+mod style;
 mod survey;
 mod totals;
 
-pub use decode::{Decoder, Markers};
+pub use decode::Decoder;
 pub use digits::STRIPE_ROWS;
 pub use file::TextFile;
 pub use index::Records;
+pub use markers::Markers;
 pub use parts::{Buffer, Claim, Cursor};
 pub use rows::Tile;
-pub use survey::{Style, Survey};
+pub use spelling::{CLOCK, Spelling};
+pub use style::Style;
+pub use survey::Survey;
 
 /// The problem of a file that has no text.
 pub const EMPTY: &str = "the file is empty";

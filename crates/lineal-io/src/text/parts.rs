@@ -48,6 +48,10 @@ pub struct Cursor<'a> {
     /// The text, if it can only be read in order.
     stream: Option<Box<dyn Read + Send>>,
     part: usize,
+    /// Where the text ends, as far as it is read.
+    end: u64,
+    /// The file's revisions when the reading began.
+    revisions: usize,
     /// What the last part dealt will leave over; nothing once the file has ended.
     leftover: Option<Receiver<Vec<u8>>>,
 }
@@ -57,6 +61,7 @@ pub struct Claim<'a> {
     pub file: &'a TextFile,
     pub(super) part: usize,
     length: usize,
+    revisions: usize,
     /// Where the stretch is, unless it is in the buffer already.
     source: Option<Handle>,
     carried: Receiver<Vec<u8>>,
@@ -69,39 +74,42 @@ fn offset(file: &TextFile, part: usize) -> u64 {
 }
 
 impl<'a> Cursor<'a> {
-    /// Starts at `part`, whose first record begins `carried` bytes before its stretch.
-    pub(super) fn new(file: &'a TextFile, part: usize, carried: usize) -> Result<Self> {
-        let handle = file.store.open()?;
-        let mut start = vec![0; carried];
-        let stream = (file.packing.stream(&handle, offset(file, part) - carried as u64))
+    /// Starts at `part`, whose first record begins `carried` bytes before its stretch, and stops
+    /// at `end`.
+    pub(super) fn new(
+        file: &'a TextFile,
+        part: usize,
+        carried: usize,
+        end: Option<u64>,
+    ) -> Result<Self> {
+        let (revisions, handle) = (file.revisions(), file.store.open()?);
+        let (mut start, is_plain) = (vec![0; carried], file.is_plain());
+        let stream = (file.stream(&handle, offset(file, part) - carried as u64))
             .and_then(|mut stream| stream.read_exact(&mut start).map(|()| stream))
             .map_err(|error| file.packing.failure(&file.store, error))?;
         let (sender, leftover) = sync_channel(1);
         let _ = sender.send(start);
-        let stream = (!file.packing.is_plain()).then_some(stream);
-        Ok(Self { file, handle, stream, part, leftover: Some(leftover) })
+        let end = end.unwrap_or(if is_plain { handle.len } else { u64::MAX });
+        let stream = (!is_plain).then_some(stream);
+        Ok(Self { file, handle, stream, part, end, revisions, leftover: Some(leftover) })
     }
 
     /// Claims the next part, which must then be loaded into the same `buffer`.
     pub fn claim(&mut self, buffer: &mut Buffer) -> Result<Option<Claim<'a>>> {
         let Some(carried) = self.leftover.take() else { return Ok(None) };
         let (file, part) = (self.file, self.part);
-        let (length, is_last) = match &mut self.stream {
-            Some(stream) => {
-                let length = fill(stream, buffer.stretch(file.part_bytes));
-                self.handle.check_unchanged()?;
-                let length = length.map_err(|error| file.packing.failure(&file.store, error))?;
-                (length, length < file.part_bytes)
-            }
-            None => {
-                let left = self.handle.len.saturating_sub(offset(file, part));
-                (left.min(file.part_bytes as u64) as usize, left <= file.part_bytes as u64)
-            }
-        };
+        let left = self.end.saturating_sub(offset(file, part));
+        let mut length = left.min(file.part_bytes as u64) as usize;
+        if let Some(stream) = &mut self.stream {
+            let filled = fill(stream, buffer.stretch(length));
+            self.handle.check_unchanged()?;
+            length = filled.map_err(|error| file.packing.failure(&file.store, error))?;
+        }
+        let is_last = length < file.part_bytes || left == length as u64;
         let (next, leftover) = (!is_last).then(|| sync_channel(1)).unzip();
         (self.part, self.leftover) = (part + 1, leftover);
         let source = self.stream.is_none().then(|| self.handle.clone());
-        Ok(Some(Claim { file, part, length, source, carried, next }))
+        Ok(Some(Claim { file, part, length, revisions: self.revisions, source, carried, next }))
     }
 }
 
@@ -156,6 +164,9 @@ impl<'a> Claim<'a> {
             part,
             bytes,
             range: start..cut,
+            end,
+            first_offset: offset(file, part) - carried.len() as u64,
+            revisions: self.revisions,
             carried: carried.len(),
             is_last: self.next.is_none(),
             fault: None,

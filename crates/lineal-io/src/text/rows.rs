@@ -1,7 +1,6 @@
-//! Tells the rows of a part from its blank lines, its totals and its faults.
+//! Hands over the rows of a part, and stops at its first fault.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
 
 use lineal::source::Place;
 use lineal::{Error, Result, words};
@@ -9,9 +8,10 @@ use lineal::{Error, Result, words};
 use super::digits::Stripe;
 use super::file::Extent;
 use super::index::Line;
-use super::totals::Tail;
+use super::outline::Outline;
+use super::pattern::Record;
 use super::{
-    LONGEST_RECORD, Records, TextFile, cell, count_lines, is_line_end, quotes, too_long,
+    LONGEST_RECORD, Records, TextFile, count_lines, escapes, is_line_end, quotes, too_long,
     unclosed_quote,
 };
 
@@ -23,6 +23,12 @@ pub struct Text<'a> {
     pub(super) part: usize,
     pub(super) bytes: &'a [u8],
     pub(super) range: Range<usize>,
+    /// Where the start of the next record ends.
+    pub(super) end: usize,
+    /// Where in the file's text the first record starts.
+    pub(super) first_offset: u64,
+    /// The file's revisions when the reading began.
+    pub(super) revisions: usize,
     pub(super) carried: usize,
     pub(super) is_last: bool,
     /// What is wrong with the record that follows them.
@@ -37,29 +43,20 @@ impl Text<'_> {
         mut take: impl FnMut(&Tile<'_>) -> Result<bool>,
     ) -> Result<bool> {
         let (mut at, mut rows, mut is_regular) = (self.range.start, 0, true);
+        let is_short = self.offset(self.range.end) <= self.file.layout.short_end();
+        if (is_short && self.file.totals.is_none()) || self.fault.is_some() {
+            self.outline()?;
+        }
         while at < self.range.end {
-            let mut index = |rows| {
-                records.index(self.bytes, at..self.range.end, self.file.layout.separator, rows)
-            };
-            let next = index(ROWS_PER_TILE);
-            // Totals and the notes under them must come in one tile.
-            let leaves_few =
-                self.is_last && (1..(next - at) / 8).contains(&(self.range.end - next));
-            at = if leaves_few && !self.only_blanks_from(next) {
-                index(ROWS_PER_TILE / 2)
-            } else {
-                next
-            };
+            let start = at;
+            at = self.index(records, start);
             let found = records.lines.len();
-            if self.is_last && self.only_blanks_from(at) {
-                self.drop_totals(records, self.part == 0 && rows == 0);
-            }
-            let fault = self.keep_rows(records);
+            let fault = self.keep_rows(records, start..at)?;
             is_regular &= records.lines.len() == found && !records.has_gaps && !records.has_breaks;
             if !records.lines.is_empty() && !take(&Tile { part: self, records, first_row: rows })? {
                 return Ok(false);
             }
-            fault?;
+            fault.map_or(Ok(()), Err)?;
             rows += records.lines.len();
         }
         if let Some(fault) = self.fault {
@@ -77,92 +74,102 @@ impl Text<'_> {
         self.file.record(self.part, extent);
     }
 
-    /// Drops blank records, and everything from the first faulty one on.
-    fn keep_rows(&self, records: &mut Records) -> Result<()> {
-        let width = self.file.layout.names.len();
-        let is_suspect = records.has_breaks && records.has_odd_quotes;
-        let is_plain = |line: &Line| {
-            let first = records.marks[line.first as usize] as usize + 1;
-            (line.width() == width) & self.has_content(&self.bytes[first..=first])
+    /// Finds the records of the tile that starts at `position`, and returns where the next does.
+    pub(super) fn index(&self, records: &mut Records, position: usize) -> usize {
+        records.index(
+            self.bytes,
+            position..self.range.end,
+            self.file.layout.separator,
+            ROWS_PER_TILE,
+        )
+    }
+
+    /// Where a position of the part is in the file's text.
+    pub(super) fn offset(&self, position: usize) -> u64 {
+        self.first_offset + (position - self.range.start) as u64
+    }
+
+    /// The file's outline, unless it overturns what this reading began with.
+    fn outline(&self) -> Result<&Outline> {
+        let outline = self.file.outline()?;
+        if self.file.revisions() == self.revisions { Ok(outline) } else { Err(self.file.revised()) }
+    }
+
+    /// Drops the records of the tile `within` that are not rows, and everything from the first
+    /// faulty one on. Returns that fault.
+    fn keep_rows(&self, records: &mut Records, within: Range<usize>) -> Result<Option<Error>> {
+        let (pattern, bytes) = (&self.file.layout.pattern, self.bytes);
+        let has_escapes = records.has_odd_quotes && escapes::has_escape(&bytes[within.clone()]);
+        let is_suspect = records.has_breaks || has_escapes || within.len() > LONGEST_RECORD;
+        let record = |line| Record { text: bytes, records, line };
+        let is_row = |&line: &Line| {
+            pattern.is_plainly_row(bytes, &records.marks, line)
+                || (!record(line).is_blank() && pattern.is_row(record(line)))
         };
-        if !is_suspect && self.range.len() <= LONGEST_RECORD && records.lines.iter().all(is_plain) {
-            return Ok(());
+        let offsets = self.offset(within.start)..self.offset(within.end);
+        let has_others = self.file.known_outline().is_some_and(|of| of.leaves_out_any(offsets));
+        if !is_suspect && !has_others && records.lines.iter().all(is_row) {
+            return Ok(None);
         }
-        let mut lines = std::mem::take(&mut records.lines);
-        let mut outcome = Ok(());
-        lines.retain(|&line| {
-            let span = records.span(line, 0..line.width());
-            let is_usual = line.width() == width
-                && span.len() <= LONGEST_RECORD
-                && self.has_content(&self.bytes[span.clone()]);
-            outcome.is_ok()
-                && (is_usual && !is_suspect
-                    || self.is_row(records, line).unwrap_or_else(|error| {
-                        outcome = Err(error.at(self.place(span.start)));
-                        false
-                    }))
-        });
-        records.lines = lines;
-        outcome
+        let is_usual = |&line: &Line| record(line).is_blank() || is_row(&line);
+        let needs_outline = has_others || has_escapes || !records.lines.iter().all(is_usual);
+        let outline = needs_outline.then(|| self.outline()).transpose()?;
+        let (mut kept, mut fault) = (Vec::with_capacity(records.lines.len()), None);
+        for record in records.lines.iter().map(|&line| record(line)) {
+            let start = record.span().start;
+            if record.is_blank() || outline.is_some_and(|of| of.leaves_out(self.offset(start))) {
+                continue;
+            }
+            if let Err(error) = self.check_row(record) {
+                fault = Some(error.at(self.place(start)));
+                break;
+            }
+            kept.push(record.line);
+        }
+        records.lines = kept;
+        Ok(fault)
     }
 
-    /// Whether a record plainly holds something. This looks no further than its first value.
-    #[inline(always)]
-    fn has_content(&self, record: &[u8]) -> bool {
-        record.iter().any(|&byte| byte > b'"' && byte != self.file.layout.separator)
-    }
-
-    /// Whether an unusual record is a row, and not a blank line or one of bare separators.
-    fn is_row(&self, records: &Records, line: Line) -> Result<bool> {
-        let (layout, fields) = (&self.file.layout, || records.fields(self.bytes, line));
+    fn check_row(&self, record: Record<'_>) -> Result<()> {
+        let layout = &self.file.layout;
         let width = layout.names.len();
-        if records.span(line, 0..line.width()).len() > LONGEST_RECORD {
+        if record.span().len() > LONGEST_RECORD {
             return Err(too_long());
         }
-        // A quote left open swallows the rows up to the next quote, which then has text after it.
-        let swallows = |(inner, rest): (&[u8], &[u8])| {
+        // A quote left open runs on to the next quote, which then has text after it.
+        let runs_on = |(inner, rest): (&[u8], &[u8])| {
             !rest.trim_ascii().is_empty() && inner.iter().copied().any(is_line_end)
         };
-        if records.has_breaks && fields().filter_map(quotes::split_quoted).any(swallows) {
+        if record.records.has_breaks
+            && record.fields().filter_map(quotes::split_quoted).any(runs_on)
+        {
             return Err(unclosed_quote());
         }
-        // A lone `""` is how a table of one column writes a gap.
-        let is_empty = |field: &[u8]| match field.trim_ascii() {
-            b"" | b"\x1A" => true,
-            other => other == b"\"\"" && line.width() > 1,
-        };
-        if fields().all(is_empty) {
-            return Ok(false);
+        if record.records.has_breaks
+            && self.file.quotes.is_none()
+            && layout.pattern.swallows_rows(record, layout.separator)
+        {
+            return Err(Error::data("a quote in this row closes only in a later one, and would swallow the rows between")
+                .help("write out the values that ditto marks stand for; if it is one field, pass --quotes double"));
         }
-        if line.width() >= width && fields().skip(width).all(cell::is_blank) {
-            return Ok(true);
+        if record.has_width(width) {
+            return Ok(());
         }
         let standard = if layout.has_header { "the header" } else { "the first row" };
-        let found = words::counted(line.width() as u64, "field");
-        let help = match line.width() > width {
+        let found = words::counted(record.line.width() as u64, "field");
+        let help = match record.line.width() > width {
             true => "put quotes round any value that holds the separator, or set --separator",
             false => "complete or remove the row; a missing value is an empty field",
         };
+        let help = format!("{help}{}", self.if_below_table(record.span().start));
         Err(Error::data(format!("this row has {found}, but {standard} has {width}")).help(help))
     }
 
-    fn only_blanks_from(&self, position: usize) -> bool {
-        let is_blank =
-            |&byte: &u8| byte.is_ascii_whitespace() || byte == self.file.layout.separator;
-        self.bytes[position..self.range.end].iter().all(is_blank)
-    }
-
-    fn drop_totals(&self, records: &mut Records, is_whole_file: bool) {
-        let tail = Tail { bytes: self.bytes, records, is_whole_file };
-        let first = match self.file.totals {
-            Some(false) => None,
-            Some(true) => tail.first_summary().or_else(|| tail.last_filled()),
-            None => tail.first_summary(),
-        };
-        if let Some(first) = first {
-            records.lines.truncate(first);
-            self.file.has_totals.store(true, Ordering::Relaxed);
-        }
+    /// The way on if the line at `position` is the first below the table.
+    fn if_below_table(&self, position: usize) -> String {
+        let line = self.place(position).line.filter(|&line| line > 2);
+        line.map(|line| format!("; if the table ends above it, pass --last-line {}", line - 1))
+            .unwrap_or_default()
     }
 
     fn place(&self, position: usize) -> Place {
@@ -189,6 +196,10 @@ impl<'a> Tile<'a> {
         self.part.part
     }
 
+    pub fn file(&self) -> &'a TextFile {
+        self.part.file
+    }
+
     /// Some consecutive fields of a row, as they stand in the file.
     #[inline(always)]
     pub fn fields(&self, row: usize, columns: Range<usize>) -> &'a [u8] {
@@ -206,11 +217,34 @@ impl<'a> Tile<'a> {
         Stripe { text: self.part.bytes, marks: &marks[column..], lines: &lines[rows], point }
     }
 
-    pub fn is_utf8(&self) -> bool {
+    fn text(&self) -> &'a [u8] {
         let (first, last) = (self.records.lines[0], self.records.lines[self.rows() - 1]);
-        let all =
-            self.records.span(first, 0..1).start..self.records.span(last, 0..last.width()).end;
-        str::from_utf8(&self.part.bytes[all]).is_ok()
+        let end = self.records.span(last, 0..last.width()).end;
+        &self.part.bytes[self.records.span(first, 0..1).start..end]
+    }
+
+    pub fn is_utf8(&self) -> bool {
+        str::from_utf8(self.text()).is_ok()
+    }
+
+    /// Whether it may have a comma that separates no fields.
+    pub(super) fn has_commas_in_fields(&self) -> bool {
+        let between = self.records.lines.iter().map(|line| line.width() - 1);
+        let expected = if self.file().layout.separator == b',' { between.sum() } else { 0 };
+        memchr::memchr_iter(b',', self.text()).count() > expected
+    }
+
+    /// The way on if a row that has a word among its numbers is no data at all.
+    pub(super) fn if_not_data(&self, row: usize) -> String {
+        let (layout, line) = (&self.file().layout, self.records.lines[row]);
+        let record = Record { text: self.part.bytes, records: self.records, line };
+        match self.first_row + row {
+            0 if self.part() == 0 && layout.has_header => {
+                format!("; if this row gives units, pass --subheader {}", layout.subheaders + 1)
+            }
+            _ if layout.pattern.has_values(record) => String::new(),
+            _ => self.part.if_below_table(record.span().start),
+        }
     }
 
     pub fn place(&self, row: usize) -> Place {

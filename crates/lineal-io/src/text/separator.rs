@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::evidence::is_value;
+use super::spelling::is_value;
 use super::{PAD, Records, cell};
 
 /// How many records are looked at.
@@ -128,10 +128,12 @@ impl<'a> Sample<'a> {
 
     pub fn cell(&self, record: usize, column: usize) -> Option<Cow<'_, str>> {
         let line = *self.records.lines.get(record).filter(|_| column < self.width(record))?;
-        Some(match cell::text(&self.text[self.records.span(line, column..column + 1)]) {
-            Cow::Borrowed(text) => cell::trim(text).into(),
-            Cow::Owned(text) => cell::trim(&text).to_owned().into(),
-        })
+        Some(cell::trimmed(&self.text[self.records.span(line, column..column + 1)]))
+    }
+
+    /// The fields of a record, as they stand in the file.
+    pub fn fields(&self, record: usize) -> impl Iterator<Item = &[u8]> {
+        self.records.fields(self.text, self.records.lines[record])
     }
 
     /// Whether there is such a record, and it starts with a quote.

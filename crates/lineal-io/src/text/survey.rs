@@ -1,63 +1,68 @@
-//! Settles what each column holds, looking as far into the files as that takes.
+//! Settles what each column holds, so that the outcome is what all the rows would give.
+//!
+//! The first rows nearly always settle it, and the reading starts on their word. A value of a new
+//! spelling is brought here. If it could change a style, every row is looked at; and if a style
+//! does change, the survey counts a revision, and the work that used it starts again.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use lineal::source::{Field, Kind, Levels, Missing};
-use lineal::{Error, Note, Result, words};
+use lineal::source::{Field, Kind, Unit};
+use lineal::{Error, Note, Result};
 
-use super::cell;
-use super::evidence::{Doubt, Evidence};
-use super::{Buffer, Records, TextFile, Tile};
+use super::TextFile;
+use super::census::Census;
+use super::declared::Declared;
+use super::remarks;
+use super::spelling::{Digits, Spelling};
+use super::style::{Case, Open, Style};
+use crate::ReadOptions;
 use crate::input::lock;
-use crate::{DateOrder, ReadOptions};
-
-/// Files may each skip another number of lines.
-const MOST_REMARKS: usize = 8;
-
-/// How the values of a column are written.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Style {
-    pub kind: Kind,
-    /// The decimal mark. In a column of integers it stays open until a value needs it.
-    pub point: Option<u8>,
-    pub unit: &'static str,
-    pub order: DateOrder,
-}
 
 /// The columns of files that have the same separator, and so are taken to share conventions.
 pub struct Survey {
     files: Vec<Arc<TextFile>>,
     options: ReadOptions,
     state: Mutex<State>,
+    revisions: AtomicUsize,
 }
 
 #[derive(Default)]
 struct State {
-    names: Levels,
-    columns: Vec<Findings>,
-    tiles_seen: usize,
-    is_complete: bool,
-    /// Whether any column of the first tile shows a decimal point, and a decimal comma.
-    has_points: bool,
-    has_commas: bool,
+    census: Census,
+    /// For each of its columns, what others know of it.
+    promises: Vec<Promise>,
+    /// The last column to be revised.
+    revised: String,
 }
 
 #[derive(Default)]
-struct Findings {
-    evidence: Evidence,
-    is_settled: bool,
-    /// The style, once it has been asked for.
+struct Promise {
+    /// The style that some work relies on.
     style: Option<Style>,
+    fitted: Option<Field>,
+}
+
+/// A column's style, and what a reader needs to know when to ask again.
+#[derive(Default)]
+pub struct Reading {
+    pub style: Style,
+    /// The spellings that have nothing more to tell.
+    pub familiar: Vec<Spelling>,
+    /// Whether it is known to have marks between thousands, or is no column of numbers.
+    pub is_grouped: bool,
+    /// Whether a comma within any field of the file could change it.
+    pub is_provisional: bool,
 }
 
 impl Survey {
     pub fn new(first: Arc<TextFile>, options: &ReadOptions) -> Self {
-        Self { files: vec![first], options: options.clone(), state: Mutex::default() }
+        let (files, options) = (vec![first], options.clone());
+        Self { files, options, state: Mutex::default(), revisions: 0.into() }
     }
 
     pub fn covers(&self, file: &TextFile) -> bool {
-        file.layout.separator == self.separator()
+        file.layout.separator == self.first().layout.separator
     }
 
     pub fn add(&mut self, file: Arc<TextFile>) {
@@ -68,244 +73,199 @@ impl Survey {
         &self.files[0]
     }
 
-    fn separator(&self) -> u8 {
-        self.first().layout.separator
-    }
-
     pub fn is_row_name(&self, name: &str) -> bool {
         let layout = &self.first().layout;
         layout.names.find(name).is_some_and(|column| layout.asides.contains(&(column as usize)))
     }
 
-    /// What a column holds, unless it has no values.
-    pub fn field(&self, name: &str) -> Result<Option<Field>> {
-        let style = self.style(name)?;
-        let mut state = lock(&self.state);
-        let has_values = state.column(name).evidence.kind().is_some() || style.kind == Kind::Text;
-        Ok(has_values.then(|| Field { is_row_name: self.is_row_name(name), ..style.kind.into() }))
+    /// How often a style that was relied on has changed.
+    pub fn revisions(&self) -> usize {
+        self.revisions.load(Ordering::Relaxed)
     }
 
-    /// How a column is written. Its decimal mark is open only if no value so far has needed one.
-    pub fn style(&self, name: &str) -> Result<Style> {
-        self.settle(name, |evidence| {
-            let is_integers =
-                evidence.doubtful_point.is_none() && evidence.doubtful_comma.is_none();
-            evidence.kind() == Some(Kind::Number) && is_integers
-        })
-    }
-
-    /// The decimal mark of a column.
-    pub fn point(&self, name: &str) -> Result<u8> {
-        Ok(self.settle(name, |_| false)?.point.unwrap_or(b'.'))
-    }
-
-    /// Reads on until the column is settled, or is known `well_enough`.
-    fn settle(&self, name: &str, well_enough: impl Fn(&Evidence) -> bool) -> Result<Style> {
-        let state = &mut *lock(&self.state);
-        let is_text = self.options.text.iter().any(|other| other == name);
-        let column = state.position(name);
-        let is_done = |state: &State| {
-            let findings = &state.columns[column];
-            state.is_complete || findings.is_settled || well_enough(&findings.evidence)
-        };
-        if !is_done(state) && !is_text {
-            self.look_further(state, is_done)?;
-        }
-        let evidence = &state.columns[column].evidence;
-        let kind = if is_text { Kind::Text } else { evidence.kind().unwrap_or_default() };
-        if let Some((example, unit)) = evidence.measure().filter(|_| kind == Kind::Text && !is_text)
-        {
-            let help = format!(
-                "remove the `{unit}` to use them as numbers, or pass --text {name:?} to use them as categories"
-            );
-            let problem = format!("`{name}` holds numbers with a unit, such as {example:?}");
-            return Err(Error::data(problem)
-                .help(help)
-                .at(self.first().store.place())
-                .in_column(name));
-        }
-        let point = match kind {
-            Kind::Number if state.is_complete => Some(self.final_point(name, state, evidence)?),
-            Kind::Number => self.known_point(state, evidence),
-            _ => Some(self.known_point(state, evidence).unwrap_or(b'.')),
-        };
-        let order = match (self.options.dates, evidence.order(), &evidence.doubtful_date) {
-            (Some(order), ..) => order,
-            (None, (_, false), Some(doubt)) if matches!(kind, Kind::Date | Kind::DateTime) => {
-                let problem = "no date in the column shows which number is the day";
-                let help =
-                    "pass --dates dmy if the day comes first, or --dates mdy if the month does";
-                return Err(self.ambiguous(name, doubt, problem).help(help));
-            }
-            (None, (order, _), _) => order,
-        };
-        let style = Style { kind, point, unit: evidence.unit(), order };
-        state.columns[column].style = Some(style);
-        Ok(style)
-    }
-
-    /// The decimal mark, if the user, the column or the rest of the file shows it.
-    fn known_point(&self, state: &State, evidence: &Evidence) -> Option<u8> {
-        let by_file = match (self.separator(), state.has_points, state.has_commas) {
-            (_, true, false) | (b',', false, false) => Some(b'.'),
-            (b';', false, true) => Some(b','),
-            (b',', ..) => None,
-            (_, false, true) if evidence.doubtful_comma.is_some() => Some(b','),
-            _ => None,
-        };
-        self.options.decimal.map(|point| point as u8).or(evidence.point()).or(by_file)
-    }
-
-    /// The decimal mark of a column that has been read to its end.
-    fn final_point(&self, name: &str, state: &State, evidence: &Evidence) -> Result<u8> {
-        // `1.234` is in doubt only where something hints at decimal commas.
-        let is_continental = self.separator() == b';' || state.has_commas;
-        let doubt = (evidence.doubtful_comma.as_ref())
-            .or(evidence.doubtful_point.as_ref().filter(|_| is_continental));
-        match (self.known_point(state, evidence), doubt) {
-            (None, Some(doubt)) => {
-                let problem = "no value shows whether its mark is for decimals or for thousands";
-                Err(self.ambiguous(name, doubt, problem).help("pass --decimal . or --decimal ,"))
-            }
-            (point, _) => Ok(point.unwrap_or(b'.')),
-        }
-    }
-
-    fn ambiguous(&self, name: &str, doubt: &Doubt, problem: &str) -> Error {
-        let (file, part, row) = doubt.at;
-        Error::data(format!("`{name}` holds {:?}, which is ambiguous: {problem}", doubt.text))
-            .at(self.files[file].locate(part, row))
+    /// The error that ends work which began before the last revision.
+    pub fn revised(&self) -> Error {
+        let name = &lock(&self.state).revised;
+        Error::data(format!("`{name}` is not written in its later rows as it is in its first"))
+            .help("say how with --decimal, --dates or --century, or write to a file with -o")
+            .at(self.first().store.place())
             .in_column(name)
     }
 
-    /// Gathers evidence on every open column, from where the last look ended until `is_done`.
-    ///
-    /// Each look goes at least twice as far as the last, so all of them together cost no more
-    /// than two readings. A settled column takes no more evidence, so their order does not matter.
-    fn look_further(&self, state: &mut State, is_done: impl Fn(&State) -> bool) -> Result<()> {
-        let (mut buffer, mut records) = (Buffer::default(), Records::default());
-        let (resume_at, mut tiles) = (state.tiles_seen, 0);
-        for (index, file) in self.files.iter().enumerate() {
-            let columns: Vec<usize> =
-                file.layout.names.names().map(|name| state.position(name)).collect();
-            let mut cursor = file.cursor()?;
-            while let Some(claim) = cursor.claim(&mut buffer)? {
-                let is_unfinished = claim.load(&mut buffer)?.tiles(&mut records, |tile| {
-                    tiles += 1;
-                    if tiles > resume_at {
-                        self.observe(state, index, &columns, tile);
-                    }
-                    Ok(tiles < 2 * resume_at || !is_done(state))
-                })?;
-                if !is_unfinished {
-                    return Ok(());
-                }
-            }
+    /// What a column holds, unless it has no values. New rows for a model have it as `fitted`.
+    pub fn field(&self, name: &str, fitted: Option<&Field>) -> Result<Option<Field>> {
+        let state = &mut *lock(&self.state);
+        let column = state.position(name);
+        if state.promises[column].fitted.as_ref() != fitted {
+            state.promises[column] = Promise { style: None, fitted: fitted.cloned() };
         }
-        state.is_complete = true;
+        let Reading { style, .. } = self.settle(state, column)?;
+        self.promise(state, column, &style);
+        let mut notation = style.notation();
+        let is_fraction = |file: &Arc<TextFile>| {
+            file.layout.fractions.iter().any(|&at| file.layout.names.name(at as u32) == name)
+        };
+        if notation.unit == Unit::Bare && self.files.iter().all(is_fraction) {
+            notation.unit = Unit::Fraction;
+        }
+        let has_values = state.census.columns[column].kind().is_some() || style.kind == Kind::Text;
+        let field = Field { is_row_name: self.is_row_name(name), notation, ..style.kind.into() };
+        Ok(has_values.then_some(field))
+    }
+
+    /// How to read a column. If that changes, there is a revision.
+    pub fn reading(&self, name: &str) -> Result<Reading> {
+        let state = &mut *lock(&self.state);
+        let column = state.position(name);
+        let reading = self.settle(state, column)?;
+        self.promise(state, column, &reading.style);
+        Ok(reading)
+    }
+
+    /// How a column that is only being copied is written.
+    pub fn style(&self, name: &str) -> Result<Style> {
+        let state = &mut *lock(&self.state);
+        let column = state.position(name);
+        Ok(self.settle(state, column)?.style)
+    }
+
+    /// Takes account of a value whose spelling a reader has not met.
+    pub fn meet(&self, name: &str, spelling: Spelling, text: &str) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        let column = state.position(name);
+        let count = u64::from(!state.census.is_complete);
+        state.census.columns[column].add(spelling, text, Default::default(), count);
+        // A change is made once, on the evidence of all the rows.
+        let (now, before) = (self.settle(state, column)?.style, &state.promises[column].style);
+        if before.as_ref().is_some_and(|before| !now.extends(before)) {
+            self.look(state, |_, _| false)?;
+        }
         Ok(())
     }
 
-    fn observe(&self, state: &mut State, file: usize, columns: &[usize], tile: &Tile<'_>) {
-        let (mut scratch, declared) = (String::new(), Missing::new(&self.options.na));
-        for (local, &column) in columns.iter().enumerate() {
-            let findings = &mut state.columns[column];
-            for row in 0..tile.rows() {
-                if findings.is_settled || findings.evidence.is_plainly_decimal() {
-                    break;
-                }
-                let text = cell::text(tile.field(row, local));
-                let text = cell::trim(&text);
-                if !declared.is_spelled(text) {
-                    let at = (file, tile.part(), tile.first_row + row);
-                    findings.evidence.add(text, at, &mut scratch);
-                }
+    /// Looks at every row.
+    pub fn complete(&self) -> Result<()> {
+        self.look(&mut lock(&self.state), |_, _| false)
+    }
+
+    fn promise(&self, state: &mut State, column: usize, style: &Style) {
+        let before = state.promises[column].style.replace(style.clone());
+        if before.is_some_and(|before| !style.extends(&before)) {
+            state.revised = state.census.names.name(column as u32).to_owned();
+            self.revisions.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        let mut declared: Vec<Declared> = Vec::new();
+        for more in self.files.iter().flat_map(|file| file.declared()) {
+            if declared.iter().all(|other| other.marker != more.marker) {
+                declared.push(more.clone());
             }
         }
-        if state.tiles_seen == 0 {
-            let numeric = (state.columns.iter().map(|findings| &findings.evidence))
-                .filter(|evidence| evidence.kind() == Some(Kind::Number));
-            let points: Vec<u8> = numeric.filter_map(Evidence::point).collect();
-            (state.has_points, state.has_commas) = (points.contains(&b'.'), points.contains(&b','));
+        declared
+    }
+
+    fn case<'a>(
+        &'a self,
+        (census, promises): (&'a Census, &'a [Promise]),
+        column: usize,
+        declared: &'a [Declared],
+    ) -> Case<'a> {
+        Case {
+            name: census.names.name(column as u32),
+            evidence: &census.columns[column],
+            is_complete: census.is_complete,
+            neighbours: &census.neighbours,
+            separator: self.first().layout.separator,
+            options: &self.options,
+            declared,
+            fitted: promises[column].fitted.as_ref(),
         }
-        state.tiles_seen += 1;
-        for &column in columns {
-            let evidence = &state.columns[column].evidence;
-            state.columns[column].is_settled = match evidence.kind() {
-                Some(Kind::Number) => self.known_point(state, evidence).is_some(),
-                Some(Kind::Date | Kind::DateTime) if evidence.has_numeric_dates => {
-                    self.options.dates.is_some() || evidence.order().1
-                }
-                _ => evidence.knows_kind(),
+    }
+
+    /// Reads on until the column's style is settled.
+    fn settle(&self, state: &mut State, column: usize) -> Result<Reading> {
+        let is_settled = |census: &Census, promises: &[Promise]| {
+            self.case((census, promises), column, &[]).style().is_ok()
+        };
+        if !state.census.is_begun() {
+            self.look(state, |_, _| true)?;
+        }
+        if !is_settled(&state.census, &state.promises) {
+            self.look(state, is_settled)?;
+        }
+        let declared = self.declared();
+        let case = self.case((&state.census, &state.promises), column, &declared);
+        let style = case.style().map_err(|open| {
+            let Open::Refused(entry, problem, help) = open else {
+                unreachable!("a look ends only when the column is settled or no row is left")
             };
+            let (name, (file, part, row)) = (case.name, entry.at);
+            Error::data(format!("`{name}` holds {:?}, {problem}", entry.example))
+                .help(help)
+                .at(self.files[file].locate(part, row))
+                .in_column(name)
+        })?;
+        // It matters which marker a text has, and how many measures.
+        let is_open = |spelling: &Spelling| match spelling {
+            Spelling::Marker => true,
+            Spelling::Word { is_measure: true } => {
+                !case.evidence.has_many_words() && case.evidence.measure_unit().is_some()
+            }
+            _ => false,
+        };
+        let familiar = case.evidence.spellings().filter(|of| !is_open(of)).collect();
+        let (is_number, is_comma) = (style.kind == Kind::Number, style.point == Some(b','));
+        let groups = |(of, _): (Digits, _)| if is_comma { of.has_point } else { of.has_comma };
+        let is_grouped = !is_number || case.evidence.numbers().any(groups);
+        Ok(Reading {
+            style,
+            familiar,
+            is_grouped,
+            is_provisional: is_number && case.is_provisional(),
+        })
+    }
+
+    /// Takes the census further, until it `is_enough`, and revises the promises that it breaks.
+    fn look(
+        &self,
+        state: &mut State,
+        is_enough: impl Fn(&Census, &[Promise]) -> bool + Sync,
+    ) -> Result<()> {
+        if state.census.is_complete {
+            return Ok(());
         }
+        let State { census, promises, .. } = state;
+        census.extend(&self.files, &self.options, |census| is_enough(census, promises))?;
+        promises.resize_with(census.names.len(), Promise::default);
+        let declared = self.declared();
+        for column in 0..state.promises.len() {
+            if state.promises[column].style.is_some()
+                && let Ok(style) =
+                    self.case((&state.census, &state.promises), column, &declared).style()
+            {
+                self.promise(state, column, &style);
+            }
+        }
+        Ok(())
     }
 
     /// Says in one sentence what was inferred, unless the files are plain CSV.
     pub fn note(&self) -> Option<Note> {
-        let state = lock(&self.state);
-        let remarks: Levels = self.files.iter().flat_map(|file| &file.layout.remarks).collect();
-        let mut clauses: Vec<String> =
-            remarks.names().take(MOST_REMARKS).map(str::to_owned).collect();
-        if self.files.iter().any(|file| file.has_totals.load(Ordering::Relaxed)) {
-            clauses.push(
-                "the totals or averages at the end left out (--totals no keeps them)".to_owned(),
-            );
-        }
-        let mut conventions: Vec<(String, Vec<&str>)> = Vec::new();
-        for (name, findings) in state.names.names().zip(&state.columns) {
-            for convention in findings.conventions() {
-                match conventions.iter_mut().find(|(other, _)| *other == convention) {
-                    Some((_, names)) => names.push(name),
-                    None => conventions.push((convention, vec![name])),
-                }
-            }
-        }
-        clauses.extend(conventions.into_iter().map(|(convention, names)| match names.len() {
-            1..=3 => format!("{convention} in {}", words::names(names)),
-            many => format!("{convention} in {many} columns"),
-        }));
-        let message = format!("Read with {}.", clauses.join("; "));
-        (!clauses.is_empty()).then(|| Note::new("file_format", message))
+        let State { census, promises, .. } = &*lock(&self.state);
+        let columns = census.names.names().zip(&census.columns).zip(promises);
+        let used = columns.filter_map(|((name, evidence), promise)| {
+            Some((name, evidence, promise.style.as_ref()?))
+        });
+        remarks::note(&self.files, used, &self.options)
     }
 }
 
 impl State {
     fn position(&mut self, name: &str) -> usize {
-        let position = self.names.intern(name) as usize;
-        self.columns.resize_with(self.names.len(), Findings::default);
+        let position = self.census.position(name);
+        self.promises.resize_with(self.census.names.len(), Promise::default);
         position
-    }
-
-    fn column(&mut self, name: &str) -> &Findings {
-        let position = self.position(name);
-        &self.columns[position]
-    }
-}
-
-impl Findings {
-    /// What is unusual in a column that has been read.
-    fn conventions(&self) -> Vec<String> {
-        let (Some(style), evidence) = (self.style, &self.evidence) else { return Vec::new() };
-        let is_number = style.kind == Kind::Number;
-        let is_comma = is_number && style.point == Some(b',');
-        let has_commas = evidence.commas > 0 || evidence.doubtful_comma.is_some();
-        let is_dated =
-            matches!(style.kind, Kind::Date | Kind::DateTime) && evidence.has_numeric_dates;
-        let unit = format!("the sign {} left off the numbers", style.unit);
-        let conventions = [
-            (is_comma && has_commas, "decimal commas"),
-            (is_comma && evidence.doubtful_point.is_some(), "points between thousands"),
-            (is_number && !is_comma && has_commas, "commas between thousands"),
-            (is_number && !style.unit.is_empty(), &unit),
-            (is_dated && style.order == DateOrder::Dmy, "the day first"),
-            (is_dated && style.order == DateOrder::Mdy, "the month first"),
-            (is_dated && style.order == DateOrder::Ymd, "the year first"),
-        ];
-        conventions
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, text)| text.to_owned())
-            .collect()
     }
 }

@@ -1,148 +1,158 @@
-//! Finds the totals and averages that a spreadsheet leaves under a table.
+//! Tells the totals and averages that a spreadsheet adds to a table from its rows.
 
-use super::cell::{self, Spelled};
-use super::evidence::is_value;
-use super::index::{Line, Records};
+use super::cell::Spelled;
 
-const TOTALS: &[&str] = &["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"];
-const AVERAGES: &[&str] = &["average", "mean", "avg", "mittelwert", "durchschnitt", "moyenne"];
-const MEDIANS: &[&str] = &["median", "mediana", "médiane"];
-/// How many rows from the end the first of them may be.
-const DEEPEST: usize = 12;
-
-/// The last rows of a file.
-pub struct Tail<'a> {
-    pub bytes: &'a [u8],
-    pub records: &'a Records,
-    /// Whether they are all its rows, so that a sum can be checked and not just seen to be large.
-    pub is_whole_file: bool,
-}
-
-/// What a row claims to be.
+/// What a row's label says that its numbers are.
 #[derive(Clone, Copy, PartialEq)]
-enum Claim {
+pub enum Claim {
     Total,
     Average,
     Median,
-    /// It has no label, but may be exact sums.
-    Nothing,
+    Least,
+    Greatest,
+    Count,
+    Deviation,
 }
 
-fn claim(label: &str) -> Option<Claim> {
-    let is_it = |word: &&str| word.eq_ignore_ascii_case(label.trim_end_matches(':'));
-    match () {
-        _ if TOTALS.iter().any(is_it) => Some(Claim::Total),
-        _ if AVERAGES.iter().any(is_it) => Some(Claim::Average),
-        _ if MEDIANS.iter().any(is_it) => Some(Claim::Median),
-        _ => is_value(label).then_some(Claim::Nothing),
+pub const LABELS: &[(Claim, &[&str])] = &[
+    (Claim::Total, &["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"]),
+    (Claim::Average, &["average", "mean", "avg", "mittelwert", "durchschnitt", "moyenne"]),
+    (Claim::Median, &["median", "mediana", "médiane"]),
+    (Claim::Least, &["min", "minimum"]),
+    (Claim::Greatest, &["max", "maximum"]),
+    (Claim::Count, &["count"]),
+    (Claim::Deviation, &["stdev", "std dev", "standard deviation"]),
+];
+
+impl Claim {
+    pub fn of(label: &[u8]) -> Option<Self> {
+        let label = label.strip_suffix(b":").unwrap_or(label);
+        let is_it = |word: &&str| word.as_bytes().eq_ignore_ascii_case(label);
+        LABELS.iter().find(|(_, words)| words.iter().any(is_it)).map(|(claim, _)| *claim)
+    }
+
+    /// Whether it is enough by itself. Somebody may be called Max, and be the oldest.
+    pub fn stands_alone(self) -> bool {
+        matches!(self, Self::Total | Self::Average | Self::Median)
     }
 }
 
-impl Tail<'_> {
-    /// The first row that sums up those above it, if only labelled rows and footnotes follow.
-    pub fn first_summary(&self) -> Option<usize> {
-        let (mut first, mut has_numbers_below) = (None, false);
-        for row in (2..self.records.lines.len()).rev().take(DEEPEST) {
-            let cells = self.filled(self.records.lines[row]);
-            let Some((label, rest)) = cells.split_first() else { continue };
-            if !rest.iter().all(|cell| is_value(cell)) {
-                break;
-            }
-            match claim(label) {
-                Some(Claim::Nothing) if has_numbers_below => break,
-                Some(Claim::Nothing) if self.is_borne_out(row, Claim::Nothing) != Some(true) => {
-                    break;
-                }
-                Some(Claim::Nothing) => first = Some(row),
-                // A firm may be called Total, and a grade Average.
-                Some(claim)
-                    if !self.recurs(row, label)
-                        && self.is_borne_out(row, claim).unwrap_or(!has_numbers_below) =>
-                {
-                    first = Some(row);
-                }
-                _ => has_numbers_below |= !rest.is_empty(),
-            }
+/// The numbers of each column, summed with a decimal point and with a decimal comma.
+pub struct Sums {
+    columns: Vec<[Column; 2]>,
+    rows: u64,
+    scratch: String,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Column {
+    count: f64,
+    sum: f64,
+    /// The sum of squares about the mean, by Welford's method.
+    squares: f64,
+    least: f64,
+    greatest: f64,
+}
+
+impl Column {
+    fn add(&mut self, value: f64) {
+        let before = if self.count == 0.0 { value } else { self.sum / self.count };
+        let (least, greatest) = (self.least.min(value), self.greatest.max(value));
+        (self.least, self.greatest) =
+            if self.count == 0.0 { (value, value) } else { (least, greatest) };
+        (self.count, self.sum) = (self.count + 1.0, self.sum + value);
+        self.squares += (value - before) * (value - self.sum / self.count);
+    }
+
+    /// Whether `stated` is what it claims to be, to within a `share` of itself.
+    fn bears_out(&self, claim: Claim, stated: f64, share: f64) -> bool {
+        let (mean, deviation) = (self.sum / self.count, (self.squares / (self.count - 1.0)).sqrt());
+        let is_near = |found: f64| (found - stated).abs() <= share * stated.abs();
+        match claim {
+            Claim::Total => stated != 0.0 && is_near(self.sum),
+            Claim::Average => is_near(mean),
+            // A median lies within a standard deviation of the mean.
+            Claim::Median => is_near(mean) || (stated - mean).abs() <= deviation,
+            Claim::Least => is_near(self.least),
+            Claim::Greatest => is_near(self.greatest),
+            Claim::Count => stated == self.count,
+            Claim::Deviation => is_near(deviation),
         }
-        first
+    }
+}
+
+impl Sums {
+    pub fn new(width: usize) -> Self {
+        Self { columns: vec![Default::default(); width], rows: 0, scratch: String::new() }
     }
 
-    pub fn last_filled(&self) -> Option<usize> {
-        self.records.lines.iter().rposition(|&line| !self.filled(line).is_empty())
-    }
-
-    fn filled(&self, line: Line) -> Vec<String> {
-        let cells = self.records.fields(self.bytes, line).map(cell::text);
-        cells.map(|text| cell::trim(&text).to_owned()).filter(|text| !text.is_empty()).collect()
-    }
-
-    fn recurs(&self, row: usize, label: &str) -> bool {
-        self.records.lines[..row]
-            .iter()
-            .any(|&line| self.filled(line).iter().any(|cell| cell == label))
-    }
-
-    /// Whether a row's numbers are what it claims, under either decimal mark. `None` if it has none.
-    fn is_borne_out(&self, row: usize, claim: Claim) -> Option<bool> {
-        if claim == Claim::Nothing && (!self.is_whole_file || row < 4) {
-            return None;
-        }
-        let verdict = |point| {
-            let mut columns =
-                self.columns(row, point).map(|(stated, above)| self.agrees(claim, stated, &above));
-            match claim {
-                Claim::Total => columns.reduce(|any, next| any || next),
-                Claim::Average | Claim::Median => columns.reduce(|all, next| all && next),
-                Claim::Nothing => {
-                    Some(columns.try_fold(0, |count, is| is.then_some(count + 1)) >= Some(2))
-                }
-            }
-        };
-        [b'.', b','].into_iter().filter_map(verdict).max()
-    }
-
-    fn agrees(&self, claim: Claim, stated: f64, above: &[f64]) -> bool {
-        let (sum, count) = (above.iter().sum::<f64>(), above.len() as f64);
-        let is_near = |found: f64, share: f64| (found - stated).abs() < share * stated.abs();
-        match (claim, self.is_whole_file) {
-            (Claim::Nothing, _) => is_near(sum, 1e-9),
-            (Claim::Total, true) => is_near(sum, 1e-2),
-            (Claim::Average, true) => is_near(sum / count, 1e-2),
-            (Claim::Median, is_whole_file) => {
-                // Half lie on each side: to rounding, or within four standard errors of a count.
-                let (rounding, chance) = (1e-2 * stated.abs(), 2.0 * count.sqrt());
-                let most = count / 2.0 + if is_whole_file { 0.0 } else { chance };
-                [-1.0, 1.0].iter().all(|side| {
-                    let beyond = above.iter().filter(|value| side * (*value - stated) > rounding);
-                    beyond.count() as f64 <= most
-                })
-            }
-            (Claim::Total, false) => above.iter().all(|value| 3.0 * value.abs() < stated.abs()),
-            // Within four standard errors of these rows' own mean.
-            (Claim::Average, false) => {
-                let squares: f64 = above.iter().map(|value| (value - sum / count).powi(2)).sum();
-                (stated - sum / count).abs() <= 4.0 * squares.sqrt() / count
+    /// Adds the cells of one row, each with its column.
+    pub fn add<T: AsRef<str>>(&mut self, cells: impl Iterator<Item = (usize, T)>) {
+        self.rows += 1;
+        for (column, text) in cells {
+            let values = numbers(text.as_ref(), &mut self.scratch);
+            for (sums, value) in self.columns[column].iter_mut().zip(values) {
+                value.into_iter().for_each(|value| sums.add(value));
             }
         }
     }
 
-    /// Each number of a row, with those above it that are not summaries themselves.
-    fn columns(&self, row: usize, point: u8) -> impl Iterator<Item = (f64, Vec<f64>)> {
-        let lines = &self.records.lines;
-        let number = move |line: Line, column: usize| -> Option<f64> {
-            let span = (column < line.width()).then(|| self.records.span(line, column..column + 1));
-            let text = cell::text(&self.bytes[span?]);
-            Spelled::new(cell::trim(&text)).value(point, &mut String::new())
-        };
-        let is_data = |&above: &usize| {
-            let label = || self.filled(lines[above]).first().and_then(|label| claim(label));
-            above + DEEPEST < row || label().is_none_or(|claim| claim == Claim::Nothing)
-        };
-        let above: Vec<Line> = (0..row).filter(is_data).map(|above| lines[above]).collect();
-        (0..lines[row].width()).filter_map(move |column| {
-            let stated = number(lines[row], column)?;
-            let values: Vec<f64> = above.iter().filter_map(|&line| number(line, column)).collect();
-            (2 * values.len() > above.len()).then_some((stated, values))
+    /// Whether a labelled row is what it claims, given the rounding of what a sheet shows. One
+    /// column will do for a total, as rates and years are not summed.
+    pub fn bear_out(&self, claim: Claim, cells: &[String]) -> bool {
+        self.judge(cells, |verdicts| match claim {
+            Claim::Total => verdicts.iter().any(|(of, stated)| of.bears_out(claim, *stated, 1e-2)),
+            _ => verdicts.iter().all(|(of, stated)| of.bears_out(claim, *stated, 1e-2)),
         })
     }
+
+    /// Whether a cell holds the exact sum of its column.
+    pub fn is_exactly(&self, column: usize, text: &str) -> bool {
+        let mut stated = self.columns[column].iter().zip(numbers(text, &mut String::new()));
+        stated.any(|(of, value)| value.is_some_and(|value| of.bears_out(Claim::Total, value, 1e-9)))
+    }
+
+    /// Whether a row holds the exact sums of two columns or more, and no other number.
+    pub fn are_exactly(&self, cells: &[String]) -> bool {
+        self.judge(cells, |verdicts| {
+            verdicts.len() > 1
+                && verdicts.iter().all(|(of, stated)| of.bears_out(Claim::Total, *stated, 1e-9))
+        })
+    }
+
+    /// Whether a row that is among those summed holds the total of all the others.
+    pub fn are_twice(&self, cells: &[String]) -> bool {
+        self.judge(cells, |verdicts| {
+            verdicts.iter().any(|(of, stated)| of.bears_out(Claim::Total, 2.0 * stated, 1e-4))
+        })
+    }
+
+    /// Whether a row dwarfs all the others, as the total of most of them would.
+    pub fn are_dwarfed_by(&self, cells: &[String]) -> bool {
+        self.judge(cells, |verdicts| {
+            verdicts.iter().any(|(of, stated)| 3.0 * of.greatest.max(-of.least) < stated.abs())
+        })
+    }
+
+    /// Whether `holds` of the row's numbers and their columns, under either decimal mark.
+    fn judge(&self, cells: &[String], holds: impl Fn(&[(Column, f64)]) -> bool) -> bool {
+        (0..2).any(|mark| {
+            let stated = |(of, text): (&[Column; 2], &String)| {
+                let value = numbers(text, &mut String::new())[mark]?;
+                (self.rows > 1 && 2.0 * of[mark].count > self.rows as f64)
+                    .then_some((of[mark], value))
+            };
+            let verdicts: Vec<_> = self.columns.iter().zip(cells).filter_map(stated).collect();
+            !verdicts.is_empty() && holds(&verdicts)
+        })
+    }
+}
+
+/// A cell's number with a decimal point, and with a decimal comma.
+fn numbers(text: &str, scratch: &mut String) -> [Option<f64>; 2] {
+    let spelled = Spelled::new(text);
+    let by_point = fast_float2::parse(text).ok().or_else(|| spelled.value(b'.', scratch));
+    let has_mark = spelled.has(b'.') || spelled.has(b',');
+    [by_point, if has_mark { spelled.value(b',', scratch) } else { by_point }]
+        .map(|value| value.filter(|value: &f64| value.is_finite()))
 }

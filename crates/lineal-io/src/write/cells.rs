@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use lineal::source::{Kind, Missing};
+use lineal::source::Kind;
+use lineal::source::dates::{Period, Written};
 use lineal::{Error, Result, Source};
 
 use super::values::push_value;
 use crate::input::Input;
 use crate::member::Member;
 use crate::scan::Rows;
-use crate::text::{STRIPE_ROWS, Style, Survey, cell};
+use crate::text::{CLOCK, STRIPE_ROWS, Spelling, Style, Survey, cell};
 
 /// One thread's view of an input's cells.
 pub struct Cells<'a> {
@@ -23,14 +24,13 @@ pub struct Cells<'a> {
 enum Origin<'a> {
     Constant(&'a str),
     /// The style is missing for a column that cannot be read but as text.
-    Field(usize, &'a Survey, Option<Option<Style>>),
+    Field(usize, &'a Survey, Option<Option<Box<Style>>>),
     Array(usize),
 }
 
 impl<'a> Cells<'a> {
     pub fn new(input: &'a Input, is_typed: bool) -> Self {
-        let (declared, text, plain) = (Missing::new(&input.options.na), Vec::new(), String::new());
-        let rewriter = Rewriter { is_typed, declared, text, plain };
+        let rewriter = Rewriter { is_typed, text: Vec::new(), plain: String::new() };
         Self { input, file: None, origins: Vec::new(), rewriter }
     }
 
@@ -73,9 +73,8 @@ impl<'a> Cells<'a> {
         else {
             return None;
         };
-        let is_plain = style.kind == Kind::Number
-            && style.unit.is_empty()
-            && self.rewriter.declared.is_empty();
+        let is_plain =
+            style.kind == Kind::Number && style.unit.is_empty() && style.missing.is_empty();
         let is_bare =
             |field: &[u8]| field.first().is_none_or(|&first| first > b'"') && is_fit(field);
         if !is_plain || !(0..tile.rows()).all(|row| is_bare(tile.field(row, *at))) {
@@ -109,14 +108,17 @@ impl<'a> Cells<'a> {
             }
             (Origin::Field(at, survey, style), Rows::Text(tile)) => {
                 let field = tile.field(row, *at);
-                let style = style.get_or_insert_with(|| survey.style(name).ok());
-                if let Some(open @ Style { point: None, .. }) = *style
+                let settled = || survey.style(name).ok().map(Box::new);
+                let style = style.get_or_insert_with(settled);
+                if style.as_ref().is_some_and(|style| style.point.is_none())
                     && field.iter().any(|byte| b".,".contains(byte))
+                    && let text = cell::trimmed(field)
+                    && let number @ Spelling::Number(_) =
+                        Spelling::of(&text, false, &mut String::new())
                 {
-                    *style =
-                        survey.point(name).ok().map(|point| Style { point: Some(point), ..open });
+                    *style = survey.meet(name, number, &text).ok().and_then(|()| settled());
                 }
-                Ok(self.rewriter.rewrite(field, *style))
+                Ok(self.rewriter.rewrite(field, style.as_deref()))
             }
             _ => unreachable!("rows come from the file that was prepared"),
         }
@@ -127,21 +129,24 @@ impl<'a> Cells<'a> {
 struct Rewriter {
     /// Whether gaps become blanks and dates ISO 8601, for a format that has types.
     is_typed: bool,
-    declared: Missing,
     text: Vec<u8>,
     plain: String,
 }
 
 impl Rewriter {
-    fn rewrite<'s>(&'s mut self, field: &'s [u8], style: Option<Style>) -> &'s [u8] {
+    fn rewrite<'s>(&'s mut self, field: &'s [u8], style: Option<&Style>) -> &'s [u8] {
         let Some(style) = style.filter(|style| style.kind != Kind::Text) else {
-            let is_declared = self.is_typed
-                && !self.declared.is_empty()
-                && self.declared.is_spelled(cell::trim(&cell::text(field)));
-            return if is_declared { &[] } else { self.as_written(field) };
+            let is_declared = |style: &Style| {
+                !style.missing.is_empty() && style.missing.is_spelled(&cell::trimmed(field))
+            };
+            return if self.is_typed && style.is_some_and(is_declared) {
+                &[]
+            } else {
+                self.as_written(field)
+            };
         };
         let point = style.point.unwrap_or(b'.');
-        if style.kind == Kind::Number && self.declared.is_empty() && cell::is_plain(field, point) {
+        if style.kind == Kind::Number && style.missing.is_empty() && cell::is_plain(field, point) {
             if point == b'.' {
                 return field;
             }
@@ -150,19 +155,23 @@ impl Rewriter {
         }
         let written = cell::text(field);
         let text = cell::trim(&written);
-        let is_declared = self.declared.is_spelled(text);
+        let is_declared = style.missing.is_spelled(text);
         if self.is_typed && (text.is_empty() || is_declared || cell::is_marker(text)) {
             return &[];
         }
         match (style.kind, style.value(text, &mut self.plain)) {
-            (_, Some(value)) if self.is_typed && self.declared.numbers().contains(&value) => {}
-            (Kind::Number, Some(_)) if self.is_typed || point == b',' => {
+            (_, Some(value)) if self.is_typed && style.missing.numbers().contains(&value) => {}
+            (Kind::Number, Some(_)) if style.unit != CLOCK && (self.is_typed || point == b',') => {
                 let (before, after) = if style.unit == "%" { ("", "%") } else { (style.unit, "") };
                 for piece in [before, &self.plain, after] {
                     self.text.extend_from_slice(piece.as_bytes());
                 }
             }
-            (Kind::Date | Kind::Boolean, Some(value)) if self.is_typed => {
+            // A month or a quarter has no type of its own, and stays as it is.
+            (Kind::Date | Kind::Boolean, Some(value))
+                if self.is_typed
+                    && Written::parse(text).is_none_or(|of| of.period == Period::Day) =>
+            {
                 self.text.extend_from_slice(style.kind.label(value).as_bytes());
             }
             _ => self.text.extend_from_slice(written.as_bytes()),

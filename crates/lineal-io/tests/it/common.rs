@@ -1,6 +1,6 @@
 //! Reads a whole source into values that tests can compare.
 
-use lineal::source::{Column, Form, Kind, MISSING, Request, RowId};
+use lineal::source::{Column, Form, Kind, MISSING, Request, RowId, until_settled};
 use lineal::{Error, Result, Source, parallel};
 use lineal_io::{Input, ReadOptions};
 
@@ -66,6 +66,10 @@ fn texts(column: &Column<'_>) -> Vec<String> {
 
 /// Every column that `.` would use, in the form that a model would ask for.
 pub fn read(source: &dyn Source) -> Result<Columns> {
+    until_settled(|| source.revisions(), || read_once(source))
+}
+
+fn read_once(source: &dyn Source) -> Result<Columns> {
     let mut requests = Vec::new();
     for column in 0..source.columns().len() {
         let field = source.field(column)?;

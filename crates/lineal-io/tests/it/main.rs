@@ -1,11 +1,17 @@
 //! Reading and writing, through the public API.
 
+mod cases;
 mod columnar;
 mod common;
 mod faults;
 mod forms;
 mod grammar;
+mod identity;
+mod layouts;
 mod many_files;
+mod new_rows;
+mod order;
+mod times;
 mod values;
 mod workbooks;
 mod writing;

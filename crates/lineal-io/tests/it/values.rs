@@ -1,21 +1,27 @@
 //! Numbers, gaps, dates and truth values.
 
 use lineal::Source;
-use lineal::source::{Form, Kind, Request};
+use lineal::source::{Form, Kind, Request, until_settled};
 use lineal_io::{DateOrder, ReadOptions};
 
 use crate::common::*;
 
 /// A file whose column `v` holds `cells`.
 fn file(separator: char, cells: &[&str]) -> String {
-    let rows = cells.iter().map(|cell| format!("k{separator}\"{cell}\"\n"));
+    let rows = cells.iter().map(|cell| match cell.contains(separator) {
+        true => format!("k{separator}\"{cell}\"\n"),
+        false => format!("k{separator}{cell}\n"),
+    });
     format!("key{separator}v\n{}", rows.collect::<String>())
 }
 
 fn in_form(text: &str, form: Form, options: &ReadOptions) -> lineal::Result<Vec<String>> {
     let data = input(text, options)?;
-    data.field(1)?;
-    Ok(scan(&data, &[Request { column: 1, form }], 2)?.0.remove(0).1)
+    let read = || {
+        data.field(1)?;
+        Ok(scan(&data, &[Request { column: 1, form }], 2)?.0.remove(0).1)
+    };
+    until_settled(|| data.revisions(), read)
 }
 
 #[track_caller]

@@ -86,6 +86,14 @@ pub fn compare<'a>(
     if let Some(formula) = formulas.iter().find(|formula| formula.responses.len() > 1) {
         return Err(formula.error(&formula.responses[1].span, "a compared model has one response"));
     }
+    executor.until_settled(|| side_by_side(&formulas, executor.clone(), options))
+}
+
+fn side_by_side(
+    formulas: &[Formula],
+    executor: Executor<'_>,
+    options: &Options,
+) -> Result<Comparison> {
     let designs: Vec<Design> = formulas
         .iter()
         .map(|formula| Design::bind(formula, executor.source(), options))

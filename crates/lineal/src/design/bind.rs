@@ -184,6 +184,8 @@ impl Binder<'_> {
             options.time.as_deref().map(|name| self.named_number(name)).transpose()?;
         self.design.folds =
             options.folds.as_deref().map(|name| self.named_factor(name)).transpose()?;
+        // The groups are no part of the design, but new rows must name them alike.
+        options.by.iter().try_for_each(|by| self.field(self.names.find(by)?).map(drop))?;
         self.design.clusters =
             options.cluster.iter().map(|name| self.named_factor(name)).collect::<Result<_>>()?;
         Ok(())

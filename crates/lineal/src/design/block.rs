@@ -132,6 +132,8 @@ impl<'a> Evaluator<'a> {
         take: &mut dyn FnMut(&Block<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut inputs = Vec::with_capacity(batch.columns.len());
+        let mut buffers = Vec::new();
+        let columns = self.frame.converted(batch.columns, &mut buffers);
         // Equal blocks spare the kernel a short last one.
         let length =
             batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(16);
@@ -145,7 +147,7 @@ impl<'a> Evaluator<'a> {
         self.tally.read += batch.rows as u64;
         for rows in blocks {
             inputs.clear();
-            inputs.extend(batch.columns.iter().map(|column| slice(column, rows.clone())));
+            inputs.extend(columns.iter().map(|column| slice(column, rows.clone())));
             self.block(
                 &inputs,
                 [first, batch.first].map(|id| id.plus(rows.start)),

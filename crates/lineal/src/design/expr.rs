@@ -13,6 +13,8 @@ pub(crate) enum Expr {
     Constant(f64),
     /// 1 where an input's label is this level, else 0.
     Is(usize, String),
+    /// -1, 0 or 1, as the number or time that an input's label spells is below, at or above this.
+    Versus(usize, String),
     Apply(Function, Box<Expr>),
     /// Each item with whether it is subtracted.
     Sum(Vec<(bool, Expr)>),
@@ -40,6 +42,8 @@ pub(crate) enum Function {
     Abs,
     Sin,
     Cos,
+    /// Rounds to single precision.
+    Single,
 }
 
 /// Polynomials in `u = (x - center) / scale`, learned from the fitted rows. With no recurrence
@@ -124,6 +128,16 @@ impl Expr {
                 (_, Column::Numbers(values)) => out.copy_from_slice(values),
                 (_, Column::Labels(_)) => unreachable!("this input is requested as numbers"),
             },
+            Self::Versus(input, other) => {
+                let Column::Labels(labels) = inputs[*input] else {
+                    unreachable!("this input is requested as labels")
+                };
+                let (levels, versus) = (labels.dictionary.levels(), super::literal::versus(other));
+                for (out, &code) in out.iter_mut().zip(labels.codes) {
+                    let order = (code != MISSING).then(|| versus(levels.name(code))).flatten();
+                    *out = order.map_or(f64::NAN, |order| f64::from(order as i8));
+                }
+            }
             Self::Apply(function, of) => {
                 of.evaluate(inputs, learned, out);
                 function.apply(out);
@@ -186,7 +200,7 @@ impl Expr {
 
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Input(_) | Self::Constant(_) | Self::Is(..) => Vec::new(),
+            Self::Input(_) | Self::Constant(_) | Self::Is(..) | Self::Versus(..) => Vec::new(),
             Self::Apply(_, of)
             | Self::Power(of, _)
             | Self::PowerError(of, _)
@@ -199,7 +213,7 @@ impl Expr {
     /// The inputs that it reads.
     pub fn inputs(&self) -> Vec<usize> {
         match self {
-            Self::Input(input) | Self::Is(input, _) => vec![*input],
+            Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => vec![*input],
             _ => self.children().into_iter().flat_map(Self::inputs).collect(),
         }
     }
@@ -216,7 +230,9 @@ impl Expr {
     pub fn move_inputs(&mut self, moved: &mut dyn FnMut(usize) -> usize) {
         match self {
             Self::Constant(_) => {}
-            Self::Input(input) | Self::Is(input, _) => *input = moved(*input),
+            Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => {
+                *input = moved(*input)
+            }
             Self::Apply(_, of)
             | Self::Power(of, _)
             | Self::PowerError(of, _)
@@ -289,6 +305,7 @@ impl Function {
             Self::Abs => map(values, f64::abs),
             Self::Sin => map(values, f64::sin),
             Self::Cos => map(values, f64::cos),
+            Self::Single => map(values, |x| x as f32 as f64),
         }
     }
 }

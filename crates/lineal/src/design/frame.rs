@@ -5,9 +5,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::alike::Conversion;
 use super::expr::{Expr, Polynomials};
 use super::groups::Within;
-use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
+use crate::source::{Dictionary, Field, Form, Levels, Place, Request, Source};
 use crate::{Error, Options, Result, words};
 
 /// The position in every frame's numbers of the constant 1.
@@ -40,6 +41,9 @@ pub(crate) struct Input {
     pub form: Form,
     /// Whether only the subset's condition reads it, so that a gap need not drop a row.
     pub is_optional: bool,
+    /// For new rows, what makes its values like the fitted ones.
+    #[serde(default)]
+    pub conversion: Option<Conversion>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,8 +108,13 @@ fn position_or_push<T>(
 impl Frame {
     /// The position of an input, which is added if it is new. So for the methods below.
     pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
-        let make =
-            || Input { name: name.to_owned(), field: field.clone(), form, is_optional: false };
+        let make = || Input {
+            name: name.to_owned(),
+            field: field.clone(),
+            form,
+            is_optional: false,
+            conversion: None,
+        };
         let input = position_or_push(
             &mut self.inputs,
             |input| input.form == form && input.name == name,
@@ -177,30 +186,9 @@ impl Frame {
     /// Finds the inputs in a source, by name.
     pub fn requests(&self, source: &dyn Source) -> Result<Vec<Request>> {
         let names = Names::new(source);
-        let request = |input: &Input| {
-            let column = names.find(&input.name)?;
-            if self.lenient && input.form == Form::Numbers {
-                input.check_units(source, column)?;
-            }
-            Ok(Request { column, form: input.form })
-        };
+        let request =
+            |input: &Input| Ok(Request { column: names.find(&input.name)?, form: input.form });
         self.inputs.iter().map(request).collect()
-    }
-}
-
-impl Input {
-    /// Days read as seconds would give predictions that look fine and are not.
-    fn check_units(&self, source: &dyn Source, column: usize) -> Result<()> {
-        let (fitted, found) = match (self.field.kind, source.field(column)?.kind) {
-            (Kind::Date, Kind::DateTime) => ("dates", "dates with times"),
-            (Kind::DateTime, Kind::Date) => ("dates with times", "dates"),
-            (Kind::Number | Kind::Boolean, Kind::Date | Kind::DateTime) => ("numbers", "dates"),
-            _ => return Ok(()),
-        };
-        let problem =
-            format!("`{}` holds {found}, but the model was fitted on {fitted}", self.name);
-        let error = Error::data(problem).help(format!("write it as {fitted}"));
-        Err(error.at(Place::whole(source.name())).in_column(&self.name))
     }
 }
 

@@ -3,6 +3,7 @@
 //! The [`Frame`] turns batches into blocks of numbers and codes. The [`Design`] arranges those
 //! into terms and columns. Every column is one number, times the indicator of at most one level.
 
+mod alike;
 mod bind;
 mod block;
 mod coder;
@@ -13,6 +14,7 @@ mod inverse;
 mod layout;
 mod learn;
 mod line;
+mod literal;
 mod outcome;
 mod sample;
 mod saved;
@@ -226,6 +228,11 @@ impl Design {
         let Expr::Power(of, exponent) = &self.frame.numbers[number].expr else { return None };
         let error = Expr::PowerError(of.clone(), *exponent);
         self.frame.numbers.iter().position(|number| number.expr == error)
+    }
+
+    /// What a column that it looked at held.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.schema.iter().find(|(own, _)| own == name).map(|(_, field)| field)
     }
 
     pub fn shift(&self, number: usize) -> Shift {

@@ -7,15 +7,19 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Design;
 use super::expr::Polynomials;
-use crate::source::{Field, Kind, Levels, Place, Request, RowId, Scan, Source};
+use super::{Design, Names};
+use crate::source::{
+    Field, Kind, Levels, Notation, Place, Request, RowId, Scan, Source, Unit, dates,
+};
 use crate::{Error, Formula, Options, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedDesign {
     columns: Vec<String>,
     kinds: Vec<Kind>,
+    #[serde(default)]
+    notations: Vec<Notation>,
     /// For each `center`, `scale` and `poly`, in order of appearance.
     transforms: Vec<Polynomials>,
     /// For each factor, in order of appearance; `None` for one that has no coefficients.
@@ -27,7 +31,32 @@ impl SavedDesign {
         let (columns, kinds) =
             design.schema.iter().map(|(name, field)| (name.clone(), field.kind)).unzip();
         let levels = design.frame.factors.iter().map(|factor| factor.levels.clone()).collect();
-        Self { columns, kinds, transforms: design.frame.learned.clone(), levels }
+        let notations = design.schema.iter().map(|(_, field)| field.notation.clone()).collect();
+        Self { columns, kinds, notations, transforms: design.frame.learned.clone(), levels }
+    }
+
+    /// Brings designs from format 1, which kept neither notations nor the column `by` of the `groups`.
+    pub fn migrate<'a>(
+        all: &mut [Self],
+        by: Option<&str>,
+        mut groups: impl Iterator<Item = &'a str>,
+    ) {
+        // Only text has labels that no number, truth value or date would be given.
+        let is_typed = |group: &str| {
+            let is_number = group.parse::<f64>().is_ok_and(|value| value.to_string() == group);
+            let is_date = dates::iso_seconds(&group.as_bytes()[..group.len().min(19)]).is_some();
+            let is_plain = group.parse::<i128>().is_ok() || group.parse::<bool>().is_ok();
+            is_number || is_plain || (is_date && !group.contains([' ', 'Z', '+']))
+        };
+        let kind = if groups.all(is_typed) { Kind::Number } else { Kind::Text };
+        for design in all {
+            if let Some(by) = by.filter(|&by| Names::new(design).find(by).is_err()) {
+                design.columns.push(by.to_owned());
+                design.kinds.push(kind);
+            }
+            let unknown = Notation { unit: Unit::Unknown, ..Notation::default() };
+            design.notations = vec![unknown; design.kinds.len()];
+        }
     }
 
     pub fn restore(self, formula: &Formula, options: &Options) -> Result<Design> {
@@ -71,7 +100,9 @@ impl Source for SavedDesign {
     }
 
     fn field(&self, column: usize) -> Result<Field> {
-        self.kinds.get(column).map(|&kind| kind.into()).ok_or_else(mismatch)
+        let (&kind, notation) =
+            self.kinds.get(column).zip(self.notations.get(column)).ok_or_else(mismatch)?;
+        Ok(Field { notation: notation.clone(), ..kind.into() })
     }
 
     fn scan<'a>(&'a self, _: &[Request]) -> Result<Box<dyn Scan + 'a>> {

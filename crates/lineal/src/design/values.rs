@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use chrono::{NaiveDate, NaiveDateTime};
-
 use super::expr::Polynomials;
 use super::frame::Names;
 use super::learn::{Goal, Lesson};
@@ -40,7 +38,10 @@ impl<'a> Binder<'a> {
 
     pub fn finish(self) -> Design {
         let named = |(column, field): (usize, Option<Field>)| {
-            (self.source.columns()[column].clone(), field.unwrap_or_default().kind.into())
+            (
+                self.source.columns()[column].clone(),
+                Field { order: Vec::new(), ..field.unwrap_or_default() },
+            )
         };
         Design {
             schema: self.mentioned.into_inner().into_iter().map(named).collect(),
@@ -61,14 +62,14 @@ impl<'a> Binder<'a> {
         Ok(column)
     }
 
-    fn field(&self, column: usize) -> Result<Field> {
+    pub fn field(&self, column: usize) -> Result<Field> {
         Ok(match self.mentioned.borrow_mut().entry(column).or_default() {
             Some(field) => field.clone(),
             unknown => unknown.insert(self.source.field(column)?).clone(),
         })
     }
 
-    fn input(&mut self, column: usize, form: Form) -> Result<usize> {
+    pub fn input(&mut self, column: usize, form: Form) -> Result<usize> {
         let (name, field) = (&self.source.columns()[column], self.field(column)?);
         if (field.kind, form) == (Kind::Text, Form::Numbers) {
             let error = Error::data(format!("`{name}` holds text, but numbers are needed here"));
@@ -186,10 +187,10 @@ impl<'a> Binder<'a> {
     }
 
     fn binary(&mut self, operator: Operator, left: &Node, right: &Node) -> Result<Expr> {
-        if let Some(instant) = self.instant(right, left)? {
-            return Ok(Expr::binary(operator, self.number(left)?, instant));
-        } else if let Some(instant) = self.instant(left, right)? {
-            return Ok(Expr::binary(operator, instant, self.number(right)?));
+        if let Some([column, literal]) = self.beside(operator, left, right)? {
+            return Ok(Expr::binary(operator, column, literal));
+        } else if let Some([column, literal]) = self.beside(operator, right, left)? {
+            return Ok(Expr::binary(operator, literal, column));
         }
         let is_text = |node: &Node| matches!(node.bare().syntax, Syntax::Text(_));
         if matches!(operator, Operator::Equal | Operator::NotEqual)
@@ -222,8 +223,7 @@ impl<'a> Binder<'a> {
 
     /// Refuses slips that have a meaning, but never the one intended.
     fn check_logic(&self, operator: Operator, side: &Node, other: &Node) -> Result<()> {
-        let joins = |of| matches!(of, Operator::And | Operator::Bar | Operator::DoubleBar);
-        let compares = |of: Operator| of.is_logical() && !joins(of);
+        let compares = Operator::is_comparison;
         let is_date = |column| {
             self.field(column).is_ok_and(|of| matches!(of.kind, Kind::Date | Kind::DateTime))
         };
@@ -232,7 +232,7 @@ impl<'a> Binder<'a> {
                 ("comparisons cannot be chained", "join them: 20 < age & age < 30")
             }
             _ if side.uses_columns() => return Ok(()),
-            _ if joins(operator) => {
+            _ if operator.is_logical() && !compares(operator) => {
                 ("this is no comparison", "compare on each side: year == 2001 | year == 2002")
             }
             _ if compares(operator) && self.column(other).is_ok_and(is_date) => {
@@ -241,24 +241,6 @@ impl<'a> Binder<'a> {
             _ => return Ok(()),
         };
         Err(self.formula.error(&side.span, problem).help(help))
-    }
-
-    /// Quoted text beside a column of dates, in that column's units.
-    fn instant(&self, node: &Node, beside: &Node) -> Result<Option<Expr>> {
-        let (Syntax::Text(text), Syntax::Name(_)) = (&node.bare().syntax, &beside.bare().syntax)
-        else {
-            return Ok(None);
-        };
-        let unit = match self.field(self.column(beside)?)?.kind {
-            Kind::Date => 86_400e6,
-            Kind::DateTime => 1e6,
-            _ => return Ok(None),
-        };
-        let midnight = |_| text.parse::<NaiveDate>().map(NaiveDateTime::from);
-        let time = text.replace(' ', "T").parse().or_else(midnight).map_err(|_| {
-            self.formula.error(&node.span, "expected a date like 2024-03-15 or 2024-03-15 14:30:00")
-        })?;
-        Ok(Some(Expr::Constant(time.and_utc().timestamp_micros() as f64 / unit)))
     }
 
     fn call(&mut self, node: &Node, name: &str, arguments: &[Argument]) -> Result<Expr> {
@@ -364,6 +346,10 @@ impl<'a> Binder<'a> {
         match &node.bare().syntax {
             Syntax::Text(text) => Some(Dictionary::canonical(text).into_owned()),
             Syntax::Name(name) => truth(name).map(|truth| truth.to_string()),
+            // An id may have more digits than a double.
+            Syntax::Number(_) if let Ok(id) = self.formula.typed(node.bare()).parse::<u128>() => {
+                Some(id.to_string())
+            }
             _ => self.number(node)?.constant().map(|value| value.to_string()),
         }
         .ok_or_else(|| self.formula.error(&node.span, "expected a level in quotes here"))

@@ -95,8 +95,16 @@ pub fn explore<'a>(data: impl Into<Executor<'a>>, options: &ExploreOptions) -> R
         (&options.target, Options { threads: options.threads, ..Options::default() });
     options.validate()?;
     let executor = data.into().with_options(&options);
+    executor.until_settled(|| describe_all(&executor, named.as_deref(), options.clone()))
+}
+
+fn describe_all(
+    executor: &Executor<'_>,
+    named: Option<&str>,
+    options: Options,
+) -> Result<Exploration> {
     let source = executor.source();
-    let (frame, at, mut notes) = frame(source, named.as_deref())?;
+    let (frame, at, mut notes) = frame(source, named)?;
     let run = |target: &Option<Target>| {
         executor.run(&frame, &DescribePass { inputs: frame.inputs.len(), target: target.clone() })
     };
@@ -150,7 +158,13 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
                     at
                 };
                 let form = if field.kind == Kind::Text { Form::Labels } else { Form::Numbers };
-                frame.inputs.push(Input { name: name.clone(), field, form, is_optional: false });
+                frame.inputs.push(Input {
+                    name: name.clone(),
+                    field,
+                    form,
+                    is_optional: false,
+                    conversion: None,
+                });
             }
             Err(error) if wanted == Some(column) => return Err(error),
             Err(error) => notes.push(Note::new(

@@ -78,6 +78,10 @@ impl Operator {
     pub fn is_logical(self) -> bool {
         (2..=COMPARISON).contains(&self.precedence())
     }
+
+    pub fn is_comparison(self) -> bool {
+        self.precedence() == COMPARISON
+    }
 }
 
 impl Node {

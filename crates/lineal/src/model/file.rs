@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::GroupEffects;
 use super::fit::Model;
+use super::saved_line::SavedLine;
 use super::{Fit, Fits, Overview, Summary};
 use crate::design::{Design, Line, SavedDesign};
 use crate::{Error, Formula, Options, Result};
 
 const FORMAT: &str = "lineal model";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Deserialize)]
 struct Header {
@@ -30,7 +31,7 @@ struct File<'a> {
     summary: Cow<'a, Summary>,
     options: Cow<'a, Options>,
     design: SavedDesign,
-    model: Cow<'a, Model>,
+    model: Model<SavedLine>,
 }
 
 /// A file of several fits. Those with one design share it.
@@ -48,7 +49,7 @@ struct Several<'a> {
 struct Member<'a> {
     summary: Cow<'a, Summary>,
     design: usize,
-    model: Cow<'a, Model>,
+    model: Model<SavedLine>,
 }
 
 fn written(file: &impl Serialize) -> Result<String> {
@@ -76,8 +77,11 @@ impl Fits {
                 designs.push(SavedDesign::new(&fit.design));
                 designs.len() - 1
             });
-            let (summary, model) = (Cow::Borrowed(&fit.summary), Cow::Borrowed(&fit.model));
-            fits.push(Member { summary, design, model });
+            fits.push(Member {
+                summary: Cow::Borrowed(&fit.summary),
+                design,
+                model: fit.saved_model(),
+            });
         }
         let (overview, options) = (Cow::Borrowed(overview), Cow::Borrowed(&self[0].options));
         let (format, version) = (FORMAT.to_owned(), VERSION);
@@ -87,13 +91,15 @@ impl Fits {
     /// Loads the text of a model file, of one fit or of several.
     pub fn from_json(text: impl AsRef<[u8]>) -> Result<Self> {
         let text = text.as_ref();
+        // Editors on Windows add a byte-order mark.
+        let text = text.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(text);
         let header: Header = parsed(text)?;
         if header.format != FORMAT {
             return Err(damaged("it is some other JSON file"));
         }
-        if header.version != VERSION {
+        if !(1..=VERSION).contains(&header.version) {
             let problem = format!(
-                "this model has format version {}, and this lineal reads version {VERSION}",
+                "this model has format version {}, and this lineal reads up to version {VERSION}",
                 header.version
             );
             return Err(Error::model(problem).help("upgrade lineal"));
@@ -108,17 +114,25 @@ impl Fits {
 
 impl File<'_> {
     fn restore(self) -> Result<Fit> {
-        let Self { summary, options, design, model, .. } = self;
+        let Self { version, summary, options, mut design, model, .. } = self;
         options.validate()?;
+        if version == 1 {
+            let groups = summary.group.as_deref().into_iter();
+            SavedDesign::migrate(std::slice::from_mut(&mut design), options.by.as_deref(), groups);
+        }
         let design = restore_design(design, &summary.formula.parse()?, &summary, &options)?;
-        Fit::restored(summary.into_owned(), options.into_owned(), design, model.into_owned())
+        Fit::restored(summary.into_owned(), options.into_owned(), design, model)
     }
 }
 
 impl Several<'_> {
     fn restore(self) -> Result<Fits> {
-        let Self { overview, options, designs, fits: members, .. } = self;
+        let Self { version, overview, options, mut designs, fits: members, .. } = self;
         options.validate()?;
+        if version == 1 {
+            let groups = members.iter().filter_map(|member| member.summary.group.as_deref());
+            SavedDesign::migrate(&mut designs, overview.by.as_deref(), groups);
+        }
         let (formula, responses) = (overview.formula.parse()?, &overview.responses);
         let mismatch = || Error::model("its fits do not match its formula");
         let (mut unused, mut designs) = (designs.into_iter(), Vec::<Arc<Design>>::new());
@@ -129,8 +143,12 @@ impl Several<'_> {
                 designs.push(restore_design(saved, &formula, &summary, &options)?);
             }
             let design = designs.get(design).ok_or_else(mismatch)?.clone();
-            let (summary, model) = (summary.into_owned(), model.into_owned());
-            fits.push(Fit::restored(summary, Options::clone(&options), design, model)?);
+            fits.push(Fit::restored(
+                summary.into_owned(),
+                Options::clone(&options),
+                design,
+                model,
+            )?);
         }
         let mut seen = foldhash::HashSet::default();
         let is_whole = |group: &[Fit]| {
@@ -179,7 +197,7 @@ impl Fit {
             summary: Cow::Borrowed(&self.summary),
             options: Cow::Borrowed(&self.options),
             design: SavedDesign::new(&self.design),
-            model: Cow::Borrowed(&self.model),
+            model: self.saved_model(),
         })
     }
 
@@ -192,12 +210,19 @@ impl Fit {
         }
     }
 
+    fn saved_model(&self) -> Model<SavedLine> {
+        let line = SavedLine::new(&self.model.line, &self.design, &self.coefficients);
+        self.model.clone().with_line(line)
+    }
+
     fn restored(
         summary: Summary,
         options: Options,
         design: Arc<Design>,
-        model: Model,
+        model: Model<SavedLine>,
     ) -> Result<Self> {
+        let line = model.line.restore(&design, &summary.coefficients)?;
+        let model = model.with_line(line);
         let width = design.predictors().end;
         let line_fits = |line: &Line| line.origin.len() == width && line.slopes.len() == width;
         let covariance = model.covariance.as_ref();
@@ -207,7 +232,6 @@ impl Fit {
             .chain(covariance.and_then(|covariance| covariance.blind.as_ref()));
         let names = design.columns[design.predictors()].iter().map(|column| &column.name);
         let fits = names.eq(summary.coefficients.iter().map(|coefficient| &coefficient.term))
-            && line_fits(&model.line)
             && blinds.all(|blind| line_fits(&blind.0))
             && covariance.is_none_or(|covariance| {
                 covariance.root.fits(width) && covariance.std_errors.len() == width

@@ -32,9 +32,9 @@ pub struct Fit {
 
 /// What prediction needs besides the design.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Model {
+pub(crate) struct Model<L = Line> {
     /// The linear predictor, without the offset.
-    pub line: Line,
+    pub line: L,
     pub covariance: Option<Covariance>,
     /// The rows that the estimates do not determine.
     pub unestimable: Option<Blind>,
@@ -44,6 +44,13 @@ pub(crate) struct Model {
     /// The range that each numeric column among the predictors had.
     pub ranges: Vec<(String, Span)>,
     pub absorbed: Option<AbsorbedEffects>,
+}
+
+impl<L> Model<L> {
+    pub fn with_line<M>(self, line: M) -> Model<M> {
+        let Self { covariance, unestimable, whitener, ranges, absorbed, .. } = self;
+        Model { line, covariance, unestimable, whitener, ranges, absorbed }
+    }
 }
 
 impl Deref for Fit {

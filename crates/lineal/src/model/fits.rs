@@ -5,9 +5,9 @@ use std::ops::{Deref, Range};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
-use crate::design::Design;
+use crate::design::{Design, Names};
 use crate::moments::Measured;
-use crate::{Error, Executor, Formula, Note, Result, words};
+use crate::{Error, Executor, Formula, Note, Result, Source, words};
 
 /// The most fits that [`Fits::examine`] will go through.
 const MOST_EXAMINED: usize = 50;
@@ -167,6 +167,14 @@ impl Fits {
         self.overview.as_ref()?.by.as_deref()
     }
 
+    /// The column of groups in new rows, which from now on is read as the fitted one was.
+    pub(super) fn groups_in(&self, source: &dyn Source) -> Result<Option<usize>> {
+        let Some(by) = self.by() else { return Ok(None) };
+        let column = Names::new(source).find(by)?;
+        self[0].design.field(by).map(|fitted| source.field_like(column, fitted)).transpose()?;
+        Ok(Some(column))
+    }
+
     /// How many fits each group has.
     pub(super) fn responses(&self) -> usize {
         self.overview.as_ref().map_or(1, |overview| overview.responses.len())
@@ -220,8 +228,14 @@ impl Fits {
         let Some(by) = self.by().map(str::to_owned) else {
             return self.fits.iter_mut().try_for_each(|fit| fit.score(&executor).map(drop));
         };
-        let frame = self[0].design.for_prediction().frame;
-        grouped::with_split(&executor, &by, &frame, |split| {
+        executor.until_settled(|| self.score_groups(&executor, &by))
+    }
+
+    fn score_groups(&mut self, executor: &Executor<'_>, by: &str) -> Result<()> {
+        let mut frame = self[0].design.for_prediction().frame;
+        frame.adapt_to(executor.source())?;
+        self.groups_in(executor.source())?;
+        grouped::with_split(executor, by, &frame, |split| {
             for fit in &mut self.fits {
                 let group = fit.group.clone().unwrap_or_default();
                 match fit.score(executor.over(&split.group(&group))) {

@@ -17,6 +17,7 @@ mod predict;
 mod predict_all;
 mod residuals;
 mod running;
+mod saved_line;
 mod scorer;
 mod summary;
 mod validate;
@@ -61,16 +62,18 @@ pub fn fit<'a, 'f>(
     options: &Options,
 ) -> Result<Fit> {
     let (executor, text) = (data.into().with_options(options), formula.into());
-    let formula = parse(text, &executor, options)?;
     let help = "`lineal fit`, `check` and `report` take several models; so does `lineal::fit_all`";
     if options.by.is_some() {
         return Err(Error::usage("--by gives several models, but one is needed here").help(help));
     }
-    if let Some(second) = formula.responses.get(1) {
-        let error = formula.error(&second.span, "a second response needs a second model");
-        return Err(error.help(format!("{help}. To fit their sum, put it in I()")));
-    }
-    Ok(fit_formula(&formula, text.is_none(), &executor, options)?.fits.remove(0))
+    executor.until_settled(|| {
+        let formula = parse(text, &executor, options)?;
+        if let Some(second) = formula.responses.get(1) {
+            let error = formula.error(&second.span, "a second response needs a second model");
+            return Err(error.help(format!("{help}. To fit their sum, put it in I()")));
+        }
+        Ok(fit_formula(&formula, text.is_none(), &executor, options)?.fits.remove(0))
+    })
 }
 
 /// Fits whatever the formula and the options ask for: one model, or one for each response of
@@ -92,7 +95,9 @@ pub fn fit_all<'a, 'f>(
     options: &Options,
 ) -> Result<Fits> {
     let (executor, text) = (data.into().with_options(options), formula.into());
-    fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options)
+    executor.until_settled(|| {
+        fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options)
+    })
 }
 
 fn parse(text: Option<&str>, executor: &Executor<'_>, options: &Options) -> Result<Formula> {

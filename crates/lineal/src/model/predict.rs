@@ -8,7 +8,7 @@ use super::Fit;
 use super::scorer::Scorer;
 use crate::design::{Block, Evaluator, Tally, Unseen};
 use crate::numeric::{BLOCK_ROWS, Span};
-use crate::source::{Mapper, Request, RowMap, Source, map_rows};
+use crate::source::{Mapper, Request, RowMap, Source, map_rows, until_settled};
 use crate::{Note, Result, parallel, words};
 
 /// What to predict.
@@ -66,15 +66,20 @@ pub struct Predictions {
 impl Fit {
     /// Predicts every row of `data`.
     pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<Predictions> {
-        let predictor = self.predictor(data, options)?;
         let threads = self.options.threads.unwrap_or_else(parallel::all_cores);
-        let mut columns = map_rows(data, &predictor, threads)?.into_iter();
-        let values = columns.next().unwrap_or_default();
-        Ok(Predictions {
-            values,
-            interval: columns.next().zip(columns.next()),
-            notes: predictor.notes(),
-        })
+        until_settled(
+            || data.revisions(),
+            || {
+                let predictor = self.predictor(data, options)?;
+                let mut columns = map_rows(data, &predictor, threads)?.into_iter();
+                let values = columns.next().unwrap_or_default();
+                Ok(Predictions {
+                    values,
+                    interval: columns.next().zip(columns.next()),
+                    notes: predictor.notes(),
+                })
+            },
+        )
     }
 
     /// Prepares to predict the rows of `data` as they stream past.
@@ -83,7 +88,8 @@ impl Fit {
         data: &'a dyn Source,
         options: &PredictOptions,
     ) -> Result<Predictor<'a>> {
-        let scorer = Scorer::new(self, options)?;
+        let mut scorer = Scorer::new(self, options)?;
+        scorer.design.frame.adapt_to(data)?;
         let (frame, inputs) = (&scorer.design.frame, self.design.predictor_inputs());
         let ranges: Vec<_> = inputs
             .zip(&self.model.ranges)

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Fits, PredictOptions, Predictor};
-use crate::design::{Names, Unseen};
+use crate::design::Unseen;
 use crate::source::{
     Batch, Column, Form, Gathered, Labels, Levels, MISSING, Mapper, Request, RowMap, Source,
-    map_rows,
+    map_rows, until_settled,
 };
 use crate::{Note, Result, parallel, words};
 
@@ -24,10 +24,16 @@ pub struct PredictedColumns {
 impl Fits {
     /// Predicts every row of `data`.
     pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<PredictedColumns> {
-        let predictor = self.predictor(data, options)?;
         let threads = self[0].options.threads.unwrap_or_else(parallel::all_cores);
-        let columns = predictor.outputs().into_iter().zip(map_rows(data, &*predictor, threads)?);
-        Ok(PredictedColumns { columns: columns.collect(), notes: predictor.notes() })
+        until_settled(
+            || data.revisions(),
+            || {
+                let predictor = self.predictor(data, options)?;
+                let columns =
+                    predictor.outputs().into_iter().zip(map_rows(data, &*predictor, threads)?);
+                Ok(PredictedColumns { columns: columns.collect(), notes: predictor.notes() })
+            },
+        )
     }
 
     /// Prepares to predict the rows of `data` as they stream past.
@@ -42,9 +48,7 @@ impl Fits {
         let able = self.iter().find(|fit| fit.model.covariance.is_some()).unwrap_or(&self[0]);
         let sample = able.predictor(data, options)?;
         let mut requests = sample.requests().to_vec();
-        if let Some(by) = self.by() {
-            requests.push(Request { column: Names::new(data).find(by)?, form: Form::Labels });
-        }
+        requests.extend(self.groups_in(data)?.map(|column| Request { column, form: Form::Labels }));
         Ok(Box::new(Router {
             fits: self,
             source: data,

@@ -91,20 +91,28 @@ impl Fit {
     /// [`Summary::holdout`](super::Summary::holdout). Every row counts once, whatever the weights.
     pub fn score<'a>(&mut self, data: impl Into<Executor<'a>>) -> Result<&Holdout> {
         let executor = data.into().with_options(&self.options);
-        self.score_by(&executor, Scorer::new(self, &PredictOptions::default())?)
+        let holdout = executor.until_settled(|| {
+            let mut scorer = Scorer::new(self, &PredictOptions::default())?;
+            let actual = scorer.add_response(self);
+            scorer.design.frame.adapt_to(executor.source())?;
+            ScorePass { scorer, actual }.run(&executor)
+        })?;
+        Ok(self.summary.holdout.insert(holdout))
     }
 
     /// The same on the share of its own data that it was not fitted to.
     pub(super) fn score_held_out(&mut self, executor: &Executor<'_>) -> Result<&Holdout> {
         let mut scorer = Scorer::new(self, &PredictOptions::default())?;
         scorer.design.frame.use_held_out_of(&self.design.frame);
-        self.score_by(executor, scorer)
-    }
-
-    fn score_by(&mut self, executor: &Executor<'_>, mut scorer: Scorer) -> Result<&Holdout> {
         let actual = scorer.add_response(self);
-        let frame = scorer.design.frame.clone();
-        let folded = executor.run(&frame, &ScorePass { scorer, actual })?;
+        Ok(self.summary.holdout.insert(ScorePass { scorer, actual }.run(executor)?))
+    }
+}
+
+impl ScorePass {
+    fn run(&self, executor: &Executor<'_>) -> Result<Holdout> {
+        let frame = &self.scorer.design.frame;
+        let folded = executor.run(frame, self)?;
         let Errors { rows, squares, sizes, sum, sum_of_squares } = folded.state;
         if rows == 0 {
             let error = Error::data(format!(
@@ -117,14 +125,14 @@ impl Fit {
         }
         let n = rows as f64;
         let total = (sum_of_squares - sum * sum / n).sqrt();
-        Ok(self.summary.holdout.insert(Holdout {
+        Ok(Holdout {
             n: rows,
             n_dropped: folded.tally.wanted() - rows,
-            units: frame.numbers[actual].name.clone(),
+            units: frame.numbers[self.actual].name.clone(),
             rmse: (squares.value() / n).sqrt(),
             mae: sizes.value() / n,
             r_squared: r_squared(squares.sqrt(), total),
-        }))
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use super::folder::Folder;
 use super::remote::{self, Cluster};
 use super::{Folded, Pass};
 use crate::design::Frame;
-use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source};
+use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source, until_settled};
 use crate::{Error, ErrorKind, Options, Result, parallel, words};
 
 /// Data, and the means to run over it. Functions that take one also take `&source`.
@@ -69,6 +69,11 @@ impl<'a> Executor<'a> {
     /// The data.
     pub fn source(&self) -> &'a dyn Source {
         self.source
+    }
+
+    /// Does `work` until the source has stopped revising what its columns hold.
+    pub(crate) fn until_settled<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
+        until_settled(|| self.source.revisions(), work)
     }
 
     pub(crate) fn with_options(self, options: &Options) -> Self {

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 /// The first of the hundred years that two digits stand for in POSIX.
 pub const USUAL_CENTURY: i32 = 1969;
 
+const BILLION: i64 = 1_000_000_000;
+
 /// Outside these years, `2000-01` is likelier to be a code than a month.
 const YEARS_OF_PERIODS: std::ops::Range<i32> = 1500..2200;
 
@@ -35,7 +37,7 @@ impl Instant {
     /// The moment that is so many ticks from 1970. A second is a whole number of ticks.
     #[inline]
     pub fn from_ticks(ticks: i64, per_second: i64) -> Self {
-        let nanos = ticks.rem_euclid(per_second) * (1_000_000_000 / per_second);
+        let nanos = ticks.rem_euclid(per_second) * (BILLION / per_second);
         Self { seconds: ticks.div_euclid(per_second), nanos: nanos as u32 }
     }
 
@@ -279,25 +281,31 @@ pub fn iso_day(text: &str) -> Option<i32> {
     Some((date.certain_instant()?.seconds / 86_400) as i32)
 }
 
-/// The time since midnight of `08:30` or `2:30:15 PM`. With seconds, the hours may be any number,
-/// as in the duration `36:00:00`.
+/// The time since midnight of `08:30` or `2:30:15 PM`. With seconds it may be any duration, as
+/// `36:00:00` and `-01:30:00` are.
 pub fn time_of_day(text: &str) -> Option<Instant> {
     let mut rest = Rest(text);
-    let time = rest.clock(9999).filter(|_| rest.0.is_empty())?;
+    let is_negative = rest.eat("-");
+    let Instant { seconds, nanos } = rest.clock(999_999).filter(|_| rest.0.is_empty())?;
     // Scores and ratios such as 2:1 have no two digits after their colon.
     let has_two_digits = |part: &str| part.bytes().take_while(u8::is_ascii_digit).count() == 2;
     let sixtieths = text.split(':').skip(1);
-    let is_in_range = time.seconds <= 86_400 || sixtieths.clone().count() == 2;
-    (is_in_range && sixtieths.clone().all(has_two_digits)).then_some(time)
+    let is_in_range = (seconds <= 86_400 && !is_negative) || sixtieths.clone().count() == 2;
+    let ticks = (seconds * BILLION + i64::from(nanos)) * if is_negative { -1 } else { 1 };
+    (is_in_range && sixtieths.clone().all(has_two_digits))
+        .then(|| Instant::from_ticks(ticks, BILLION))
 }
 
-/// The label of a time of day: `08:30`, with seconds only if it has some.
-pub fn time_label(Instant { seconds, nanos }: Instant) -> String {
-    let whole = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+/// The label of a time of day: `08:30`, with seconds only if it needs them.
+pub fn time_label(time: Instant) -> String {
+    let ticks = time.seconds * BILLION + i64::from(time.nanos);
+    let (sign, seconds, nanos) =
+        (if ticks < 0 { "-" } else { "" }, ticks.abs() / BILLION, ticks.abs() % BILLION);
+    let short = format!("{sign}{:02}:{:02}", seconds / 3600, seconds / 60 % 60);
     match (seconds % 60, nanos) {
-        (0, 0) if seconds <= 86_400 => whole[..whole.len() - 3].to_owned(),
-        (_, 0) => whole,
-        _ => format!("{whole}.{nanos:09}").trim_end_matches('0').to_owned(),
+        (0, 0) if (0..=86_400).contains(&time.seconds) => short,
+        (second, 0) => format!("{short}:{second:02}"),
+        (second, _) => format!("{short}:{second:02}.{nanos:09}").trim_end_matches('0').to_owned(),
     }
 }
 

@@ -25,11 +25,11 @@ pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub use map::map_rows;
 pub use missing::Missing;
-pub use notation::{Notation, Unit};
+pub use notation::{Notation, Percent, Unit};
 pub(crate) use split::{Gathered, Split};
 pub use table::Table;
 
-use crate::{Note, Result};
+use crate::{ErrorKind, Note, Result};
 
 /// A table that can be read any number of times, in parallel.
 pub trait Source: Send + Sync {
@@ -42,6 +42,18 @@ pub trait Source: Send + Sync {
     /// What one column holds. Only columns that a model uses are asked about, so a source may
     /// look further ahead here, and may refuse a column that it cannot read.
     fn field(&self, column: usize) -> Result<Field>;
+
+    /// The same for new rows of a model whose column was `fitted`. What the column's own values
+    /// leave open is read as it was there, until [`field`](Self::field) is asked again.
+    fn field_like(&self, column: usize, _fitted: &Field) -> Result<Field> {
+        self.field(column)
+    }
+
+    /// How often later rows have overturned what it inferred from earlier ones. Work that spans a
+    /// revision must be done again: see [`until_settled`].
+    fn revisions(&self) -> usize {
+        0
+    }
 
     /// Starts one reading of all the rows.
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>>;
@@ -57,6 +69,22 @@ pub trait Source: Send + Sync {
     /// What was inferred or counted while reading.
     fn notes(&self) -> Vec<Note> {
         Vec::new()
+    }
+}
+
+/// Does `work`, and does it again if the count of `revisions` has changed meanwhile.
+///
+/// A source can so start on the word of its first rows, and still give what all of them show.
+pub fn until_settled<T>(
+    revisions: impl Fn() -> usize,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    loop {
+        let (before, outcome) = (revisions(), work());
+        let is_stopped = outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Interrupted);
+        if is_stopped || revisions() == before {
+            return outcome;
+        }
     }
 }
 
@@ -133,6 +161,17 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// What values of this kind are called.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Kind::Number => "numbers",
+            Kind::Text => "text",
+            Kind::Boolean => "true and false",
+            Kind::Date => "dates",
+            Kind::DateTime => "dates with times",
+        }
+    }
+
     /// The label of a value of this kind, given as a number.
     pub fn label(self, value: f64) -> String {
         let seconds = if self == Kind::Date { value * 86_400.0 } else { value };

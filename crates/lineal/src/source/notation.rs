@@ -11,6 +11,9 @@ pub struct Notation {
     /// What its numbers count.
     #[serde(skip_serializing_if = "is_default")]
     pub unit: Unit,
+    /// What the user says that a bare number means beside per cent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub percent: Option<Percent>,
     /// The decimal mark.
     #[serde(skip_serializing_if = "is_default")]
     pub decimal: Option<char>,
@@ -51,6 +54,17 @@ pub enum Unit {
     Clock,
     /// A model file of format 1 does not say.
     Unknown,
+}
+
+/// What a number without a sign means, where the model or the new rows have per cent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Percent {
+    /// 5 means 5%
+    Points,
+    /// 0.05 means 5%
+    Fraction,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -104,6 +104,10 @@ impl Source for Group<'_> {
         self.split.loading.source.field(column)
     }
 
+    fn field_like(&self, column: usize, fitted: &Field) -> Result<Field> {
+        self.split.loading.source.field_like(column, fitted)
+    }
+
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
         let index = self.split.index(requests)?;
         let shelves = requests.iter().map(|request| index.stored.shelf(request)).collect();
