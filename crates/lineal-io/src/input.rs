@@ -73,7 +73,8 @@ impl Input {
         Self::new(name, vec![Member::open(store, options, None)?], options)
     }
 
-    /// The files that it reads, which an [`Output`](crate::Output) must not replace.
+    /// The files that it reads, which an [`Output`](crate::Output) must not replace, and the
+    /// folders and patterns in which it found them, which an output must not add to.
     pub fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
@@ -81,19 +82,23 @@ impl Input {
     /// Opens many files. Folders above `root` name no partitions.
     fn gather(
         name: &str,
-        paths: Vec<PathBuf>,
+        listing: listing::Listing,
         root: Option<&Path>,
         options: &ReadOptions,
     ) -> Result<Self> {
+        let listing::Listing { files: paths, left_out, places } = listing;
         let like: OnceLock<Arc<TextFile>> = OnceLock::new();
         let open = |index: usize| {
             let Some(path) = paths.get(index) else { return Ok(None) };
             let store = Store::at(path)?;
-            // Spark leaves an empty file for each empty partition.
-            let member = (store.len > 0)
-                .then(|| Member::open(store, options, like.get().map(|file| &**file)))
-                .transpose()?;
-            Ok(Some(member.map(|member| (member, path))))
+            // Spark leaves an empty file, compressed or not, for each empty partition.
+            if store.len == 0 {
+                return Ok(Some(None));
+            }
+            match Member::open(store, options, like.get().map(|file| &**file)) {
+                Err(error) if error.problem == crate::text::EMPTY => Ok(Some(None)),
+                member => Ok(Some(Some((member?, path)))),
+            }
         };
         // The first file is opened alone, so that what the others are compared with is fixed.
         let mut opened: Vec<_> = open(0)?.flatten().into_iter().collect();
@@ -126,7 +131,12 @@ impl Input {
             }
         };
         input.notes.push(Note::new("files_read", message));
-        Self { paths, ..input }.with_text_columns()
+        if !left_out.is_empty() {
+            let names = words::names(left_out.iter().map(|path| path.to_string_lossy()));
+            let message = format!("Left out as hidden, not a table, or read already: {names}.");
+            input.notes.push(Note::new("files_left_out", message));
+        }
+        Self { paths: [paths, places].concat(), ..input }.with_text_columns()
     }
 
     fn new(name: &str, members: Vec<Member>, options: &ReadOptions) -> Result<Self> {

@@ -28,4 +28,4 @@ pub use lineal::source::dates::DateOrder;
 pub use model::load_model;
 pub use options::ReadOptions;
 pub use samples::{SAMPLES, Sample};
-pub use write::{Output, annotate, csv_name, write_parts};
+pub use write::{Output, Outputs, annotate, csv_name, write_parts};

@@ -1,7 +1,7 @@
 //! Bytes that can be read again, from any offset and by many threads.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use lineal::{Error, ErrorKind, Result};
 
 /// A stream longer than this is spooled to a temporary file.
 const SPOOL_IN_MEMORY: u64 = 1 << 22;
+const SPOOL_CHUNK: u64 = 1 << 16;
 
 /// Where one file's bytes are. It holds no descriptor, so a folder may have any number of files.
 #[derive(Clone)]
@@ -62,21 +63,24 @@ impl Store {
     }
 
     pub fn spool(name: &str, mut stream: impl Read) -> Result<Self> {
-        let mut copy = || {
-            let mut head = Vec::new();
-            if stream.by_ref().take(SPOOL_IN_MEMORY).read_to_end(&mut head)? as u64
-                != SPOOL_IN_MEMORY
-            {
-                return Ok(Self::memory(name, head.into()));
-            }
-            let mut file = tempfile::tempfile()?;
-            let len =
-                io::copy(&mut head.as_slice(), &mut file)? + io::copy(&mut stream, &mut file)?;
-            let stamp = file.metadata()?.into();
-            let backing = Backing::Held(Content::File(Arc::new(file), stamp));
-            Ok(Self { name: name.into(), len, backing })
+        let mut fill = |chunk: &mut Vec<u8>, most: u64| {
+            chunk.clear();
+            stream.by_ref().take(most).read_to_end(chunk).map_err(|error| failure(name, error))
         };
-        copy().map_err(|error| failure(name, error))
+        let mut chunk = Vec::new();
+        if (fill(&mut chunk, SPOOL_IN_MEMORY)? as u64) < SPOOL_IN_MEMORY {
+            return Ok(Self::memory(name, chunk.into()));
+        }
+        let no_room = |error| cannot_spool(name, error);
+        let mut file = tempfile::tempfile().map_err(no_room)?;
+        while !chunk.is_empty() {
+            file.write_all(&chunk).map_err(no_room)?;
+            fill(&mut chunk, SPOOL_CHUNK)?;
+        }
+        let metadata = file.metadata().map_err(no_room)?;
+        let len = metadata.len();
+        let backing = Backing::Held(Content::File(Arc::new(file), metadata.into()));
+        Ok(Self { name: name.into(), len, backing })
     }
 
     pub fn open(&self) -> Result<Handle> {
@@ -190,4 +194,14 @@ pub fn failure(name: &str, error: io::Error) -> Error {
         _ => (ErrorKind::Io, error.to_string().to_lowercase()),
     };
     Error::new(kind, problem).at(Place::whole(name))
+}
+
+fn cannot_spool(name: &str, error: io::Error) -> Error {
+    let cause = failure(name, error).problem.clone();
+    Error::new(
+        ErrorKind::Io,
+        format!("this temporary folder cannot hold a copy of {name} ({cause})"),
+    )
+    .help("set TMPDIR to a folder that has room, or give the data as a file")
+    .at(Place::whole(std::env::temp_dir().display().to_string()))
 }

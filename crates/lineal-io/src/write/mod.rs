@@ -17,7 +17,7 @@ use lineal::Result;
 
 pub use annotate::annotate;
 use number::push_number;
-pub use output::Output;
+pub use output::{Output, Outputs};
 use table::{Format, Piece, TableWriter};
 
 /// Writes columns of numbers as CSV, or as Parquet if the output's name ends in `.parquet`.

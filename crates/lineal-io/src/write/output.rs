@@ -1,12 +1,16 @@
 //! Where results go.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use lineal::source::Place;
 use lineal::{Error, Result};
+use tempfile::TempPath;
 
+use crate::input::lock;
+use crate::listing::would_read;
 use crate::store::failure;
 
 /// Standard output, or a file that appears whole at [`finish`](Output::finish) or not at all.
@@ -16,21 +20,50 @@ pub struct Output {
     name: String,
     path: Option<PathBuf>,
     sink: BufWriter<Sink>,
+    /// Where the file waits once it is finished, if it is one of several [`Outputs`].
+    waiting: Option<Waiting>,
+}
+
+type Waiting = Arc<Mutex<Vec<(String, Draft)>>>;
+
+/// Files that appear together at [`publish`](Outputs::publish), so that work which fails after
+/// finishing one of them changes none.
+#[derive(Default)]
+pub struct Outputs {
+    targets: Vec<PathBuf>,
+    waiting: Waiting,
+}
+
+impl Outputs {
+    /// As [`Output::create`]. It is also an error for two outputs to be one file.
+    pub fn create(&mut self, path: Option<&Path>, inputs: &[PathBuf]) -> Result<Output> {
+        let output = Output::create(path, inputs)?;
+        if let Sink::Staged(Draft { target, .. }) = output.sink.get_ref() {
+            if self.targets.contains(target) {
+                let problem = format!("two outputs name the same file, {}", target.display());
+                return Err(Error::usage(problem));
+            }
+            self.targets.push(target.clone());
+        }
+        Ok(Output { waiting: Some(self.waiting.clone()), ..output })
+    }
+
+    /// Puts every finished file in place.
+    pub fn publish(self) -> Result<()> {
+        Draft::publish(std::mem::take(&mut lock(&self.waiting)))
+    }
 }
 
 enum Sink {
     Standard(io::Stdout),
     /// A device or a pipe.
     Direct(File),
-    Staged {
-        file: File,
-        target: PathBuf,
-    },
+    Staged(Draft),
 }
 
 impl Output {
     /// Writes to `path`, or to standard output if that is `None` or `-`. It is an error for the
-    /// path to be one of `inputs`, under any name.
+    /// path to be one of `inputs`, under any name, or to be read with them from then on.
     pub fn create(path: Option<&Path>, inputs: &[PathBuf]) -> Result<Self> {
         let path = path.filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout"));
         let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
@@ -45,7 +78,15 @@ impl Output {
             io::ErrorKind::NotFound => failure(&name, error).help("create its folder first"),
             _ => failure(&name, error),
         })?;
-        Ok(Self { name, path: path.map(Path::to_owned), sink: BufWriter::new(sink) })
+        if matches!(&sink, Sink::Staged(draft) if would_read(inputs, &draft.target)) {
+            return Err(Error::usage("the next run on this input would read this file as data")
+                .help(
+                    "write it outside the input's folder, or where the input's glob does not match",
+                )
+                .at(Place::whole(name)));
+        }
+        let (path, sink) = (path.map(Path::to_owned), BufWriter::new(sink));
+        Ok(Self { name, path, sink, waiting: None })
     }
 
     /// The path, unless this is standard output.
@@ -68,13 +109,15 @@ impl Output {
         self.finish()
     }
 
-    /// Puts the file in place.
+    /// Puts the file in place, or leaves that to the [`Outputs`] that it is one of.
     pub fn finish(mut self) -> Result<()> {
-        let outcome = self.sink.flush().and_then(|()| match self.sink.get_mut() {
-            Sink::Staged { file, target } => publish(file, target),
-            _ => Ok(()),
-        });
-        outcome.map_err(|error| self.error(error))
+        self.sink.flush().map_err(|error| self.error(error))?;
+        match (self.sink.into_parts().0, self.waiting) {
+            (Sink::Staged(draft), Some(waiting)) => lock(&waiting).push((self.name, draft)),
+            (Sink::Staged(draft), None) => Draft::publish(vec![(self.name, draft)])?,
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -91,7 +134,7 @@ impl Write for Output {
 impl Sink {
     fn open(path: &Path) -> io::Result<Self> {
         let is_descriptor = path.starts_with("/dev/fd") || path == Path::new("/dev/stderr");
-        if path.exists() {
+        if path.try_exists()? {
             // Opening it shows whether it may be written, which renaming over it would not.
             let existing = File::options().append(true).open(path)?;
             if is_descriptor || !path.is_file() {
@@ -100,15 +143,14 @@ impl Sink {
         } else if path.to_string_lossy().ends_with(std::path::is_separator) {
             return Err(io::ErrorKind::IsADirectory.into());
         }
-        // A symbolic link stays, and the file that it points to is replaced.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        Ok(Self::Staged { file: tempfile::tempfile_in(folder(&target))?, target })
+        let target = resolve(path)?;
+        Ok(Self::Staged(Draft { file: tempfile::tempfile_in(folder(&target))?, target }))
     }
 
     fn writer(&mut self) -> &mut dyn Write {
         match self {
             Self::Standard(stdout) => stdout,
-            Self::Direct(file) | Self::Staged { file, .. } => file,
+            Self::Direct(file) | Self::Staged(Draft { file, .. }) => file,
         }
     }
 }
@@ -127,41 +169,77 @@ fn folder(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-/// Gives the contents of a nameless `file` the name `target`.
-fn publish(file: &mut File, target: &Path) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".lineal-");
-    let earlier = fs::metadata(target).ok();
-    let permissions = match &earlier {
-        Some(earlier) => earlier.permissions(),
-        // Those that the system gives to any new file.
-        None => builder
-            .make_in(folder(target), |path| File::create_new(path))?
-            .as_file()
-            .metadata()?
-            .permissions(),
-    };
-    let settle = |file: &File| {
-        // Some file systems keep no permissions.
-        let _ = file.set_permissions(permissions.clone());
-        // A crash must not cost the earlier file, so what replaces it reaches the disk first.
-        if earlier.is_some() { file.sync_all() } else { Ok(()) }
-    };
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{AtFlags, CWD, linkat};
-        let descriptor = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
-        let link = |path: &Path| Ok(linkat(CWD, &descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
-        settle(file)?;
-        if let Ok(linked) = builder.make_in(folder(target), link) {
-            return Ok(linked.persist(target)?);
-        }
+/// The file that writing to `path` makes or changes. A symbolic link stays, even a dangling one.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    while let Ok(link) = path.read_link() {
+        path = folder(&path).join(link);
     }
-    let mut copy = builder.tempfile_in(folder(target))?;
-    file.rewind()?;
-    io::copy(file, copy.as_file_mut())?;
-    settle(copy.as_file())?;
-    Ok(copy.persist(target).map(drop)?)
+    let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
+    Ok(folder(&path).canonicalize()?.join(name))
+}
+
+/// A file that has no name yet, and the name that it is to have.
+struct Draft {
+    file: File,
+    target: PathBuf,
+}
+
+impl Draft {
+    /// Does all that may fail for want of room, so that only a renaming is left.
+    fn prepare(&mut self) -> io::Result<TempPath> {
+        let (file, folder) = (&mut self.file, folder(&self.target));
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".lineal-");
+        let earlier = fs::metadata(&self.target).ok();
+        let model = match &earlier {
+            Some(earlier) => earlier.clone(),
+            // What the system gives to any new file.
+            None => builder.make_in(folder, |path| File::create_new(path))?.as_file().metadata()?,
+        };
+        let settle = |file: &File| {
+            copy_access(&model, file);
+            // A crash must not cost the earlier file, so what replaces it reaches the disk first.
+            if earlier.is_some() { file.sync_all() } else { Ok(()) }
+        };
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{AtFlags, CWD, linkat};
+            let descriptor = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+            let link =
+                |path: &Path| Ok(linkat(CWD, &descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?);
+            settle(file)?;
+            if let Ok(linked) = builder.make_in(folder, link) {
+                return Ok(linked.into_temp_path());
+            }
+        }
+        let mut copy = builder.tempfile_in(folder)?;
+        file.rewind()?;
+        io::copy(file, copy.as_file_mut())?;
+        settle(copy.as_file())?;
+        Ok(copy.into_temp_path())
+    }
+
+    /// Puts files in place, each of which comes with its name for messages.
+    fn publish(mut drafts: Vec<(String, Self)>) -> Result<()> {
+        let prepare =
+            |(name, draft): &mut (String, Self)| draft.prepare().map_err(|why| failure(name, why));
+        let prepared: Vec<TempPath> = drafts.iter_mut().map(prepare).collect::<Result<_>>()?;
+        prepared.into_iter().zip(drafts).try_for_each(|(path, (name, draft))| {
+            path.persist(draft.target).map_err(|why| failure(&name, why.error))
+        })
+    }
+}
+
+/// Copies the group, the owner and the permissions, as far as the system allows and keeps them.
+fn copy_access(model: &Metadata, file: &File) {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(file, None, Some(model.gid()));
+        let _ = fchown(file, Some(model.uid()), None);
+    }
+    let _ = file.set_permissions(model.permissions());
 }
 
 #[cfg(unix)]

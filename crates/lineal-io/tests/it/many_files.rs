@@ -1,10 +1,12 @@
 //! Folders, globs and partitions.
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, RecordBatch, StringArray};
 use lineal::Source;
+use lineal_io::Output;
 use tempfile::TempDir;
 
 use crate::common::*;
@@ -89,5 +91,135 @@ fn a_pipe_can_be_read_twice() {
     let data = open(format!("/dev/fd/{}", reader.as_raw_fd())).unwrap();
     for _ in 0..2 {
         assert_eq!(scan(&data, &[], 2).unwrap().1.len(), rows);
+    }
+}
+
+fn first_column(path: impl AsRef<Path>) -> Vec<String> {
+    read(&open(path).unwrap()).unwrap().remove(0).1
+}
+
+#[test]
+fn a_table_with_a_log_is_refused_however_it_is_reached() {
+    let logs = [
+        ("_delta_log/00000000000000000000.json", "a Delta", "scan_delta"),
+        ("metadata/00002-7c1e.metadata.json", "an Iceberg", "00002-7c1e.metadata.json"),
+        ("metadata/v10.metadata.json", "an Iceberg", "v10.metadata.json"),
+        (".hoodie/hoodie.properties", "a Hudi", "format(\"hudi\")"),
+    ];
+    for (log, format, advice) in logs {
+        let files = folder(&[
+            (&format!("lake/sales/{log}"), b"{}"),
+            ("lake/sales/metadata/v1.metadata.json", b"{}"),
+            ("lake/sales/metadata/snap-1.avro", b"Obj"),
+            ("lake/sales/data/year=1/part-0.parquet", b"PAR1"),
+            ("lake/other/a.csv", b"x\n1\n"),
+        ]);
+        for data in ["lake", "lake/sales", "lake/sales/data/year=1", "lake/**/*.parquet", "*/s*"] {
+            assert_says(open(files.path().join(data)).err().unwrap(), &[format, advice]);
+        }
+        assert_eq!(first_column(files.path().join("lake/other")), ["1"]);
+    }
+}
+
+#[test]
+fn a_glob_takes_hidden_names_only_if_it_spells_them() {
+    let files = folder(&[
+        ("out/a.csv", b"x\n1\n"),
+        ("out/_committed_7", b"{\"added\":[]}"),
+        ("out/_temporary/0/a.csv", b"x\n2\n"),
+        ("out/.staging/a.csv", b"x\n3\n"),
+        ("out/_day=1/a.csv", b"x\n4\n"),
+        ("own/_a.csv", b"x\n5\n"),
+    ]);
+    let cases: [(&str, &[&str]); 7] = [
+        ("out/**/*.csv", &["4", "1"]),
+        ("out/*", &["4", "1"]),
+        ("out/**", &["4", "1"]),
+        ("out/*/*.csv", &["4"]),
+        ("out/_temporary/**/*.csv", &["2"]),
+        ("out/_t*/*/a.csv", &["2"]),
+        ("own/*.csv", &["5"]),
+    ];
+    for (glob, expected) in cases {
+        assert_eq!(first_column(files.path().join(glob)), expected, "{glob}");
+    }
+    assert_says(notes(&open(files.path().join("out/**/*.csv")).unwrap()), &["_temporary"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_and_nothing_is_read_twice() {
+    let files = folder(&[
+        ("data/year=1/a.csv", b"x\n1\n"),
+        ("elsewhere/b.csv", b"x\n2\n"),
+        ("beside.csv", b"x\n3\n"),
+    ]);
+    let link = |to, name| std::os::unix::fs::symlink(to, files.path().join(name)).unwrap();
+    link("../elsewhere", "data/year=2");
+    link("year=1", "data/latest");
+    link("year=1/a.csv", "data/again.csv");
+    link("..", "data/up");
+    link("../data", "elsewhere/back");
+    for data in ["data", "data/**/*.csv"] {
+        let data = open(files.path().join(data)).unwrap();
+        assert_eq!(read(&data).unwrap(), table(&["x|year", "1|1", "2|2"]));
+        assert_says(notes(&data), &["latest", "again.csv", "up`", "back"]);
+    }
+    link("gone.csv", "data/c.csv");
+    assert_says(open(files.path().join("data")).err().unwrap(), &["c.csv", "no such file"]);
+}
+
+#[test]
+fn no_file_is_left_out_without_a_word() {
+    for name in ["b.csv.bz2", "b.zip", "more/b.ORC", "b.parquet.xz"] {
+        let files = folder(&[("a.csv", b"x\n1\n"), (name, b"?")]);
+        assert_says(open(files.path()).err().unwrap(), &[name, "cannot be read", "**/*.csv"]);
+        assert_eq!(first_column(files.path().join("**/*.csv")), ["1"]);
+    }
+    let typed = fs::read(fixture("polars.parquet")).unwrap();
+    let files = folder(&[
+        ("a.parq", &typed),
+        ("b.csv", b"grade\nlow\n"),
+        ("README.txt", b"Notes"),
+        ("c.csv.bak", b"grade\nlow\n"),
+        ("_old.csv", b"grade\nlow\n"),
+        (".b.csv.crc", b"?"),
+    ]);
+    let data = open(files.path()).unwrap();
+    assert_eq!(read(&data).unwrap()[0].1.len(), 4);
+    assert_says(notes(&data), &["README.txt", "c.csv.bak", "_old.csv"]);
+    assert!(!notes(&data).contains("crc"));
+}
+
+#[test]
+fn an_empty_part_may_be_compressed() {
+    let zstd = zstd::bulk::compress(b"", 0).unwrap();
+    let files = folder(&[("a.csv.gz", &gzip("")), ("b.csv", b"x\n1\n"), ("c.csv.zst", &zstd)]);
+    assert_eq!(first_column(files.path()), ["1"]);
+    assert_says(notes(&open(files.path()).unwrap()), &["2 empty files"]);
+}
+
+#[test]
+fn an_output_may_not_join_its_input() {
+    let files = folder(&[("in/a.csv", b"x\n1\n"), ("in/sub/b.csv", b"x\n2\n"), ("in/no/.k", b"")]);
+    let cases = [
+        ("in", "in/out.csv", true),
+        ("in", "in/no/../no/out.parquet", true),
+        ("in/*.csv", "in/out.csv", true),
+        ("in/**/*.csv", "in/sub/out.csv", true),
+        ("in/*/b.csv", "in/no/b.csv", true),
+        ("in/*", "in/model.json", true),
+        ("in", "out.csv", false),
+        ("in", "in/model.json", false),
+        ("in", "in/_out.csv", false),
+        ("in/*.csv", "in/out.parquet", false),
+        ("in/*.csv", "in/sub/out.csv", false),
+        ("in/a.csv", "in/out.csv", false),
+    ];
+    for (data, output, is_refused) in cases {
+        let input = open(files.path().join(data)).unwrap();
+        let error = Output::create(Some(&files.path().join(output)), input.paths()).err();
+        assert_eq!(error.is_some(), is_refused, "{data} and {output}");
+        error.into_iter().for_each(|error| assert_says(error, &["next run", "outside"]));
     }
 }
