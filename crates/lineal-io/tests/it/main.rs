@@ -6,6 +6,7 @@ mod faults;
 mod forms;
 mod grammar;
 mod many_files;
+mod sheets;
 mod values;
 mod workbooks;
 mod writing;
