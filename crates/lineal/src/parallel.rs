@@ -12,7 +12,7 @@ pub fn all_cores() -> usize {
     *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
 }
 
-/// Does parts 0, 1, 2, ... on `threads` threads, the caller's among them, and hands each result
+/// Does parts 0, 1, 2, ... on up to `threads` threads, the caller's among them, and hands each result
 /// to `take` in order.
 ///
 /// Each thread calls `worker` once, for a function that owns the thread's buffers and returns
@@ -23,11 +23,13 @@ pub fn in_order<T: Send, W: FnMut(usize) -> Result<Option<T>>>(
     worker: impl Fn() -> W + Sync,
     take: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
+    // Threads beyond these would only wait for a core, each with its own buffers.
+    let threads = threads.clamp(1, 2 * all_cores().max(2));
     let line = Line {
         queue: Mutex::new(Queue { begun: 0, taken: 0, waiting: BTreeMap::new(), outcome: None }),
         moved: Condvar::new(),
         take: Mutex::new(take),
-        window: 2 * threads.max(1),
+        window: 2 * threads,
     };
     std::thread::scope(|scope| {
         for _ in 1..threads {

@@ -5,9 +5,9 @@ use std::ops::{Deref, Range};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
-use crate::design::Design;
+use crate::design::{self, Design};
 use crate::moments::Measured;
-use crate::{Error, Executor, Formula, Note, Result, words};
+use crate::{Error, Executor, Formula, Note, Options, Result, words};
 
 /// The most fits that [`Fits::examine`] will go through.
 const MOST_EXAMINED: usize = 50;
@@ -172,6 +172,26 @@ impl Fits {
         self.overview.as_ref().map_or(1, |overview| overview.responses.len())
     }
 
+    /// As [`fit_all`](super::fit_all), but more groups than [`examine`](Self::examine) takes are
+    /// refused before any is fitted.
+    pub fn to_examine<'a, 'f>(
+        formula: impl Into<Option<&'f str>>,
+        data: impl Into<Executor<'a>>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (executor, text) = (data.into().with_options(options), formula.into());
+        if let Some(by) = &options.by {
+            let formula = super::parse(text, &executor, options)?;
+            let mut design = Design::bind(&formula, executor.source(), options)?;
+            design::learn(&executor, &mut design)?;
+            let most = MOST_EXAMINED / design.responses.len();
+            if grouped::has_more_groups(&executor, &design, by, most)? {
+                return Err(too_many(&format!("the groups of `{by}`")));
+            }
+        }
+        super::fit_all(text, executor, options)
+    }
+
     /// Calls `work` with each fit and the rows of `data` that belong to it, as checks and reports
     /// need. More than 50 fits are refused.
     pub fn examine<'a, T>(
@@ -180,9 +200,7 @@ impl Fits {
         work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         if self.len() > MOST_EXAMINED {
-            let fits = words::counted(self.len() as u64, "fit");
-            let problem = format!("{fits} are too many to examine; the limit is {MOST_EXAMINED}");
-            return Err(Error::usage(problem).help("use the rows of fewer groups"));
+            return Err(too_many(&words::counted(self.len() as u64, "fit")));
         }
         self.examine_some(0..self.len(), data, work)
     }
@@ -234,4 +252,9 @@ impl Fits {
             Ok(())
         })
     }
+}
+
+fn too_many(what: &str) -> Error {
+    Error::usage(format!("{what} are too many to examine; the limit is {MOST_EXAMINED} fits"))
+        .help("choose fewer groups with --where")
 }

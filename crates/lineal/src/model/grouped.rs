@@ -7,14 +7,11 @@ use std::sync::Arc;
 
 use super::{Fit, Fits, NotFitted, Overview, notes, solve_responses};
 use crate::design::{Design, Frame, Label, Names};
-use crate::moments::{GroupSums, Scratch, measure_by_group};
+use crate::moments::{GroupSums, Scratch, check_groups, has_more_levels, measure_by_group};
 use crate::source::{Form, Levels, Request, Split, Table};
 use crate::{
     Error, ErrorKind, Executor, Formula, Note, Options, Progress, Result, parallel, words,
 };
-
-/// The most fits, each of which takes a few kilobytes.
-const MOST_FITS: usize = 1_000_000;
 
 /// One group's fits, one for each response, or why it has none.
 type Outcome = Result<Vec<Fit>>;
@@ -37,13 +34,31 @@ pub(super) fn fit(
     options: &Options,
     by: &str,
 ) -> Result<Fits> {
+    let (frame, factor) = with_groups(executor, design, by)?;
+    let by = &frame.factors[factor].name.clone();
+    let job = Job { executor, formula, design, options, by, frame, factor };
+    if job.needs_only_moments() { job.by_moments() } else { job.by_rows() }
+}
+
+/// The design's frame with the groups added, and their position among its factors.
+fn with_groups(executor: &Executor<'_>, design: &Design, by: &str) -> Result<(Frame, usize)> {
     let (source, mut frame) = (executor.source(), design.frame.clone());
     let column = Names::new(source).find(by)?;
     let by = &source.columns()[column];
     let label = Label::Input(frame.input(by, &source.field(column)?, Form::Labels));
     let factor = frame.factor(by, label, None);
-    let job = Job { executor, formula, design, options, by, frame, factor };
-    if job.needs_only_moments() { job.by_moments() } else { job.by_rows() }
+    Ok((frame, factor))
+}
+
+/// Whether more than `most` groups have a usable row.
+pub(super) fn has_more_groups(
+    executor: &Executor<'_>,
+    design: &Design,
+    by: &str,
+    most: usize,
+) -> Result<bool> {
+    let (frame, factor) = with_groups(executor, design, by)?;
+    has_more_levels(executor, &frame, factor, most)
 }
 
 /// Divides the rows by a column. The frame's inputs are read at the same time.
@@ -121,7 +136,7 @@ impl Job<'_> {
             let (names, threads) = (self.in_order(&found)?, self.executor.threads());
             // A few large groups share the threads better one after another.
             let (outer, inner) =
-                if names.len() < 4 * threads { (1, threads) } else { (threads, 1) };
+                if names.len() / 4 < threads { (1, threads) } else { (threads, 1) };
             let outcomes =
                 self.each(&names, outer, || |name: &str| self.fit_rows(split, name, inner))?;
             self.gather(&names, outcomes.into_iter(), rows, Vec::new())
@@ -146,12 +161,7 @@ impl Job<'_> {
 
     /// The groups, in the order of any factor's levels.
     fn in_order(&self, found: &Levels) -> Result<Arc<Levels>> {
-        if found.len() * self.design.responses.len() > MOST_FITS {
-            let (groups, limit) =
-                (words::count(found.len() as u64), words::count(MOST_FITS as u64));
-            let problem = format!("`{}` has {groups} groups; the limit is {limit} fits", self.by);
-            return Err(Error::model(problem).in_column(self.by));
-        }
+        check_groups(self.by, found.len(), self.design.responses.len())?;
         let mut frame = self.frame.clone();
         frame.settle(self.factor, found)?;
         Ok(frame.factors.swap_remove(self.factor).levels.unwrap_or_default())
@@ -165,7 +175,7 @@ impl Job<'_> {
         worker: impl Fn() -> W + Sync,
     ) -> Result<Vec<T>> {
         let (count, mut results) = (names.len(), Vec::with_capacity(names.len()));
-        let share = (count / (16 * threads)).clamp(1, 64);
+        let share = (count / 16 / threads).clamp(1, 64);
         let worker = || {
             let mut work = worker();
             move |part: usize| {

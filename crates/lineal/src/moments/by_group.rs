@@ -8,15 +8,27 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::measure::{no_rows, safe_shifts};
-use super::{Measured, Plan, Sums};
+use super::{Measured, Plan, SizesPass, Sums};
 use crate::design::{Block, Design, Frame, Label, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::numeric::{BLOCK_ROWS, Shift, Span};
 use crate::pass::{Pass, Recode};
-use crate::source::{Levels, Place};
-use crate::{Executor, Result};
+use crate::source::Levels;
+use crate::{Error, Executor, Result, words};
 
 /// Rows are summed once there are this many for each group, which bounds their memory.
 const ROWS_PER_GROUP: usize = 64;
+/// The most fits, each of which takes a few kilobytes.
+const MOST_FITS: usize = 1_000_000;
+
+/// Refuses a column with more groups than can be fitted, for so many responses.
+pub(crate) fn check_groups(by: &str, groups: usize, responses: usize) -> Result<()> {
+    if groups * responses <= MOST_FITS {
+        return Ok(());
+    }
+    let [most, limit] = [MOST_FITS / responses, MOST_FITS].map(|of| words::count(of as u64));
+    let problem = format!("`{by}` has more than {most} groups; the limit is {limit} fits");
+    Err(Error::model(problem).help("divide the rows among several runs").in_column(by))
+}
 
 /// What the pass found, from which any thread can take any group's moments.
 pub(crate) struct GroupSums {
@@ -41,6 +53,7 @@ pub(crate) fn measure_by_group(
     let pass = ByGroupPass {
         plan: Plan::new(design),
         by,
+        responses: design.responses.len(),
         numbers: frame.numbers.len(),
         weights: frame.weights,
         factor_names: frame.factors.iter().map(|factor| factor.name.clone()).collect(),
@@ -48,7 +61,7 @@ pub(crate) fn measure_by_group(
     let folded = executor.run(frame, &pass)?;
     if folded.tally.used == 0 {
         let shown = Design::new(frame.clone());
-        return Err(no_rows(&shown, &folded.tally).at(Place::whole(executor.source().name())));
+        return Err(no_rows(executor.source(), &shown, &folded.tally));
     }
     let (state, levels, tally) = (folded.state, folded.levels, folded.tally);
     let queues = pass.queues(&state.waiting, levels[by].len());
@@ -117,6 +130,7 @@ impl GroupSums {
 pub(crate) struct ByGroupPass {
     plan: Plan,
     by: usize,
+    responses: usize,
     numbers: usize,
     weights: Option<usize>,
     factor_names: Vec<String>,
@@ -248,6 +262,7 @@ impl ByGroupPass {
 
     fn sum_if_due(&self, state: &mut State, levels: &LevelsOf<'_>) -> Result<()> {
         let groups = levels(self.by).len();
+        check_groups(&self.factor_names[self.by], groups, self.responses)?;
         if state.rows_waiting < (ROWS_PER_GROUP * groups).max(4 * BLOCK_ROWS) {
             return Ok(());
         }
@@ -332,29 +347,6 @@ fn count_rows(
     let (input, mut alone) = (&frame.inputs[input], Frame::default());
     let label = Label::Input(alone.input(&input.name, &input.field, input.form));
     alone.factor(&input.name, label, None);
-    let mut folded = executor.run(&alone, &SizesPass)?;
+    let mut folded = executor.run(&alone, &SizesPass { factor: 0, most: usize::MAX })?;
     Ok((folded.levels.remove(0), folded.state))
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct SizesPass;
-
-impl Pass for SizesPass {
-    type State = Vec<u64>;
-
-    fn start(&self) -> Vec<u64> {
-        Vec::new()
-    }
-
-    fn fold(&self, sizes: &mut Vec<u64>, block: &Block<'_>) -> Result<()> {
-        sizes.resize(block.levels(0).len(), 0);
-        block.factors[0].iter().for_each(|&code| sizes[code as usize] += 1);
-        Ok(())
-    }
-
-    fn merge(&self, sizes: &mut Vec<u64>, later: Vec<u64>, recode: &Recode<'_>) -> Result<()> {
-        sizes.resize(recode.levels(0).len(), 0);
-        (0..).zip(later).for_each(|(code, rows)| sizes[recode.code(0, code) as usize] += rows);
-        Ok(())
-    }
 }

@@ -4,13 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::{GroupPlan, GroupSums};
+use super::survey::{GroupPlan, GroupSums, UNCOUNTED};
 use super::{Grouping, Moments, Plan, Sums, Survey, demean};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::numeric::{BLOCK_ROWS, Double, Shift, Span};
 use crate::pass::{Folded, Pass, Recode};
 use crate::solve::{Basis, Factored};
-use crate::source::{Levels, Place};
+use crate::source::{Levels, Place, Source};
 use crate::{Error, Executor, Result, words};
 
 /// A design with its columns laid out, and what one pass found.
@@ -103,12 +103,19 @@ impl Summed {
     ) -> Result<Self> {
         design.check_width()?;
         let run = |design: &Design| {
-            let pass = MomentsPass::new(design, groupings);
-            executor.run(&design.frame, &pass).map(|folded| (pass, folded))
+            let mut pass = MomentsPass::new(design, groupings);
+            let known = |factor| groupings.iter().find(|of| of.factor == factor)?.levels;
+            let checked = pass.check_levels(|factor| known(factor).unwrap_or(0));
+            let mut folded = checked.and_then(|()| executor.run(&design.frame, &pass));
+            if folded.as_ref().is_err_and(|error| error.problem == UNCOUNTED) {
+                pass.groups.count(executor, &design.frame, pass.plan.width())?;
+                folded = executor.run(&design.frame, &pass);
+            }
+            folded.map(|folded| (pass, folded))
         };
         let (mut pass, mut folded) = run(&design)?;
         if folded.tally.used == 0 {
-            return Err(no_rows(&design, &folded.tally).at(Place::whole(executor.source().name())));
+            return Err(no_rows(executor.source(), &design, &folded.tally));
         }
         let shifts = safe_shifts(&design, &folded.state.spans);
         if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
@@ -190,9 +197,9 @@ pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     shifts
 }
 
-pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
+pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Error {
     let rows = words::counted(tally.wanted(), "row");
-    if tally.read == 0 {
+    let error = if tally.read == 0 {
         Error::data("there are no rows of data")
     } else if tally.wanted() == 0 {
         let help = match tally.unmet(&design.frame).first() {
@@ -204,12 +211,15 @@ pub(super) fn no_rows(design: &Design, tally: &Tally) -> Error {
     } else if tally.zero_weight > 0 {
         Error::data(format!("of {rows}, no complete one has a weight above zero"))
     } else {
+        // How the data was read may be why a column is empty, and no result will carry its notes.
+        let notes = source.notes().into_iter().map(|note| format!("\nnote: {}", note.message));
         Error::data(format!(
             "of {rows}, none is complete; missing values: {}",
             tally.gaps_in_words(&design.frame)
         ))
-        .help("leave the emptiest columns out of the formula")
-    }
+        .help(format!("leave the emptiest columns out of the formula{}", String::from_iter(notes)))
+    };
+    error.at(Place::whole(source.name()))
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -88,6 +88,7 @@ impl Grouped {
         let grouping = |varying: &Varying| Grouping {
             factor: varying.factor,
             multipliers: varying.columns.iter().map(|&of| design.columns[of].number).collect(),
+            levels: plain.as_ref().map(|plain| plain.levels[varying.factor].len()),
         };
         let groupings: Vec<_> = varying.iter().map(grouping).collect();
         let survey = survey(executor, design, &groupings)?;

@@ -3,6 +3,7 @@
 //! They are all that a linear model needs from its rows, and they add.
 
 mod by_group;
+mod census;
 mod folds;
 mod measure;
 mod mixed;
@@ -10,7 +11,8 @@ mod sums;
 mod survey;
 mod within;
 
-pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, SizesPass, measure_by_group};
+pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, check_groups, measure_by_group};
+pub(crate) use census::{SizesPass, has_more_levels};
 pub(crate) use folds::{Dealer, Folds, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
 pub(crate) use mixed::{Arranged, Fixed, Grouped, Varying};

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::census::{MOST_COUNTED, has_more_levels};
 use super::measure::measure_groups;
 use super::{Measured, Plan};
-use crate::design::{Block, CONSTANT, Design};
+use crate::design::{Block, CONSTANT, Design, Frame};
 use crate::numeric::{Double, Doubles, Entry, Panel, Sparse};
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
@@ -14,12 +15,18 @@ use crate::{Error, Executor, Result, words};
 
 /// The most sums for one grouping, which take 8 GB.
 const MAX_SUMS: usize = 500_000_000;
+/// One in so many of those, or 125 MB, may be taken before the levels have been counted.
+const UNCOUNTED_SHARE: usize = 64;
+/// The problem of a pass that may run again after [`GroupPlan::count`].
+pub(super) const UNCOUNTED: &str = "the levels have not been counted";
 
 /// A factor, and the numbers that multiply its indicators.
 #[derive(Clone, Debug)]
 pub(crate) struct Grouping {
     pub factor: usize,
     pub multipliers: Vec<usize>,
+    /// How many levels it has, if an earlier pass found that out.
+    pub levels: Option<usize>,
 }
 
 /// Measures a design and sums it by group. Each part finds the groups' levels afresh, even if
@@ -30,8 +37,9 @@ pub(crate) fn survey(
     groupings: &[Grouping],
 ) -> Result<Survey> {
     let (factors, mut groupings) = (&mut design.frame.factors, groupings.to_vec());
-    for Grouping { factor, .. } in &mut groupings {
-        if factors[*factor].levels.is_some() {
+    for Grouping { factor, levels, .. } in &mut groupings {
+        if let Some(known) = &factors[*factor].levels {
+            *levels = Some(known.len());
             factors.push(factors[*factor].clone());
             *factor = factors.len() - 1;
             factors[*factor].levels = None;
@@ -49,6 +57,8 @@ pub(super) struct GroupPlan {
     counts_apart: bool,
     /// Each grouping with each cluster factor that it may be nested in.
     nestings: Vec<(usize, usize)>,
+    /// Whether the levels have been counted, and held against the limit.
+    is_counted: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,6 +92,13 @@ fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..count).flat_map(|second| (0..second).map(move |first| (first, second)))
 }
 
+fn too_many_groups(name: &str, most: usize) -> Error {
+    let most = words::count(most as u64);
+    Error::model(format!("`{name}` has more levels than {most}, the limit for so many columns"))
+        .help("use fewer predictors")
+        .in_column(name)
+}
+
 impl GroupPlan {
     pub fn new(plan: &mut Plan, design: &Design, groupings: &[Grouping]) -> Self {
         let nestings = (0..groupings.len())
@@ -92,25 +109,44 @@ impl GroupPlan {
                 .collect(),
             counts_apart: design.absorbs() && design.frame.weights.is_some(),
             nestings: nestings.collect(),
+            is_counted: groupings.iter().all(|grouping| grouping.levels.is_some()),
         }
     }
 
+    /// Stops a pass whose sums grow large before anyone knows that they will stay within the limit.
     pub fn check_levels(
         &self,
         width: usize,
         levels: impl Fn(usize) -> usize,
         names: &[String],
     ) -> Result<()> {
-        for (factor, multipliers) in &self.groupings {
-            let most = MAX_SUMS / (width * multipliers.len());
-            if levels(*factor) > most {
-                let (name, most) = (&names[*factor], words::count(most as u64));
-                let problem =
-                    format!("`{name}` has more levels than {most}, the limit for so many columns");
-                return Err(Error::model(problem).help("use fewer predictors").in_column(name));
+        for (factor, most) in self.limits(width) {
+            if levels(factor) > most {
+                return Err(too_many_groups(&names[factor], most));
+            }
+            if !self.is_counted && most <= MOST_COUNTED && levels(factor) > most / UNCOUNTED_SHARE {
+                return Err(Error::model(UNCOUNTED));
             }
         }
         Ok(())
+    }
+
+    /// Checks the limit by counting the levels alone.
+    pub fn count(&mut self, executor: &Executor<'_>, frame: &Frame, width: usize) -> Result<()> {
+        for (factor, most) in self.limits(width).filter(|&(_, most)| most <= MOST_COUNTED) {
+            if has_more_levels(executor, frame, factor, most)? {
+                return Err(too_many_groups(&frame.factors[factor].name, most));
+            }
+        }
+        self.is_counted = true;
+        Ok(())
+    }
+
+    /// Each grouping's factor, and the most levels that it may have.
+    fn limits(&self, width: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.groupings
+            .iter()
+            .map(move |(factor, slots)| (*factor, MAX_SUMS / (width * slots.len())))
     }
 
     pub fn start(&self) -> GroupSums {

@@ -30,8 +30,10 @@ pub(crate) struct Demeaned {
 pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Demeaned> {
     design.frame.within.tables.clear();
     let factors = design.absorbed.factors.clone();
-    let groupings: Vec<_> =
-        factors.iter().map(|&factor| Grouping { factor, multipliers: vec![ONE] }).collect();
+    let groupings: Vec<_> = factors
+        .iter()
+        .map(|&factor| Grouping { factor, multipliers: vec![ONE], levels: None })
+        .collect();
     let survey = |design: &Design| survey(executor, sharing_clusters(design), &groupings);
     let mut found = survey(&design)?;
     let has_singletons = keep_groups(&mut design, &found)?;
