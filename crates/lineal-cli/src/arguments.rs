@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lineal::{Error, Executor, Fit, Fits, Note, Options, Result, parallel};
-use lineal_io::{Input, Output, ReadOptions};
+use lineal_io::{Input, Output, Outputs, ReadOptions};
 use lineal_view::{Document, Format};
 use serde::Serialize;
 
 use crate::trace::TraceFile;
-use crate::{Outcome, progress, say};
+use crate::{Outcome, allow_closed_pipe, print, progress, say};
 
 #[derive(Args)]
 pub struct Data {
@@ -80,21 +80,30 @@ pub struct Fitted<F = Fit> {
 
 impl Model {
     /// Fits, scores and saves one model. `output` is the command's own, if it is a file.
-    pub fn fit(&self, output: Option<&Path>) -> Result<Fitted> {
+    pub fn fit(&self, output: Option<&Path>, outputs: &mut Outputs) -> Result<Fitted> {
         let formula = self.formula.as_deref();
-        let Fitted { fit, input, output } =
-            self.run(output, |data, options| lineal::fit(formula, data, options).map(Fits::from))?;
+        let Fitted { fit, input, output } = self.run(output, outputs, |data, options| {
+            lineal::fit(formula, data, options).map(Fits::from)
+        })?;
         Ok(Fitted { fit: fit.into_iter().next().expect("there is one fit"), input, output })
     }
 
     /// The same for one model or several.
-    pub fn fit_all(&self, output: Option<&Path>) -> Result<Fitted<Fits>> {
-        self.run(output, |data, options| lineal::fit_all(self.formula.as_deref(), data, options))
+    pub fn fit_all(&self, outputs: &mut Outputs) -> Result<Fitted<Fits>> {
+        let formula = self.formula.as_deref();
+        self.run(None, outputs, |data, options| lineal::fit_all(formula, data, options))
+    }
+
+    /// The same for as many as can be examined one by one.
+    pub fn fit_few(&self, output: Option<&Path>, outputs: &mut Outputs) -> Result<Fitted<Fits>> {
+        let formula = self.formula.as_deref();
+        self.run(output, outputs, |data, options| Fits::to_examine(formula, data, options))
     }
 
     fn run(
         &self,
         output: Option<&Path>,
+        outputs: &mut Outputs,
         fit: impl FnOnce(&Executor<'_>, &Options) -> Result<Fits>,
     ) -> Result<Fitted<Fits>> {
         let share = self
@@ -110,18 +119,10 @@ impl Model {
         let paths: Vec<PathBuf> =
             holdout.iter().chain([&input]).flat_map(|input| input.paths().to_vec()).collect();
         // A path that cannot be written should fail before the work, not after it.
-        let written = [output, self.save.as_deref(), self.trace.as_deref()].into_iter().flatten();
-        let written: Vec<_> = written.filter_map(|path| std::path::absolute(path).ok()).collect();
-        if let Some(twice) = (1..written.len()).find(|&at| written[..at].contains(&written[at])) {
-            return Err(Error::usage(format!(
-                "two outputs name the same file, {}",
-                written[twice].display()
-            )));
-        }
-        let output = Output::create(output, &paths)?;
+        let output = outputs.create(output, &paths)?;
         let saved =
-            self.save.as_deref().map(|path| Output::create(Some(path), &paths)).transpose()?;
-        let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths)?;
+            self.save.as_deref().map(|path| outputs.create(Some(path), &paths)).transpose()?;
+        let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths, outputs)?;
         let mut fit = watched(&input, |data| fit(data, &options))?;
         if traced.is_some() && fit.single().is_none() {
             return Err(Error::usage("--trace does not combine with --by or several responses"));
@@ -130,7 +131,7 @@ impl Model {
             watched(holdout, |data| fit.score(data))?;
         }
         if let Some(saved) = saved {
-            saved.write_whole(fit.to_json()? + "\n")?;
+            allow_closed_pipe(saved.write_whole(fit.to_json()? + "\n"))?;
         }
         traced.map(|file| file.write(&fit[0])).transpose()?;
         Ok(Fitted { fit, input, output })
@@ -169,7 +170,7 @@ impl Printing {
             }
             false => document().render(self.format),
         };
-        Output::create(None, &[])?.write_whole(text)?;
+        print(text)?;
         if self.format == Format::Csv {
             say_notes(notes);
         }
@@ -187,7 +188,9 @@ impl Printing {
             );
         }
         match fits.overview() {
-            Some(overview) if self.json && overview.by.is_some() => print_groups(fits, overview),
+            Some(overview) if self.json && overview.by.is_some() => {
+                allow_closed_pipe(print_groups(fits, overview)).map(|()| Outcome::Done)
+            }
             Some(_) if self.format == Format::Csv => {
                 self.print(fits, &lineal_view::all_notes(fits), || lineal_view::tidy(fits))
             }
@@ -197,7 +200,7 @@ impl Printing {
 }
 
 /// The JSON of any number of groups: a line for each fit, written on all cores.
-fn print_groups(fits: &Fits, overview: &impl Serialize) -> Result<Outcome> {
+fn print_groups(fits: &Fits, overview: &impl Serialize) -> Result<()> {
     const FITS_PER_PART: usize = 128;
     let failed = |error: serde_json::Error| Error::model(error.to_string());
     let lines = |part: usize| {
@@ -215,8 +218,7 @@ fn print_groups(fits: &Fits, overview: &impl Serialize) -> Result<Outcome> {
     let write = |text: Vec<u8>| output.write_all(&text).map_err(|error| output.error(error));
     parallel::in_order(threads.min(fits.len().div_ceil(FITS_PER_PART)), || lines, write)?;
     let rest = serde_json::to_string_pretty(overview).map_err(failed)?;
-    output.write_whole(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
-    Ok(Outcome::Done)
+    output.write_whole(format!("\n  ],{}\n", rest.trim_start_matches('{')))
 }
 
 /// For output that has no room for notes.

@@ -9,7 +9,8 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::{Parser, Subcommand};
-use lineal::{Error, ErrorKind};
+use lineal::{Error, ErrorKind, Result};
+use lineal_io::{Output, Outputs};
 
 /// Linear regression that is fast, exact and not a black box
 #[derive(Parser)]
@@ -69,21 +70,23 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return error.exit_code() as u8;
         }
     };
+    let mut outputs = Outputs::default();
     let outcome = match command {
-        Command::Fit(command) => command.run(),
-        Command::Explain(command) => command.run(),
-        Command::Check(command) => command.run(),
+        Command::Fit(command) => command.run(&mut outputs),
+        Command::Explain(command) => command.run(&mut outputs),
+        Command::Check(command) => command.run(&mut outputs),
         Command::Compare(command) => command.run(),
-        Command::Report(command) => command.run(&arguments[1..]),
-        Command::Plot(command) => command.run(),
-        Command::Explore(command) => command.run(),
-        Command::Predict(command) => command.run(),
+        Command::Report(command) => command.run(&arguments[1..], &mut outputs),
+        Command::Plot(command) => command.run(&mut outputs),
+        Command::Explore(command) => command.run(&mut outputs),
+        Command::Predict(command) => command.run(&mut outputs),
         Command::Show(command) => command.run(),
-        Command::Simulate(command) => command.run(),
+        Command::Simulate(command) => command.run(&mut outputs),
         Command::Samples(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
-    match outcome {
+    // No file changes until all the work has succeeded.
+    match outcome.and_then(|outcome| outputs.publish().map(|()| outcome)) {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::AssumptionFailed) => 3,
         Err(error) => fail(&error),
@@ -96,6 +99,16 @@ fn fail(error: &Error) -> u8 {
     }
     say(&format!("error: {error}"));
     if error.kind == ErrorKind::Usage { 2 } else { 1 }
+}
+
+/// A reader that has gone wants no more of this output. The others and the exit status still count.
+fn allow_closed_pipe(written: Result<()>) -> Result<()> {
+    written.or_else(|error| if error.kind == ErrorKind::Interrupted { Ok(()) } else { Err(error) })
+}
+
+/// Writes to standard output.
+fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    allow_closed_pipe(Output::create(None, &[])?.write_whole(text))
 }
 
 /// Writes a message to standard error. Nobody can be told if that fails.

@@ -3,10 +3,10 @@
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 use lineal::Result;
-use lineal_io::{Output, SAMPLES};
+use lineal_io::SAMPLES;
 
 use crate::arguments::Printing;
-use crate::{Cli, Outcome};
+use crate::{Cli, Outcome, print};
 
 #[derive(Args)]
 pub struct Samples {
@@ -29,7 +29,7 @@ impl Completions {
     pub fn run(self) -> Result<Outcome> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "lineal", &mut script);
-        Output::create(None, &[])?.write_whole(script)?;
+        print(script)?;
         Ok(Outcome::Done)
     }
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lineal::{Error, Result, parallel};
+use lineal_io::Outputs;
 
-use crate::Outcome;
 use crate::arguments::{Fitted, Model, Printing, watched};
+use crate::{Outcome, allow_closed_pipe};
 
 #[derive(Args)]
 pub struct Check {
@@ -30,24 +31,22 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         let refusal =
             || Err(Error::usage("--rows does not combine with --by or several responses"));
         if self.rows.is_some() && self.model.options.by.is_some() {
             return refusal();
         }
-        let Fitted { fit: fits, input, output } = self.model.fit_all(self.rows.as_deref())?;
+        let Fitted { fit: fits, input, output } =
+            self.model.fit_few(self.rows.as_deref(), outputs)?;
         if self.rows.is_some() && fits.single().is_none() {
             return refusal();
         }
         let checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
         if self.rows.is_some() {
-            lineal_io::annotate(
-                &input,
-                &fits[0].influence(&input)?,
-                output,
-                fits[0].options().threads.unwrap_or_else(parallel::all_cores),
-            )?;
+            let influence = fits[0].influence(&input)?;
+            let threads = fits[0].options().threads.unwrap_or_else(parallel::all_cores);
+            allow_closed_pipe(lineal_io::annotate(&input, &influence, output, threads))?;
         }
         self.printing.print(&fits.arranged(&checks), &lineal_view::all_notes(&fits), || {
             lineal_view::checks(&fits, &checks, self.verbose)

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use lineal::Result;
+use lineal_io::Outputs;
 
 use crate::Outcome;
 use crate::arguments::{Fitted, Model, Printing, watched};
@@ -16,8 +17,8 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub fn run(self) -> Result<Outcome> {
-        let Fitted { fit, input, .. } = self.model.fit(None)?;
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
+        let Fitted { fit, input, .. } = self.model.fit(None, outputs)?;
         let working = watched(&input, |data| fit.explain(data))?;
         let json = working.with_summary(fit.summary());
         self.printing.print(&json, &fit.notes, || lineal_view::explain(&fit, &working))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lineal::Result;
+use lineal_io::Outputs;
 
 use crate::Outcome;
 use crate::arguments::{Model, Printing};
@@ -18,9 +19,9 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         // The process is about to end, and freeing thousands of fits one by one takes time.
-        let fits = std::mem::ManuallyDrop::new(self.model.fit_all(None)?.fit);
+        let fits = std::mem::ManuallyDrop::new(self.model.fit_all(outputs)?.fit);
         self.printing.print_fits(&fits)
     }
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lineal::{ExploreOptions, Result};
-use lineal_io::Output;
+use lineal_io::{Output, Outputs};
 use lineal_view::{Figure, PlotOptions};
 
-use crate::Outcome;
 use crate::arguments::{Data, Fitted, Model, Printing, say_notes, watched};
+use crate::{Outcome, allow_closed_pipe, print};
 
 /// Where a figure goes.
 #[derive(Args)]
@@ -31,17 +31,18 @@ fn picture_path(text: &str) -> Result<PathBuf, &'static str> {
 impl Drawing {
     fn draw(&self, output: Output, figure: Figure) -> Result<()> {
         let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        match &self.output {
+        let bytes = match &self.output {
             Some(path) if has_extension(path, "png") => {
                 say_notes(&figure.png_notes());
-                output.write_whole(figure.png())
+                figure.png()
             }
-            Some(_) => output.write_whole(figure.svg()),
+            Some(_) => figure.svg().into(),
             None if wants_colour && std::io::stdout().is_terminal() => {
-                output.write_whole(figure.terminal_in_colour())
+                figure.terminal_in_colour().into()
             }
-            None => output.write_whole(figure.terminal()),
-        }
+            None => figure.terminal().into(),
+        };
+        allow_closed_pipe(output.write_whole(bytes))
     }
 }
 
@@ -58,9 +59,10 @@ pub struct Plot {
 }
 
 impl Plot {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         self.options.validate()?;
-        let Fitted { fit, input, output } = self.model.fit(self.drawing.output.as_deref())?;
+        let Fitted { fit, input, output } =
+            self.model.fit(self.drawing.output.as_deref(), outputs)?;
         self.drawing
             .draw(output, watched(&input, |data| lineal_view::plot(&fit, data, &self.options))?)?;
         say_notes(&fit.notes);
@@ -84,15 +86,15 @@ pub struct Explore {
 }
 
 impl Explore {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         let input = self.data.open()?;
-        let output = Output::create(self.drawing.output.as_deref(), input.paths())?;
+        let output = outputs.create(self.drawing.output.as_deref(), input.paths())?;
         let found = watched(&input, |data| lineal::explore(data, &self.options))?;
         self.printing.print(&found, &found.notes, || lineal_view::exploration(&found))?;
         let is_asked = self.drawing.output.is_some();
         if is_asked || (self.printing.is_for_terminal() && found.drawable().next().is_some()) {
             if !is_asked {
-                Output::create(None, &[])?.write_whole("\n")?;
+                print("\n")?;
             }
             let figure = watched(&input, |data| lineal_view::plot_exploration(&found, data))?;
             self.drawing.draw(output, figure)?;
@@ -113,14 +115,14 @@ pub struct Report {
 
 impl Report {
     /// `arguments` are those typed after the program's name.
-    pub fn run(self, arguments: &[std::ffi::OsString]) -> Result<Outcome> {
+    pub fn run(self, arguments: &[std::ffi::OsString], outputs: &mut Outputs) -> Result<Outcome> {
         lineal_view::check_report_path(&self.output)?;
-        let Fitted { fit, input, output } = self.model.fit_all(Some(&self.output))?;
+        let Fitted { fit, input, output } = self.model.fit_few(Some(&self.output), outputs)?;
         let words = arguments.iter().map(|word| lineal::words::shell(&word.to_string_lossy()));
         let command =
             std::iter::once("lineal".to_owned()).chain(words).collect::<Vec<_>>().join(" ");
-        output
-            .write_whole(watched(&input, |data| lineal_view::report_all(&fit, data, &command))?)?;
+        let page = watched(&input, |data| lineal_view::report_all(&fit, data, &command))?;
+        allow_closed_pipe(output.write_whole(page))?;
         Ok(Outcome::Done)
     }
 }

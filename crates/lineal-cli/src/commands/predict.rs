@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lineal::{PredictOptions, Result, Source, parallel};
-use lineal_io::Output;
+use lineal_io::Outputs;
 
 use crate::Outcome;
 use crate::arguments::{Data, say_notes};
@@ -31,11 +31,11 @@ pub struct Predict {
 }
 
 impl Predict {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         let (fit, input) = (lineal_io::load_model(&self.model)?, self.data.open()?);
         let predictor = fit.predictor(&input, &self.options)?;
         let output =
-            Output::create(self.output.as_deref(), &[input.paths(), &[self.model]].concat())?;
+            outputs.create(self.output.as_deref(), &[input.paths(), &[self.model]].concat())?;
         lineal_io::annotate(
             &input,
             &*predictor,

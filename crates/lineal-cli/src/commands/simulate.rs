@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use lineal::{Result, Simulation, Violation, parallel};
-use lineal_io::Output;
+use lineal_io::Outputs;
 
 use crate::{Outcome, say};
 
@@ -24,10 +24,10 @@ pub struct Simulate {
 }
 
 impl Simulate {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
         let simulation = &self.simulation;
         simulation.validate()?;
-        let output = Output::create(self.output.as_deref(), &[])?;
+        let output = outputs.create(self.output.as_deref(), &[])?;
         if let Some(violation) = simulation.violate {
             say(&self.advice(violation));
         }

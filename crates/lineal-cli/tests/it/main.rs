@@ -3,7 +3,11 @@
 mod browser;
 mod commands;
 mod docs;
+#[cfg(target_os = "linux")]
+mod limits;
 mod methods;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod pictures;
 mod several;
 mod shell;
