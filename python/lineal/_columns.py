@@ -63,6 +63,8 @@ def column(values: Any) -> Column:
             return Column.arrow(sys.modules["pyarrow"].chunked_array([values]))
         case "numpy.MaskedArray" if values.dtype.kind in "biuf":
             return Column.masked(_native(values.data), ~np.ma.getmaskarray(values))
+        case "numpy.MaskedArray" if values.dtype.kind in "Mm":
+            return _from_numpy(values.filled(values.dtype.type("NaT")))
         case "numpy.MaskedArray":
             return _from_objects(values.tolist())
     if hasattr(values, "__arrow_c_stream__"):
@@ -97,8 +99,8 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(array, sys.modules["pandas"].arrays.ArrowExtensionArray):
         return Column.arrow(array.__arrow_array__())
     if getattr(array, "tz", None) is not None:
-        array = array.tz_convert(None)
-    elif hasattr(array, "_mask"):
+        return _from_times(np.asarray(array.tz_convert(None)), _zone_name(array.tz))
+    if hasattr(array, "_mask"):
         return Column.masked(array.to_numpy(array.dtype.numpy_dtype, na_value=0), ~array.isna())
     return _from_numpy(np.asarray(array))
 
@@ -122,7 +124,8 @@ def _from_numpy(values: NDArray[Any]) -> Column:
     return _from_times(values) if kind in "Mm" else _from_objects(values.tolist())
 
 
-def _from_times(values: NDArray[Any]) -> Column:
+def _from_times(values: NDArray[Any], zone: str | None = None) -> Column:
+    """With a `zone`, the values are in UTC."""
     kind, unit = values.dtype.kind, np.datetime_data(values.dtype)[0]
     present = ~np.isnat(values)
     if kind == "M" and unit in ("Y", "M", "W", "D"):
@@ -130,7 +133,15 @@ def _from_times(values: NDArray[Any]) -> Column:
     unit = unit if unit in ("s", "ms", "ns") else "us"
     ticks = values.astype(f"{kind}8[{unit}]", copy=False).view(np.int64)
     name = "Timestamp" if kind == "M" else "Duration"
-    return Column.masked(ticks, present, f"{name}({unit.replace('u', 'µ')})")
+    details = unit.replace("u", "µ") + (f', "{zone}"' if zone else "")
+    return Column.masked(ticks, present, f"{name}({details})")
+
+
+def _zone_name(zone: datetime.tzinfo) -> str:
+    """As Arrow has it: `Asia/Tokyo` or `+09:00`, or failing those `UTC`."""
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    offset = datetime.time(tzinfo=zone).strftime("%z")
+    return name or (f"{offset[:3]}:{offset[3:]}" if len(offset) == 5 else "UTC")
 
 
 # What Python's objects may be: the first row that matches counts.
@@ -174,7 +185,7 @@ def _from_objects(values: list[Any]) -> Column:
         case "durations":
             return _from_times(np.array(values, dtype="m8[us]"))
         case "times":
-            return _from_times(np.array([_in_utc(v) for v in values], dtype="M8[us]"))
+            return _from_datetimes(values)
         case "dates":
             return _from_times(np.array(values, dtype="M8[D]"))
     name = min(each.__name__ for each in types)
@@ -189,10 +200,19 @@ def _decoded(text: bytes) -> str:
     return text.decode(errors="backslashreplace")
 
 
-def _in_utc(time: Any) -> Any:
-    if getattr(time, "tzinfo", None) is None:
-        return time
-    return time.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+def _from_datetimes(times: list[Any]) -> Column:
+    zones: list[Any] = [getattr(time, "tzinfo", None) for time in times if time is not None]
+    if all(zone is None for zone in zones):
+        return _from_times(np.array(times, dtype="M8[us]"))
+    if None in zones:
+        raise DataError(
+            "only some of its times have a time zone\nhelp: give them all a zone, or none"
+        )
+    in_utc = [
+        time and time.astimezone(datetime.timezone.utc).replace(tzinfo=None) for time in times
+    ]
+    zone = _zone_name(zones[0]) if all(zone == zones[0] for zone in zones) else "UTC"
+    return _from_times(np.array(in_utc, dtype="M8[us]"), zone)
 
 
 def _filled(values: list[Any], dtype: type) -> Column:

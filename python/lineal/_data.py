@@ -1,8 +1,10 @@
 """Any library's table, as the extension module takes it. Only the columns used are touched."""
 
+import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,18 +26,22 @@ Compute = Callable[[Data, Path | None], Any]
 _READING = frozenset(_lineal.option_names()[1])
 
 
+@dataclass(frozen=True)
 class Columns:
     """A table in memory: its names, a function from a position to that column, and its length."""
 
-    def __init__(
-        self, names: list[str], fetch: Fetch, rows: "int | _Query", *, can_change: bool = False
-    ) -> None:
-        self.names, self.fetch, self.rows, self.can_change = names, fetch, rows, can_change
+    names: list[str]
+    fetch: Fetch
+    rows: "int | _Query"
+    _: KW_ONLY
+    can_change: bool = False
+    index: Sequence[str] = ()
+    """The columns that hold a pandas index, which `.` leaves out."""
 
     def named(self, names: list[str]) -> "Columns":
         if len(names) != len(self.names):
             raise DataError(f"X needs {len(names)} columns, and has {len(self.names)}")
-        return Columns(names, self.fetch, self.rows, can_change=self.can_change)
+        return replace(self, names=names, index=())
 
     def beside(self, added: dict[str, Any]) -> "Columns":
         """The table with more columns after its own."""
@@ -44,7 +50,7 @@ class Columns:
         def fetch(at: int) -> Column:
             return self.fetch(at) if at < width else column(values[at - width])
 
-        return Columns([*self.names, *added], fetch, self.rows, can_change=True)
+        return replace(self, names=[*self.names, *added], fetch=fetch, can_change=True)
 
 
 class Rows:
@@ -59,7 +65,7 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self._data, self._kind = data, known_as(data)
+        self._kind = known_as(data)
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
@@ -73,17 +79,8 @@ class Rows:
         else:
             _refuse(reading, "na")
             table = columns_of(data)
-            self.native = Data.frame(table.names, table.fetch, table.rows, reading)
+            self.native = Data.frame(table.names, table.fetch, table.rows, table.index, reading)
             self.can_change = table.can_change
-
-    def has_zone(self, name: str) -> bool | None:
-        """For a data frame's column of times, whether they have a time zone."""
-        if self._kind not in ("pandas.DataFrame", "polars.DataFrame"):
-            return None
-        dtype = getattr(self._data[name], "dtype", None) if name in self._data.columns else None
-        if not str(dtype).lower().startswith("datetime"):
-            return None
-        return (getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)) is not None
 
     def map(self, compute: Compute, output: Path | None) -> Any:
         """Computes values for each row, and gives them in the data's own kind of table."""
@@ -122,7 +119,7 @@ def columns_of(data: Any) -> Columns:
         case "pandas.Series" | "polars.Series":
             return _from_mapping({data.name or "": data})
         case "pyarrow.Table" | "pyarrow.RecordBatch":
-            return Columns(data.schema.names, lambda at: column(data.column(at)), data.num_rows)
+            return _from_table(data)
         case "polars.LazyFrame":
             return _from_lazy_frame(data)
         case "duckdb.DuckDBPyRelation":
@@ -215,15 +212,26 @@ def _from_mapping(mapping: Mapping[Any, Any]) -> Columns:
     return Columns(list(map(str, mapping)), fetch, rows, can_change=True)
 
 
+def _index_of(pandas_metadata: str | bytes | None) -> list[str]:
+    """A range is described there, and has no column."""
+    listed = json.loads(pandas_metadata or "{}").get("index_columns", [])
+    return [name for name in listed if isinstance(name, str)]
+
+
+def _from_table(table: Any) -> Columns:
+    names, index = table.schema.names, _index_of((table.schema.metadata or {}).get(b"pandas"))
+    return Columns(names, lambda at: column(table.column(at)), table.num_rows, index=index)
+
+
 def _from_stream(stream: Any, *, may_be_empty: bool = True) -> Columns:
-    names, columns = _lineal.read_stream(stream)
+    names, columns, metadata = _lineal.read_stream(stream)
     rows = len(columns[0]) if columns else 0
     if rows == 0 and not may_be_empty:
         raise DataError(
             "the stream has no rows, perhaps because it has been read already\n"
             "help: to use a stream twice, make it a table first"
         )
-    return Columns(names, columns.__getitem__, rows)
+    return Columns(names, columns.__getitem__, rows, index=_index_of(metadata.get("pandas")))
 
 
 class _Query:
@@ -262,4 +270,4 @@ def _from_relation(relation: Any) -> Columns:
 def _from_dataset(dataset: Any) -> Columns:
     head = columns_of(dataset.head(1))
     query = _Query(lambda wanted: columns_of(dataset.to_table([head.names[at] for at in wanted])))
-    return Columns(head.names, head.fetch, query)
+    return replace(head, rows=query)

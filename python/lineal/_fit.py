@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._data import Rows, columns_of
-from lineal._errors import DataError, UsageError
+from lineal._errors import UsageError
 from lineal._results import Check, Figure, Path, Result, Table
 
 _KEYS = ("group", "response", "term")
@@ -124,6 +124,7 @@ class Fit(Result):
         interval: Literal["mean", "prediction"] | None = None,
         level: float | None = None,
         scale: Literal["response", "model"] = "response",
+        percent: Literal["points", "fraction"] | None = None,
         output: Path | None = None,
         **reading: Any,
     ) -> Any:
@@ -135,6 +136,8 @@ class Fit(Result):
             interval: Adds `lower` and `upper`, for the mean of many such rows or for a new one.
             level: The interval's coverage; the model's own by default.
             scale: `"response"` undoes a transform such as `log(y)`, and `"model"` does not.
+            percent: For a column that was fitted as per cent, whether bare numbers give 5% as 5
+                (`"points"`) or as 0.05 (`"fraction"`).
             output: For data in files, a CSV or Parquet file to write in place of a result.
 
         Returns:
@@ -149,6 +152,8 @@ class Fit(Result):
                 )
             self._with_rows(None, {})
         options = {"interval": interval, "level": level, "scale": scale, **reading}
+        if percent is not None:
+            options["percent"] = percent
         return rows.map(partial(self._predicted, options), output)
 
     def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
@@ -251,10 +256,7 @@ class Fit(Result):
             return self._rows
         if is_unnamed(data) and "".join(self.formula.split()).endswith(("~.", "~.-1")):
             data = columns_of(data).named(self._native.inputs())
-        rows = Rows(data, reading)
-        if self._rows is not None:
-            _check_zones(self._rows, rows, self._native.inputs())
-        return rows
+        return Rows(data, reading)
 
     def save(self, path: Path) -> None:
         """Writes the model file that `lineal.load` and the command line read. It holds no rows."""
@@ -268,17 +270,6 @@ class Fit(Result):
 
     def __deepcopy__(self, memo: object) -> "Fit":
         return self
-
-
-def _check_zones(fitted: Rows, new: Rows, names: list[str]) -> None:
-    """Times without a zone count as UTC, so a mixture would be out by hours."""
-    for name in names:
-        has_zone = new.has_zone(name)
-        if has_zone is not None and fitted.has_zone(name) is (not has_zone):
-            raise DataError(
-                f"`{name}` has a time zone in only one of the fitted data and this\n"
-                "help: give both a zone, or neither"
-            )
 
 
 def _influence(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from inspect import signature
 from itertools import chain
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions
 from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import DoubleType, StructField, StructType
+from pyspark.sql.types import ArrayType, DoubleType, MapType, StringType, StructField, StructType
 
 from lineal import _lineal
 from lineal._data import Compute, Rows
@@ -18,6 +19,9 @@ FAN_IN = 64
 """The most states that one machine merges."""
 
 _STATES = "start long, end long, state binary"
+
+# Spark's timestamps are instants. Its older releases call their zone UTC without being told.
+_ZONE = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
 
 State = tuple[int, int, bytes]
 """The first partition that it covers, the one after its last, and the library's bytes."""
@@ -28,7 +32,9 @@ class Spark:
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self.types = [_arrow_type(field.dataType) for field in frame.schema]
+        types = [_arrow_type(field.dataType) for field in frame.schema]
+        # A model refuses an empty struct too, but only if it uses the column.
+        self.types = [pa.struct([]) if each is None else each for each in types]
 
     def data(self) -> _lineal.Data:
         return _lineal.Data.cluster(_empty(self.frame.columns, self.types), self._run)
@@ -62,20 +68,37 @@ class Spark:
 
     def map(self, added: list[str], compute: Compute) -> Any:
         """The frame with more columns, which `compute` gives for each batch of its rows."""
-        own, frame = self.frame.columns, self._numbered
+        own, schema = self.frame.columns, self._numbered.schema
+        foreign = [field for field in schema if _arrow_type(field.dataType) is None]
+        frame = _cast(self._numbered, foreign, StringType())
         fields = [StructField(f"c{len(own) + at}", DoubleType()) for at in range(len(added))]
         frame = frame.mapInArrow(
             partial(_append, own, compute), StructType([*frame.schema, *fields])
         )
-        return frame.toDF(*own, *self.data().names_after(added))
+        return _cast(frame, foreign, None).toDF(*own, *self.data().names_after(added))
 
 
 def _arrow_type(spark_type: Any) -> Any:
+    """`None` if Spark cannot hand this type to Python, as with intervals of months."""
     try:
-        return to_arrow_type(spark_type)
+        return to_arrow_type(spark_type, **_ZONE)
     except TypeError:
-        # A model refuses this type too, but only if it uses the column.
-        return pa.struct([])
+        return None
+
+
+def _cast(frame: Any, fields: list[Any], stand_in: Any) -> Any:
+    """Casts what Arrow lacks in these fields to `stand_in`, or with `None` back to its own type."""
+
+    def changed(of: Any) -> Any:
+        if isinstance(of, ArrayType):
+            return ArrayType(changed(of.elementType))
+        if isinstance(of, MapType):
+            return MapType(changed(of.keyType), changed(of.valueType))
+        if isinstance(of, StructType):
+            return StructType([StructField(each.name, changed(each.dataType)) for each in of])
+        return stand_in if stand_in is not None and _arrow_type(of) is None else of
+
+    return frame.withColumns({f.name: frame[f.name].cast(changed(f.dataType)) for f in fields})
 
 
 def _empty(names: list[str], types: list[Any]) -> Any:

@@ -140,6 +140,40 @@ def test_predictions_are_a_spark_frame(frame, local):
     np.testing.assert_allclose(found.to_pandas(), expected, rtol=1e-12)
 
 
+def test_timestamps_may_be_used_or_not(spark):
+    rows = spark.range(8).selectExpr(
+        "timestamp_seconds(id * 43200) as at",
+        "to_timestamp_ntz('2024-01-01') as bare",
+        "array(named_struct('at', timestamp_seconds(id))) as nested",
+        "id as x",
+        "3 * id + id % 2 as y",
+    )
+    x = np.arange(8)
+    line = np.polyfit(x, 3 * x + x % 2, 1)
+    assert lineal.fit("y ~ x", rows).coef["x"] == pytest.approx(line[0])
+    fit = lineal.fit("y ~ at", rows)
+    assert fit.coef["at"] == pytest.approx(line[0] / 43200)
+    found = fit.predict(rows).select("prediction").toArrow()["prediction"]
+    np.testing.assert_allclose(found, np.polyval(line, x))
+
+
+def test_intervals_pass_through_a_prediction(spark):
+    rows = spark.range(4).selectExpr(
+        "id as x",
+        "make_ym_interval(-id, 2) as months",
+        "make_interval(1, id, 0, 3, 4, 5, 6.5) as calendar",
+        "make_dt_interval(id, 1) as days",
+        "array(named_struct('a', make_ym_interval(id))) as nested",
+    )
+    predicted = lineal.fit("y ~ x", {"x": [0, 1, 2], "y": [1, 3, 5]}).predict(rows)
+    assert predicted.dtypes == [*rows.dtypes, ("prediction", "double")]
+    as_text = [f"string({name})" for name in rows.columns]
+    assert predicted.selectExpr(as_text).collect() == rows.selectExpr(as_text).collect()
+    assert [row[0] for row in predicted.select("prediction").collect()] == [1, 3, 5, 7]
+    with pytest.raises(lineal.DataError, match="`months` has the type"):
+        lineal.fit("x ~ months", rows)
+
+
 def test_errors_reach_the_driver_whole(frame):
     with pytest.raises(lineal.DataError, match=r"partition 2 of the Spark frame, row 151: `log"):
         lineal.fit("y ~ log(abs(id - 550))", frame)

@@ -1,16 +1,17 @@
 //! One column of Python's data: a numpy array, or Arrow arrays.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_array::types::Int32Type;
 use arrow_array::{
-    ArrayReader, ArrayRef, DictionaryArray, LargeStringArray, RecordBatch, RecordBatchReader,
-    make_array,
+    Array, ArrayReader, ArrayRef, DictionaryArray, LargeStringArray, RecordBatch,
+    RecordBatchOptions, StructArray, UInt64Array, make_array,
 };
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema, SchemaRef};
 use lineal::source::{self, Decoder};
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
@@ -162,26 +163,50 @@ impl Column {
     }
 }
 
-/// Reads a stream of rows to its end, and returns its names and columns.
+/// A table's names, its columns and its metadata.
+type Streamed = (Vec<String>, Vec<Column>, HashMap<String, String>);
+
+/// Reads a stream of rows to its end.
 #[pyfunction]
-pub fn read_stream(table: &Bound<'_, PyAny>) -> PyResult<(Vec<String>, Vec<Column>)> {
+pub fn read_stream(table: &Bound<'_, PyAny>) -> PyResult<Streamed> {
     let (schema, batches) = record_batches(table)?;
     let column = |(index, field): (usize, &FieldRef)| {
         let arrays = batches.iter().map(|batch| batch.column(index).clone()).collect();
         (field.name().clone(), Column::chunks(field.clone(), arrays))
     };
-    Ok(schema.fields().iter().enumerate().map(column).unzip())
+    let (names, columns) = schema.fields().iter().enumerate().map(column).unzip();
+    let metadata = schema.metadata().iter().map(|(key, value)| (key.clone(), value.clone()));
+    Ok((names, columns, metadata.collect()))
 }
 
 pub fn record_batches(table: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
-    let mut reader = RecordBatchStreamReader::try_new(take_stream(table)?).map_err(unreadable)?;
+    let mut reader = ArrayStreamReader::try_new(take_stream(table)?).map_err(unreadable)?;
+    let whole = reader.field().clone();
+    let DataType::Struct(fields) = whole.data_type() else {
+        return Err(unreadable("it is one column, not a table"));
+    };
+    let fields: Vec<_> = fields.iter().map(|of| Field::clone(of).with_nullable(true)).collect();
+    let schema = Arc::new(Schema::new(fields).with_metadata(whole.metadata().clone()));
     let mut batches = Vec::new();
     // The producer may be running a query.
-    while let Some(batch) = table.py().detach(|| reader.next()) {
+    while let Some(rows) = table.py().detach(|| reader.next()) {
         table.py().check_signals()?;
+        let rows = rows.map_err(unreadable)?;
+        let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        let columns = columns_of(rows.as_struct()).map_err(unreadable)?;
+        let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &count);
         batches.push(batch.map_err(unreadable)?);
     }
-    Ok((reader.schema(), batches))
+    Ok((schema, batches))
+}
+
+/// A row that is null is missing in every column, whatever they hold there.
+fn columns_of(rows: &StructArray) -> Result<Vec<ArrayRef>, ArrowError> {
+    if rows.null_count() == 0 {
+        return Ok(rows.columns().to_vec());
+    }
+    let positions = UInt64Array::new((0..rows.len() as u64).collect(), rows.nulls().cloned());
+    arrow_select::take::take_arrays(rows.columns(), &positions, None)
 }
 
 #[allow(unsafe_code)]

@@ -27,6 +27,8 @@ pub struct Frame {
     fetched: Vec<OnceLock<Result<Py<Column>>>>,
     has_strays: Vec<OnceLock<bool>>,
     rows: Rows,
+    /// The columns that only name the rows.
+    index: Vec<String>,
     /// The values that the user has declared missing.
     missing: Vec<String>,
     /// As of the last scan.
@@ -40,11 +42,17 @@ pub enum Rows {
 }
 
 impl Frame {
-    pub fn new(names: Vec<String>, fetch: Py<PyAny>, rows: Rows, missing: Vec<String>) -> Self {
+    pub fn new(
+        names: Vec<String>,
+        fetch: Py<PyAny>,
+        rows: Rows,
+        index: Vec<String>,
+        missing: Vec<String>,
+    ) -> Self {
         let fetched = names.iter().map(|_| OnceLock::new()).collect();
         let has_strays = vec![OnceLock::new(); names.len()];
         let names = distinct_names(names);
-        Self { names, fetch, fetched, has_strays, rows, missing, rows_per_part: 0.into() }
+        Self { names, fetch, fetched, has_strays, rows, index, missing, rows_per_part: 0.into() }
     }
 
     fn column(&self, column: usize) -> Result<&Py<Column>> {
@@ -76,7 +84,9 @@ impl Source for Frame {
             && !values.is_categorical()
             && *self.has_strays[column]
                 .get_or_init(|| is_numbers_with_strays(values, self, column));
-        Ok(if is_numbers { Kind::Number.into() } else { field })
+        let field = if is_numbers { Kind::Number.into() } else { field };
+        let is_row_name = field.is_row_name || self.index.contains(&self.names[column]);
+        Ok(Field { is_row_name, ..field })
     }
 
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {

@@ -55,11 +55,13 @@ impl Data {
 
     /// `fetch` gives a column by position. `rows` is their number or, for a query, a function
     /// from positions to a number of rows and those columns; `fetch` then only shows the types.
+    /// The columns in `index` only name the rows.
     #[staticmethod]
     fn frame(
         names: Vec<String>,
         fetch: Py<PyAny>,
         rows: Bound<'_, PyAny>,
+        index: Vec<String>,
         reading: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
         let missing = options::parse::<ReadOptions>(reading)?.na;
@@ -68,7 +70,7 @@ impl Data {
         } else {
             Rows::Held(rows.extract()?)
         };
-        Ok(Self(Held::Frame(Frame::new(names, fetch, rows, missing))))
+        Ok(Self(Held::Frame(Frame::new(names, fetch, rows, index, missing))))
     }
 
     /// `empty` is an Arrow table with no rows, and `run` does what [`lineal::remote::Cluster`] asks.
