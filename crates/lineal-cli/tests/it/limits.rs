@@ -73,6 +73,14 @@ fn levels_are_counted_once_their_sums_grow_large() {
 }
 
 #[test]
+fn scores() {
+    let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500), ("b", 1009), ("c", 1013)]);
+    for options in ["--cluster g", "--cluster b --cluster c", "--se hac --time x"] {
+        assert_refused(&shell, &format!("fit data.csv 'y ~ a' {options}"), "limit of 500 million");
+    }
+}
+
+#[test]
 fn random_effects() {
     let shell = with_data(30_000, &[("g", 6000), ("a", 5001), ("b", 14)]);
     assert_refused(&shell, "fit data.csv 'y ~ x + (1 | g) + (1 | a)'", "the limit is 5,000");

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::design::{Block, Design, Line};
-use crate::moments::{Plan, Sums};
+use crate::design::{Block, Design, Frame, Line};
+use crate::moments::{MOST_COUNTED, Plan, Sums, has_more_levels};
 use crate::numeric::{BLOCK_ROWS, scramble};
 use crate::pass::{Pass, Recode};
 use crate::solve::Whitening;
 use crate::source::RowId;
-use crate::{Error, Result};
+use crate::{Error, Executor, Result};
 
 /// The most numbers that sums by cluster, or rows waiting to be sorted, may hold: 4 GB.
 const MAX_HELD: usize = 500_000_000;
@@ -159,10 +159,7 @@ impl ByGroup {
 
     fn grow(&mut self, levels: usize) -> Result<()> {
         if levels * self.width > MAX_HELD {
-            let error = Error::model(
-                "the clusters times the coefficients are more than the limit of 500 million",
-            );
-            return Err(error.help("absorb the factors with many levels: `y ~ x | firm`"));
+            return Err(too_many_clusters());
         }
         self.sums.resize(self.sums.len().max(levels * self.width), 0.0);
         Ok(())
@@ -187,11 +184,37 @@ impl ByGroup {
     }
 }
 
+fn too_many_clusters() -> Error {
+    Error::model("the clusters times the coefficients are more than the limit of 500 million")
+        .help("absorb the factors with many levels: `y ~ x | firm`")
+}
+
 /// Sums the scores within each level of some factors.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ClusterPass {
     pub(super) scoring: Scoring,
     pub(super) factors: Vec<usize>,
+}
+
+impl ClusterPass {
+    /// Counts the clusters before their sums take memory, if there are rows enough to pass the limit.
+    pub(super) fn check_size(
+        &self,
+        executor: &Executor<'_>,
+        frame: &Frame,
+        rows: u64,
+    ) -> Result<()> {
+        let most = MAX_HELD / self.scoring.origin.len().max(1);
+        if rows <= most as u64 || most > MOST_COUNTED {
+            return Ok(());
+        }
+        for &factor in &self.factors {
+            if has_more_levels(executor, frame, factor, most)? {
+                return Err(too_many_clusters());
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Pass for ClusterPass {
@@ -246,13 +269,19 @@ impl Series {
             .for_each(|row| self.values.extend(columns.iter().map(|column| column[row])));
     }
 
-    pub fn merge(&mut self, later: Self) -> Result<()> {
-        if self.values.len() + later.values.len() > MAX_HELD {
+    /// Refuses to hold so many numbers.
+    pub fn check_size(numbers: u64) -> Result<()> {
+        if numbers > MAX_HELD as u64 {
             let error = Error::model(
                 "sorting by time would hold more than the limit of 500 million numbers",
             );
             return Err(error.help("cluster by a period, such as the month, instead"));
         }
+        Ok(())
+    }
+
+    pub fn merge(&mut self, later: Self) -> Result<()> {
+        Self::check_size((self.values.len() + later.values.len()) as u64)?;
         self.times.extend(later.times);
         self.values.extend(later.values);
         Ok(())

@@ -5,7 +5,7 @@
 
 use faer::{Mat, MatRef};
 
-use super::meat::{ClusterPass, RobustPass, Scores, Scoring, SeriesPass};
+use super::meat::{ClusterPass, RobustPass, Scores, Scoring, Series, SeriesPass};
 use super::{Blind, Covariance};
 use crate::design::{Design, Line};
 use crate::moments::{Moments, Plan};
@@ -126,7 +126,9 @@ impl Sandwich<'_> {
         if clusters.len() == 2 {
             factors.extend(frame.cross(clusters));
         }
-        let folded = executor.run(&frame, &ClusterPass { scoring: self.scoring(), factors })?;
+        let pass = ClusterPass { scoring: self.scoring(), factors };
+        pass.check_size(executor, &frame, self.n)?;
+        let folded = executor.run(&frame, &pass)?;
         let rows = self.whitener().matrix();
         let mut matrix = Mat::zeros(rows.nrows(), rows.nrows());
         // Rows that share both clusters are counted twice, so their sum is taken off once.
@@ -202,6 +204,7 @@ impl Sandwich<'_> {
                 words::counted(self.n, "row")
             )));
         }
+        Series::check_size(self.n * self.whitener().rows.len() as u64)?;
         let whitening = Whitening::new(&Root { blocked: 0, ..self.whitener().clone() });
         let series = executor
             .run(&self.design.frame, &SeriesPass { scoring: self.scoring(), whitening, time })?

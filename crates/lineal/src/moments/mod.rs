@@ -12,7 +12,7 @@ mod survey;
 mod within;
 
 pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, check_groups, measure_by_group};
-pub(crate) use census::{SizesPass, has_more_levels};
+pub(crate) use census::{MOST_COUNTED, SizesPass, has_more_levels};
 pub(crate) use folds::{Dealer, Folds, FoldsPass, measure_folds};
 pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
 pub(crate) use mixed::{Arranged, Fixed, Grouped, Varying};
