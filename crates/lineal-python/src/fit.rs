@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lineal::source::{Place, RowMap};
+use lineal::source::{Place, RowMap, until_settled};
 use lineal::{Coefficient, Error, Executor, Fits, Options, PredictOptions, Result};
 use lineal_io::Output;
 use pyo3::prelude::*;
@@ -129,11 +129,14 @@ impl Fit {
         output: Option<PathBuf>,
     ) -> PyResult<Mapped<'py>> {
         let (py, options) = (options.py(), options::parse::<PredictOptions>(options)?);
-        let predictor: Result<Box<dyn RowMap>> = match self.one() {
-            Ok(fit) => fit.predictor(data.source(), &options).map(|one| Box::new(one) as _),
-            Err(_) => self.fits.predictor(data.source(), &options),
+        let predict = || {
+            let predictor: Result<Box<dyn RowMap>> = match self.one() {
+                Ok(fit) => fit.predictor(data.source(), &options).map(|one| Box::new(one) as _),
+                Err(_) => self.fits.predictor(data.source(), &options),
+            };
+            Ok(data.map(py, &*predictor?, self.fits[0].options().threads, output.clone()))
         };
-        data.map(py, &*raised(py, predictor)?, self.fits[0].options().threads, output)
+        raised(py, until_settled(|| data.source().revisions(), predict))?
     }
 
     /// The same model fitted again, which is refused unless `data` gives the same estimates.

@@ -33,16 +33,13 @@ pub struct Predict {
 impl Predict {
     pub fn run(self) -> Result<Outcome> {
         let (fit, input) = (lineal_io::load_model(&self.model)?, self.data.open()?);
-        let predictor = fit.predictor(&input, &self.options)?;
-        let output =
-            Output::create(self.output.as_deref(), &[input.paths(), &[self.model]].concat())?;
-        lineal_io::annotate(
-            &input,
-            &*predictor,
-            output,
-            self.threads.map_or_else(parallel::all_cores, NonZero::get),
-        )?;
-        say_notes(&[input.notes(), predictor.notes()].concat());
+        let inputs = [input.paths(), &[self.model]].concat();
+        let threads = self.threads.map_or_else(parallel::all_cores, NonZero::get);
+        let notes = Output::until_settled((self.output.as_deref(), &inputs), &input, |output| {
+            let predictor = fit.predictor(&input, &self.options)?;
+            lineal_io::annotate(&input, &*predictor, output, threads).map(|()| predictor.notes())
+        })?;
+        say_notes(&[input.notes(), notes].concat());
         Ok(Outcome::Done)
     }
 }

@@ -228,8 +228,13 @@ impl TextFile {
     /// Spares the search for a field without quotes, if one of these is such.
     pub(super) fn notice_bare_fields<'f>(&self, mut fields: impl Iterator<Item = &'f [u8]>) {
         if self.has_bare_fields.get().is_none() && fields.any(cell::is_bare) {
-            let _ = self.has_bare_fields.set(Ok(true));
+            self.trust_quotes();
         }
+    }
+
+    /// Takes quotes to mark text, even if every field has them.
+    pub fn trust_quotes(&self) {
+        let _ = self.has_bare_fields.set(Ok(true));
     }
 
     /// Whether any field of any row has no quotes.

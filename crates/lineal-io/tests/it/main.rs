@@ -11,6 +11,7 @@ mod layouts;
 mod many_files;
 mod new_rows;
 mod order;
+mod sheets;
 mod times;
 mod values;
 mod workbooks;

@@ -4,9 +4,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lineal::source::{
-    self, Batch, Decoder, Field, Form, Kind, Place, Reader, Request, RowId, Scan, distinct_names,
+    self, Batch, Decoder, Field, Form, Kind, Notation, Place, Reader, Request, RowId, Scan,
+    distinct_names,
 };
 use lineal::{Error, Result, Source, words};
+use lineal_io::ReadOptions;
 use pyo3::prelude::*;
 
 use super::Column;
@@ -27,8 +29,10 @@ pub struct Frame {
     fetched: Vec<OnceLock<Result<Py<Column>>>>,
     has_strays: Vec<OnceLock<bool>>,
     rows: Rows,
-    /// The values that the user has declared missing.
-    missing: Vec<String>,
+    /// The columns that only name the rows.
+    index: Vec<String>,
+    /// Of these, only the markers of gaps and the meaning of per cent apply.
+    reading: ReadOptions,
     /// As of the last scan.
     rows_per_part: AtomicUsize,
 }
@@ -40,11 +44,17 @@ pub enum Rows {
 }
 
 impl Frame {
-    pub fn new(names: Vec<String>, fetch: Py<PyAny>, rows: Rows, missing: Vec<String>) -> Self {
+    pub fn new(
+        names: Vec<String>,
+        fetch: Py<PyAny>,
+        rows: Rows,
+        index: Vec<String>,
+        reading: ReadOptions,
+    ) -> Self {
         let fetched = names.iter().map(|_| OnceLock::new()).collect();
         let has_strays = vec![OnceLock::new(); names.len()];
         let names = distinct_names(names);
-        Self { names, fetch, fetched, has_strays, rows, missing, rows_per_part: 0.into() }
+        Self { names, fetch, fetched, has_strays, rows, index, reading, rows_per_part: 0.into() }
     }
 
     fn column(&self, column: usize) -> Result<&Py<Column>> {
@@ -76,7 +86,14 @@ impl Source for Frame {
             && !values.is_categorical()
             && *self.has_strays[column]
                 .get_or_init(|| is_numbers_with_strays(values, self, column));
-        Ok(if is_numbers { Kind::Number.into() } else { field })
+        let field = if is_numbers { Kind::Number.into() } else { field };
+        let is_row_name = field.is_row_name || self.index.contains(&self.names[column]);
+        let (missing, percent) = (self.reading.na.clone(), self.reading.percent);
+        Ok(Field {
+            is_row_name,
+            notation: Notation { missing, percent, ..field.notation },
+            ..field
+        })
     }
 
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
@@ -127,7 +144,7 @@ impl Scan for FrameScan<'_> {
     fn reader(&self) -> Box<dyn Reader + '_> {
         let (mut slots, mut decoded) = (Vec::new(), Vec::new());
         for (request, column) in self.requests.iter().zip(&self.columns) {
-            let is_ready = request.form == Form::Numbers && self.frame.missing.is_empty();
+            let is_ready = request.form == Form::Numbers && self.frame.reading.na.is_empty();
             slots.push(match column.get().as_doubles() {
                 Some(doubles) if is_ready => Slot::Doubles(doubles, Vec::new()),
                 _ => {
@@ -141,7 +158,7 @@ impl Scan for FrameScan<'_> {
             0 => LONG_BATCH,
             _ => (CACHED_VALUES / gathered).next_power_of_two().max(SHORT_BATCH),
         };
-        let decoder = Decoder::new(&decoded, &self.frame.missing);
+        let decoder = Decoder::new(&decoded, &self.frame.reading.na);
         Box::new(FrameReader { scan: self, slots, decoder, rows_per_batch })
     }
 }

@@ -5,12 +5,14 @@ use std::ops::{Deref, Range};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
-use crate::design::{Design, Names};
+use crate::design::{self, Design, Names};
 use crate::moments::Measured;
-use crate::{Error, Executor, Formula, Note, Result, Source, words};
+use crate::{Error, Executor, Formula, Note, Options, Result, Source, words};
 
 /// The most fits that [`Fits::examine`] will go through.
 const MOST_EXAMINED: usize = 50;
+/// So many groups may be tried in the hope that few enough of them have a fit.
+const MOST_TRIED: usize = 10_000;
 
 /// What [`fit_all`](super::fit_all) gives. It dereferences to a slice of at least one [`Fit`], in
 /// order of group and then of response.
@@ -180,6 +182,28 @@ impl Fits {
         self.overview.as_ref().map_or(1, |overview| overview.responses.len())
     }
 
+    /// As [`fit_all`](super::fit_all), but far more groups than [`examine`](Self::examine) takes
+    /// are refused before any is fitted.
+    pub fn to_examine<'a, 'f>(
+        formula: impl Into<Option<&'f str>>,
+        data: impl Into<Executor<'a>>,
+        options: &Options,
+    ) -> Result<Self> {
+        let (executor, text) = (data.into().with_options(options), formula.into());
+        if let Some(by) = &options.by {
+            let has_too_many = executor.until_settled(|| {
+                let formula = super::parse(text, &executor, options)?;
+                let mut design = Design::bind(&formula, executor.source(), options)?;
+                design::learn(&executor, &mut design)?;
+                grouped::has_more_groups(&executor, &design, by, MOST_TRIED)
+            })?;
+            if has_too_many {
+                return Err(too_many(&format!("the groups of `{by}`")));
+            }
+        }
+        super::fit_all(text, executor, options)
+    }
+
     /// Calls `work` with each fit and the rows of `data` that belong to it, as checks and reports
     /// need. More than 50 fits are refused.
     pub fn examine<'a, T>(
@@ -188,9 +212,7 @@ impl Fits {
         work: impl FnMut(&Fit, &Executor<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         if self.len() > MOST_EXAMINED {
-            let fits = words::counted(self.len() as u64, "fit");
-            let problem = format!("{fits} are too many to examine; the limit is {MOST_EXAMINED}");
-            return Err(Error::usage(problem).help("use the rows of fewer groups"));
+            return Err(too_many(&words::counted(self.len() as u64, "fit")));
         }
         self.examine_some(0..self.len(), data, work)
     }
@@ -248,4 +270,9 @@ impl Fits {
             Ok(())
         })
     }
+}
+
+fn too_many(what: &str) -> Error {
+    Error::usage(format!("{what} are too many to examine; the limit is {MOST_EXAMINED} fits"))
+        .help("choose fewer groups with --where")
 }

@@ -31,6 +31,28 @@ pub(crate) struct Loading<'a> {
     pub report: &'a (dyn Fn(f64) -> Result<()> + Sync),
 }
 
+impl Loading<'_> {
+    fn count_rows(&self) -> Result<usize> {
+        let (scan, mut total) = (self.source.scan(&[])?, 0);
+        let worker = || {
+            let mut reader = scan.reader();
+            move |part| {
+                let mut rows = 0;
+                let mut count = |batch: &Batch<'_>| {
+                    rows += batch.rows;
+                    Ok(())
+                };
+                Ok(reader.read(part, &mut count)?.then_some(rows))
+            }
+        };
+        let add = |rows| {
+            total += rows;
+            Ok(())
+        };
+        parallel::in_order(self.threads.min(scan.parts()), worker, add).map(|()| total)
+    }
+}
+
 impl Cache {
     pub fn new(budget: usize) -> Self {
         Self { budget, slot: Mutex::new(Slot::Empty) }
@@ -107,14 +129,18 @@ impl Stored {
         };
         let (mut chunks, mut parts, mut bytes, mut is_too_large) =
             (Vec::new(), Vec::new(), 0, false);
+        let (row_bytes, mut is_counted) = (8 * numbers + 4 * labels, false);
         let take = |more: Vec<Chunk>| {
-            bytes +=
-                more.iter().map(|chunk| chunk.rows).sum::<usize>() * (8 * numbers + 4 * labels);
+            bytes += more.iter().map(|chunk| chunk.rows).sum::<usize>() * row_bytes;
             parts.push(chunks.len()..chunks.len() + more.len());
             chunks.extend(more);
-            // Giving up on a forecast spares the memory of a reading that could not be kept.
+            // A forecast, or if that is close a count, spares the memory of a reading that could
+            // not be kept.
             let forecast = (bytes / parts.len()).saturating_mul(expected);
             is_too_large = bytes > budget || (bytes > budget / 32 && forecast / 3 > budget / 2);
+            if !is_too_large && bytes > budget / 32 && forecast / 3 > budget / 4 && !is_counted {
+                (is_too_large, is_counted) = (loading.count_rows()? * row_bytes > budget, true);
+            }
             if is_too_large {
                 return Err(Error::model("the rows are too large to keep"));
             }
