@@ -5,10 +5,14 @@ use std::sync::Arc;
 use lineal::source::Levels;
 use lineal::{Error, Result, words};
 
-use crate::columnar::ColumnarFile;
+use crate::columnar::{ColumnarFile, is_json_lines, is_stata};
+use crate::packing::Packing;
 use crate::store::Store;
 use crate::text::TextFile;
 use crate::{ReadOptions, workbook};
+
+const SPSS_HELP: &str = "convert it in Python, with pyreadstat installed: \
+                         pandas.read_spss('data.sav').to_csv('data.csv', index=False)";
 
 pub enum Member {
     Text(Arc<TextFile>),
@@ -18,9 +22,10 @@ pub enum Member {
 impl Member {
     /// Opens a file. If it begins as the text file `like` does, it is read in the same way.
     pub fn open(store: Store, options: &ReadOptions, like: Option<&TextFile>) -> Result<Self> {
-        let mut magic = [0; 8];
-        let magic = &mut magic[..store.len.min(8) as usize];
-        store.open()?.read_at(magic, 0)?;
+        let mut magic = [0; 16];
+        let (handle, magic) = (store.open()?, &mut magic[..store.len.min(16) as usize]);
+        handle.read_at(magic, 0)?;
+        let packing = Packing::of_magic(magic);
         let text = match *magic {
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
                 workbook::open(&store, options)
@@ -32,8 +37,19 @@ impl Member {
             | [b'P', b'A', b'R', b'1'] => {
                 return Ok(Self::Columnar(ColumnarFile::parquet(store, options)?.into()));
             }
-            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
                 return Ok(Self::Columnar(ColumnarFile::ipc(store, magic[0] == b'A')?.into()));
+            }
+            _ if is_stata(magic) => {
+                return Ok(Self::Columnar(ColumnarFile::stata(store, options)?.into()));
+            }
+            [b'$', b'F', b'L', b'2' | b'3', b'@', ..] => {
+                Err(Error::data("this is an SPSS file, which lineal does not read")
+                    .help(SPSS_HELP)
+                    .at(store.place()))
+            }
+            _ if is_json_lines(&packing.head(&store, &handle, 256)?) => {
+                return Ok(Self::Columnar(ColumnarFile::json(store, packing, options)?.into()));
             }
             _ => TextFile::open(store, magic, options, like),
         };

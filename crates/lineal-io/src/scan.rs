@@ -43,6 +43,8 @@ pub struct InputScan<'a> {
 #[derive(Default)]
 struct Dealer<'a> {
     part: usize,
+    /// How many claims went on with a part that was too large to be held whole.
+    sequels: usize,
     file: usize,
     cursor: Option<Cursor<'a>>,
 }
@@ -86,8 +88,12 @@ impl<'a> InputScan<'a> {
         }
     }
 
-    /// Waits for the turn of `part`, and returns its file and its share of it.
-    fn claim(&self, part: usize, buffer: &mut text::Buffer) -> Result<Option<(usize, Claim<'a>)>> {
+    /// Waits for the turn of `part`, and returns its file, its first row and its share of it.
+    fn claim(
+        &self,
+        part: usize,
+        buffer: &mut text::Buffer,
+    ) -> Result<Option<(usize, RowId, Claim<'a>)>> {
         let waited = self.turn.wait_while(lock(&self.dealer), |dealer| dealer.part < part);
         let mut dealer = waited.unwrap_or_else(PoisonError::into_inner);
         dealer.part += 1;
@@ -104,14 +110,14 @@ impl<'a> InputScan<'a> {
         dealer: &mut Dealer<'a>,
         part: usize,
         buffer: &mut text::Buffer,
-    ) -> Result<Option<(usize, Claim<'a>)>> {
+    ) -> Result<Option<(usize, RowId, Claim<'a>)>> {
         while let Some(member) = self.input.members.get(dealer.file) {
             let mut cursor = match dealer.cursor.take() {
                 Some(cursor) => cursor,
                 None => {
                     let mut first_parts = lock(&self.input.first_parts);
                     if first_parts.len() == dealer.file {
-                        first_parts.push(part);
+                        first_parts.push(part - dealer.sequels);
                     }
                     self.start(member)?
                 }
@@ -122,7 +128,10 @@ impl<'a> InputScan<'a> {
             };
             if let Some(claim) = claim {
                 dealer.cursor = Some(cursor);
-                return Ok(Some((dealer.file, claim)));
+                let row = if let Claim::Columnar(claim) = &claim { claim.first_row } else { 0 };
+                dealer.sequels += usize::from(row > 0);
+                let first = RowId { part: (part - dealer.sequels) as u32, row: row as u32 };
+                return Ok(Some((dealer.file, first, claim)));
             }
             dealer.file += 1;
         }
@@ -180,10 +189,9 @@ impl Worker<'_, '_> {
         take: &mut dyn FnMut(&Batch<'_>, usize, Rows<'_>) -> Result<()>,
     ) -> Result<bool> {
         let input = self.scan.input;
-        let Some((file, claim)) = self.scan.claim(part, &mut self.buffer)? else {
+        let Some((file, mut first, claim)) = self.scan.claim(part, &mut self.buffer)? else {
             return Ok(false);
         };
-        let mut first = RowId { part: part as u32, row: 0 };
         let has_partitions = !self.repeated.is_empty();
         let mut hand_over =
             |first: &mut RowId, rows, columns: Vec<Column<'_>>, origin: Rows<'_>| {

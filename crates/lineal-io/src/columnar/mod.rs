@@ -1,34 +1,59 @@
-//! Files that hold typed columns: Parquet and Arrow IPC.
+//! Files that hold typed columns, which are read as Arrow batches: Parquet, Arrow IPC, JSON Lines
+//! and Stata.
 
+mod cursor;
+mod foreign;
 mod ipc;
+mod json;
 mod pages;
 mod parquet;
+mod schema;
+mod slices;
+mod stata;
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
+use ::parquet::schema::types::TypePtr;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, SchemaRef};
 use lineal::Result;
 use lineal::source::{Decoder, Dictionary, Field, Levels, Place, distinct_names};
 
+use self::cursor::Plan;
+pub use self::cursor::{Claim, Cursor};
 use self::ipc::Ipc;
-use self::pages::Pooled;
+use self::json::JsonLines;
+pub use self::json::is_json_lines;
 use self::parquet::Parquet;
+pub use self::schema::{EXTENSIONS, keyed};
+use self::slices::ROWS_PER_PART;
+use self::stata::Stata;
+pub use self::stata::is_stata;
 use crate::ReadOptions;
+use crate::packing::Packing;
 use crate::store::Store;
 
 const ROWS_PER_BATCH: usize = 2048;
 
+type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + Send + 'a>;
+
 pub struct ColumnarFile {
     pub store: Store,
     pub names: Levels,
+    /// The columns' types. Batches may hold a dictionary with other keys, or spelled out.
     pub schema: SchemaRef,
     format: Format,
+    /// Which columns have a value in the first batch of an Arrow file.
+    begun: OnceLock<Vec<bool>>,
 }
 
 enum Format {
     Parquet(Parquet),
     Ipc(Ipc),
+    Json(JsonLines),
+    Stata(Stata),
 }
 
 impl ColumnarFile {
@@ -39,36 +64,91 @@ impl ColumnarFile {
 
     /// Opens Arrow's format for files if it `has_footer`, and otherwise that for streams.
     pub fn ipc(store: Store, has_footer: bool) -> Result<Self> {
-        let ipc = Ipc { has_footer };
-        let schema = ipc.open(&store, store.open()?, None)?.schema();
+        let (ipc, schema) = Ipc::open(&store, has_footer)?;
         Ok(Self::new(store, schema, Format::Ipc(ipc)))
+    }
+
+    pub fn json(store: Store, packing: Packing, options: &ReadOptions) -> Result<Self> {
+        let (json, schema) = JsonLines::open(&store, packing, options)?;
+        Ok(Self::new(store, schema, Format::Json(json)))
+    }
+
+    pub fn stata(store: Store, options: &ReadOptions) -> Result<Self> {
+        let (stata, schema) = Stata::open(&store, options)?;
+        Ok(Self::new(store, schema, Format::Stata(stata)))
     }
 
     fn new(store: Store, schema: SchemaRef, format: Format) -> Self {
         let names = schema.fields().iter().map(|field| Dictionary::canonical(field.name()));
-        Self { store, names: distinct_names(names).iter().collect(), schema, format }
+        let names = distinct_names(names).iter().collect();
+        Self { store, names, schema, format, begun: OnceLock::new() }
     }
 
-    /// What a column holds, unless its type is that of no values.
+    /// What a column holds, unless it has no values.
     pub fn field(&self, column: usize) -> Result<Option<Field>> {
+        match &self.format {
+            Format::Json(json) => {
+                json.check(&self.store, column, self.names.name(column as u32))?
+            }
+            Format::Stata(stata) => stata.check(column).map_err(|of| of.at(self.store.place()))?,
+            Format::Parquet(_) | Format::Ipc(_) => {}
+        }
         // The first batch has the whole dictionary, and is read only if there is one.
-        let first = std::iter::once_with(|| {
-            let claim = self.cursor(&[column], false)?.claim()?;
-            let mut first = None;
-            claim.map(|claim| claim.first_array().map(|array| first = array)).transpose()?;
-            Ok(first)
-        });
+        let first = std::iter::once_with(|| self.first_array(column));
         let field = Decoder::field(&self.schema, column, first.filter_map(Result::transpose))
             .map_err(|error| error.at(self.store.place()))?;
-        Ok((*self.schema.field(column).data_type() != DataType::Null).then_some(field))
+        Ok(self.has_values(column)?.then_some(field))
+    }
+
+    /// Whether a column holds anything but nulls and NaN. If not, its type says little.
+    pub fn has_values(&self, column: usize) -> Result<bool> {
+        let is_shown = match &self.format {
+            _ if self.schema.field(column).data_type().is_null() => return Ok(false),
+            Format::Parquet(parquet) => parquet.shows_a_value(column),
+            // A batch is read whole for the sake of any column, so one reading serves them all.
+            Format::Ipc(_) => {
+                let begun = || {
+                    let all: Vec<usize> = (0..self.names.len()).collect();
+                    Some(self.first_batch(&all).ok()??.columns().iter().map(has_value).collect())
+                };
+                self.begun.get_or_init(|| begun().unwrap_or_default()).get(column) == Some(&true)
+            }
+            Format::Json(_) | Format::Stata(_) => false,
+        };
+        Ok(is_shown || self.find_batch(&[column], |of| has_value(of.column(0)))?.is_some())
+    }
+
+    /// A column of the first batch.
+    pub fn first_array(&self, column: usize) -> Result<Option<ArrayRef>> {
+        Ok(self.first_batch(&[column])?.map(|batch| batch.column(0).clone()))
+    }
+
+    fn first_batch(&self, columns: &[usize]) -> Result<Option<RecordBatch>> {
+        self.find_batch(columns, |_| true)
+    }
+
+    /// The first batch of some columns that `is_wanted`.
+    pub fn find_batch(
+        &self,
+        columns: &[usize],
+        is_wanted: impl Fn(&RecordBatch) -> bool,
+    ) -> Result<Option<RecordBatch>> {
+        self.cursor(columns, false)?.find(is_wanted)
+    }
+
+    /// A column's type as Parquet describes it, if this is Parquet.
+    pub fn parquet_type(&self, column: usize) -> Option<&TypePtr> {
+        let Format::Parquet(parquet) = &self.format else { return None };
+        parquet.column_type(column)
     }
 
     /// Roughly how many parts it has.
     pub fn parts(&self) -> usize {
         match &self.format {
             Format::Parquet(parquet) => parquet.parts.len(),
-            Format::Ipc(_) => {
-                let part_bytes = 8 * ipc::ROWS_PER_PART * self.names.len().max(1);
+            Format::Json(json) => json.parts(),
+            Format::Ipc(_) | Format::Stata(_) => {
+                let part_bytes = 8 * ROWS_PER_PART * self.names.len().max(1);
                 self.store.len.div_ceil(part_bytes as u64) as usize
             }
         }
@@ -77,101 +157,26 @@ impl ColumnarFile {
     pub fn locate(&self, part: usize, row: usize) -> Place {
         let first = match &self.format {
             Format::Parquet(parquet) => parquet.parts.get(part).map(|part| part.first_row),
-            Format::Ipc(_) => Some(part as u64 * ipc::ROWS_PER_PART as u64),
+            Format::Json(json) => return json.locate(&self.store, part, row),
+            Format::Ipc(_) | Format::Stata(_) => Some(part as u64 * ROWS_PER_PART as u64),
         };
         Place { row: first.map(|first| first + row as u64 + 1), ..self.store.place() }
     }
 
     /// Starts reading the columns at `positions`, and all the others too if `is_whole`.
     pub fn cursor(&self, positions: &[usize], is_whole: bool) -> Result<Cursor<'_>> {
-        let mut columns =
-            if is_whole { (0..self.names.len()).collect() } else { positions.to_vec() };
-        columns.sort_unstable();
-        columns.dedup();
-        let wanted =
-            positions.iter().map(|&at| columns.partition_point(|&other| other < at)).collect();
-        let handle = self.store.open()?;
-        let state = match &self.format {
-            Format::Parquet(parquet) => State::Parquet(parquet, 0),
-            Format::Ipc(ipc) => State::Ipc(ipc.slices(&self.store, handle.clone(), &columns)?),
-        };
-        let plan =
-            Plan { store: &self.store, file: Pooled::new(handle), columns, wanted, is_whole };
-        Ok(Cursor { plan: Arc::new(plan), state })
+        Cursor::new(self, positions, is_whole)
     }
 }
 
-/// What is read of one file.
-struct Plan<'a> {
-    store: &'a Store,
-    file: Pooled,
-    /// The columns that batches have, in increasing order.
-    columns: Vec<usize>,
-    /// For each request, a position in `columns`.
-    wanted: Vec<usize>,
-    is_whole: bool,
-}
-
-/// Deals out the parts of one file, in order.
-pub struct Cursor<'a> {
-    plan: Arc<Plan<'a>>,
-    state: State<'a>,
-}
-
-enum State<'a> {
-    Parquet(&'a Parquet, usize),
-    Ipc(ipc::Slices),
-}
-
-/// The right to read one part.
-pub struct Claim<'a> {
-    plan: Arc<Plan<'a>>,
-    share: Share<'a>,
-}
-
-enum Share<'a> {
-    Parquet(&'a Parquet, &'a parquet::Part),
-    Decoded(Vec<RecordBatch>),
-}
-
-impl<'a> Cursor<'a> {
-    pub fn claim(&mut self) -> Result<Option<Claim<'a>>> {
-        let share = match &mut self.state {
-            State::Parquet(parquet, next) => {
-                *next += 1;
-                parquet.parts.get(*next - 1).map(|part| Share::Parquet(parquet, part))
-            }
-            State::Ipc(slices) => slices.next_part(self.plan.store)?.map(Share::Decoded),
-        };
-        Ok(share.map(|share| Claim { plan: self.plan.clone(), share }))
-    }
-}
-
-type Batches<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
-
-impl Claim<'_> {
-    /// Hands each batch to `take`, with an array for each request.
-    pub fn batches(
-        &self,
-        mut take: impl FnMut(&RecordBatch, &[ArrayRef]) -> Result<()>,
-    ) -> Result<()> {
-        for batch in self.read()? {
-            let batch = batch?;
-            let arrays: Vec<ArrayRef> =
-                self.plan.wanted.iter().map(|&at| batch.column(at).clone()).collect();
-            take(&batch, &arrays)?;
+fn has_value(array: &ArrayRef) -> bool {
+    match array.data_type() {
+        DataType::Float32 => {
+            array.as_primitive::<Float32Type>().iter().flatten().any(|of| !of.is_nan())
         }
-        self.plan.file.handle.check_unchanged()
-    }
-
-    fn first_array(&self) -> Result<Option<ArrayRef>> {
-        Ok(self.read()?.next().transpose()?.map(|batch| batch.column(0).clone()))
-    }
-
-    fn read(&self) -> Result<Batches<'_>> {
-        match &self.share {
-            Share::Parquet(parquet, part) => parquet.read(&self.plan, part),
-            Share::Decoded(batches) => Ok(Box::new(batches.iter().cloned().map(Ok))),
+        DataType::Float64 => {
+            array.as_primitive::<Float64Type>().iter().flatten().any(|of| !of.is_nan())
         }
+        _ => array.logical_null_count() < array.len(),
     }
 }

@@ -5,14 +5,18 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
 use lineal::Result;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, RowSelection,
-};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::basic::{Encoding, Type as Physical};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::TypePtr;
 
+use super::foreign::convert;
 use super::pages::{Group, Pooled};
+use super::schema::{Types, keyed};
+use super::slices::SLICE_BYTES;
 use super::{Batches, Plan, ROWS_PER_BATCH};
 use crate::store::Store;
 
@@ -20,14 +24,15 @@ use crate::store::Store;
 const ROWS_PER_PART: usize = 200_000;
 
 pub struct Parquet {
-    metadata: ArrowReaderMetadata,
+    metadata: ParquetMetaData,
+    types: Types,
     pub parts: Vec<Part>,
 }
 
 pub struct Part {
     group: usize,
     /// Its rows in the group.
-    rows: Range<usize>,
+    pub rows: Range<usize>,
     /// Its first row in the file.
     pub first_row: u64,
 }
@@ -37,28 +42,77 @@ impl Parquet {
         let part_rows = part_bytes.map_or(ROWS_PER_PART, |bytes| bytes.div_ceil(8));
         let file = Pooled::new(store.open()?);
         store.decoding("Parquet", || {
-            let metadata = ArrowReaderMetadata::load(&file, ArrowReaderOptions::new())?;
+            let metadata = ParquetMetaDataReader::new().parse_and_finish(&file)?;
+            let types = Types::of(metadata.file_metadata())?;
             let (mut parts, mut first_row) = (Vec::new(), 0);
-            for (group, about) in metadata.metadata().row_groups().iter().enumerate() {
+            for (group, about) in metadata.row_groups().iter().enumerate() {
                 for rows in divide(&file, about, part_rows)? {
                     let length = rows.len() as u64;
                     parts.push(Part { group, rows, first_row });
                     first_row += length;
                 }
             }
-            Ok::<_, ParquetError>(Self { metadata, parts })
+            Ok::<_, ParquetError>(Self { metadata, types, parts })
         })
     }
 
     pub fn schema(&self) -> SchemaRef {
-        self.metadata.schema().clone()
+        self.types.schema.clone()
     }
 
-    pub(super) fn read<'a>(&'a self, plan: &'a Plan<'a>, part: &Part) -> Result<Batches<'a>> {
-        let (schema, metadata) = (self.metadata.parquet_schema(), &**self.metadata.metadata());
-        let fields = self.metadata.schema().fields();
+    /// A column's type as Parquet itself describes it.
+    pub fn column_type(&self, column: usize) -> Option<&TypePtr> {
+        self.metadata.file_metadata().schema().get_fields().get(column)
+    }
+
+    /// Whether its statistics show that a column has a value. They need not.
+    pub fn shows_a_value(&self, column: usize) -> bool {
+        let schema = &self.types.stored;
+        let leaves = 0..schema.num_columns();
+        let mut leaves = leaves.filter(|&leaf| schema.get_column_root_idx(leaf) == column);
+        let has_least = |statistics: &Statistics| match statistics {
+            Statistics::Float(of) => of.min_opt().is_some_and(|least| !least.is_nan()),
+            Statistics::Double(of) => of.min_opt().is_some_and(|least| !least.is_nan()),
+            other => other.min_bytes_opt().is_some(),
+        };
+        let groups = self.metadata.row_groups();
+        leaves
+            .any(|leaf| groups.iter().filter_map(|of| of.column(leaf).statistics()).any(has_least))
+    }
+
+    /// Roughly the bytes that a row of a part takes once all its columns are decoded.
+    pub(super) fn row_bytes(&self, plan: &Plan<'_>, part: &Part) -> Result<usize> {
+        let group = self.metadata.row_group(part.group);
+        plan.store.decoding("Parquet", || {
+            let mut total = 0_usize;
+            for (leaf, chunk) in group.columns().iter().enumerate() {
+                let is_keyed =
+                    |of| matches!(of, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
+                let mut width = chunk.column_descr().type_length().max(8) as usize;
+                // A dictionary's values are stored once, however often they recur.
+                if chunk.column_type() == Physical::BYTE_ARRAY
+                    && chunk.encodings().any(is_keyed)
+                    && let Some(page) = plan.file.pages(group, leaf)?.get_next_page()?
+                {
+                    width = page.buffer().len() / page.num_values().max(1) as usize;
+                }
+                let decoded = width.saturating_mul(chunk.num_values() as usize);
+                total = total.saturating_add(decoded.max(chunk.uncompressed_size() as usize));
+            }
+            Ok::<_, ParquetError>(total / group.num_rows().max(1) as usize)
+        })
+    }
+
+    /// Reads a part, in batches that suit rows of `row_bytes`.
+    pub(super) fn read<'a>(
+        &self,
+        plan: &Plan<'a>,
+        part: &Part,
+        row_bytes: usize,
+    ) -> Result<Batches<'a>> {
+        let (schema, metadata, fields) = (&self.types.stored, &self.metadata, &self.types.decoded);
         let fields: Fields =
-            if plan.is_whole { fields.clone() } else { fields.iter().map(keyed).collect() };
+            if plan.is_whole { fields.clone() } else { fields.iter().map(for_labels).collect() };
         let mut reader = plan.store.decoding("Parquet", || {
             let columns = ProjectionMask::roots(schema, plan.columns.iter().copied());
             let levels = parquet_to_arrow_field_levels(schema, columns, Some(&fields))?;
@@ -70,22 +124,21 @@ impl Parquet {
             ParquetRecordBatchReader::try_new_with_row_groups(
                 &levels,
                 &group,
-                ROWS_PER_BATCH,
+                SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH),
                 Some(rows),
             )
         })?;
+        let (store, schema, columns) = (plan.store, plan.schema, plan.columns.clone());
         let mut left = part.rows.len();
         let mut next = move || match reader.next().transpose()? {
             Some(batch) => {
                 left = left.saturating_sub(batch.num_rows());
-                Ok(Some(batch))
+                Ok(Some(convert(batch, schema, &columns)?))
             }
             None if left > 0 => Err(ParquetError::EOF("some of its rows are missing".to_owned())),
             None => Ok(None),
         };
-        Ok(Box::new(std::iter::from_fn(move || {
-            plan.store.decoding("Parquet", &mut next).transpose()
-        })))
+        Ok(Box::new(std::iter::from_fn(move || store.decoding("Parquet", &mut next).transpose())))
     }
 }
 
@@ -120,12 +173,9 @@ fn divide(
 }
 
 /// Text is read as the dictionary that it is usually stored as, so each label is hashed once.
-fn keyed(field: &FieldRef) -> FieldRef {
-    match field.data_type() {
-        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
-            let keyed = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
-            Arc::new(field.as_ref().clone().with_data_type(keyed))
-        }
-        _ => field.clone(),
+fn for_labels(field: &FieldRef) -> FieldRef {
+    match field.data_type().is_string() {
+        true => Arc::new(field.as_ref().clone().with_data_type(keyed(DataType::Utf8))),
+        false => field.clone(),
     }
 }

@@ -5,9 +5,10 @@ use lineal::source::{RowMap, Scan, distinct_names};
 use lineal::{Result, Source};
 
 use super::cells::Cells;
+use super::metadata::metadata;
 use super::table::{Csv, Format, Piece, TableWriter};
 use super::typed::Types;
-use super::{Output, defuse, number_array, number_field, push_cell, push_number};
+use super::{Output, defuse, number_array, number_column, push_cell, push_number};
 use crate::Input;
 use crate::member::Member;
 use crate::scan::{InputScan, Rows};
@@ -27,11 +28,10 @@ pub fn annotate(input: &Input, map: &dyn RowMap, output: Output, threads: usize)
             (TableWriter::csv(output, csv, &names)?, Encoding::Csv(csv))
         }
         Format::Parquet => {
-            let types = Types::of(input, threads)?;
-            let mut fields = types.fields(own);
-            fields
-                .extend(names(outputs.clone())[own.len()..].iter().map(|name| number_field(name)));
-            (TableWriter::parquet(output, fields)?, Encoding::Parquet(types))
+            let (types, mut columns) = Types::of(input, threads)?;
+            columns.extend(names(outputs.clone())[own.len()..].iter().map(|of| number_column(of)));
+            let metadata = metadata(input, &columns);
+            (TableWriter::parquet(output, columns, metadata)?, Encoding::Parquet(types))
         }
     };
     let encoding = &encoding;
@@ -96,7 +96,11 @@ fn write_rows(
             Some(tile) => out.extend_from_slice(tile.fields(row, 0..width)),
             None => {
                 for column in 0..width {
-                    push_cell(cells.text(rows, row, column)?, separator, out);
+                    match cells.text(rows, row, column)? {
+                        // Bare, it would be a gap. A typed file has nulls for those.
+                        b"NA" if matches!(rows, Rows::Arrow(_)) => out.extend(b"\"NA\""),
+                        text => push_cell(text, separator, out),
+                    }
                     out.push(separator);
                 }
                 out.pop();

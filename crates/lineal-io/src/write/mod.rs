@@ -1,23 +1,29 @@
 //! Writes tables as CSV or Parquet.
 
 mod annotate;
+mod categories;
 mod cells;
 mod groups;
+mod kept;
+mod metadata;
 mod number;
 mod output;
+mod schema;
 mod table;
 mod typed;
 mod values;
+mod widen;
 
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array};
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, Metadata};
 use lineal::Result;
 
 pub use annotate::annotate;
 use number::push_number;
 pub use output::Output;
+use schema::Column;
 use table::{Format, Piece, TableWriter};
 
 /// Writes columns of numbers as CSV, or as Parquet if the output's name ends in `.parquet`.
@@ -33,7 +39,8 @@ pub fn write_parts(
     let format = Format::of(&output)?;
     let writer = match format {
         Format::Parquet => {
-            TableWriter::parquet(output, names.iter().map(|name| number_field(name)).collect())
+            let columns = names.iter().map(|name| number_column(name)).collect();
+            TableWriter::parquet(output, columns, Metadata::default())
         }
         Format::Csv(csv) => TableWriter::csv(
             output,
@@ -101,8 +108,8 @@ pub(crate) fn push_cell(text: &[u8], separator: u8, out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-fn number_field(name: &str) -> Field {
-    Field::new(name, DataType::Float64, true)
+fn number_column(name: &str) -> Column {
+    Column::new(Field::new(name, DataType::Float64, true))
 }
 
 fn number_array(values: &[f64]) -> ArrayRef {

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use arrow_array::ArrayRef;
-use arrow_schema::Field;
+use arrow_schema::Metadata;
 use lineal::{Error, Result, parallel};
 
 use super::groups::Groups;
+use super::schema::Column;
 use super::{Output, push_cell};
 use crate::listing::extension;
 
@@ -96,8 +97,8 @@ impl TableWriter {
         Ok(Self::Csv { output, header })
     }
 
-    pub fn parquet(output: Output, fields: Vec<Field>) -> Result<Self> {
-        Ok(Self::Parquet(Groups::new(output, fields)?.into()))
+    pub fn parquet(output: Output, columns: Vec<Column>, metadata: Metadata) -> Result<Self> {
+        Ok(Self::Parquet(Groups::new(output, columns, metadata)?.into()))
     }
 
     /// Writes the pieces that the workers make, and finishes the output.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow_array::builder::{BooleanBuilder, PrimitiveBuilder, StringBuilder};
 use arrow_array::types::{Date32Type, Float64Type, Int64Type};
 use arrow_array::{ArrayRef, ArrowPrimitiveType};
-use arrow_schema::{DataType, Field, SchemaRef};
+use arrow_schema::{DataType, Field};
 use lineal::{Result, Source, parallel};
 
 use super::cells::Cells;
+use super::kept::Kept;
+use super::schema::Column;
 use crate::input::Input;
-use crate::member::Member;
 use crate::scan::{InputScan, Rows};
 use crate::text::cell;
 
@@ -18,11 +19,13 @@ use crate::text::cell;
 const CANDIDATES: [DataType; 4] =
     [DataType::Float64, DataType::Int64, DataType::Boolean, DataType::Date32];
 
-pub struct Types {
-    /// The schema that every file has, if there is one. Those columns are passed on as they are.
-    shared: Option<SchemaRef>,
-    /// The types of the other columns, which are built from their text.
-    built: Vec<DataType>,
+/// How each of the input's columns becomes an array.
+pub struct Types(Vec<Origin>);
+
+enum Origin {
+    Kept(Kept),
+    /// It is built from its text.
+    Built(DataType),
 }
 
 /// For each of [`CANDIDATES`], whether it holds every value so far; and whether there were any.
@@ -79,86 +82,68 @@ fn day(text: &[u8]) -> Option<i32> {
     lineal::source::dates::iso_day(str::from_utf8(text).ok()?)
 }
 
-impl Types {
-    /// Finds the types. A Parquet file must declare them first, so text is read once for this.
-    pub fn of(input: &Input, threads: usize) -> Result<Self> {
-        let schema = |member: &Member| match member {
-            Member::Columnar(file) => Some(file.schema.clone()),
-            Member::Text(_) => None,
-        };
-        let columns = |schema: SchemaRef| -> Vec<_> {
-            schema
-                .fields()
-                .iter()
-                .map(|field| (field.name().clone(), field.data_type().clone()))
-                .collect()
-        };
-        let first = schema(&input.members[0]);
-        let is_shared = input
-            .members
-            .iter()
-            .all(|other| schema(other).map(columns) == first.clone().map(columns));
-        let shared = first.filter(|_| is_shared);
-        let fresh = vec![
-            Fits([true; 4], false);
-            input.columns().len() - shared.as_ref().map_or(0, |s| s.fields().len())
-        ];
-        let mut all = fresh.clone();
-        if shared.is_some() {
-            for (fits, partition) in all.iter_mut().zip(&input.partitions) {
-                partition.values.iter().for_each(|value| fits.add(value.as_bytes()));
-            }
-        } else {
-            let (scan, fresh) = (InputScan::new(input, &[], true), &fresh);
-            let worker = || {
-                let (mut worker, mut cells, mut fits) =
-                    (scan.worker(), Cells::new(input, true), fresh.clone());
-                move |part| {
-                    let exists = worker.read_rows(part, &|_, _| true, &mut |_, file, rows| {
-                        cells.prepare(file);
-                        for (column, fits) in
-                            fits.iter_mut().enumerate().filter(|(_, fits)| fits.0.contains(&true))
-                        {
-                            let is_floats = fits.0 == [true, false, false, false];
-                            if is_floats && cells.numbers(rows, column, loses_nothing).is_some() {
-                                continue;
-                            }
-                            for row in 0..rows.len() {
-                                fits.add(cells.text(rows, row, column)?);
-                            }
-                        }
-                        Ok(())
-                    })?;
-                    Ok(exists.then(|| fits.clone()))
-                }
-            };
-            parallel::in_order(threads, worker, |found: Vec<Fits>| {
-                for (all, found) in all.iter_mut().zip(found) {
-                    *all =
-                        Fits(std::array::from_fn(|at| all.0[at] && found.0[at]), all.1 || found.1);
+/// What the text of some `columns` fits. A Parquet file must declare its types first, so the input
+/// is read once for this, unless they are all partitions.
+fn survey(input: &Input, columns: &[usize], threads: usize) -> Result<Vec<Fits>> {
+    let fresh = vec![Fits([true; 4], false); columns.len()];
+    let mut all = fresh.clone();
+    if let Some(partitions) =
+        columns.iter().map(|&at| input.partition(at)).collect::<Option<Vec<_>>>()
+    {
+        for (fits, partition) in all.iter_mut().zip(partitions) {
+            partition.values.iter().for_each(|value| fits.add(value.as_bytes()));
+        }
+        return Ok(all);
+    }
+    let scan = InputScan::new(input, &[], true);
+    let worker = || {
+        let (mut worker, mut cells, mut fits) =
+            (scan.worker(), Cells::new(input, true), fresh.clone());
+        move |part| {
+            let exists = worker.read_rows(part, &|_, _| true, &mut |_, file, rows| {
+                cells.prepare(file);
+                for (&column, fits) in
+                    columns.iter().zip(&mut fits).filter(|(_, fits)| fits.0.contains(&true))
+                {
+                    let is_floats = fits.0 == [true, false, false, false];
+                    if is_floats && cells.numbers(rows, column, loses_nothing).is_some() {
+                        continue;
+                    }
+                    for row in 0..rows.len() {
+                        fits.add(cells.text(rows, row, column)?);
+                    }
                 }
                 Ok(())
             })?;
+            Ok(exists.then(|| fits.clone()))
         }
-        let names = &input.columns()[input.columns().len() - all.len()..];
-        let data_type = |(fits, name): (&Fits, _)| match input.options.text.contains(name) {
-            true => DataType::Utf8,
-            false => fits.data_type(),
-        };
-        Ok(Self { shared, built: all.iter().zip(names).map(data_type).collect() })
-    }
+    };
+    parallel::in_order(threads, worker, |found: Vec<Fits>| {
+        for (all, found) in all.iter_mut().zip(found) {
+            *all = Fits(std::array::from_fn(|at| all.0[at] && found.0[at]), all.1 || found.1);
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
 
-    pub fn fields(&self, names: &[String]) -> Vec<Field> {
-        let shared = self
-            .shared
-            .iter()
-            .flat_map(|schema| schema.fields().iter().map(|field| (**field).clone()));
-        let built = self.built.iter().map(|data_type| Field::new("", data_type.clone(), true));
-        shared
-            .chain(built)
-            .zip(names)
-            .map(|(field, name)| field.with_name(name).with_nullable(true))
-            .collect()
+impl Types {
+    /// Finds the types, and how the output declares them.
+    pub fn of(input: &Input, threads: usize) -> Result<(Self, Vec<Column>)> {
+        let names = input.columns();
+        let mut found = Vec::new();
+        for name in names {
+            found.push(Kept::of(input, name)?.map(|(kept, column)| (Origin::Kept(kept), column)));
+        }
+        let built: Vec<usize> = (0..names.len()).filter(|&at| found[at].is_none()).collect();
+        for (&at, fits) in built.iter().zip(survey(input, &built, threads)?) {
+            let is_text = input.options.text.contains(&names[at]);
+            let data_type = if is_text { DataType::Utf8 } else { fits.data_type() };
+            let column = Column::new(Field::new(&names[at], data_type.clone(), true));
+            found[at] = Some((Origin::Built(data_type), column));
+        }
+        let (origins, columns) = found.into_iter().flatten().unzip();
+        Ok((Self(origins), columns))
     }
 
     /// The input's columns for some rows of `file`.
@@ -169,11 +154,15 @@ impl Types {
         rows: Rows<'_>,
     ) -> Result<Vec<ArrayRef>> {
         cells.prepare(file);
-        let mut arrays = match (rows, &self.shared) {
-            (Rows::Arrow(batch), Some(_)) => batch.columns().to_vec(),
-            _ => Vec::new(),
-        };
-        for data_type in &self.built {
+        let mut arrays = Vec::with_capacity(self.0.len());
+        for origin in &self.0 {
+            let data_type = match origin {
+                Origin::Built(data_type) => data_type,
+                Origin::Kept(kept) => {
+                    arrays.push(kept.array(file, rows)?);
+                    continue;
+                }
+            };
             let mut column = Texts { cells, rows, column: arrays.len() };
             arrays.push(match data_type {
                 DataType::Int64 => column.parse::<Int64Type>(integer)?,

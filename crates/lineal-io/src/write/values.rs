@@ -5,10 +5,14 @@ use std::io::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, downcast_dictionary_array, downcast_integer_array};
-use arrow_schema::{DataType, TimeUnit};
-use lineal::source::Kind;
+use arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use chrono::DateTime;
+use lineal::source::dates::Instant;
+use lineal::source::{Decoder, Kind};
 
 use super::push_number;
+
+const NANOS: i128 = 1_000_000_000;
 
 /// Appends one value of an array, or nothing for a null. Lists and structs are written as JSON is.
 pub fn push_value(array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<(), DataType> {
@@ -18,10 +22,11 @@ pub fn push_value(array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()
         };
     }
     macro_rules! decimal {
-        ($type:ty) => {
-            out.extend(array.as_primitive::<$type>().value_as_string(row).bytes())
+        ($type:ty, $scale:expr) => {
+            out.extend(<$type>::format_decimal(value!($type), u8::MAX, *$scale).bytes())
         };
     }
+    let mut binary = |bytes| out.extend(Decoder::binary_label(bytes, array.data_type()).bytes());
     use DataType::*;
     if array.is_null(row) {
         return Ok(());
@@ -35,18 +40,32 @@ pub fn push_value(array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()
         Utf8 => out.extend(array.as_string::<i32>().value(row).as_bytes()),
         LargeUtf8 => out.extend(array.as_string::<i64>().value(row).as_bytes()),
         Utf8View => out.extend(array.as_string_view().value(row).as_bytes()),
-        Binary => push_binary(array.as_binary::<i32>().value(row), out),
-        LargeBinary => push_binary(array.as_binary::<i64>().value(row), out),
-        BinaryView => push_binary(array.as_binary_view().value(row), out),
-        FixedSizeBinary(_) => push_binary(array.as_fixed_size_binary().value(row), out),
-        Decimal32(..) => decimal!(Decimal32Type),
-        Decimal64(..) => decimal!(Decimal64Type),
-        Decimal128(..) => decimal!(Decimal128Type),
-        Decimal256(..) => decimal!(Decimal256Type),
-        Date32 => out.extend(Kind::Date.label(value!(Date32Type).into()).bytes()),
+        Binary => binary(array.as_binary::<i32>().value(row)),
+        LargeBinary => binary(array.as_binary::<i64>().value(row)),
+        BinaryView => binary(array.as_binary_view().value(row)),
+        FixedSizeBinary(_) => binary(array.as_fixed_size_binary().value(row)),
+        Decimal32(_, scale) => decimal!(Decimal32Type, scale),
+        Decimal64(_, scale) => decimal!(Decimal64Type, scale),
+        Decimal128(_, scale) => decimal!(Decimal128Type, scale),
+        Decimal256(_, scale) => decimal!(Decimal256Type, scale),
+        Date32 => match value!(Date32Type) {
+            day if day.unsigned_abs() >= i32::MAX as u32 => push_infinity(day < 0, out),
+            day => out.extend(Kind::Date.label(day.into()).bytes()),
+        },
         Date64 => out.extend(Kind::Date.label(value!(Date64Type) as f64 / 86_400_000.0).bytes()),
         Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => {
             push_time(array, row, *unit, out)
+        }
+        Interval(IntervalUnit::YearMonth) => {
+            push_interval(value!(IntervalYearMonthType), 0, 0, out)
+        }
+        Interval(IntervalUnit::DayTime) => {
+            let value = value!(IntervalDayTimeType);
+            push_interval(0, value.days, i64::from(value.milliseconds) * 1_000_000, out)
+        }
+        Interval(IntervalUnit::MonthDayNano) => {
+            let value = value!(IntervalMonthDayNanoType);
+            push_interval(value.months, value.days, value.nanoseconds, out)
         }
         Dictionary(..) => downcast_dictionary_array!(
             array => push_value(array.values(), array.key(row).unwrap_or_default(), out)?,
@@ -74,36 +93,62 @@ pub fn push_value(array: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
-fn push_binary(bytes: &[u8], out: &mut Vec<u8>) {
-    match str::from_utf8(bytes) {
-        Ok(_) => out.extend(bytes),
-        Err(_) => out.extend(bytes.escape_ascii()),
-    }
+fn push_infinity(is_negative: bool, out: &mut Vec<u8>) {
+    out.extend(if is_negative { &b"-infinity"[..] } else { b"infinity" });
 }
 
 /// Appends an instant or a time of day in ISO 8601, and a duration in seconds.
 fn push_time(array: &dyn Array, row: usize, unit: TimeUnit, out: &mut Vec<u8>) {
     let data = array.to_data();
-    let ticks: i128 = match array.data_type() {
+    let ticks: i64 = match array.data_type() {
         DataType::Time32(_) => data.buffer::<i32>(0)[row].into(),
-        _ => data.buffer::<i64>(0)[row].into(),
+        _ => data.buffer::<i64>(0)[row],
     };
-    let nanoseconds = ticks
-        * match unit {
-            TimeUnit::Second => 1_000_000_000,
-            TimeUnit::Millisecond => 1_000_000,
-            TimeUnit::Microsecond => 1_000,
-            TimeUnit::Nanosecond => 1,
-        };
-    let instant = jiff::Timestamp::from_nanosecond(nanoseconds).ok();
-    let civil = instant.map(|instant| jiff::tz::Offset::UTC.to_datetime(instant));
-    let _ = match (array.data_type(), civil) {
-        (DataType::Timestamp(_, zone), Some(civil)) => {
-            write!(out, "{civil}{}", if zone.is_some() { "Z" } else { "" })
+    let per_second = match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
+    };
+    let Instant { seconds, nanos } = Instant::from_ticks(ticks, per_second);
+    let civil = DateTime::from_timestamp(seconds, 0).map(|time| time.naive_utc());
+    match (array.data_type(), civil) {
+        (DataType::Timestamp(..), _) if ticks.unsigned_abs() >= i64::MAX as u64 => {
+            push_infinity(ticks < 0, out)
         }
-        (DataType::Time32(_) | DataType::Time64(_), Some(civil)) => write!(out, "{}", civil.time()),
-        _ => write!(out, "{}", nanoseconds as f64 / 1e9),
-    };
+        (DataType::Timestamp(_, zone), Some(civil)) => {
+            let _ = write!(out, "{civil:?}");
+            push_fraction(nanos, out);
+            out.extend(zone.as_ref().map(|_| b'Z'));
+        }
+        (DataType::Time32(_) | DataType::Time64(_), _) => {
+            let _ =
+                write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+            push_fraction(nanos, out);
+        }
+        _ => push_seconds(i128::from(seconds) * NANOS + i128::from(nanos), out),
+    }
+}
+
+/// Appends an interval's seconds, or ISO 8601's form of it if it counts months.
+fn push_interval(months: i32, days: i32, nanos: i64, out: &mut Vec<u8>) {
+    if months == 0 {
+        return push_seconds(i128::from(days) * 86_400 * NANOS + i128::from(nanos), out);
+    }
+    let _ = write!(out, "P{months}M{days}DT");
+    push_seconds(nanos.into(), out);
+    out.push(b'S');
+}
+
+fn push_seconds(nanos: i128, out: &mut Vec<u8>) {
+    let _ = write!(out, "{}{}", if nanos < 0 { "-" } else { "" }, nanos.abs() / NANOS);
+    push_fraction((nanos.abs() % NANOS) as u32, out);
+}
+
+fn push_fraction(nanos: u32, out: &mut Vec<u8>) {
+    if nanos > 0 {
+        out.extend(format!(".{nanos:09}").trim_end_matches('0').bytes());
+    }
 }
 
 fn push_list(items: &dyn Array, out: &mut Vec<u8>) -> Result<(), DataType> {

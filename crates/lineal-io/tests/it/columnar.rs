@@ -19,7 +19,7 @@ pub fn parquet(batch: &RecordBatch, properties: WriterProperties) -> Vec<u8> {
     writer.into_inner().unwrap()
 }
 
-fn ipc(batch: &RecordBatch) -> [Vec<u8>; 2] {
+pub fn ipc(batch: &RecordBatch) -> [Vec<u8>; 2] {
     let mut file = arrow_ipc::writer::FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
     let mut stream = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
     file.write(batch).unwrap();
@@ -28,7 +28,7 @@ fn ipc(batch: &RecordBatch) -> [Vec<u8>; 2] {
 }
 
 /// The batch in memory, and in each format of file.
-fn sources(batch: &RecordBatch) -> Vec<Box<dyn Source>> {
+pub fn sources(batch: &RecordBatch) -> Vec<Box<dyn Source>> {
     let halves = vec![batch.slice(0, 1), batch.slice(1, 0), batch.slice(1, batch.num_rows() - 1)];
     let mut sources: Vec<Box<dyn Source>> =
         vec![Box::new(Arrow::new(batch.schema(), halves).unwrap())];
