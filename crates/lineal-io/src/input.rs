@@ -228,6 +228,7 @@ impl Input {
                 return Err(Error::data(problem).help(help).at(store.place()).in_column(name));
             }
             order.absorb(&other.order.iter().collect());
+            field.notation.has_zone = field.notation.has_zone.max(other.notation.has_zone);
             field.notation.is_single |= other.notation.is_single;
             field.notation.missing.extend(other.notation.missing);
         }

@@ -259,11 +259,8 @@ impl Cells<'_> {
 impl Subject<'_> {
     /// Whether a field has quotes that mean something, however far into the file that shows.
     fn is_set_apart(&mut self, field: &[u8], file: &TextFile) -> Result<bool> {
-        if !cell::is_quoted(field) {
-            return Ok(false);
-        }
-        self.rests_on_quotes |= self.reading.style.kind == Kind::Text;
-        Ok(file.has_bare_fields()? && file.sets_apart(field))
+        self.rests_on_quotes |= self.reading.style.kind == Kind::Text && cell::is_quoted(field);
+        file.is_set_apart(field)
     }
 
     /// The error for a value that does not suit the column.

@@ -225,6 +225,11 @@ impl TextFile {
             && matches!(self.has_bare_fields.get(), Some(Ok(true)))
     }
 
+    /// The same for certain, however far into the file that shows.
+    pub fn is_set_apart(&self, field: &[u8]) -> Result<bool> {
+        Ok(cell::is_quoted(field) && self.has_bare_fields()? && self.sets_apart(field))
+    }
+
     /// Spares the search for a field without quotes, if one of these is such.
     pub(super) fn notice_bare_fields<'f>(&self, mut fields: impl Iterator<Item = &'f [u8]>) {
         if self.has_bare_fields.get().is_none() && fields.any(cell::is_bare) {
@@ -238,7 +243,7 @@ impl TextFile {
     }
 
     /// Whether any field of any row has no quotes.
-    pub(super) fn has_bare_fields(&self) -> Result<bool> {
+    fn has_bare_fields(&self) -> Result<bool> {
         let search = || {
             let (mut cursor, mut buffer) = (self.cursor()?, Buffer::default());
             let (width, mut records) = (self.layout.names.len(), Records::default());

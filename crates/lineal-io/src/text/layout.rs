@@ -165,8 +165,11 @@ fn refuse_other_formats(head: &[u8]) -> Result<()> {
         [b'<', b'!' | b'?', ..] | [b'<', b'h', b't', b'm', b'l', ..] => "HTML or XML",
         _ => return Ok(()),
     };
-    Err(Error::data(format!("this is {format}, not a table"))
-        .help("export the data as CSV or Parquet"))
+    let help = match format {
+        "JSON" => "put one object on each line, as `jq -c '.[]'` does, or export the data as CSV",
+        _ => "export the data as CSV or Parquet",
+    };
+    Err(Error::data(format!("this is {format}, not a table")).help(help))
 }
 
 /// Passes over a byte-order mark, `skip` lines and Excel's `sep=` line. Returns where the rest

@@ -87,6 +87,23 @@ impl<'a> Cells<'a> {
             .then_some(values)
     }
 
+    /// Whether a cell is a label that, without quotes, would be a gap or another number's.
+    pub fn is_code(&self, rows: Rows<'_>, row: usize, column: usize, text: &[u8]) -> Result<bool> {
+        let is_respelled = || {
+            let number = fast_float2::parse::<f64, _>(text).ok().filter(|value| value.is_finite());
+            number.is_some_and(|value| value.to_string().as_bytes() != text)
+        };
+        match (&self.origins[column], rows) {
+            (Origin::Field(at, ..), Rows::Text(tile)) => {
+                let field = tile.field(row, *at);
+                Ok(cell::is_quoted(field)
+                    && (text == b"NA" || is_respelled())
+                    && tile.file().is_set_apart(field)?)
+            }
+            _ => Ok(text == b"NA"),
+        }
+    }
+
     /// The text of one cell. Numbers have a decimal point, and nothing between thousands.
     pub fn text<'s>(&'s mut self, rows: Rows<'s>, row: usize, column: usize) -> Result<&'s [u8]> {
         let name = &self.input.columns()[column];
@@ -118,7 +135,10 @@ impl<'a> Cells<'a> {
                 {
                     *style = survey.meet(name, number, &text).ok().and_then(|()| settled());
                 }
-                Ok(self.rewriter.rewrite(field, style.as_deref()))
+                let is_label = self.rewriter.is_typed
+                    && field.trim_ascii() == b"\"NA\""
+                    && tile.file().is_set_apart(field)?;
+                Ok(self.rewriter.rewrite(field, style.as_deref(), is_label))
             }
             _ => unreachable!("rows come from the file that was prepared"),
         }
@@ -134,12 +154,16 @@ struct Rewriter {
 }
 
 impl Rewriter {
-    fn rewrite<'s>(&'s mut self, field: &'s [u8], style: Option<&Style>) -> &'s [u8] {
+    /// `is_label` says that the field is an `NA` that its quotes set apart.
+    fn rewrite<'s>(
+        &'s mut self,
+        field: &'s [u8],
+        style: Option<&Style>,
+        is_label: bool,
+    ) -> &'s [u8] {
         let Some(style) = style.filter(|style| style.kind != Kind::Text) else {
-            let is_declared = |style: &Style| {
-                !style.missing.is_empty() && style.missing.is_spelled(&cell::trimmed(field))
-            };
-            return if self.is_typed && style.is_some_and(is_declared) {
+            let is_gap = |style: &Style| style.is_gap_among_text(&cell::trimmed(field), is_label);
+            return if self.is_typed && style.is_some_and(is_gap) {
                 &[]
             } else {
                 self.as_written(field)
