@@ -122,7 +122,7 @@ fn binary_keys_are_not_tidied_as_text_is() {
     let uuid = 0x2000_0000_0000_4000_8000_0000_0000_00ff_u128.to_be_bytes();
     assert_labels(
         FixedSizeBinaryArray::try_from_iter([uuid, *b"sixteen letters!"].into_iter()).unwrap(),
-        &["20000000-0000-4000-8000-0000000000ff", "sixteen letters!"],
+        &[r"\x20\x00\x00\x00\x00\x00@\x00\x80\x00\x00\x00\x00\x00\x00\xff", "sixteen letters!"],
     );
 }
 
