@@ -3,14 +3,14 @@
 
 #![no_main]
 
-use lineal::source::{Column, Dictionary, Form, Kind, MISSING, Request, RowId};
+use lineal::source::{Column, Dictionary, Form, Kind, MISSING, Request, RowId, until_settled};
 use lineal::{Result, Source};
-use lineal_io::{Input, ReadOptions};
+use lineal_io::{Input, Quotes, ReadOptions};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&choice, text)) = data.split_first() else { return };
     let part_bytes = Some(1 + usize::from(choice >> 1).pow(2) / 16);
-    let options = ReadOptions { part_bytes, totals: Some(false), ..ReadOptions::default() };
+    let options = ReadOptions { part_bytes, ..ReadOptions::default() };
     if choice & 1 == 0 { against_reference(text, options) } else { against_itself(text, options) }
 });
 
@@ -22,6 +22,10 @@ enum Cell {
 
 /// The rows, and the identity of the last.
 fn rows(input: &Input, requests: &[Request]) -> Result<(Vec<Vec<Cell>>, Option<RowId>)> {
+    until_settled(|| input.revisions(), || rows_once(input, requests))
+}
+
+fn rows_once(input: &Input, requests: &[Request]) -> Result<(Vec<Vec<Cell>>, Option<RowId>)> {
     let scan = input.scan(requests)?;
     let (mut reader, mut rows, mut last, mut part) = (scan.reader(), Vec::new(), None, 0);
     while reader.read(part, &mut |batch| {
@@ -44,25 +48,26 @@ fn rows(input: &Input, requests: &[Request]) -> Result<(Vec<Vec<Cell>>, Option<R
 
 fn against_itself(text: &[u8], options: ReadOptions) {
     // The decoders of other formats are not ours.
-    let magics: [&[u8]; 5] = [b"PK", b"PAR", b"ARROW", b"\xFF\xFF", b"\xD0\xCF"];
-    if magics.iter().any(|magic| text.starts_with(magic)) {
+    let magics: [&[u8]; 6] = [b"PK", b"PAR", b"ARROW", b"\xFF\xFF", b"\xD0\xCF", b"<stata"];
+    if magics.iter().any(|magic| text.starts_with(magic)) || text.contains(&b'{') {
         return;
     }
     let read = |options: &ReadOptions, form| {
-        let input = Input::from_bytes("fuzz", text.to_vec(), options)?;
-        let columns = 0..input.columns().len();
+        let input = Input::from_bytes("fuzz", text.to_vec(), options).ok()?;
         let request = |column| {
             let is_text = input.field(column)?.kind == Kind::Text;
             Ok(Request { column, form: if is_text { Form::Labels } else { form } })
         };
-        let (rows, last) = rows(&input, &columns.map(request).collect::<Result<Vec<_>>>()?)?;
-        input.notes();
-        Ok::<_, lineal::Error>((rows.len(), last.map(|last| input.locate(last))))
+        let read = || {
+            let requests = (0..input.columns().len()).map(request);
+            rows_once(&input, &requests.collect::<Result<Vec<_>>>()?)
+        };
+        let (rows, last) = until_settled(|| input.revisions(), read).ok()?;
+        Some((rows, last.map(|last| input.locate(last)), input.notes()))
     };
-    // Types are settled on the first rows of a part, so only rows and lines must agree.
     let whole = ReadOptions { part_bytes: Some(1 << 16), ..options.clone() };
-    if let (Ok(whole), Ok(split)) = (read(&whole, Form::Numbers), read(&options, Form::Labels)) {
-        assert_eq!(whole, split);
+    for form in [Form::Numbers, Form::Labels] {
+        assert_eq!(read(&whole, form), read(&options, form));
     }
 }
 
@@ -78,18 +83,29 @@ fn against_reference(body: &[u8], options: ReadOptions) {
         separator: Some(",".into()),
         header: Some(true),
         skip: Some(0),
+        subheader: Some(0),
+        totals: Some(false),
+        quotes: Some(Quotes::Double),
+        na: vec![String::new()],
         text: vec!["a".into(), "b".into()],
         ..options
     };
     let input = Input::from_bytes("fuzz", text.clone(), &options).unwrap();
     let labels = rows(&input, &[0, 1].map(|column| Request { column, form: Form::Labels }));
+    // The reference knows nothing of repeated headers, notes and second tables.
+    let has_others = input.notes().iter().any(|note| {
+        ["repeats", "below the table", "second table"].iter().any(|of| note.message.contains(of))
+    });
+    if has_others || labels.as_ref().is_err_and(|error| error.problem.contains("second table")) {
+        return;
+    }
     let Some(expected) = reference(&text) else { return assert!(labels.is_err()) };
     let (labels, _) = match labels {
         // A quoted line break with text after its closing quote shows a quote left open.
         Err(error) if error.problem.contains("never closed") && has_quoted_break(&text) => return,
         other => other.unwrap(),
     };
-    let label = |text: &String| Cell::Label(if text == "NA" { "" } else { text }.to_owned());
+    let label = |text: &String| Cell::Label(text.clone());
     let as_labels: Vec<Vec<Cell>> =
         expected.iter().map(|row| row.iter().map(label).collect()).collect();
     assert_eq!(labels, as_labels);
