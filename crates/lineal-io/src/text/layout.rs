@@ -132,7 +132,7 @@ impl Layout {
         Ok(Self {
             separator: sample.separator,
             pattern: Pattern::new(
-                names.len(),
+                (names.len(), sample.separator),
                 has_header.then(|| cells(first)),
                 others.collect(),
                 &rows,

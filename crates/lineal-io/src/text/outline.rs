@@ -176,8 +176,7 @@ impl<'a> Outliner<'a> {
     }
 
     fn is_row(&self, text: &Text<'_>, record: Record<'_>) -> Result<bool> {
-        let is_plain = self.pattern.is_plainly_row(text.bytes, &record.records.marks, record.line);
-        let is_row = is_plain || (!record.is_blank() && self.pattern.is_row(record));
+        let is_row = self.pattern.is_row(record);
         if !is_row || record.records.has_odd_quotes {
             let is_broken = !record.has_width(self.pattern.width)
                 || record.fields().any(super::escapes::breaks_field);
@@ -318,7 +317,7 @@ impl<'a> Outliner<'a> {
         if self.file.totals == Some(false) {
             return;
         }
-        let is_short = row <= SHORT_TABLE && spot.offset <= self.file.layout.short_end();
+        let is_short = row < SHORT_TABLE && spot.offset <= self.file.layout.short_end();
         let claim = if is_row { None } else { Claim::of(record.label()) };
         let is_near_summary = section.summaries.iter().any(|(of, _)| row < of.row + DEEPEST);
         // Under totals there may be other figures, each with a word for its label.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::index::{Line, Records};
 use super::spelling::{is_value, is_word};
-use super::totals::{Claim, LABELS};
+use super::totals::{Claim, LABELS, Sums};
 use super::{cell, is_line_end, quotes};
 
 /// How a note may begin, in lower case.
@@ -81,6 +81,13 @@ pub fn without_last_blanks<T: AsRef<str>>(cells: impl Iterator<Item = T>) -> Vec
     cells
 }
 
+/// The places in the alphabet of a word's first three letters, whatever their case.
+#[inline(always)]
+fn letters(word: &[u8]) -> Option<[usize; 3]> {
+    let &[a, b, c] = word.first_chunk()?;
+    Some([usize::from(a % 32), usize::from(b % 32), usize::from(c % 32)])
+}
+
 pub struct Pattern {
     pub width: usize,
     /// The columns that hold numbers, dates or truth values.
@@ -93,12 +100,15 @@ pub struct Pattern {
     pub probe: usize,
     /// For each byte, whether it is usual at the start of the first field, and of the probe.
     usual: [[bool; 256]; 2],
+    /// If the first column is text: for two letters, a bit for each third that starts the label of
+    /// a summary or a note.
+    prefixes: Option<Box<[[u32; 32]; 32]>>,
 }
 
 impl Pattern {
     /// From the first `rows` of a table.
     pub fn new(
-        width: usize,
+        (width, separator): (usize, u8),
         header: Option<Vec<String>>,
         above: Vec<Vec<String>>,
         rows: &[Vec<Cow<'_, str>>],
@@ -110,7 +120,8 @@ impl Pattern {
             values[at] > 0 && (values[at] == rows.len() || values[at] >= count(at, is_word))
         };
         let value_columns: Vec<usize> = (0..width).filter(holds_values).collect();
-        let probe = value_columns.iter().copied().max_by_key(|&at| values[at]).unwrap_or(width - 1);
+        let probe = value_columns.iter().copied().rev().max_by_key(|&at| values[at]);
+        let probe = probe.unwrap_or(width - 1);
         let mut usual = [0, probe].map(|column| match value_columns.contains(&column) {
             true => {
                 let mut usual = std::array::from_fn(|byte| b"0123456789-".contains(&(byte as u8)));
@@ -118,36 +129,86 @@ impl Pattern {
                 seen.for_each(|text| usual[usize::from(text.as_bytes()[0])] = true);
                 usual
             }
-            false => std::array::from_fn(|byte| byte > 34 && !b",;|".contains(&(byte as u8))),
+            false => std::array::from_fn(|byte| {
+                byte > usize::from(b'"') && byte != usize::from(separator)
+            }),
         });
         let labels = LABELS.iter().flat_map(|(_, words)| *words).chain(NOTES);
-        for first in labels.map(|word| word.as_bytes()[0]) {
+        for first in labels.clone().map(|word| word.as_bytes()[0]) {
             usual[0][usize::from(first)] = false;
             usual[0][usize::from(first.to_ascii_uppercase())] = false;
         }
         let name = header.as_ref().and_then(|names| names.get(probe)?.bytes().next());
         name.into_iter().for_each(|first| usual[1][usize::from(first)] = false);
+        if probe == 0 {
+            usual[1] = std::array::from_fn(|byte| usual[0][byte] && usual[1][byte]);
+        }
         // In a lone column of text, the name may be one of the labels.
         let header = header.filter(|_| width > 1 || !value_columns.is_empty());
-        Self { width, value_columns, header, above, probe, usual }
+        let prefixes = (probe > 0 && !value_columns.contains(&0)).then(|| {
+            let mut prefixes = Box::new([[0; 32]; 32]);
+            for [a, b, c] in labels.filter_map(|word| letters(word.as_bytes())) {
+                prefixes[a][b] |= 1 << c;
+            }
+            prefixes
+        });
+        Self { width, value_columns, header, above, probe, usual, prefixes }
     }
 
-    /// Whether two bytes show a record to be a row. Most rows pass.
+    /// Whether a few bytes show a record to be a row. Most rows pass.
     #[inline(always)]
     pub fn is_plainly_row(&self, text: &[u8], marks: &[u32], line: Line) -> bool {
-        let start = |column: usize| {
-            let at = marks[line.first as usize + column] as usize + 1;
-            usize::from(text[at + usize::from(matches!(text[at], b'"' | b' '))])
+        let start = |column: usize| marks[line.first as usize + column] as usize + 1;
+        let is_usual = |usual: &[bool; 256], at: usize| {
+            usual[usize::from(text[at])]
+                || (matches!(text[at], b'"' | b' ') && usual[usize::from(text[at + 1])])
         };
-        line.width() == self.width && self.usual[0][start(0)] & self.usual[1][start(self.probe)]
+        line.width() == self.width
+            && is_usual(&self.usual[1], start(self.probe))
+            && (self.probe == 0
+                || is_usual(&self.usual[0], start(0))
+                || self.is_other_word(&text[start(0)..]))
     }
 
-    /// Whether a record that is not blank is a row, whatever stands round it.
+    /// Whether some text starts with a word that no summary or note starts with.
+    #[inline(always)]
+    fn is_other_word(&self, text: &[u8]) -> bool {
+        let word = text.strip_prefix(b"\"").unwrap_or(text);
+        let found = letters(word).zip(self.prefixes.as_ref());
+        found.is_some_and(|([a, b, c], of)| word[0].is_ascii_alphabetic() && of[a][b] >> c & 1 == 0)
+    }
+
+    /// Whether the last of some rows may hold the sums of the others, going by the probe.
+    pub fn may_end_in_sums(&self, text: &[u8], records: &Records) -> bool {
+        let cell = |&line: &Line| Record { text, records, line }.cell(self.probe);
+        let Some((last, above @ [_, _, _, _, ..])) = records.lines.split_last() else {
+            return false;
+        };
+        let mut sums = Sums::new(1);
+        above.iter().for_each(|line| sums.add([(0, cell(line))].into_iter()));
+        cell(last).is_empty() || sums.is_exactly(0, &cell(last))
+    }
+
+    /// Whether a record is a row, whatever stands round it.
+    #[inline(always)]
     pub fn is_row(&self, record: Record<'_>) -> bool {
-        if self.is_plainly_row(record.text, &record.records.marks, record.line) {
-            return true;
+        self.is_plainly_row(record.text, &record.records.marks, record.line)
+            || self.is_odd_row(record)
+    }
+
+    pub fn are_all_rows(&self, text: &[u8], records: &Records) -> bool {
+        for &line in &records.lines {
+            if !self.is_row(Record { text, records, line }) {
+                return false;
+            }
         }
-        if !record.has_width(self.width) || Claim::of(record.label()).is_some() {
+        true
+    }
+
+    #[cold]
+    fn is_odd_row(&self, record: Record<'_>) -> bool {
+        if record.is_blank() || !record.has_width(self.width) || Claim::of(record.label()).is_some()
+        {
             return false;
         }
         let is_named = |names: &Vec<String>| {

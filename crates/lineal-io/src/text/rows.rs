@@ -43,15 +43,26 @@ impl Text<'_> {
         mut take: impl FnMut(&Tile<'_>) -> Result<bool>,
     ) -> Result<bool> {
         let (mut at, mut rows, mut is_regular) = (self.range.start, 0, true);
-        let is_short = self.offset(self.range.end) <= self.file.layout.short_end();
-        if (is_short && self.file.totals.is_none()) || self.fault.is_some() {
+        // Sums without a label are looked for only in a short table, which is nearly always one part.
+        let (layout, is_whole) = (&self.file.layout, self.part == 0 && self.is_last);
+        let is_short = self.file.totals.is_none() && self.first_offset <= layout.short_end();
+        if (is_short && !is_whole && self.file.part_bytes as u64 <= layout.short_end())
+            || self.fault.is_some()
+        {
             self.outline()?;
         }
         while at < self.range.end {
             let start = at;
             at = self.index(records, start);
             let found = records.lines.len();
-            let fault = self.keep_rows(records, start..at)?;
+            let mut fault = self.keep_rows(records, start..at)?;
+            let is_all = is_short
+                && rows == 0
+                && (at == self.range.end || records.lines.len() < ROWS_PER_TILE);
+            if is_all && layout.pattern.may_end_in_sums(self.bytes, records) {
+                self.outline()?;
+                fault = self.keep_rows(records, start..at)?.or(fault);
+            }
             is_regular &= records.lines.len() == found && !records.has_gaps && !records.has_breaks;
             if !records.lines.is_empty() && !take(&Tile { part: self, records, first_row: rows })? {
                 return Ok(false);
@@ -102,13 +113,10 @@ impl Text<'_> {
         let has_escapes = records.has_odd_quotes && escapes::has_escape(&bytes[within.clone()]);
         let is_suspect = records.has_breaks || has_escapes || within.len() > LONGEST_RECORD;
         let record = |line| Record { text: bytes, records, line };
-        let is_row = |&line: &Line| {
-            pattern.is_plainly_row(bytes, &records.marks, line)
-                || (!record(line).is_blank() && pattern.is_row(record(line)))
-        };
+        let is_row = |&line: &Line| pattern.is_row(record(line));
         let offsets = self.offset(within.start)..self.offset(within.end);
         let has_others = self.file.known_outline().is_some_and(|of| of.leaves_out_any(offsets));
-        if !is_suspect && !has_others && records.lines.iter().all(is_row) {
+        if !is_suspect && !has_others && pattern.are_all_rows(bytes, records) {
             return Ok(None);
         }
         let is_usual = |&line: &Line| record(line).is_blank() || is_row(&line);

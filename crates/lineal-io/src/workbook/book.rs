@@ -12,6 +12,8 @@ use super::sheet::Sheet;
 use super::value::Spelling;
 use crate::store::{Handle, Store};
 
+type FindMarks = Box<dyn FnOnce() -> marks::Outcome<Marks> + Send>;
+
 pub struct Book {
     sheets: Sheets<BufReader<Handle>>,
     file: Handle,
@@ -72,22 +74,25 @@ impl Book {
         Ok(sheet)
     }
 
-    pub fn marks(&mut self, name: &str) -> marks::Outcome<Marks> {
+    /// What finds a sheet's marks. That is a second reading, which another thread can do.
+    pub fn marks(&mut self, name: &str) -> Result<FindMarks, calamine::Error> {
         let position = self.sheets().iter().take_while(|other| *other != name).count();
-        let archive = || Archive::new(BufReader::new(self.file.from(0)));
+        let (file, sheet) = (self.file.from(0), name.to_owned());
+        let archive = |file| Archive::new(BufReader::new(file));
         Ok(match &mut self.sheets {
             Sheets::Xlsx(book) => {
                 let styles = book.worksheet_cells_reader(name)?.styles().to_vec();
-                marks::xlsx::read(&mut archive()?, position, &styles)?
+                Box::new(move || marks::xlsx::read(&mut archive(file)?, position, &styles))
             }
             Sheets::Xlsb(book) => {
-                Marks { merged: book.merge_cells_by_sheet_name(name)?, ..Marks::default() }
+                let merged = book.merge_cells_by_sheet_name(name)?;
+                Box::new(|| Ok(Marks { merged, ..Marks::default() }))
             }
-            Sheets::Xls(book) => Marks {
-                merged: book.merge_cells_by_sheet_name(name)?,
-                ..marks::xls::read(self.file.from(0), position)?
-            },
-            Sheets::Ods(_) => marks::ods::read(&mut archive()?, name)?,
+            Sheets::Xls(book) => {
+                let merged = book.merge_cells_by_sheet_name(name)?;
+                Box::new(move || Ok(Marks { merged, ..marks::xls::read(file, position)? }))
+            }
+            Sheets::Ods(_) => Box::new(move || marks::ods::read(&mut archive(file)?, &sheet)),
         })
     }
 }

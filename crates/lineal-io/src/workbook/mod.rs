@@ -17,6 +17,7 @@ use std::sync::Arc;
 use lineal::{Error, Result, words};
 
 use self::book::Book;
+use self::marks::Marks;
 use self::sheet::Sheet;
 use crate::store::{Handle, Store};
 use crate::text::TextFile;
@@ -36,25 +37,30 @@ pub fn open(store: &Store, options: &ReadOptions) -> Result<TextFile> {
         None => visible.clone(),
     };
     // A sheet of notes may stand before the data.
-    let mut chosen: Option<(String, Sheet)> = None;
+    let mut chosen: Option<(String, Sheet, Result<Marks>)> = None;
     for name in candidates {
-        let sheet = store.decoding("workbook", || book.sheet(&name, options.decimal))?;
+        let find_marks = store.decoding("workbook", || book.marks(&name))?;
+        let (sheet, marks) = std::thread::scope(|scope| {
+            let marks = scope.spawn(|| store.decoding("workbook", find_marks));
+            let sheet = store.decoding("workbook", || book.sheet(&name, options.decimal));
+            (sheet, marks.join().expect("decoding turns a panic into an error"))
+        });
+        let sheet = sheet?;
         if sheet.is_too_large() {
             return Err(too_large());
         }
         let is_table = sheet.rows_with_values > 1;
-        if is_table || chosen.as_ref().is_none_or(|(_, best)| sheet.rows() > best.rows()) {
-            chosen = Some((name, sheet));
+        if is_table || chosen.as_ref().is_none_or(|(_, best, _)| sheet.rows() > best.rows()) {
+            chosen = Some((name, sheet, marks));
         }
         if is_table {
             break;
         }
     }
-    let (name, sheet) =
+    let (name, sheet, marks) =
         chosen.ok_or_else(|| Error::data("the workbook has no sheets").at(store.place()))?;
-    let marks = store.decoding("workbook", || book.marks(&name))?;
     drop(book);
-    let mut table = sheet.finish(marks, options).ok_or_else(too_large)?;
+    let mut table = sheet.finish(marks?, options).ok_or_else(too_large)?;
     if options.sheet.is_none() && visible.len() > 1 {
         let others = words::names(visible.iter().filter(|other| **other != name));
         table.remarks.insert(0, format!("the sheet `{name}` (--sheet can choose {others})"));

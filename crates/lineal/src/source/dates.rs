@@ -51,9 +51,11 @@ impl Instant {
     #[inline]
     pub fn value(self) -> f64 {
         let at = |nanos: u32| self.seconds as f64 + f64::from(nanos) / 1e9;
+        if self.suits_a_double() {
+            return at(self.nanos);
+        }
         let (value, before) = (at(self.nanos), self.nanos - self.nanos % 1000);
         match value {
-            _ if self.suits_a_double() => value,
             _ if value == at(before) => value.next_up(),
             _ if value == at(before + 1000) => value.next_down(),
             _ => value,

@@ -137,10 +137,13 @@ pub(super) fn per_second(unit: TimeUnit) -> i64 {
 fn moment<const PER_SECOND: i64>(&ticks: &i64) -> f64 {
     match ticks.unsigned_abs() >= i64::MAX as u64 {
         true => f64::INFINITY.copysign(ticks as f64),
+        // Such ticks always suit a double, and this way of splitting them is the quicker.
+        false if PER_SECOND <= 1_000_000 && ticks >= 0 => seconds(ticks, PER_SECOND),
         false => Instant::from_ticks(ticks, PER_SECOND).value(),
     }
 }
 
+#[inline]
 fn seconds(ticks: i64, per_second: i64) -> f64 {
     (ticks / per_second) as f64 + (ticks % per_second) as f64 / per_second as f64
 }
