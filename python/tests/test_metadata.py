@@ -104,5 +104,5 @@ def test_bare_numbers_may_stand_for_per_cent(tmp_path):
     path = tmp_path / "rates.csv"
     path.write_text("rate,y\n1%,2\n2%,4\n4%,8\n")
     fit = lineal.fit("y ~ rate", path)
-    assert fit.predict({"rate": [5.0]}, percent="points") == pytest.approx([10])
-    assert fit.predict({"rate": [0.05]}, percent="fraction") == pytest.approx([10])
+    assert fit.predict({"rate": [3.0]}, percent="points") == pytest.approx([6])
+    assert fit.predict({"rate": [0.03]}, percent="fraction") == pytest.approx([6])

@@ -1,5 +1,6 @@
 //! Any number of files, of any format, as one table.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
@@ -116,6 +117,7 @@ impl Input {
         if members.is_empty() {
             return Err(Error::data("every file is empty").at(Place::whole(name)));
         }
+        check_alike(&members, options)?;
         let below_root = (kept.iter())
             .map(|&path| root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path));
         let mut partitions = partitions(below_root, options);
@@ -215,13 +217,22 @@ impl Input {
         };
         let is_text = self.options.text.contains(name);
         let is_for_labels = is_text || fitted.is_some_and(|fitted| fitted.kind == Kind::Text);
-        let what = |field: &Field| match field.notation.unit {
-            Unit::Percent => "numbers with %",
-            _ => field.kind.plural(),
+        let what = |field: &Field| match &field.notation.unit {
+            Unit::Percent => "numbers with %".to_owned(),
+            Unit::Currency(sign) => format!("numbers with {sign}"),
+            _ => field.kind.plural().to_owned(),
+        };
+        // Typed formats keep amounts without their sign.
+        let is_amount = |field: &Field, bare: &Field| {
+            matches!((&field.notation.unit, &bare.notation.unit), (Unit::Currency(_), Unit::Bare))
+                && bare.kind == Kind::Number
         };
         let mut order: Levels = field.order.iter().collect();
         for (other, store) in opinions {
-            if what(&other) != what(&field) && !is_for_labels {
+            if is_amount(&other, &field) {
+                field.notation.unit = other.notation.unit.clone();
+            }
+            if what(&other) != what(&field) && !is_amount(&field, &other) && !is_for_labels {
                 let (here, there) = (what(&other), what(&field));
                 let problem = format!("`{name}` holds {here} here, but {there} in {}", first.name);
                 let help = format!("write it alike in both, or pass --text {name:?}");
@@ -282,6 +293,29 @@ impl Source for Input {
         let markers = lock(&self.markers).note(&self.columns);
         self.notes.iter().cloned().chain(inferred).chain(markers).collect()
     }
+}
+
+/// Refuses files of text that cannot be read as one table.
+fn check_alike(members: &[Member], options: &ReadOptions) -> Result<()> {
+    let files = members.iter().filter_map(Member::as_text);
+    if options.last_line.is_some() && files.clone().count() > 1 {
+        return Err(Error::usage("--last-line would cut every one of these files short")
+            .help("remove the lines from the file that has them, or read it alone"));
+    }
+    let mut units = HashMap::new();
+    for file in files.filter(|_| options.subheader.is_none()) {
+        for (name, own) in file.layout.units() {
+            let (first, other) = *units.entry(name).or_insert((own, &file.store.name));
+            if own != first {
+                let problem = format!("`{name}` is in {own} here, but in {first} in {other}");
+                let rows = file.layout.subheaders.len();
+                let help =
+                    format!("convert one of them; if they are the same, pass --subheader {rows}");
+                return Err(Error::data(problem).help(help).at(file.store.place()).in_column(name));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Locks a mutex. A panic elsewhere already fails the run, so poison adds nothing.

@@ -3,7 +3,7 @@
 use lineal::source::Kind;
 use lineal::source::dates::{DateOrder, Written};
 
-use super::spelling::{Dated, Digits, ORDERS, Spelling, measure_unit};
+use super::spelling::{Clock, Dated, Digits, ORDERS, Spelling, measure_unit};
 
 /// How many distinct values of each class are told apart.
 const VARIETY: usize = 16;
@@ -139,15 +139,27 @@ impl Evidence {
     }
 
     /// How many values each class has, and how many different ones. `2001-02` is a month only
-    /// among other dates: by itself it is a season, and so a word.
+    /// among other dates: by itself it is a season, and beside `2001-14` a week, and so a word. So
+    /// is `1:20` a time only among other times.
     fn tallies(&self) -> [(u64, usize); 4] {
         let mut tallies = [Class::Truth, Class::Date, Class::Number, Class::Word].map(|wanted| {
             let entries = self.entries.iter().filter(|entry| class(entry.spelling) == Some(wanted));
             (entries.map(|entry| entry.count).sum(), self.distinct[wanted as usize].len())
         });
-        if self.dates().all(|(dated, _)| dated.may_be_season) {
-            let (seasons, words) = (std::mem::take(&mut tallies[1]), tallies[3]);
-            tallies[3] = (words.0 + seasons.0, VARIETY.min(words.1 + seasons.1));
+        let is_week = |word: &str| {
+            word.split_once('-').is_some_and(|(year, week)| {
+                (year.len(), week.len()) == (4, 2)
+                    && year.parse::<u16>().and(week.parse::<u8>()).is_ok()
+            })
+        };
+        let has_weeks = self.words().len() > 1 && self.words().iter().all(|word| is_week(word));
+        let has_seasons = self.dates().all(|(dated, _)| dated.may_be_season);
+        let has_ratios = self.numbers().all(|(digits, _)| digits.clock == Some(Clock::Ratio));
+        for (class, is_text) in [(1, has_seasons || has_weeks), (2, has_ratios)] {
+            if is_text {
+                let (moved, words) = (std::mem::take(&mut tallies[class]), tallies[3]);
+                tallies[3] = (words.0 + moved.0, VARIETY.min(words.1 + moved.1));
+            }
         }
         tallies
     }
@@ -216,7 +228,7 @@ impl Evidence {
         (0..3).filter(|&order| Some(suited(order)) == most).map(|order| ORDERS[order]).collect()
     }
 
-    /// The first year of the run that the two-digit years form, if that shows their century.
+    /// The first of the hundred years round the run that the two-digit years form, if it shows them.
     ///
     /// The years lie on a circle, which is cut at its one wide gap. Those from 69 on are in the
     /// 1900s, and carry the others with them.
@@ -232,7 +244,8 @@ impl Evidence {
         gaps.sort_unstable();
         let (widest, first) = gaps.pop()?;
         let is_plain = widest > 2 * gaps.last().map_or(0, |next| next.0);
-        (is_plain && years.last() >= Some(&super::spelling::DISPUTED_YEARS.end))
-            .then_some(1900 + first)
+        // New rows may lie on either side of the run, so the gap is shared between them.
+        let start = 1900 + first - widest / 2;
+        (is_plain && years.last() >= Some(&super::spelling::DISPUTED_YEARS.end)).then_some(start)
     }
 }

@@ -79,7 +79,7 @@ impl TextFile {
         let mut packing = Packing::of_magic(magic);
         let known = like.filter(|like| like.packing.encoding.is_none() && like.layout.has_header);
         let head =
-            packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 1))?;
+            packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 256))?;
         let mut has_backslashes = options.quotes == Some(Quotes::Backslash);
         let layout = match known {
             Some(like) if like.layout.begins(&head) => like.layout.clone(),
@@ -174,6 +174,7 @@ impl TextFile {
     }
 
     /// Turns to reading backslashes as escapes, if a record that `is_broken` without them has one.
+    /// Only the making of the outline calls it, so no outline outlives the turn.
     pub(super) fn check_escapes(&self, record: &[u8], is_broken: bool) -> Result<()> {
         // The header has been read already, so it must not be one that would change.
         let may_turn = self.quotes.is_none() && !self.layout.start.contains(&b'\\');

@@ -19,7 +19,8 @@ const MOST_SUBHEADERS: usize = 4;
 const ROW_NAME: &str = "row_name";
 /// The commonest units that are written in letters alone.
 const UNITS: &str = "mm cm m km in ft mi mg g kg lb lbs oz ms s sec min h hr days years ml l \
-                     k degc degf deg pa kpa hpa bar v mv hz w kw kwh ppm ppb usd eur utc";
+                     yr mo dy mn k degc degf degt deg \
+                     pa kpa hpa bar v mv hz w kw kwh ppm ppb usd eur utc";
 
 /// A sample, and what its last records show of its columns.
 pub struct Table<'a> {
@@ -41,7 +42,7 @@ struct Shape {
 }
 
 /// Whether a word looks like a unit, or like the rule that is drawn under a header.
-fn is_unit(text: &str) -> bool {
+pub fn is_unit(text: &str) -> bool {
     text.starts_with(['(', '['])
         || (text.len() < 16 && text.contains(['/', '%', '°', '^', '$', '€', '£']))
         || text.bytes().all(|byte| b"-=".contains(&byte))
@@ -189,21 +190,35 @@ impl<'a> Table<'a> {
     pub fn subheaders(&self, header: usize, options: &ReadOptions) -> usize {
         let below = header + 1..self.sample.len();
         if let Some(given) = options.subheader {
-            return given.min(below.len());
+            // Of many files, some may lack them.
+            let is_data = |record: usize| {
+                let Shape { values, words, .. } = self.shape(record);
+                values > 0 && words == 0
+            };
+            return below.take(given).take_while(|&record| !is_data(record)).count();
         }
         let is_subheader = |&record: &usize| {
             let (shape, mut words) = (self.shape(record), self.words(record));
             words.retain(|(_, word)| !options.na.iter().any(|marker| marker == word));
             // A row of data with words for its gaps shares them, or its labels, with other rows.
             let recurs = |(column, text): (usize, Cow<'_, str>)| {
-                let mut rows = record + 1..self.sample.len();
-                is_word(&text)
-                    && rows.any(|row| self.sample.cell(row, column).as_ref() == Some(&text))
+                let has_it = |&row: &usize| self.sample.cell(row, column).as_ref() == Some(&text);
+                let is_copy = |row| self.sample.cells(row).eq(self.sample.cells(record));
+                let is_joined = |row: usize| {
+                    is_copy(row)
+                        && self.sample.cells(row - (record - header)).eq(self.sample.cells(header))
+                };
+                let rows = record + 1..self.sample.len();
+                is_word(&text) && rows.filter(has_it).any(|row| !is_joined(row))
             };
             let is_varied = words.iter().any(|(_, word)| *word != words[0].1);
             let is_alone =
                 self.width > 1 && shape.filled == words.len() && shape.filled < self.width;
+            // A laboratory writes `<0.1` for what it could not measure.
+            let is_bound =
+                |word: &str| word.strip_prefix(['<', '>']).is_some_and(|of| is_value(of.trim()));
             !words.is_empty()
+                && !words.iter().any(|(_, word)| is_bound(word))
                 && shape.values == 0
                 && (is_varied || is_alone || self.is_units(record))
                 && !self.sample.cells(record).enumerate().any(recurs)

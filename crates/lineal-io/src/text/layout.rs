@@ -4,11 +4,14 @@ use lineal::source::{Levels, Place};
 use lineal::{Error, Result, words};
 
 use super::declared::{self, Declared};
-use super::header::Table;
-use super::outline::SHORT_TABLE;
+use super::header::{Table, is_unit};
 use super::pattern::{Pattern, without_last_blanks};
 use super::separator::Sample;
-use super::{LONGEST_RECORD, PAD, count_lines, escapes, is_line_end, too_long, unclosed_quote};
+use super::spelling::is_value;
+use super::totals::SHORT_TABLE;
+use super::{
+    LONGEST_RECORD, PAD, cell, count_lines, escapes, is_line_end, too_long, unclosed_quote,
+};
 use crate::ReadOptions;
 use crate::store::Store;
 
@@ -30,8 +33,8 @@ pub struct Layout {
     pub start: Vec<u8>,
     /// What is unusual, each to follow the words `Read with`.
     pub remarks: Vec<String>,
-    /// How many rows under the header are not data.
-    pub(super) subheaders: usize,
+    /// The cells of the rows under the header that are not data.
+    pub subheaders: Vec<Vec<String>>,
     pub(super) pattern: Pattern,
     /// The codes for gaps that the lines above the table declare.
     pub(super) declared: Vec<Declared>,
@@ -42,12 +45,23 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Whether `head` has this layout's header, line end and all.
+    /// Whether `head` has this layout's header, line end and all, and then no row of units.
     pub fn begins(&self, head: &[u8]) -> bool {
-        let rest = head.strip_prefix(&self.start[..]);
-        rest.is_some_and(|rest| match self.start.last() {
-            Some(b'\r') => !rest.starts_with(b"\n"),
-            last => last == Some(&b'\n'),
+        let Some(rest) = head.strip_prefix(&self.start[..]) else { return false };
+        let line = rest.split(|&byte| is_line_end(byte)).next().unwrap_or_default();
+        let mut fields = line.split(|&byte| byte == self.separator);
+        self.start.last().is_some_and(|&last| is_line_end(last))
+            && !line.is_empty()
+            && (self.pattern.value_columns.is_empty()
+                || fields.any(|field| is_value(&cell::trimmed(field))))
+    }
+
+    /// The name and the unit of each column of values that has one under its header.
+    pub fn units(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.pattern.value_columns.iter().filter_map(|&column| {
+            let mut cells = self.subheaders.iter().filter_map(|row| row.get(column));
+            let unit = cells.find(|text| is_unit(text) && !text.starts_with(['-', '=']))?;
+            Some((self.names.name(column as u32), unit.trim_matches(['(', ')', '[', ']'])))
         })
     }
 
@@ -117,13 +131,16 @@ impl Layout {
         if str::from_utf8(head).is_err_and(|error| error.error_len().is_some()) {
             remarks.push("the encoding Windows-1252".to_owned());
         }
-        let above = String::from_utf8_lossy(&text[1..top]).replace("\r\n", "\n");
+        let above =
+            String::from_utf8_lossy(&text[1..end.min(text.len() - PAD)]).replace("\r\n", "\n");
+        let header_line = has_header.then(|| count_lines(&text[..top]));
         let lines = above.split(['\n', '\r']).zip(1 - u64::from(head.starts_with(BOM))..);
         let separator = char::from(sample.separator);
         // A comma stays, as it may be a decimal mark.
         let spaced =
             |line: &str| line.replace(separator, if separator == ',' { ", " } else { " " });
-        let declared = lines.flat_map(|(line, at)| declared::in_line(&spaced(line), at)).collect();
+        let lines = lines.filter(|&(_, at)| Some(at) != header_line);
+        let declared = declared::in_lines(lines.map(|(line, at)| (spaced(line), at)));
 
         let cells = |record| without_last_blanks(sample.cells(record));
         let others = (0..body.start).filter(|&record| !has_header || record != first).map(cells);
@@ -139,7 +156,7 @@ impl Layout {
             ),
             names,
             has_header,
-            subheaders,
+            subheaders: (body.start - subheaders..body.start).map(cells).collect(),
             asides,
             fractions: Vec::new(),
             start: head[..head.len().min(end - 1)].to_vec(),

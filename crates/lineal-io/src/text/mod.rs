@@ -4,6 +4,7 @@
 //! lines that are not rows. `parts` cuts the text between records, `index` finds their fields, and
 //! `decode` reads them, through `digits` where they are plain.
 
+mod aside;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub mod cell;
@@ -24,6 +25,7 @@ mod pattern;
 mod quotes;
 mod remarks;
 mod rows;
+mod section;
 mod separator;
 mod spelling;
 mod style;

@@ -4,22 +4,20 @@
 //! Most files have none, and are never outlined. The first line that is not plainly a row calls for
 //! one reading in order, so the outcome cannot depend on where the parts are cut.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use lineal::source::Place;
 use lineal::{Error, Result, words};
 
+use super::aside::{Aside, Setting};
 use super::declared::{self, Declared};
 use super::pattern::{Pattern, Record};
 use super::rows::Text;
-use super::spelling::{is_value, is_word};
-use super::totals::{Claim, Sums};
-use super::{Buffer, Cursor, Records, TextFile, cell, count_lines, is_line_end};
-
-/// How many rows from its table's end the first summary may be.
-const DEEPEST: usize = 12;
-/// Up to so many rows, exact sums are totals even without a label.
-pub const SHORT_TABLE: usize = 256;
+use super::section::{Section, Spot};
+use super::spelling::is_value;
+use super::totals::Claim;
+use super::{Buffer, Cursor, Records, TextFile, count_lines, escapes, is_line_end};
 
 #[derive(Default)]
 pub struct Outline {
@@ -60,13 +58,6 @@ impl Outline {
     }
 }
 
-/// Where a line starts.
-#[derive(Clone, Copy)]
-struct Spot {
-    offset: u64,
-    line: u64,
-}
-
 /// Lines that are not rows, since the last that is.
 struct Run {
     start: Spot,
@@ -74,35 +65,13 @@ struct Run {
     has_header: bool,
     has_news: bool,
     has_gap: bool,
+    /// Whether each line could be a row that has only its label.
+    is_titles: bool,
     lines: usize,
     last_line: u64,
     /// The last line's cells, if they could name the columns of another table.
     names: Option<Vec<String>>,
     declared: Vec<Declared>,
-}
-
-/// A row with a label such as `Total`.
-struct Summary {
-    spot: Spot,
-    claim: Claim,
-    cells: Vec<String>,
-    /// How many rows stand above it.
-    row: usize,
-    is_borne_out: bool,
-    is_huge: bool,
-}
-
-/// The rows under one header.
-struct Section {
-    rows: usize,
-    sums: Sums,
-    /// The first row that has each label, and whether any other has it.
-    summaries: Vec<(Summary, bool)>,
-    /// How many rows there are up to the last that cannot stand under totals.
-    plain_rows: usize,
-    /// The last row, if it holds the exact sums of a short table.
-    exact_sums: Option<u64>,
-    last_row: Option<u64>,
 }
 
 struct Outliner<'a> {
@@ -112,21 +81,14 @@ struct Outliner<'a> {
     has_sums: bool,
     needs_sums: bool,
     outline: Outline,
-    section: Section,
+    section: Section<'a>,
     run: Option<Run>,
-}
-
-impl Section {
-    fn new(width: usize) -> Self {
-        let (sums, summaries) = (Sums::new(width), Vec::new());
-        Self { rows: 0, sums, summaries, plain_rows: 0, exact_sums: None, last_row: None }
-    }
 }
 
 impl<'a> Outliner<'a> {
     fn new(file: &'a TextFile, has_sums: bool) -> Self {
         let pattern = &file.layout.pattern;
-        let (outline, section) = (Outline::default(), Section::new(pattern.width));
+        let (outline, section) = (Outline::default(), Section::new(file, has_sums));
         Self { file, pattern, has_sums, needs_sums: false, outline, section, run: None }
     }
 
@@ -178,9 +140,12 @@ impl<'a> Outliner<'a> {
     fn is_row(&self, text: &Text<'_>, record: Record<'_>) -> Result<bool> {
         let is_row = self.pattern.is_row(record);
         if !is_row || record.records.has_odd_quotes {
-            let is_broken = !record.has_width(self.pattern.width)
-                || record.fields().any(super::escapes::breaks_field);
-            self.file.check_escapes(&text.bytes[record.span()], is_broken)?;
+            // A misread quote splits a field or runs on, so a short line shows nothing.
+            let line = &text.bytes[record.span()];
+            let is_broken = record.fields().any(escapes::breaks_field)
+                || (!record.has_width(self.pattern.width)
+                    && (record.line.width() > self.pattern.width || count_lines(line) > 0));
+            self.file.check_escapes(line, is_broken)?;
         }
         Ok(is_row)
     }
@@ -207,61 +172,39 @@ impl<'a> Outliner<'a> {
             }
         }
         self.close_run(spot)?;
-        self.add_row(record, spot, is_row);
+        self.section.add(record, spot, is_row);
         Ok(true)
     }
 
     /// Adds a line to the run, unless it is more like a row than anything else.
     fn set_aside(&mut self, record: Record<'_>, spot: Spot, has_gap: bool) -> bool {
-        let (pattern, cells) = (self.pattern, record.cells());
         let has_gap = has_gap || self.run.as_ref().is_some_and(|run| run.has_gap);
-        let is_header = pattern.header.as_ref() == Some(&cells);
-        let is_repeat = is_header || pattern.above.contains(&cells);
-        let (is_ragged, words) = (!record.has_width(pattern.width), pattern.words(record));
-        let is_under_others = self.run.is_some() || self.follows_summary();
-        let is_apart = has_gap || is_under_others;
-        let is_prose = record.label().contains(&b' ');
-        let is_note = match cells.len() {
-            _ if Claim::of(record.label()).is_some() => cells.len() == 1 && is_apart,
-            _ if record.starts_as_note() => true,
-            1 if is_ragged => is_word(&cells[0]) && (is_apart || is_prose),
-            1 => pattern.width > 1 && (is_apart || (is_prose && words > 0)),
-            _ if !is_ragged => false,
-            _ if self.file.layout.separator == b' ' => words > 0 && (is_apart || words > 1),
-            _ => is_under_others || (has_gap && is_prose && cells.iter().any(|text| is_word(text))),
-        };
-        let may_be_names = has_gap
-            && cells.iter().filter(|text| !text.is_empty()).count() > 1
-            && cells.iter().all(|text| !is_value(text))
-            && (is_ragged || words > usize::from(self.run.is_none()));
-        if !is_repeat && !is_note && !may_be_names {
+        let (has_asides, has_totals) = (self.run.is_some(), self.section.ends_in_summary());
+        let (cells, setting) = (record.cells(), Setting { has_gap, has_asides, has_totals });
+        let Some(aside) = Aside::of(record, &cells, &self.file.layout, setting) else {
             return false;
-        }
+        };
+        let is_repeat = matches!(aside, Aside::Header | Aside::Repeat);
         let run = self.run.get_or_insert(Run {
             start: spot,
             has_header: false,
             has_news: false,
             has_gap,
+            is_titles: true,
             lines: 0,
             last_line: 0,
             names: None,
             declared: Vec::new(),
         });
         (run.has_gap, run.lines, run.last_line) = (has_gap, run.lines + 1, spot.line);
-        run.has_header |= is_header;
+        run.has_header |= aside == Aside::Header;
+        run.is_titles &= aside == Aside::Title;
         run.has_news |= !is_repeat;
         if !is_repeat && run.declared.len() < 8 {
-            run.declared.extend(declared::in_line(&cells.join(" "), spot.line));
+            run.declared.extend(declared::in_lines([(cells.join(" "), spot.line)]));
         }
-        run.names = (may_be_names && !is_repeat && !record.starts_as_note()).then_some(cells);
+        run.names = (aside == Aside::Names).then_some(cells);
         true
-    }
-
-    fn follows_summary(&self) -> bool {
-        let Section { summaries, plain_rows, .. } = &self.section;
-        summaries
-            .iter()
-            .any(|(of, recurs)| !recurs && of.row >= *plain_rows && of.claim.stands_alone())
     }
 
     /// Deals with the lines that stand between two rows, the second at `next`.
@@ -289,7 +232,9 @@ impl<'a> Outliner<'a> {
 
     fn second_table(&mut self, run: Run) -> Result<()> {
         let (names, own) = (run.names.as_deref().unwrap_or_default(), &self.file.layout.names);
-        let has_own_names = names.iter().all(|name| name.is_empty() || own.find(name).is_some());
+        let own: BTreeSet<String> = own.names().map(str::to_lowercase).collect();
+        let has_own_names =
+            names.iter().all(|of| of.is_empty() || own.contains(&of.to_lowercase()));
         if has_own_names || run.has_header || (run.lines == 1 && names.len() == self.pattern.width)
         {
             return Err(self.two_tables(&run));
@@ -303,6 +248,9 @@ impl<'a> Outliner<'a> {
 
     fn finish(&mut self) -> Result<()> {
         let Some(run) = self.run.take() else { return self.close_section(u64::MAX, false) };
+        if run.is_titles {
+            return self.close_section(run.start.offset, false);
+        }
         let lines = words::counted(run.lines as u64, "line");
         self.outline
             .leave_out(run.start.offset..u64::MAX, &format!("{lines} below the table skipped"));
@@ -310,103 +258,13 @@ impl<'a> Outliner<'a> {
         self.close_section(run.start.offset, true)
     }
 
-    fn add_row(&mut self, record: Record<'_>, spot: Spot, is_row: bool) {
-        let (section, width) = (&mut self.section, self.pattern.width);
-        let row = section.rows;
-        (section.rows, section.last_row) = (row + 1, Some(spot.offset));
-        if self.file.totals == Some(false) {
-            return;
-        }
-        let is_short = row < SHORT_TABLE && spot.offset <= self.file.layout.short_end();
-        let claim = if is_row { None } else { Claim::of(record.label()) };
-        let is_near_summary = section.summaries.iter().any(|(of, _)| row < of.row + DEEPEST);
-        // Under totals there may be other figures, each with a word for its label.
-        let figures =
-            (claim.is_some() || is_near_summary).then(|| record.cells()).filter(|cells| {
-                let mut filled = cells.iter().filter(|text| !text.is_empty());
-                filled.next().is_some_and(|label| !is_value(label))
-                    && filled.all(|text| !is_word(text))
-            });
-        if figures.is_none() {
-            section.plain_rows = row + 1;
-        }
-        section.exact_sums = None;
-        if let (Some(claim), Some(cells)) = (claim, figures) {
-            let is_borne_out = section.sums.bear_out(claim, &cells) && self.has_sums;
-            let is_huge = claim == Claim::Total && section.sums.are_dwarfed_by(&cells);
-            let is_same =
-                |of: &Summary| of.cells.iter().any(|own| own.as_bytes() == record.label());
-            match section.summaries.iter_mut().find(|(of, _)| is_same(of)) {
-                Some((_, recurs)) => *recurs = true,
-                None => {
-                    let summary = Summary { spot, claim, cells, row, is_borne_out, is_huge };
-                    section.summaries.push((summary, false));
-                }
-            }
-            if is_borne_out {
-                return;
-            }
-        } else if is_short && row >= 4 && self.may_be_exact_sums(record) {
-            self.section.exact_sums = Some(spot.offset);
-        }
-        let columns = match (self.has_sums, is_short) {
-            (true, _) => 0..width.min(record.line.width()),
-            (false, true) if record.has_width(width) => self.pattern.probe..self.pattern.probe + 1,
-            (false, _) => return,
-        };
-        self.section.sums.add(columns.map(|column| (column, record.cell(column))));
-    }
-
-    /// Whether a row without a label holds the sums of those above, as far as they were kept.
-    fn may_be_exact_sums(&self, record: Record<'_>) -> bool {
-        let (sums, probe) = (&self.section.sums, self.pattern.probe);
-        let is_probe_sum = || sums.is_exactly(probe, &record.cell(probe));
-        match self.has_sums {
-            false => cell::is_blank(record.field(probe)) || is_probe_sum(),
-            true => {
-                let is_labelled = str::from_utf8(record.label()).is_ok_and(is_word);
-                !is_labelled && sums.are_exactly(&record.cells())
-            }
-        }
-    }
-
     /// Leaves out the summaries of the rows that end at `end`.
     fn close_section(&mut self, end: u64, has_notes: bool) -> Result<()> {
-        let section = std::mem::replace(&mut self.section, Section::new(self.pattern.width));
-        // A firm may be called Total, and a grade Average, but then the label recurs.
-        let unique = || section.summaries.iter().filter(|(_, recurs)| !recurs).map(|(of, _)| of);
-        let is_last =
-            |of: &&Summary| of.row >= section.plain_rows && section.rows - of.row <= DEEPEST;
-        let last = || unique().filter(is_last).filter(|of| of.row > 1);
-        self.needs_sums |= section.exact_sums.is_some()
-            || last().any(|of| of.claim.stands_alone())
-            || unique().any(|of| of.claim == Claim::Total);
-        let is_forced = self.file.totals == Some(true);
-        let main = last().find(|of| of.claim.stands_alone() && (of.is_borne_out || is_forced));
-        let first = main.map(|main| {
-            let adjoin =
-                |first: &'_ Summary, of: &Summary| of.is_borne_out && of.row + 1 == first.row;
-            last()
-                .rev()
-                .fold(main, |first, of| if adjoin(first, of) { of } else { first })
-                .spot
-                .offset
-        });
-        let forced = section.last_row.filter(|_| is_forced && !has_notes);
-        let remark = "the totals or averages left out (--totals no keeps them)";
-        if let Some(first) = first.or(section.exact_sums.filter(|_| self.has_sums)).or(forced) {
-            self.outline.leave_out(first..end, remark);
-        } else if !self.has_sums {
-        } else if let Some(total) = unique().find(|of| {
-            of.claim == Claim::Total && section.rows > 3 && section.sums.are_twice(&of.cells)
-        }) {
-            self.outline.leave_out(total.spot.offset..total.spot.offset + 1, remark);
-        } else if let Some(huge) = last().find(|of| of.is_huge) {
-            return Err(Error::data(
-                "this row is called a total, but is not the sum of those above",
-            )
-            .help("pass --totals yes to leave it out, or --totals no to fit it")
-            .at(Place { line: Some(huge.spot.line), ..self.file.store.place() }));
+        let section = std::mem::replace(&mut self.section, Section::new(self.file, self.has_sums));
+        self.needs_sums |= section.needs_sums(has_notes);
+        for lines in section.summaries(end, has_notes)? {
+            let remark = "the totals or averages left out (--totals no keeps them)";
+            self.outline.leave_out(lines, remark);
         }
         Ok(())
     }

@@ -66,7 +66,9 @@ impl<'a> Record<'a> {
         let starts = |start: &&str| {
             label.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start.as_bytes()))
         };
-        NOTES.iter().any(starts) && !str::from_utf8(label).is_ok_and(cell::is_marker)
+        // A lone word such as `#12` or `#N/A` is a label or a value.
+        let is_word = label.len() > 1 && !label.contains(&b' ') && !label.contains(&b':');
+        NOTES.iter().any(starts) && !is_word
     }
 }
 
@@ -246,8 +248,10 @@ impl Pattern {
         };
         let is_row = |line: &[u8]| {
             let fields: Vec<&[u8]> = line.split(is_edge).collect();
+            let suits = |&at: &usize| !is_word(&cell::trimmed(fields[at]));
             fields.len() == self.width
                 && self.value_columns.iter().any(|&at| holds_value(fields[at]))
+                && self.value_columns.iter().all(suits)
         };
         record.fields().filter_map(quotes::split_quoted).any(is_dittos)
             || text.split(|&byte| is_line_end(byte)).filter(|line| !line.is_empty()).all(is_row)

@@ -248,7 +248,10 @@ impl<'a> Tile<'a> {
         let record = Record { text: self.part.bytes, records: self.records, line };
         match self.first_row + row {
             0 if self.part() == 0 && layout.has_header => {
-                format!("; if this row gives units, pass --subheader {}", layout.subheaders + 1)
+                format!(
+                    "; if this row gives units, pass --subheader {}",
+                    layout.subheaders.len() + 1
+                )
             }
             _ if layout.pattern.has_values(record) => String::new(),
             _ => self.part.if_below_table(record.span().start),

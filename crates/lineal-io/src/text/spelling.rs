@@ -39,6 +39,29 @@ pub struct Digits {
     pub unit: Option<&'static str>,
     /// Whether it has quotes that it does not need.
     pub is_code: bool,
+    pub clock: Option<Clock>,
+}
+
+/// The spellings of a time that may mean something else.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Clock {
+    /// `1:20`, which may be a ratio.
+    Ratio,
+    /// `19:05`, which beside the next may be minutes and seconds.
+    Short,
+    /// `1:02:03`.
+    Long,
+}
+
+impl Clock {
+    pub fn of(time: &str) -> Option<Self> {
+        match (time.find(':')?, time.matches(':').count()) {
+            _ if !time.ends_with(|last: char| last.is_ascii_digit()) => None,
+            (1, 1) if time.starts_with('1') => Some(Self::Ratio),
+            (_, 1) => Some(Self::Short),
+            (digits, _) => (digits == 1).then_some(Self::Long),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +126,7 @@ impl Digits {
             has_point: mark == Some(b'.'),
             has_comma: mark == Some(b','),
             unit: (!is_zero).then_some(""),
-            is_code: false,
+            ..Self::default()
         })
     }
 
@@ -117,7 +140,7 @@ impl Digits {
             return None;
         }
         if dates::time_of_day(text).is_some() {
-            return Some(Self { unit: Some(CLOCK), ..Self::default() });
+            return Some(Self { unit: Some(CLOCK), clock: Clock::of(text), ..Self::default() });
         }
         let spelled = Spelled::new(text);
         let (has_point, has_comma) = (spelled.has(b'.'), spelled.has(b','));
@@ -129,7 +152,7 @@ impl Digits {
             (None, value) => (Some(b','), value?),
         };
         let unit = (value != 0.0 || !spelled.unit.is_empty()).then_some(spelled.unit);
-        Some(Self { point, has_point, has_comma, unit, is_code: false })
+        Some(Self { point, has_point, has_comma, unit, ..Self::default() })
     }
 
     /// Whether it is like `1.234`, whose mark may be for decimals or for thousands.

@@ -6,7 +6,7 @@ use lineal::source::{Field, Kind, Missing, Notation, Unit};
 use super::cell::{self, Spelled};
 use super::declared::Declared;
 use super::evidence::{Entry, Evidence};
-use super::spelling::{CLOCK, DISPUTED_YEARS, Dated, GAPS, ORDERS, Spelling};
+use super::spelling::{CLOCK, Clock, DISPUTED_YEARS, Dated, GAPS, ORDERS, Spelling};
 use crate::ReadOptions;
 
 /// It reads only such values as its evidence has shown. Any other calls for a new decision.
@@ -23,8 +23,10 @@ pub struct Style {
     pub century: Option<i32>,
     pub has_zone: bool,
     pub is_codes: bool,
-    /// Whether times of day are labelled by their seconds, as a model of format 1 has them.
-    pub labels_seconds: bool,
+    /// Whether its times are like `1:02:03` or like `19:05`, once one has shown it.
+    pub has_long_clock: Option<bool>,
+    /// Whether its labels are for a model of format 1, to which `#N/A` is one and `"NA"` is not.
+    pub is_for_format_1: bool,
     pub missing: Missing,
     /// Whether `NA` and the like are labels among text.
     pub keeps_labels: bool,
@@ -39,7 +41,11 @@ impl Style {
             Kind::Boolean => cell::truth(text),
             Kind::Date => Some(self.instant(&Written::parse(text)?)?.value() / 86_400.0),
             Kind::DateTime => Some(self.instant(&Written::parse(text)?)?.value()),
-            Kind::Number if self.unit == CLOCK => Some(dates::time_of_day(text)?.value()),
+            Kind::Number if self.unit == CLOCK => {
+                let is_known = |clock| self.has_long_clock == Some(clock == Clock::Long);
+                Some(dates::time_of_day(text)?.value())
+                    .filter(|_| Clock::of(text).is_none_or(is_known))
+            }
             Kind::Number | Kind::Text => {
                 let point = self.point.or((!text.contains(['.', ','])).then_some(b'.'))?;
                 let spelled = Spelled::new(text);
@@ -72,9 +78,7 @@ impl Style {
     /// The label of `text`, which was read as `value` and left its digits in `plain`.
     pub fn label(&self, text: &str, value: f64, plain: &str) -> String {
         let exact = match self.kind {
-            Kind::Number if self.unit == CLOCK => {
-                dates::time_of_day(text).filter(|_| !self.labels_seconds).map(dates::time_label)
-            }
+            Kind::Number if self.unit == CLOCK => dates::time_of_day(text).map(dates::time_label),
             Kind::Number => cell::all_digits(plain).map(str::to_owned),
             Kind::Date => Written::parse(text).and_then(|date| date.period_label()),
             Kind::DateTime => Written::parse(text).and_then(|date| self.instant(&date)?.label()),
@@ -86,14 +90,18 @@ impl Style {
 
     /// Whether a label marks a gap. `is_quoted` says that quotes set it apart as text.
     pub fn is_gap_among_text(&self, label: &str, is_quoted: bool) -> bool {
-        let always = (label == "NA" && !is_quoted) || cell::is_sheet_error(label);
+        let always = match self.is_for_format_1 {
+            true => label == "NA",
+            false => (label == "NA" && !is_quoted) || cell::is_sheet_error(label),
+        };
         self.missing.is_spelled(label) || (always && !self.keeps_labels)
     }
 
     /// Whether rows that were read in the `earlier` style would be read the same in this one.
     pub fn extends(&self, earlier: &Self) -> bool {
         let point = earlier.point.or(self.point.filter(|&point| point == b'.'));
-        *self == Self { point, ..earlier.clone() }
+        let has_long_clock = earlier.has_long_clock.or(self.has_long_clock);
+        *self == Self { point, has_long_clock, ..earlier.clone() }
     }
 
     /// What a model keeps of it.
@@ -160,8 +168,7 @@ impl<'a> Case<'a> {
             Kind::Number => {
                 self.require(self.evidence.numbers_agree())?;
                 (style.point, style.unit) = (self.point()?, self.evidence.unit());
-                style.labels_seconds =
-                    self.fitted.is_some_and(|of| of.notation.unit == Unit::Unknown);
+                style.has_long_clock = self.has_long_clock()?;
                 style.is_codes = is_fitted_codes
                     .unwrap_or_else(|| self.evidence.numbers().any(|(digits, _)| digits.is_code));
             }
@@ -172,7 +179,11 @@ impl<'a> Case<'a> {
                 style.has_zone = dates().any(|dated| dated.has_zone);
                 style.century = self.century(style.orders)?;
             }
-            Kind::Text | Kind::Boolean => {}
+            Kind::Text => {
+                style.is_for_format_1 =
+                    self.fitted.is_some_and(|of| of.notation.unit == Unit::Unknown);
+            }
+            Kind::Boolean => {}
         }
         Ok(style)
     }
@@ -275,6 +286,21 @@ impl<'a> Case<'a> {
                 "which is ambiguous: no value shows whether its mark is for decimals or for thousands",
                 "pass --decimal . or --decimal ,",
             )),
+        }
+    }
+
+    fn has_long_clock(&self) -> Decided<'a, Option<bool>> {
+        let first = |is_long| {
+            let is_such = |clock| (clock == Clock::Long) == is_long;
+            self.evidence.numbers().find(|(digits, _)| digits.clock.is_some_and(is_such))
+        };
+        match (first(true), first(false)) {
+            (Some(_), Some((_, short))) => Err(self.refuse(
+                short,
+                "which is ambiguous: among times with three parts, it may lack its hours or its seconds",
+                &format!("write them all alike, or pass --text {:?}", self.name),
+            )),
+            (long, short) => Ok(long.or(short).map(|_| long.is_some())),
         }
     }
 

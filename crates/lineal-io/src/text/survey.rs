@@ -156,12 +156,21 @@ impl Survey {
         }
     }
 
-    fn declared(&self) -> Vec<Declared> {
+    /// The codes that may mark gaps in a column. One is in doubt if a file does not declare it, or
+    /// if its line names only other columns.
+    fn declared(&self, name: &str) -> Vec<Declared> {
         let mut declared: Vec<Declared> = Vec::new();
         for more in self.files.iter().flat_map(|file| file.declared()) {
-            if declared.iter().all(|other| other.marker != more.marker) {
-                declared.push(more.clone());
+            if declared.iter().any(|other| other.marker == more.marker) {
+                continue;
             }
+            let is_named = |name: &str| more.words.contains(&name.to_lowercase());
+            let has_it = |file: &Arc<TextFile>| {
+                file.declared().any(|own| own.is_certain && own.value == more.value)
+            };
+            let is_certain = self.files.iter().all(has_it)
+                && (is_named(name) || !self.first().layout.names.names().any(is_named));
+            declared.push(Declared { is_certain, ..more.clone() });
         }
         declared
     }
@@ -195,7 +204,7 @@ impl Survey {
         if !is_settled(&state.census, &state.promises) {
             self.look(state, is_settled)?;
         }
-        let declared = self.declared();
+        let declared = self.declared(state.census.names.name(column as u32));
         let case = self.case((&state.census, &state.promises), column, &declared);
         let style = case.style().map_err(|open| {
             let Open::Refused(entry, problem, help) = open else {
@@ -239,9 +248,9 @@ impl Survey {
         let State { census, promises, .. } = state;
         census.extend(&self.files, &self.options, |census| is_enough(census, promises))?;
         promises.resize_with(census.names.len(), Promise::default);
-        let declared = self.declared();
         for column in 0..state.promises.len() {
             if state.promises[column].style.is_some()
+                && let declared = self.declared(state.census.names.name(column as u32))
                 && let Ok(style) =
                     self.case((&state.census, &state.promises), column, &declared).style()
             {

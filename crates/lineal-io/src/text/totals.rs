@@ -2,6 +2,9 @@
 
 use super::cell::Spelled;
 
+/// Up to so many rows, exact sums are totals even without a label, and medians are exact.
+pub const SHORT_TABLE: usize = 256;
+
 /// What a row's label says that its numbers are.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Claim {
@@ -16,6 +19,7 @@ pub enum Claim {
 
 pub const LABELS: &[(Claim, &[&str])] = &[
     (Claim::Total, &["total", "totals", "grand total", "sum", "summe", "gesamt", "totale"]),
+    (Claim::Total, &["subtotal", "sub-total"]),
     (Claim::Average, &["average", "mean", "avg", "mittelwert", "durchschnitt", "moyenne"]),
     (Claim::Median, &["median", "mediana", "médiane"]),
     (Claim::Least, &["min", "minimum"]),
@@ -44,7 +48,7 @@ pub struct Sums {
     scratch: String,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Column {
     count: f64,
     sum: f64,
@@ -52,6 +56,8 @@ struct Column {
     squares: f64,
     least: f64,
     greatest: f64,
+    /// Those of a short table, in order.
+    sorted: Vec<f64>,
 }
 
 impl Column {
@@ -62,6 +68,9 @@ impl Column {
             if self.count == 0.0 { (value, value) } else { (least, greatest) };
         (self.count, self.sum) = (self.count + 1.0, self.sum + value);
         self.squares += (value - before) * (value - self.sum / self.count);
+        if self.sorted.len() < SHORT_TABLE {
+            self.sorted.insert(self.sorted.partition_point(|&other| other < value), value);
+        }
     }
 
     /// Whether `stated` is what it claims to be, to within a `share` of itself.
@@ -71,6 +80,10 @@ impl Column {
         match claim {
             Claim::Total => stated != 0.0 && is_near(self.sum),
             Claim::Average => is_near(mean),
+            Claim::Median if self.sorted.len() as f64 == self.count => {
+                let count = self.sorted.len();
+                is_near(self.sorted[(count - 1) / 2].midpoint(self.sorted[count / 2]))
+            }
             // A median lies within a standard deviation of the mean.
             Claim::Median => is_near(mean) || (stated - mean).abs() <= deviation,
             Claim::Least => is_near(self.least),
@@ -120,10 +133,10 @@ impl Sums {
         })
     }
 
-    /// Whether a row that is among those summed holds the total of all the others.
-    pub fn are_twice(&self, cells: &[String]) -> bool {
+    /// Whether a column sums to so many `times` a row's cell: twice, if the row is among those summed.
+    pub fn add_up_to(&self, cells: &[String], times: f64) -> bool {
         self.judge(cells, |verdicts| {
-            verdicts.iter().any(|(of, stated)| of.bears_out(Claim::Total, 2.0 * stated, 1e-4))
+            verdicts.iter().any(|(of, stated)| of.bears_out(Claim::Total, times * stated, 1e-4))
         })
     }
 
@@ -135,14 +148,14 @@ impl Sums {
     }
 
     /// Whether `holds` of the row's numbers and their columns, under either decimal mark.
-    fn judge(&self, cells: &[String], holds: impl Fn(&[(Column, f64)]) -> bool) -> bool {
+    fn judge(&self, cells: &[String], holds: impl Fn(&[(&Column, f64)]) -> bool) -> bool {
         (0..2).any(|mark| {
-            let stated = |(of, text): (&[Column; 2], &String)| {
+            let stated = |(column, text): (usize, &String)| {
+                let of = &self.columns.get(column)?[mark];
                 let value = numbers(text, &mut String::new())[mark]?;
-                (self.rows > 1 && 2.0 * of[mark].count > self.rows as f64)
-                    .then_some((of[mark], value))
+                (self.rows > 1 && 2.0 * of.count > self.rows as f64).then_some((of, value))
             };
-            let verdicts: Vec<_> = self.columns.iter().zip(cells).filter_map(stated).collect();
+            let verdicts: Vec<_> = cells.iter().enumerate().filter_map(stated).collect();
             !verdicts.is_empty() && holds(&verdicts)
         })
     }

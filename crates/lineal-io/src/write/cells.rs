@@ -183,7 +183,11 @@ impl Rewriter {
         if self.is_typed && (text.is_empty() || is_declared || cell::is_marker(text)) {
             return &[];
         }
-        match (style.kind, style.value(text, &mut self.plain)) {
+        let is_phone_number = text.len() > 7
+            && text
+                .strip_prefix('+')
+                .is_some_and(|rest| rest.bytes().all(|of| of.is_ascii_digit()));
+        match (style.kind, style.value(text, &mut self.plain).filter(|_| !is_phone_number)) {
             (_, Some(value)) if self.is_typed && style.missing.numbers().contains(&value) => {}
             (Kind::Number, Some(_)) if style.unit != CLOCK && (self.is_typed || point == b',') => {
                 let (before, after) = if style.unit == "%" { ("", "%") } else { (style.unit, "") };

@@ -105,7 +105,7 @@ fn a_survey_with_three_header_rows() {
 fn two_digit_years_on_both_sides_of_1969() {
     let fit = fit("two-digit-years.csv", "y ~ date");
     assert_rounds_to(fit.estimate("date"), "0.001466");
-    assert_says(said(&fit), &["two-digit years from 1960 to 2059"]);
+    assert_says(said(&fit), &["two-digit years from 1925 to 2024"]);
 }
 
 #[test]

@@ -133,6 +133,18 @@ fn a_declared_code_is_honoured_above_or_below_the_table() {
 }
 
 #[test]
+fn a_number_beside_the_word_missing_is_never_dropped_unasked() {
+    let rows = "age,income\n99,-99\n-99,99\n";
+    assert_eq!(read_text(format!("# longitude -99, no missing data\n{rows}"))[0].1, ["99", "-99"]);
+    for line in ["Missing coded as 99", "Income: missing = -99", "N = 99 without missing cases"] {
+        assert_says(refusal(format!("{line}\n\n{rows}")), &["line 1", "--na ''"]);
+    }
+    for lines in ["# NA = -99", "# Missing values are shown as\n# -99"] {
+        assert_eq!(read_text(format!("{lines}\n{rows}"))[0].1, ["99", ""]);
+    }
+}
+
+#[test]
 fn a_code_that_may_be_declared_is_asked_about() {
     let text = "Missing values are coded as 0\nx,y\n1,2\n3,0\n";
     assert_says(refusal(text), &["line 4", "line 1", "--na 0", "--na ''"]);

@@ -105,6 +105,48 @@ fn a_row_that_is_cut_short_is_no_note() {
 }
 
 #[test]
+fn rows_with_values_are_never_notes() {
+    for last in
+        ["\ns1,2.5,3,late\ns2,1.5,4,late\n", "\nNew York,2.5\n", "New Yo", "Count,four rows"]
+    {
+        assert_says(refusal(format!("{HEADER}{}{last}", rows(30))), &["--last-line"]);
+    }
+    assert_says(refusal("name x y\na 1 2\nb 3 4\n\nNew York 5 6\n"), &["line 5"]);
+    assert_eq!(read_text("name,x\nAnn,1\nBob Ray,\n#b,\n\nCy Lee,\n")[0].1.len(), 4);
+    let paths = format!("path,x\n{}\"Files in C:\\d\\\"\n", "\"C:\\d\\\",1\n".repeat(400));
+    assert_eq!(read_text(paths)[0].1, ["C:\\d\\"; 400]);
+}
+
+#[test]
+fn a_row_called_median_must_be_the_median() {
+    let rows = "lane,x,y\nleft,1,10\nshoulder,5,50\nright,2,18\n";
+    for (last, count) in
+        [("Median,3,35\n", 4), ("Median,2,18\nramp,4,45\n", 5), ("Median,2,18\n", 3)]
+    {
+        assert_eq!(read_text(format!("{rows}{last}"))[0].1.len(), count);
+    }
+}
+
+#[test]
+fn subtotals_are_asked_about() {
+    let blocks = "g,x,y\na,1,2\nb,2,5\nc,4,7\nTotal,7,14\nd,3,6\ne,5,11\nf,6,11\n";
+    for last in ["", "Total,14,28\n", "Total,14,28\nGrand total,21,42\n"] {
+        let text = format!("{blocks}{last}");
+        assert_says(refusal(&text), &["line 5", "--totals yes"]);
+        let options = ReadOptions { totals: Some(true), ..Default::default() };
+        assert_eq!(read_with(text, &options).unwrap()[0].1, ["a", "b", "c", "d", "e", "f"]);
+    }
+}
+
+#[test]
+fn exact_totals_may_have_other_words_and_counts_below() {
+    let rows = "g,kind,x,y\na,p,1,2\nb,p,2,5\nc,q,4,7\n";
+    for last in ["Total,All,7,14\n", "Total,,7,14\nN,,3,3\n"] {
+        assert_eq!(read_text(format!("{rows}{last}"))[0].1, ["a", "b", "c"]);
+    }
+}
+
+#[test]
 fn a_second_table_of_other_columns_is_left_out() {
     for count in [40, 3000] {
         for second in ["\nBy year\nyear,low,high\n2000,1,2\n2001,3,4\n", "\nsite,n\ns1,4\ns2,5\n"] {
@@ -120,9 +162,12 @@ fn a_second_table_of_other_columns_is_left_out() {
 
 #[test]
 fn a_second_table_that_may_continue_the_first_is_asked_about() {
-    for second in
-        ["\nAnnual\nsite,mass,depth\n", "\nsite,depth,mass\n", "In March\nsite,mass,depth\n"]
-    {
+    for second in [
+        "\nAnnual\nsite,mass,depth\n",
+        "\nsite,depth,mass\n",
+        "Measured in March\nsite,mass,depth\n",
+        "\nLater\nSite,Mass,Depth\n",
+    ] {
         let text = format!("{HEADER}{}{second}{}", rows(500), rows(20));
         let error = refusal(&text);
         let last = 501 + u64::from(second.starts_with('\n'));

@@ -82,6 +82,30 @@ fn files_that_disagree_are_named() {
 
 #[cfg(unix)]
 #[test]
+fn each_file_has_its_own_units_and_codes() {
+    let both = |first: &str, second: &str, options: &lineal_io::ReadOptions| {
+        let files = folder(&[("a.csv", first.as_bytes()), ("b.csv", second.as_bytes())]);
+        let data = lineal_io::open(files.path().to_str().unwrap(), options)?;
+        Ok::<_, lineal::Error>(read(&data)?.remove(0).1)
+    };
+    let (plain, metres, usual) = ("x,y\n1,2\n", "x,y\nm,kg\n3,4\n5,6\n", Default::default());
+    let skipping = lineal_io::ReadOptions { subheader: Some(1), ..Default::default() };
+    for options in [&usual, &skipping] {
+        assert_eq!(both(plain, metres, options).unwrap(), ["1", "3", "5"]);
+        assert_eq!(both(metres, plain, options).unwrap(), ["3", "5", "1"]);
+    }
+    for (first, second, cause) in [
+        (metres, "x,y\ncm,kg\n5,6\n7,8\n", "in cm here"),
+        ("x,y\n$1,2\n", "x;y\n€3;4\n", "numbers with €"),
+        ("# missing: -99\nx,y\n1,2\n", "x,y\n-99,4\n", "--na -99"),
+    ] {
+        assert_says(both(first, second, &usual).unwrap_err(), &[cause]);
+    }
+    let cut = lineal_io::ReadOptions { last_line: Some(2), ..usual };
+    assert_says(both(plain, plain, &cut).unwrap_err(), &["every one"]);
+}
+
+#[test]
 fn a_pipe_can_be_read_twice() {
     use std::io::Write;
     use std::os::fd::AsRawFd;

@@ -59,10 +59,19 @@ fn seasons_and_codes_are_not_months() {
         ["2011-12", "2012-13"],
         ["0001-02", "4711-03"],
         ["2000Q5", "2000-1"],
+        ["1:10", "1:20"],
     ] {
         assert_eq!(labels(&cells), (Kind::Text, cells.join(" ")));
     }
     assert_eq!(labels(&["2001-02", "2001-03"]).0, Kind::Date);
+}
+
+#[test]
+fn weeks_are_text_and_race_times_are_asked_about() {
+    let weeks: Vec<String> = (1..21).map(|week| format!("2024-{week:02}")).collect();
+    assert_eq!(labels(&weeks.iter().map(String::as_str).collect::<Vec<_>>()).0, Kind::Text);
+    let text = format!("time,y\n{}1:02:03,4\n", "19:05,1\n22:50,2\n".repeat(400));
+    assert_says(refusal(text), &["line 2", "hours or its seconds"]);
 }
 
 #[test]
@@ -98,7 +107,7 @@ fn each_spelling_of_dates_shows_its_own_order() {
 #[test]
 fn times_of_day_are_seconds() {
     assert_eq!(
-        numbers(&["08:30", "8:30:15", "2:30 PM", "36:00:00"]),
+        numbers(&["08:30", "08:30:15", "2:30 PM", "36:00:00"]),
         ["30600", "30615", "52200", "129600"]
     );
     assert_eq!(

@@ -109,7 +109,7 @@ fn values_that_share_a_double_keep_their_labels() {
     );
     assert_labels(
         Time64NanosecondArray::from(vec![30_600_000_000_000, 20]),
-        &["30600", "0.00000002"],
+        &["08:30", "00:00:00.00000002"],
     );
 }
 

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, Input, Names};
+use crate::source::dates::seconds_label;
 use crate::source::{
-    Column, Field, Form, Kind, Labels, MISSING, Missing, Percent, Place, Source, Unit,
+    Column, Dictionary, Field, Form, Kind, Labels, MISSING, Missing, Percent, Place, Source, Unit,
 };
 use crate::{Error, Result};
 
@@ -18,6 +19,9 @@ pub(crate) struct Conversion {
     is_single: bool,
     /// How 100% is written in the new rows, and in the fitted ones.
     wholes: [f64; 2],
+    /// Whether times of day are labelled by their seconds.
+    #[serde(default)]
+    has_seconds: bool,
 }
 
 /// The buffers of one converted input.
@@ -25,6 +29,7 @@ pub(crate) struct Conversion {
 pub(super) struct Converted {
     numbers: Vec<f64>,
     codes: Vec<u32>,
+    dictionary: Dictionary,
 }
 
 impl Conversion {
@@ -41,6 +46,14 @@ impl Conversion {
                     _ => value * fitted / found,
                 }));
                 Column::Numbers(&out.numbers)
+            }
+            Column::Labels(Labels { codes, dictionary }) if self.has_seconds => {
+                let name = |code| (code != MISSING).then(|| dictionary.levels().name(code));
+                let seconds = codes.iter().map(|&code| seconds_label(name(code)?));
+                out.codes.clear();
+                out.codes
+                    .extend(seconds.map(|of| of.map_or(MISSING, |of| out.dictionary.text(&of))));
+                Column::Labels(Labels { codes: &out.codes, dictionary: &out.dictionary })
             }
             Column::Labels(labels) => {
                 let (levels, markers) = (labels.dictionary.levels(), self.missing.labels());
@@ -73,8 +86,12 @@ impl Frame {
                 Form::Labels => [1.0; 2],
             };
             let missing = Missing::new(&input.field.notation.missing);
-            input.conversion = (!missing.is_empty() || wholes[0] != wholes[1])
-                .then_some(Conversion { missing, is_single: found.notation.is_single, wholes });
+            let has_seconds = (input.form, input.field.kind) == (Form::Labels, Kind::Number)
+                && [&input.field.notation.unit, &found.notation.unit]
+                    == [&Unit::Unknown, &Unit::Clock];
+            let is_single = found.notation.is_single;
+            input.conversion = (!missing.is_empty() || wholes[0] != wholes[1] || has_seconds)
+                .then_some(Conversion { missing, is_single, wholes, has_seconds });
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::bind::times;
 use super::{Coding, Column, Design, Expr, Frame, Label, Strand, Term};
 use crate::formula::Operator;
+use crate::source::dates::canonical_label;
 use crate::source::{Levels, MISSING};
 use crate::{Error, Result, words};
 
@@ -242,7 +243,8 @@ impl Frame {
         };
         let mut names = found.in_order(own);
         if let Some(reference) = &factor.reference {
-            let Some(at) = names.iter().position(|name| name == reference) else {
+            let find = |wanted: &String| names.iter().position(|name| name == wanted);
+            let Some(at) = find(reference).or_else(|| find(&canonical_label(reference)?)) else {
                 let error = Error::model(format!(
                     "`{}` has no level {reference:?} in the rows used",
                     factor.name

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Fits, PredictOptions, Predictor};
 use crate::design::Unseen;
+use crate::source::dates::seconds_label;
 use crate::source::{
     Batch, Column, Form, Gathered, Labels, Levels, MISSING, Mapper, Request, RowMap, Source,
     map_rows, until_settled,
@@ -120,7 +121,10 @@ impl<'a> Router<'a> {
     /// Each row that has a fit, after its group, in order of group.
     fn sorted(&self, labels: &Labels<'_>) -> Vec<(u32, u32)> {
         let name = |code| labels.dictionary.levels().name(code);
-        let group = |&code: &u32| self.groups.find(name(Some(code).filter(|&c| c != MISSING)?));
+        let group = |&code: &u32| {
+            let name = name(Some(code).filter(|&code| code != MISSING)?);
+            self.groups.find(name).or_else(|| self.groups.find(&seconds_label(name)?))
+        };
         let groups: Vec<Option<u32>> = labels.codes.iter().map(group).collect();
         let mut strays = self.strays();
         strays.read += groups.len() as u64;

@@ -300,15 +300,26 @@ pub fn time_of_day(text: &str) -> Option<Instant> {
 
 /// The label of a time of day: `08:30`, with seconds only if it needs them.
 pub fn time_label(time: Instant) -> String {
-    let ticks = time.seconds * BILLION + i64::from(time.nanos);
+    let billion = i128::from(BILLION);
+    let ticks = i128::from(time.seconds) * billion + i128::from(time.nanos);
     let (sign, seconds, nanos) =
-        (if ticks < 0 { "-" } else { "" }, ticks.abs() / BILLION, ticks.abs() % BILLION);
+        (if ticks < 0 { "-" } else { "" }, ticks.abs() / billion, ticks.abs() % billion);
     let short = format!("{sign}{:02}:{:02}", seconds / 3600, seconds / 60 % 60);
     match (seconds % 60, nanos) {
         (0, 0) if (0..=86_400).contains(&time.seconds) => short,
         (second, 0) => format!("{short}:{second:02}"),
         (second, _) => format!("{short}:{second:02}.{nanos:09}").trim_end_matches('0').to_owned(),
     }
+}
+
+/// The label of a month, a quarter or a time of day, however it is spelled.
+pub(crate) fn canonical_label(text: &str) -> Option<String> {
+    time_of_day(text).map(time_label).or_else(|| Written::parse(text)?.period_label())
+}
+
+/// The label that models of format 1 have for a time of day: its seconds.
+pub(crate) fn seconds_label(label: &str) -> Option<String> {
+    Some(time_of_day(label)?.value().to_string())
 }
 
 /// Text that is still to be read.

@@ -11,7 +11,7 @@ use arrow_schema::DataType;
 use super::field::kind_of;
 use super::numbers::{decimals_of, numbers, per_second, ticks};
 use super::{Decoder, Refusal, each_text};
-use crate::source::dates::Instant;
+use crate::source::dates::{self, Instant};
 use crate::source::{Dictionary, MISSING, Missing};
 
 /// A double tells apart all numbers of 15 digits.
@@ -102,7 +102,10 @@ pub(super) fn labels(
         DataType::Decimal64(_, scale) => digits!(Decimal64Type, scale),
         DataType::Decimal128(_, scale) => digits!(Decimal128Type, scale),
         DataType::Decimal256(_, scale) => digits!(Decimal256Type, scale),
-        DataType::Duration(unit) | DataType::Time32(unit) | DataType::Time64(unit) => {
+        DataType::Time32(unit) | DataType::Time64(unit) => exactly!(ticks(array), 0.0, |ticks| {
+            dates::time_label(Instant::from_ticks(ticks, per_second(unit)))
+        }),
+        DataType::Duration(unit) => {
             exactly!(ticks(array), 0.0, |ticks| decimal_label(ticks, decimals_of(unit)))
         }
         DataType::Timestamp(unit, _) => exactly!(ticks(array), 0.0, |ticks| {
