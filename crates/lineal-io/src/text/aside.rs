@@ -63,7 +63,7 @@ impl Aside {
             _ if Claim::of(record.label()).is_some() => cells.len() == 1 && is_apart,
             _ if is_ragged && layout.separator == b' ' => words > values && (is_apart || words > 2),
             _ if values > 0 => false,
-            1 if is_ragged => words > 0 && (is_apart || spaces > 1),
+            1 if is_ragged => words > 0 && (is_apart || spaces > 1 || cells[0].ends_with(')')),
             1 if pattern.width == 1 => false,
             1 if misplaced > 0 => is_apart || spaces > 0,
             1 if is_apart && spaces < 2 && !setting.has_totals => return Some(Self::Title),

@@ -156,7 +156,8 @@ impl<'a> Table<'a> {
         let follows_gap = |record| self.sample.extent(record - 1).1 < self.sample.extent(record).0;
         records.reduce(|best, record| {
             // The row of units under a sound header may be the fuller of the two.
-            let is_sound = matches!(rank(best), (true, true, true, _, true));
+            let is_sound =
+                matches!(rank(best), (true, true, true, _, is_plain) if is_plain >= rank(record).4);
             let is_better = match rank(record).cmp(&rank(best)) {
                 _ if is_sound && !follows_gap(record) && self.is_units(record) => false,
                 Ordering::Equal => {

@@ -112,7 +112,7 @@ impl<'a> Outliner<'a> {
                         continue;
                     }
                     next.offset = text.offset(span.start);
-                    if !is_row {
+                    if !is_row || self.has_sums {
                         next.line += count_lines(&text.bytes[counted..span.start]);
                         counted = span.start;
                     }

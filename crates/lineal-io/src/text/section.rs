@@ -7,13 +7,13 @@ use lineal::{Error, Result};
 
 use super::pattern::Record;
 use super::spelling::{is_value, is_word};
-use super::totals::{Claim, SHORT_TABLE, Sums};
+use super::totals::{self, Claim, SHORT_TABLE, Sums};
 use super::{TextFile, cell};
 
 /// How many rows from its table's end the first summary may be.
 const DEEPEST: usize = 12;
 
-/// Where a line starts. Its number is kept only for lines that are not plainly rows.
+/// Where a line starts. Until sums are needed, its number is kept only if it is not plainly a row.
 #[derive(Clone, Copy)]
 pub struct Spot {
     pub offset: u64,
@@ -101,6 +101,9 @@ impl<'a> Section<'a> {
         let claim = if is_plainly_row { None } else { Claim::of(record.label()) };
         let is_summary = match claim {
             Some(claim) => self.add_summary(record, spot, claim),
+            None if self.has_sums && totals::may_be_subtotal(record.label()) => {
+                self.end_block(&record.cells(), spot)
+            }
             None => self.ends_in_summary() && self.may_be_statistic(&record.cells()),
         };
         self.rows += 1;
@@ -136,14 +139,7 @@ impl<'a> Section<'a> {
         if !is_figures && !is_borne_out && (self.has_sums || !is_total) {
             self.plain_rows = row + 1;
         }
-        let mut is_subtotal = false;
-        if is_total && is_figures {
-            let next = (Sums::new(self.file.layout.pattern.width), self.block.1 + 1);
-            let (block, before) = std::mem::replace(&mut self.block, next);
-            let block = if before == 0 { &self.sums } else { &block };
-            is_subtotal = self.has_sums && block.add_up_to(&cells, 1.0);
-            self.subtotals.extend(is_subtotal.then_some(spot));
-        }
+        let is_subtotal = is_total && is_figures && self.end_block(&cells, spot);
         let is_huge = is_total && is_figures && self.sums.are_dwarfed_by(&cells);
         let is_same =
             |of: &&mut Summary| of.cells.iter().any(|own| own.as_bytes() == record.label());
@@ -161,6 +157,16 @@ impl<'a> Section<'a> {
             }),
         }
         is_borne_out || is_subtotal
+    }
+
+    /// Takes account of a row that is called a total, and says whether it is that of its block.
+    fn end_block(&mut self, cells: &[String], spot: Spot) -> bool {
+        let next = (Sums::new(self.file.layout.pattern.width), self.block.1 + 1);
+        let (block, before) = std::mem::replace(&mut self.block, next);
+        let block = if before == 0 { &self.sums } else { &block };
+        let is_subtotal = self.has_sums && block.add_up_to(cells, 1.0);
+        self.subtotals.extend(is_subtotal.then_some(spot));
+        is_subtotal
     }
 
     /// Whether a row under the totals holds counts or deviations, whatever it calls them.
@@ -211,7 +217,7 @@ impl<'a> Section<'a> {
         // Among many rows of a firm called Total, some will be sums by chance.
         if !subtotals.is_empty() && 2 * self.subtotals.len() >= self.block.1 {
             if !is_forced {
-                let problem = "this row holds the total of some rows above it, but others follow";
+                let problem = "this row holds the sum of rows above it, and may be a subtotal";
                 return Err(self.doubt(subtotals[0], problem));
             }
             found.extend(subtotals.into_iter().map(line));

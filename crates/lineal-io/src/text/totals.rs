@@ -41,6 +41,16 @@ impl Claim {
     }
 }
 
+/// Whether a label is like `East Total`, `Total (all)` or `All`, which may name data too.
+pub fn may_be_subtotal(label: &[u8]) -> bool {
+    let is_it = |word: &[u8]| {
+        ["total", "all", "overall", "world"]
+            .iter()
+            .any(|of| of.as_bytes().eq_ignore_ascii_case(word))
+    };
+    label.split(|&byte| byte == b' ').any(is_it)
+}
+
 /// The numbers of each column, summed with a decimal point and with a decimal comma.
 pub struct Sums {
     columns: Vec<[Column; 2]>,

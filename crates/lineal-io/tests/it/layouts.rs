@@ -42,6 +42,7 @@ fn units_and_longer_names_under_the_header() {
             &["under the header"],
         );
     }
+    assert_eq!(read_text("#YY MM wind\n#yr mo m/s\n2024 1 3\n2024 2 4\n")[2].0, "wind");
     let spaced = read_text("time speed\n(s) (m/s)\n1 2\n3 4\n");
     assert_eq!(spaced, table(&["time|speed", "1|2", "3|4"]));
 }
@@ -90,6 +91,7 @@ fn notes_below_the_table() {
             "Source: Smith, J., 2020\n",
             "\n* revised in March\nCopyright 2024, the authors\n\n",
             "(12 rows affected)\n",
+            "(12 rows)\n",
         ] {
             assert_says(assert_rows(&format!("{HEADER}{}{notes}", rows(count)), count), &["below"]);
         }
@@ -131,10 +133,23 @@ fn a_row_called_median_must_be_the_median() {
 fn subtotals_are_asked_about() {
     let blocks = "g,x,y\na,1,2\nb,2,5\nc,4,7\nTotal,7,14\nd,3,6\ne,5,11\nf,6,11\n";
     for last in ["", "Total,14,28\n", "Total,14,28\nGrand total,21,42\n"] {
-        let text = format!("{blocks}{last}");
+        let text = match last.contains("Grand") {
+            true => format!("{blocks}{last}").replace("Total", "East Total"),
+            false => format!("{blocks}{last}"),
+        };
         assert_says(refusal(&text), &["line 5", "--totals yes"]);
         let options = ReadOptions { totals: Some(true), ..Default::default() };
         assert_eq!(read_with(text, &options).unwrap()[0].1, ["a", "b", "c", "d", "e", "f"]);
+    }
+}
+
+#[test]
+fn exact_sums_under_a_label_that_may_name_data_are_asked_about() {
+    let text = "g,x,y\na,1,2\nb,2,5\nc,4,7\nd,3,6\nWorld,10,20\n";
+    assert_says(refusal(text), &["line 6", "--totals yes"]);
+    for (totals, count) in [(true, 4), (false, 5)] {
+        let options = ReadOptions { totals: Some(totals), ..Default::default() };
+        assert_eq!(read_with(text, &options).unwrap()[0].1.len(), count);
     }
 }
 
