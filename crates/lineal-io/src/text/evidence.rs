@@ -45,7 +45,7 @@ fn class(spelling: Spelling) -> Option<Class> {
     match spelling {
         Spelling::Gap => None,
         Spelling::Marker => Some(Class::Marker),
-        Spelling::Word { .. } => Some(Class::Word),
+        Spelling::Word { .. } | Spelling::Week => Some(Class::Word),
         Spelling::Truth => Some(Class::Truth),
         Spelling::Number(_) => Some(Class::Number),
         Spelling::Date(_) => Some(Class::Date),
@@ -146,13 +146,8 @@ impl Evidence {
             let entries = self.entries.iter().filter(|entry| class(entry.spelling) == Some(wanted));
             (entries.map(|entry| entry.count).sum(), self.distinct[wanted as usize].len())
         });
-        let is_week = |word: &str| {
-            word.split_once('-').is_some_and(|(year, week)| {
-                (year.len(), week.len()) == (4, 2)
-                    && year.parse::<u16>().and(week.parse::<u8>()).is_ok()
-            })
-        };
-        let has_weeks = self.words().len() > 1 && self.words().iter().all(|word| is_week(word));
+        let is_other_word = |spelling| matches!(spelling, Spelling::Word { .. });
+        let has_weeks = self.words().len() > 1 && !self.spellings().any(is_other_word);
         let has_seasons = self.dates().all(|(dated, _)| dated.may_be_season);
         let has_ratios = self.numbers().all(|(digits, _)| digits.clock == Some(Clock::Ratio));
         for (class, is_text) in [(1, has_seasons || has_weeks), (2, has_ratios)] {
@@ -210,7 +205,8 @@ impl Evidence {
     /// The unit, if all the words are measures that share one.
     pub fn measure_unit(&self) -> Option<&str> {
         let [unit] = &self.measure_units[..] else { return None };
-        (!self.spellings().any(|of| of == Spelling::Word { is_measure: false })).then_some(unit)
+        let is_other = |of| matches!(of, Spelling::Word { is_measure: false } | Spelling::Week);
+        (!self.spellings().any(is_other)).then_some(unit)
     }
 
     /// Whether the words are too varied to be a few named levels.

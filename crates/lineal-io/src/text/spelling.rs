@@ -24,6 +24,8 @@ pub enum Spelling {
     Word {
         is_measure: bool,
     },
+    /// A word like `2024-14`.
+    Week,
     Truth,
     Number(Digits),
     Date(Dated),
@@ -95,6 +97,10 @@ impl Spelling {
         } else if let Some(dated) = has_digits.then(|| Dated::of(&Written::parse(text)?)).flatten()
         {
             Self::Date(dated)
+        } else if let [b'0'..=b'9', _, _, b'0'..=b'9', b'-', b'1'..=b'5', b'0'..=b'9'] =
+            text.as_bytes()
+        {
+            Self::Week
         } else {
             Self::Word { is_measure: has_digits && measure_unit(text).is_some() }
         }

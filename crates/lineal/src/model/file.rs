@@ -221,7 +221,7 @@ impl Fit {
         design: Arc<Design>,
         model: Model<SavedLine>,
     ) -> Result<Self> {
-        let line = model.line.restore(&design, &summary.coefficients)?;
+        let line = model.line.restore(&design, &summary)?;
         let model = model.with_line(line);
         let width = design.predictors().end;
         let line_fits = |line: &Line| line.origin.len() == width && line.slopes.len() == width;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Coefficient;
+use super::{Coefficient, Summary};
 use crate::design::{CONSTANT, Design, Line};
 use crate::{Error, Result};
 
@@ -34,8 +34,8 @@ impl SavedLine {
 
     /// The line, unless it is not the one that the coefficients describe. Format 1 has every slope
     /// twice, so either copy may have been edited.
-    pub fn restore(&self, design: &Design, coefficients: &[Coefficient]) -> Result<Line> {
-        let mut estimates = estimates(design, coefficients);
+    pub fn restore(&self, design: &Design, summary: &Summary) -> Result<Line> {
+        let mut estimates = estimates(design, &summary.coefficients);
         let lengths = [self.origin.len(), self.slopes.len(), estimates.len()];
         let slopes = self.slopes.iter().zip(&estimates).map(|(own, estimate)| own.or(*estimate));
         let slopes: Vec<f64> = (slopes.collect::<Option<_>>())
@@ -47,6 +47,10 @@ impl SavedLine {
         sizes[CONSTANT] += terms.sum::<f64>();
         if !design.intercept {
             estimates[CONSTANT] = Some(0.0);
+        }
+        // An exact fit shows estimates that are only rounding as zero, without moving its line.
+        if summary.rmse == Some(0.0) && estimates.contains(&Some(0.0)) {
+            estimates[CONSTANT] = None;
         }
         let pairs = line.coefficients().into_iter().zip(estimates).zip(sizes);
         let mut gaps =

@@ -250,7 +250,8 @@ impl<'m> Basis<'m> {
             .columns()
             .zip(projection.coefficients.iter())
             .map(|(other, value)| value.0.abs() * summed_length(other));
-        let data_noise = DATA_NOISE * self.size(&projection);
+        // The size of values near the largest double overflows.
+        let data_noise = DATA_NOISE * self.size(&projection).min(f64::MAX);
         let is_exact = projection.left.value()
             <= MOMENT_NOISE * (summed_length(column) + summed.sum::<f64>())
             || self.left(&projection).value() <= data_noise

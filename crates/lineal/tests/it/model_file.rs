@@ -110,6 +110,17 @@ fn an_edited_coefficient_is_never_shown_with_another_line() {
     assert!((predicted[1] - predicted[0] - 7.0).abs() < 1e-12);
 }
 
+#[test]
+fn exact_fits_open_whatever_their_size() {
+    let x = vec![-0.3, -0.1, 0.1, 0.30000000000000004];
+    let y = x.iter().map(|x| 0.7 * x).collect::<Vec<_>>();
+    let data = lineal::Table::new().numbers("x", x).numbers("y", y);
+    for (formula, intercept) in [("y ~ x", 0.0), ("1e308 - y ~ 1", 1e308)] {
+        let text = lineal::fit(formula, &data, &Default::default()).unwrap().to_json().unwrap();
+        assert_eq!(Fit::from_json(text).unwrap().coefficients[0].estimate, Some(intercept));
+    }
+}
+
 fn models() -> PathBuf {
     crate::support::tests_folder().join("models")
 }
