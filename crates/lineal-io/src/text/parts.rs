@@ -13,6 +13,8 @@ use super::rows::Text;
 use super::{LONGEST_RECORD, PAD, TextFile, too_long, unclosed_quote};
 use crate::store::Handle;
 
+const PAGE: usize = 4096;
+
 /// One thread's copy of a part.
 #[derive(Default)]
 pub struct Buffer {
@@ -22,11 +24,15 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    fn stretch(&mut self, length: usize) -> &mut [u8] {
-        self.start = self.start.max(4096);
-        if self.bytes.len() < self.start + length + PAD {
-            self.bytes = vec![0; self.start + length + PAD];
+    /// Room for a stretch that starts at `offset` in its file. It lies half a page out of step
+    /// with the file's pages: on Zen 3, a copy that is only just out of step takes twice as long.
+    fn stretch(&mut self, length: usize, offset: u64) -> &mut [u8] {
+        let room = (self.start / PAGE * PAGE).max(PAGE);
+        if self.bytes.len() < room + PAGE + length + PAD {
+            self.bytes = vec![0; room + PAGE + length + PAD];
         }
+        let wanted = (offset % PAGE as u64) as usize + PAGE / 2;
+        self.start = room + wanted.wrapping_sub(self.bytes.as_ptr().addr()) % PAGE;
         &mut self.bytes[self.start..][..length]
     }
 
@@ -101,7 +107,7 @@ impl<'a> Cursor<'a> {
         let left = self.end.saturating_sub(offset(file, part));
         let mut length = left.min(file.part_bytes as u64) as usize;
         if let Some(stream) = &mut self.stream {
-            let filled = fill(stream, buffer.stretch(length));
+            let filled = fill(stream, buffer.stretch(length, 0));
             self.handle.check_unchanged()?;
             length = filled.map_err(|error| file.packing.failure(&file.store, error))?;
         }
@@ -133,10 +139,11 @@ impl<'a> Claim<'a> {
     {
         let (file, part, separator) = (self.file, self.part, self.file.layout.separator);
         if let Some(handle) = &self.source {
-            handle.read_at(buffer.stretch(self.length), offset(file, part))?;
+            let offset = offset(file, part);
+            handle.read_at(buffer.stretch(self.length, offset), offset)?;
         }
         // The last line may lack its end, and a CR may be the first half of a CRLF.
-        let last = buffer.stretch(self.length).last().copied();
+        let last = buffer.bytes[buffer.start..][..self.length].last().copied();
         let length = match self.next {
             None if last != Some(b'\n') => self.length + 1,
             Some(_) if last == Some(b'\r') => self.length - 1,
