@@ -30,7 +30,7 @@ pub struct Data(Held);
 
 enum Held {
     File(Box<Input>),
-    Frame(Frame),
+    Frame(Box<Frame>),
     Cluster(Partitions),
 }
 
@@ -70,7 +70,7 @@ impl Data {
         } else {
             Rows::Held(rows.extract()?)
         };
-        Ok(Self(Held::Frame(Frame::new(names, fetch, rows, index, reading))))
+        Ok(Self(Held::Frame(Box::new(Frame::new(names, fetch, rows, index, reading)))))
     }
 
     /// `empty` is an Arrow table with no rows, and `run` does what [`lineal::remote::Cluster`] asks.
@@ -104,7 +104,7 @@ impl Data {
     pub fn source(&self) -> &dyn Source {
         match &self.0 {
             Held::File(input) => &**input,
-            Held::Frame(frame) => frame,
+            Held::Frame(frame) => &**frame,
             Held::Cluster(partitions) => partitions,
         }
     }
