@@ -41,8 +41,7 @@ impl Outline {
 
     /// Whether the line that starts at `offset` is left out.
     pub fn leaves_out(&self, offset: u64) -> bool {
-        let next = self.left_out.partition_point(|range| range.end <= offset);
-        self.left_out.get(next).is_some_and(|range| range.contains(&offset))
+        self.leaves_out_any(offset..offset + 1)
     }
 
     pub fn leaves_out_any(&self, offsets: Range<u64>) -> bool {

@@ -45,8 +45,10 @@ pub struct Section<'a> {
     summaries: Vec<Summary>,
     /// How many rows there are up to the last that is no summary.
     plain_rows: usize,
-    /// The sums since the last row that is called a total, and how many are called so.
-    block: (Sums, usize),
+    /// The sums since the last row that is called a total.
+    block: Sums,
+    /// How many rows are called so.
+    called_totals: usize,
     /// Those of them that hold the sums of their block.
     subtotals: Vec<Spot>,
     /// The last row, and whether it is as large as a total.
@@ -65,7 +67,8 @@ impl<'a> Section<'a> {
             sums: sums(),
             summaries: Vec::new(),
             plain_rows: 0,
-            block: (sums(), 0),
+            block: sums(),
+            called_totals: 0,
             subtotals: Vec::new(),
             last_row: None,
             exact_sums: None,
@@ -85,7 +88,7 @@ impl<'a> Section<'a> {
         self.last().any(|of| of.claim.stands_alone())
     }
 
-    pub fn add(&mut self, record: Record<'_>, spot: Spot, is_plainly_row: bool) {
+    pub fn add(&mut self, record: Record<'_>, spot: Spot, is_row: bool) {
         let (pattern, row) = (&self.file.layout.pattern, self.rows);
         if self.file.totals == Some(false) {
             return;
@@ -98,7 +101,7 @@ impl<'a> Section<'a> {
         let is_short = row < SHORT_TABLE
             && spot.offset <= self.file.layout.short_end()
             && record.has_width(pattern.width);
-        let claim = if is_plainly_row { None } else { Claim::of(record.label()) };
+        let claim = if is_row { None } else { Claim::of(record.label()) };
         let is_summary = match claim {
             Some(claim) => self.add_summary(record, spot, claim),
             None if self.has_sums && totals::may_be_subtotal(record.label()) => {
@@ -119,8 +122,8 @@ impl<'a> Section<'a> {
         if self.has_sums {
             let columns = 0..pattern.width.min(record.line.width());
             self.sums.add(cells(columns.clone()));
-            if self.block.1 > 0 && claim != Some(Claim::Total) {
-                self.block.0.add(cells(columns));
+            if self.called_totals > 0 && claim != Some(Claim::Total) {
+                self.block.add(cells(columns));
             }
         } else if is_short {
             self.sums.add(cells(pattern.probe..pattern.probe + 1));
@@ -161,9 +164,9 @@ impl<'a> Section<'a> {
 
     /// Takes account of a row that is called a total, and says whether it is that of its block.
     fn end_block(&mut self, cells: &[String], spot: Spot) -> bool {
-        let next = (Sums::new(self.file.layout.pattern.width), self.block.1 + 1);
-        let (block, before) = std::mem::replace(&mut self.block, next);
-        let block = if before == 0 { &self.sums } else { &block };
+        let block = std::mem::replace(&mut self.block, Sums::new(self.file.layout.pattern.width));
+        let block = if self.called_totals == 0 { &self.sums } else { &block };
+        self.called_totals += 1;
         let is_subtotal = self.has_sums && block.add_up_to(cells, 1.0);
         self.subtotals.extend(is_subtotal.then_some(spot));
         is_subtotal
@@ -189,7 +192,7 @@ impl<'a> Section<'a> {
     pub fn needs_sums(&self, has_notes: bool) -> bool {
         self.exact_sums.is_some()
             || self.ends_in_summary()
-            || self.block.1 > 0
+            || self.called_totals > 0
             || (has_notes && self.file.totals == Some(true))
     }
 
@@ -215,7 +218,7 @@ impl<'a> Section<'a> {
         let is_kept = |spot: &&Spot| !found.iter().any(|range| range.contains(&spot.offset));
         let subtotals: Vec<Spot> = self.subtotals.iter().filter(is_kept).copied().collect();
         // Among many rows of a firm called Total, some will be sums by chance.
-        if !subtotals.is_empty() && 2 * self.subtotals.len() >= self.block.1 {
+        if !subtotals.is_empty() && 2 * self.subtotals.len() >= self.called_totals {
             if !is_forced {
                 let problem = "this row holds the sum of rows above it, and may be a subtotal";
                 return Err(self.doubt(subtotals[0], problem));
