@@ -23,7 +23,7 @@ Fetch = Callable[[int], Column]
 Compute = Callable[[Data, Path | None], Any]
 """From data, and a file to write or none, to named arrays and notes."""
 
-_READING = frozenset(_lineal.option_names()[1])
+_READING = frozenset(_lineal.reading_options())
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ impl TraceFile {
         outputs: &mut Outputs,
     ) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
-        if options.other_method().is_none() {
+        if !options.has_trace() {
             return Err(Error::usage(
                 "the closed form takes no steps, so --trace has none to write",
             )

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use lineal::message::option::{LAST_LINE, SUBHEADER, TEXT};
 use lineal::source::{Field, Kind, Levels, Place, Request, RowId, Scan, Unit};
-use lineal::{Error, Note, Result, Source, parallel, words};
+use lineal::{Error, Note, NoteKind, Result, Source, parallel, words};
 
 use crate::member::Member;
 use crate::partition::{Partition, partitions};
@@ -132,11 +133,11 @@ impl Input {
                 format!("Read {files}, and passed over {}.", words::counted(empty, "empty file"))
             }
         };
-        input.notes.push(Note::new("files_read", message));
+        input.notes.push(Note::new(NoteKind::FilesRead, message));
         if !left_out.is_empty() {
             let names = words::names(left_out.iter().map(|path| path.to_string_lossy()));
             let message = format!("Left out as hidden, not a table, or read already: {names}.");
-            input.notes.push(Note::new("files_left_out", message));
+            input.notes.push(Note::new(NoteKind::FilesLeftOut, message));
         }
         Self { paths: [paths, places].concat(), ..input }.with_text_columns()
     }
@@ -171,7 +172,7 @@ impl Input {
     /// Checks the columns that are to be read as text.
     fn with_text_columns(self) -> Result<Self> {
         if let Some(name) = self.options.text.iter().find(|name| !self.columns.contains(name)) {
-            let problem = format!("--text names `{name}`, which is not a column of {}", self.name);
+            let problem = format!("{TEXT} names `{name}`, which is not a column of {}", self.name);
             let help = format!("the columns are {}", words::names(&self.columns));
             return Err(Error::usage(problem).help(help));
         }
@@ -235,7 +236,7 @@ impl Input {
             if what(&other) != what(&field) && !is_amount(&field, &other) && !is_for_labels {
                 let (here, there) = (what(&other), what(&field));
                 let problem = format!("`{name}` holds {here} here, but {there} in {}", first.name);
-                let help = format!("write it alike in both, or pass --text {name:?}");
+                let help = format!("write it alike in both, or pass {}", TEXT.quoted(name));
                 return Err(Error::data(problem).help(help).at(store.place()).in_column(name));
             }
             order.absorb(&other.order.iter().collect());
@@ -299,7 +300,7 @@ impl Source for Input {
 fn check_alike(members: &[Member], options: &ReadOptions) -> Result<()> {
     let files = members.iter().filter_map(Member::as_text);
     if options.last_line.is_some() && files.clone().count() > 1 {
-        return Err(Error::usage("--last-line would cut every one of these files short")
+        return Err(Error::usage(format!("{LAST_LINE} would cut every one of these files short"))
             .help("remove the lines from the file that has them, or read it alone"));
     }
     let mut units = HashMap::new();
@@ -309,8 +310,10 @@ fn check_alike(members: &[Member], options: &ReadOptions) -> Result<()> {
             if own != first {
                 let problem = format!("`{name}` is in {own} here, but in {first} in {other}");
                 let rows = file.layout.subheaders.len();
-                let help =
-                    format!("convert one of them; if they are the same, pass --subheader {rows}");
+                let help = format!(
+                    "convert one of them; if they are the same, pass {}",
+                    SUBHEADER.is(&rows)
+                );
                 return Err(Error::data(problem).help(help).at(file.store.place()).in_column(name));
             }
         }

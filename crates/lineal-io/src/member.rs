@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use lineal::message::option::SHEET;
 use lineal::source::Levels;
 use lineal::{Error, Result, words};
 
@@ -31,7 +32,8 @@ impl Member {
                 workbook::open(&store, options)
             }
             _ if options.sheet.is_some() => {
-                Err(Error::usage("--sheet needs a workbook, and this is not one").at(store.place()))
+                Err(Error::usage(format!("{SHEET} needs a workbook, and this is not one"))
+                    .at(store.place()))
             }
             [b'P', b'A', b'R', b'1' | b'E', 0..=8 | 14..32 | 128.., ..]
             | [b'P', b'A', b'R', b'1'] => {

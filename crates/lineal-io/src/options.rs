@@ -1,6 +1,7 @@
 //! Options that override what is inferred from a file.
 
 use encoding_rs::Encoding;
+use lineal::message::option::{CENTURY, DECIMAL, SEPARATOR};
 use lineal::source::Percent;
 use lineal::source::dates::DateOrder;
 use lineal::{Error, Result};
@@ -104,11 +105,11 @@ impl ReadOptions {
         self.separator_byte()?;
         self.named_encoding()?;
         if let Some(year) = self.century.filter(|year| !(1000..9900).contains(year)) {
-            return Err(Error::usage(format!("--century is a year such as 1930, not {year}")));
+            return Err(Error::usage(format!("{CENTURY} is a year such as 1930, not {year}")));
         }
         match self.decimal {
             None | Some('.' | ',') => Ok(()),
-            Some(other) => Err(Error::usage(format!("--decimal is `.` or `,`, not `{other}`"))),
+            Some(other) => Err(Error::usage(format!("{DECIMAL} is `.` or `,`, not `{other}`"))),
         }
     }
 
@@ -121,7 +122,7 @@ impl ReadOptions {
             b"pipe" => Ok(b'|'),
             &[byte] if !byte.is_ascii_digit() && !b"\"\r\n".contains(&byte) => Ok(byte),
             _ => Err(Error::usage(format!("{text:?} cannot separate fields"))
-                .help("give --separator one ASCII character, `tab` or `space`")),
+                .help(format!("give {SEPARATOR} one ASCII character, `tab` or `space`"))),
         };
         self.separator.as_deref().map(byte).transpose()
     }

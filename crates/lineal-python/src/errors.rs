@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 
-use lineal::{Error, ErrorKind, Result};
+use lineal::{Error, ErrorKind, Note, Result};
 use pyo3::prelude::*;
+
+use crate::options::as_keyword;
 
 pyo3::import_exception!(lineal._errors, DataError);
 
@@ -43,10 +45,17 @@ pub fn call_back<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
 /// The exception for an error: its type follows the kind, and it carries the details.
 pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let details = serde_json::json!(error).to_string();
+    let message = error.clone().spelled(&as_keyword).to_string();
     let made = py
         .import("lineal._errors")
-        .and_then(|errors| errors.call_method1("exception", (error.to_string(), details)));
+        .and_then(|errors| errors.call_method1("exception", (message, details)));
     made.map_or_else(|failure| failure, PyErr::from_value)
+}
+
+/// Notes as `warn` takes them: a kind and a message.
+pub fn warnings(notes: Vec<Note>) -> Vec<(String, String)> {
+    let kind = |note: &Note| serde_json::json!(note.kind).as_str().unwrap_or_default().to_owned();
+    notes.iter().map(|note| (kind(note), note.message.spelled(&as_keyword))).collect()
 }
 
 /// For data that cannot be taken over from Python.

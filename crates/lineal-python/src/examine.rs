@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use lineal::{Error, Influence, Options};
+use lineal::message::option::BY;
+use lineal::results::Influence;
+use lineal::{Error, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -40,7 +42,7 @@ pub fn compare(formulas: Vec<String>, data: &Data, options: &Bound<'_, PyDict>) 
 pub fn prepare_influence(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Vec<u8>> {
     data.run(py, |rows| match fit.one()? {
         fit if fit.group.is_some() => {
-            Err(Error::usage("residuals and influence do not combine with --by")
+            Err(Error::usage(format!("residuals and influence do not combine with {BY}"))
                 .help("subtract the predictions of all the groups from the response"))
         }
         fit => fit.influence(rows)?.to_bytes(),

@@ -33,7 +33,7 @@ mod _lineal {
     #[pymodule_export]
     use crate::fit::Fit;
     #[pymodule_export]
-    use crate::options::option_names;
+    use crate::options::reading_options;
     #[pymodule_export]
     use crate::pictures::{Exploration, Figure, plot, report};
     #[pymodule_export]

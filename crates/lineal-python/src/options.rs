@@ -1,8 +1,8 @@
 //! Keyword arguments as the library's option types, which alone say what options there are.
 
-use lineal::{Error, ExploreOptions, Options, PredictOptions, words};
+use lineal::message::as_flag;
+use lineal::{Error, words};
 use lineal_io::ReadOptions;
-use lineal_view::PlotOptions;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
@@ -10,19 +10,28 @@ use serde_json::{Map, Value, json};
 
 use crate::errors::exception;
 
-/// The names of the options of fitting, predicting and drawing, and of reading.
+/// The names of the options of reading.
 #[pyfunction]
-pub fn option_names() -> (Vec<&'static str>, Vec<&'static str>) {
-    (
-        [
-            fields::<Options>(),
-            fields::<PredictOptions>(),
-            fields::<PlotOptions>(),
-            fields::<ExploreOptions>(),
-        ]
-        .concat(),
-        fields::<ReadOptions>().to_vec(),
-    )
+pub fn reading_options() -> Vec<&'static str> {
+    fields::<ReadOptions>().to_vec()
+}
+
+/// An option as Python spells it: `se="hac"`, `lags=4`, `time=...`, or just its name.
+pub fn as_keyword(name: &str, value: Option<&str>) -> String {
+    match value {
+        // No keyword does this, so the message is about the command line.
+        _ if name == "save" => as_flag(name, value),
+        None => format!("`{name}`"),
+        Some(value)
+            if value.starts_with(['"', '\'']) || value.parse().is_ok_and(f64::is_finite) =>
+        {
+            format!("{name}={value}")
+        }
+        Some("COL" | "N" | "L" | "A") if !reading_options().contains(&name) => {
+            format!("{name}=...")
+        }
+        Some(value) => format!("{name}={value:?}"),
+    }
 }
 
 /// Reads keyword arguments. `None` stands for an option's default.

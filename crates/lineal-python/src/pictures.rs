@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::data::Data;
-use crate::errors::detached;
+use crate::errors::{detached, warnings};
 use crate::fit::Fit;
 use crate::options;
 use crate::shown::Shown;
@@ -36,7 +36,7 @@ impl Figure {
     }
 
     fn png_notes(&self) -> Vec<(String, String)> {
-        self.figure.png_notes().into_iter().map(|note| (note.kind, note.message)).collect()
+        warnings(self.figure.png_notes())
     }
 
     fn write(&self, py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {

@@ -1,6 +1,7 @@
 //! The verdicts on a fit's assumptions.
 
-use lineal::{Assumption, Check, Classic, Fit, Statistic};
+use lineal::check::{Assumption, Classic, Statistic};
+use lineal::{Check, Fit};
 
 use crate::document::{Block, Cell, Document, Table};
 use crate::summary;
@@ -20,7 +21,7 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     for (number, assumption) in (1..).zip(&check.assumptions) {
         document.push(Block::Finding {
             title: format!("{number}. {}: {}", assumption.name.title(), assumption.verdict.label()),
-            text: assumption.message.clone(),
+            text: assumption.message.to_string(),
             code: assumption.remedy.as_deref().map(pasteable),
         });
     }
@@ -47,7 +48,7 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
         let [name, verdict] = [serde_json::json!(each.name), serde_json::json!(each.verdict)]
             .map(|name| Cell::text(name.as_str().unwrap_or_default()));
         let [message, remedy] =
-            [&each.message, each.remedy.as_deref().unwrap_or_default()].map(Cell::text);
+            [&*each.message, each.remedy.as_deref().unwrap_or_default()].map(Cell::text);
         vec![
             name,
             verdict,

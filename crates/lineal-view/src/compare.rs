@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use lineal::compare::Compared;
 use lineal::source::Levels;
-use lineal::{Coefficient, Compared, Comparison, words};
+use lineal::{Coefficient, Comparison, NoteKind, words};
 
 use crate::document::{Block, Cell, Document, Table, number};
 use crate::summary::f_test;
@@ -36,7 +37,7 @@ pub fn compare(comparison: &Comparison) -> Document {
     let (mut places, mut terms) = (HashMap::new(), Vec::new());
     for (index, model) in models.iter().enumerate() {
         for each in &model.summary.coefficients {
-            let mut place = *places.entry(Coefficient::key(&each.term)).or_insert(terms.len());
+            let mut place = *places.entry(each.id()).or_insert(terms.len());
             if terms
                 .get(place)
                 .is_none_or(|(_, found): &(_, Vec<Option<_>>)| found[index].is_some())
@@ -131,10 +132,10 @@ pub fn compare(comparison: &Comparison) -> Document {
             .iter()
             .filter(|note| comparison.notes.iter().all(|shared| shared.kind != note.kind));
         notes.extend(
-            own.map(|note| lineal::Note::new(&note.kind, format!("({label}) {}", note.message))),
+            own.map(|note| lineal::Note::new(note.kind, format!("({label}) {}", note.message))),
         );
     }
-    notes.retain(|note| note.kind != "uncentered_r_squared");
+    notes.retain(|note| note.kind != NoteKind::UncenteredRSquared);
     document.notes(&notes);
     document
 }

@@ -1,6 +1,7 @@
 //! The parts of a summary that concern absorbed and random effects.
 
-use lineal::{Fit, Hierarchy, RandomEffects, words};
+use lineal::results::{Hierarchy, RandomEffects};
+use lineal::{Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, fact, number};
 
@@ -76,7 +77,9 @@ fn effects(of: &RandomEffects) -> Table {
     let mut ranked: Vec<_> = of.effects.iter().collect();
     let hidden = ranked.len().saturating_sub(SHOWN_LEVELS);
     if hidden > 1 {
-        let first = |effect: &lineal::GroupEffect| effect.estimates.first().copied().unwrap_or(0.0);
+        let first = |effect: &lineal::results::GroupEffect| {
+            effect.estimates.first().copied().unwrap_or(0.0)
+        };
         ranked.sort_by(|a, b| first(a).total_cmp(&first(b)));
         ranked.drain(SHOWN_LEVELS / 2..SHOWN_LEVELS / 2 + hidden);
     }

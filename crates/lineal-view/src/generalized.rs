@@ -1,6 +1,8 @@
 //! What the summary of a generalised linear model adds.
 
-use lineal::{Bin, Check, Family, Fit, Link, Ratio};
+use lineal::check::Bin;
+use lineal::results::Ratio;
+use lineal::{Check, Family, Fit, Link};
 
 use crate::document::{Block, Cell, Table, fact, percent};
 
@@ -27,7 +29,7 @@ pub(crate) fn facts(fit: &Fit) -> Vec<String> {
         ("deviance", fit.deviance, 7),
         ("null deviance", model.null_deviance, 7),
         ("share of deviance explained", model.deviance_explained, 4),
-        ("dispersion", model.dispersion.filter(|_| model.family == Family::Gamma), 4),
+        ("dispersion", model.dispersion.filter(|_| model.family.has_free_dispersion()), 4),
     ];
     facts.into_iter().filter_map(fact).collect()
 }
@@ -48,7 +50,7 @@ pub(crate) fn ratios(fit: &Fit) -> Option<Block> {
     let name = match model.family {
         Family::Binomial => "odds ratio",
         Family::Poisson => "rate ratio",
-        _ => "ratio of means",
+        Family::Gamma | Family::Gaussian => "ratio of means",
     };
     let percent = percent(fit);
     let header = ["term", name, &format!("{percent}% low"), &format!("{percent}% high")];

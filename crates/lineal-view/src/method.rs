@@ -1,6 +1,7 @@
 //! How a fit was found, if not by the closed form.
 
-use lineal::{Entry, Fit, Iterations, Method, Penalty, Tuned, words};
+use lineal::results::{Entry, Iterations, Penalty};
+use lineal::{Fit, Method, Tuned, words};
 
 use crate::document::number;
 

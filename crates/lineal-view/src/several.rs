@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use lineal::{Check, Coefficient, Fit, Fits, Multivariate, Note, Overview, words};
+use lineal::results::{Multivariate, Overview};
+use lineal::{Check, Coefficient, Fit, Fits, Note, NoteKind, words};
 
 use crate::document::{Block, Cell, Document, Table};
 use crate::summary::{self, summary};
@@ -112,7 +113,7 @@ fn together(document: &mut Document, multivariate: &Multivariate, responses: &[S
             Cell::number(test.pillai, 4),
             Cell::number(f.map(|f| f.value), 4),
             count(f.map(|f| f.df1)),
-            count(f.and_then(|f| f.df2)),
+            count(f.and_then(|f| f.df2).map(|df| df as u64)),
             Cell::p_value(f.map(|f| f.p_value)),
         ]
     });
@@ -178,7 +179,7 @@ fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
 fn shared_notes(fits: &Fits) -> Vec<Note> {
     let (mut places, mut notes) = (HashMap::new(), Vec::<(&Note, Vec<&Fit>)>::new());
     for (fit, note) in fits.iter().flat_map(|fit| fit.notes.iter().map(move |note| (fit, note))) {
-        let place = *places.entry(&note.message).or_insert_with(|| {
+        let place = *places.entry(&*note.message).or_insert_with(|| {
             notes.push((note, Vec::new()));
             notes.len() - 1
         });
@@ -188,7 +189,7 @@ fn shared_notes(fits: &Fits) -> Vec<Note> {
         let labels = || words::list(having.iter().map(|fit| fits.label(fit)));
         match having.len() == fits.len() {
             true => Note::clone(note),
-            false => Note::new(&note.kind, format!("For {}: {}", labels(), note.message)),
+            false => Note::new(note.kind, format!("For {}: {}", labels(), note.message)),
         }
     };
     let more = Some(notes.len().saturating_sub(MOST_NOTES) as u64).filter(|&more| more > 0);
@@ -197,7 +198,7 @@ fn shared_notes(fits: &Fits) -> Vec<Note> {
         .iter()
         .take(MOST_NOTES)
         .map(placed)
-        .chain(more.map(|more| Note::new("more", more)))
+        .chain(more.map(|more| Note::new(NoteKind::More, more)))
         .collect()
 }
 

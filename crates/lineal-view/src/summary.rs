@@ -1,6 +1,7 @@
 //! A fit's summary.
 
-use lineal::{Coefficient, FTest, Fit, TermTest, words};
+use lineal::results::{ErrorsKind, FTest, TermTest};
+use lineal::{Coefficient, Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
 use crate::effects;
@@ -53,7 +54,7 @@ fn settings_and_tests(document: &mut Document, fit: &Fit) {
         settings.push(format!("Reference levels: {}.", references.collect::<Vec<_>>().join(", ")));
     }
     settings.extend(fit.options().weights.iter().map(|weights| format!("Weighted by {weights}.")));
-    let errors = fit.standard_errors.iter().filter(|errors| errors.kind != "classical");
+    let errors = fit.standard_errors.iter().filter(|errors| errors.kind != ErrorsKind::Classical);
     settings.extend(errors.map(|errors| format!("Standard errors: {}.", errors.description)));
     settings.extend(validation(fit));
     if !settings.is_empty() {
@@ -91,8 +92,7 @@ pub(crate) fn equation(fit: &Fit) -> Vec<String> {
             .filter(|&more| more > 0)
             .map(|more| format!("+ {}", words::counted(more as u64, "more term"))),
     );
-    let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
-    let infinite = separation.map(|_| "terms with no finite estimate".to_owned());
+    let infinite = fit.is_separated().then(|| "terms with no finite estimate".to_owned());
     for piece in effects::pieces(fit).chain(infinite) {
         pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
     }
@@ -126,7 +126,7 @@ pub(crate) fn coefficients(fit: &Fit) -> Table {
     let statistic = if errors.df.is_some() { "t" } else { "z" };
     let mut table =
         Table::new(["term", "estimate", "std. error", statistic, "p", &low, &high], rows);
-    if fit.hierarchy.is_some() {
+    if fit.coefficients.iter().any(|coefficient| coefficient.df.is_some()) {
         table.header.insert(4, "df".to_owned());
         let dfs = fit.coefficients.iter().map(|coefficient| Cell::number(coefficient.df, 3));
         table.rows.iter_mut().zip(dfs).for_each(|(row, df)| row.insert(4, df));
@@ -140,10 +140,15 @@ pub(crate) fn f_test(test: &FTest) -> String {
         p if p.starts_with('<') => p.replace('<', "< "),
         p => format!("= {p}"),
     };
-    match test.df2 {
-        Some(df2) => format!("F({}, {df2}) = {}, p {p}", test.df1, number(test.value, 4)),
-        None => format!("χ²({}) = {}, p {p}", test.df1, number(test.value * test.df1 as f64, 4)),
-    }
+    let name = test
+        .df2
+        .map_or(format!("χ²({})", test.df1), |df2| format!("F({}, {})", test.df1, df(df2)));
+    format!("{name} = {}, p {p}", number(test.quoted(), 4))
+}
+
+/// Degrees of freedom, which need not be whole.
+fn df(value: f64) -> f64 {
+    (10.0 * value).round() / 10.0
 }
 
 fn quality(fit: &Fit) -> Vec<String> {
@@ -227,7 +232,7 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
         let row = |test: &TermTest| {
             let squares = has_squares.then(|| Cell::number(test.sum_of_squares, 6));
             let first = [Cell::text(&test.term), Cell::count(test.df1)].into_iter().chain(squares);
-            let value = test.value.map(|f| if has_df { f } else { f * test.df1 as f64 });
+            let value = test.test().map(|test| test.quoted());
             first.chain([Cell::number(value, 4), Cell::p_value(test.p_value)]).collect()
         };
         let header = ["term", "df"]

@@ -22,37 +22,60 @@
 //! # Ok::<(), lineal::Error>(())
 //! ```
 
-mod check;
-mod compare;
-mod design;
-mod distribution;
-mod error;
-mod explain;
-mod explore;
-mod formula;
-mod inference;
-mod model;
-mod moments;
-mod note;
-mod numeric;
-mod options;
-pub mod parallel;
-mod pass;
-pub mod picture;
-mod simulate;
-mod solve;
-pub mod source;
-pub mod words;
+// Each line imports only from the lines above it.
+mod base;
 
-pub use check::*;
-pub use compare::{Compared, Comparison, NestedTest, compare};
-pub use error::{Details, Error, ErrorKind, Result};
-pub use explain::*;
-pub use explore::{Description, Exploration, ExploreOptions, explore};
+mod formula;
+pub mod source;
+
+mod design;
+
+mod pass;
+
+mod moments;
+
+mod loss;
+mod prepare;
+
+mod infer;
+
+mod estimate;
+
+mod spec;
+
+mod fit;
+
+mod analysis;
+
+pub mod remote;
+
+pub use analysis::check::{Check, Verdict};
+pub use analysis::compare::{Comparison, compare};
+pub use analysis::explain::Explanation;
+pub use analysis::explore::{Exploration, ExploreOptions, explore};
+pub use analysis::simulate::{Simulation, Violation, simulate};
+pub use analysis::{check, compare, explain, explore, picture};
+pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
+pub use estimate::{Feature, Tuned};
+pub use fit::{Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all};
 pub use formula::Formula;
-pub use model::*;
-pub use note::Note;
-pub use options::*;
-pub use pass::{Executor, Progress, remote};
-pub use simulate::{Simulation, Violation, simulate};
+pub use infer::Coefficient;
+pub use loss::{Family, Link};
+pub use pass::{Executor, Progress};
 pub use source::{Arrow, Source, Table};
+pub use spec::{Method, Options, StandardErrors};
+
+/// What a [`Fit`] gives back: the parts of its [`Summary`], tests, traces and predictions.
+pub mod results {
+    pub use crate::estimate::{
+        AbsorbedFactor, Absorption, Balance, DescentMove, Entry, FirstStage, FitMethod,
+        Generalized, GroupEffect, Hierarchy, Instruments, Iterations, Penalty, RandomEffects,
+        Ratio, SeparatedTerm, Separation, Trace, TraceAxis, TracePoint, VarianceComponent,
+    };
+    pub use crate::fit::{
+        Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai, PredictedColumns,
+        Predictions, Predictor, ReferenceLevel,
+    };
+    pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};
+    pub use crate::prepare::CrossValidation;
+}

@@ -1,7 +1,7 @@
 //! Fields as numbers and labels.
 
-use lineal::source::dates;
-use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Request};
+use lineal::message::option::{DECIMAL, NA, TEXT};
+use lineal::source::{Column, Dictionary, Form, Kind, Labels, MISSING, Request, dates};
 use lineal::{Error, Result};
 
 use super::cell::{self, Spelled};
@@ -221,7 +221,11 @@ impl Cells<'_> {
         };
         let (name, marker, line) = (subject.name, &doubt.marker, doubt.line);
         Err(Error::data(format!("`{name}` holds {text}, which line {line} may declare missing"))
-            .help(format!("pass --na {marker} if it marks a gap, or --na '' if it is a number"))
+            .help(format!(
+                "pass {} if it marks a gap, or {} if it is a number",
+                NA.is(&marker),
+                NA.is("''")
+            ))
             .in_column(name))
     }
 
@@ -280,14 +284,16 @@ impl Subject<'_> {
                     _ => (if kind == Kind::Text { Kind::Number } else { kind }).plural().to_owned(),
                 },
                 format!(
-                    "correct it; if it marks a gap, pass --na {shown}; \
-                     if the column holds categories, pass --text {name:?}{}",
+                    "correct it; if it marks a gap, pass {}; \
+                     if the column holds categories, pass {}{}",
+                    NA.is(&shown),
+                    TEXT.quoted(name),
                     tile.if_not_data(row)
                 ),
             ),
             (point, _) if !reads(point.unwrap_or(b'.')) => (
                 format!("numbers whose decimal mark is `{}`", char::from(point.unwrap_or(b'.'))),
-                "write them all alike; --decimal sets the mark".to_owned(),
+                format!("write them all alike; {DECIMAL} sets the mark"),
             ),
             (_, "") => {
                 ("bare numbers".to_owned(), "put the sign on all of them or none".to_owned())

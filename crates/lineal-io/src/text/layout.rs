@@ -1,5 +1,6 @@
 //! Finds the table in a file: its separator, its header, and what stands above it.
 
+use lineal::message::option::{ENCODING, SKIP, SUBHEADER};
 use lineal::source::{Levels, Place};
 use lineal::{Error, Result, words};
 
@@ -92,7 +93,8 @@ impl Layout {
         if sample.len() == 0 || content.is_none() {
             return Err(match content {
                 None if options.skip.is_some_and(|lines| lines > 0) => {
-                    Error::data("nothing is left after the lines to --skip").at(store.place())
+                    Error::data(format!("nothing is left after the lines to {SKIP}"))
+                        .at(store.place())
                 }
                 None => Error::data(super::EMPTY).at(store.place()),
                 Some(at) if head.len() > LONGEST_RECORD => too_long().at(place(start + at)),
@@ -122,7 +124,8 @@ impl Layout {
         }
         if subheaders > 0 {
             let rows = words::counted(subheaders as u64, "row");
-            remarks.push(format!("{rows} under the header skipped (--subheader 0 keeps them)"));
+            remarks
+                .push(format!("{rows} under the header skipped ({} keeps them)", SUBHEADER.is(0)));
         }
         let (names, asides) = table.names(first, has_header, &mut remarks);
         if names.len() == 1 && options.separator.is_none() {
@@ -174,8 +177,11 @@ fn refuse_other_formats(head: &[u8]) -> Result<()> {
     let controls = start.iter().filter(|byte| matches!(byte, 0..9 | 14..26)).count();
     let format = match start.trim_ascii_start() {
         _ if controls > 1 + start.len() / 32 => {
-            let help = "lineal reads CSV (plain, gzip or zstd), Parquet, Arrow and workbooks; \
-                        for UTF-16 with no byte-order mark, pass --encoding utf-16le";
+            let help = format!(
+                "lineal reads CSV (plain, gzip or zstd), Parquet, Arrow and workbooks; \
+                        for UTF-16 with no byte-order mark, pass {}",
+                ENCODING.is("utf-16le")
+            );
             return Err(Error::data("this is a binary file, not a table of text").help(help));
         }
         [b'{', b'"' | b'\n' | b'\r', ..] | [b'[', b'{' | b'\n' | b'\r', ..] => "JSON",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lineal::{Note, words};
+use lineal::{Note, NoteKind, words};
 
 /// How often each marker of a gap, other than a blank and `NA`, was met in each column.
 #[derive(Default)]
@@ -49,6 +49,6 @@ impl Markers {
             })
         });
         let message = format!("Read as missing: {}.", words::list(each));
-        (!self.is_empty()).then(|| Note::new("missing_markers", message))
+        (!self.is_empty()).then(|| Note::new(NoteKind::MissingMarkers, message))
     }
 }

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use lineal::message::option::{LAST_LINE, SKIP, TOTALS};
 use lineal::source::Place;
 use lineal::{Error, Result, words};
 
@@ -223,8 +224,8 @@ impl<'a> Outliner<'a> {
         let Spot { line, .. } = run.start;
         Error::data("a second table seems to start here, which may or may not continue the first")
             .help(format!(
-                "pass --last-line {} to read the first alone; to read both, remove the lines between them",
-                line - 1
+                "pass {} to read the first alone; to read both, remove the lines between them",
+                LAST_LINE.is(line - 1)
             ))
             .at(Place { line: Some(line), ..self.file.store.place() })
     }
@@ -239,7 +240,8 @@ impl<'a> Outliner<'a> {
             return Err(self.two_tables(&run));
         }
         let (Spot { offset, line }, skip) = (run.start, run.last_line - 1);
-        let remark = format!("a second table from line {line} left out (--skip {skip} reads it)");
+        let remark =
+            format!("a second table from line {line} left out ({} reads it)", SKIP.is(&skip));
         self.outline.leave_out(offset..u64::MAX, &remark);
         self.outline.end = Some(offset);
         self.close_section(offset, false)
@@ -262,8 +264,9 @@ impl<'a> Outliner<'a> {
         let section = std::mem::replace(&mut self.section, Section::new(self.file, self.has_sums));
         self.needs_sums |= section.needs_sums(has_notes);
         for lines in section.summaries(end, has_notes)? {
-            let remark = "the totals or averages left out (--totals no keeps them)";
-            self.outline.leave_out(lines, remark);
+            let remark =
+                format!("the totals or averages left out ({} keeps them)", TOTALS.is("no"));
+            self.outline.leave_out(lines, &remark);
         }
         Ok(())
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use lineal::message::option::NA;
 use lineal::source::dates::{DateOrder, USUAL_CENTURY};
 use lineal::source::{Kind, Levels};
-use lineal::{Note, words};
+use lineal::{Note, NoteKind, words};
 
 use super::TextFile;
 use super::evidence::Evidence;
@@ -41,7 +42,7 @@ pub fn note<'a>(
         many => format!("{convention} in {many} columns"),
     }));
     let message = format!("Read with {}.", clauses.join("; "));
-    (!clauses.is_empty()).then(|| Note::new("file_format", message))
+    (!clauses.is_empty()).then(|| Note::new(NoteKind::FileFormat, message))
 }
 
 /// What is unusual in a column.
@@ -87,7 +88,8 @@ fn conventions(evidence: &Evidence, style: &Style, options: &ReadOptions) -> Vec
                 |word: &str| word.len() == 2 && word.bytes().all(|b| b.is_ascii_uppercase());
             let may_be_label = evidence.spellings().any(|spelling| spelling == Spelling::Gap)
                 && evidence.words().iter().all(|word| is_code(word));
-            say(may_be_label && !style.keeps_labels, "NA missing (--na '' makes it a label)");
+            let clause = format!("NA missing ({} makes it a label)", NA.is("''"));
+            say(may_be_label && !style.keeps_labels, &clause);
         }
         Kind::Boolean => {}
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use lineal::message::option::{LAST_LINE, QUOTES, SEPARATOR, SUBHEADER};
 use lineal::source::Place;
 use lineal::{Error, Result, words};
 
@@ -158,7 +159,7 @@ impl Text<'_> {
             && layout.pattern.swallows_rows(record, layout.separator)
         {
             return Err(Error::data("a quote in this row closes only in a later one, and would swallow the rows between")
-                .help("write out the values that ditto marks stand for; if it is one field, pass --quotes double"));
+                .help(format!("write out the values that ditto marks stand for; if it is one field, pass {}", QUOTES.is("double"))));
         }
         if record.has_width(width) {
             return Ok(());
@@ -166,8 +167,10 @@ impl Text<'_> {
         let standard = if layout.has_header { "the header" } else { "the first row" };
         let found = words::counted(record.line.width() as u64, "field");
         let help = match record.line.width() > width {
-            true => "put quotes round any value that holds the separator, or set --separator",
-            false => "complete or remove the row; a missing value is an empty field",
+            true => {
+                format!("put quotes round any value that holds the separator, or set {SEPARATOR}")
+            }
+            false => "complete or remove the row; a missing value is an empty field".to_owned(),
         };
         let help = format!("{help}{}", self.if_below_table(record.span().start));
         Err(Error::data(format!("this row has {found}, but {standard} has {width}")).help(help))
@@ -176,7 +179,7 @@ impl Text<'_> {
     /// The way on if the line at `position` is the first below the table.
     fn if_below_table(&self, position: usize) -> String {
         let line = self.place(position).line.filter(|&line| line > 2);
-        line.map(|line| format!("; if the table ends above it, pass --last-line {}", line - 1))
+        line.map(|line| format!("; if the table ends above it, pass {}", LAST_LINE.is(line - 1)))
             .unwrap_or_default()
     }
 
@@ -249,8 +252,8 @@ impl<'a> Tile<'a> {
         match self.first_row + row {
             0 if self.part() == 0 && layout.has_header => {
                 format!(
-                    "; if this row gives units, pass --subheader {}",
-                    layout.subheaders.len() + 1
+                    "; if this row gives units, pass {}",
+                    SUBHEADER.is(layout.subheaders.len() + 1)
                 )
             }
             _ if layout.pattern.has_values(record) => String::new(),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use lineal::message::option::{LAST_LINE, TOTALS};
 use lineal::source::Place;
 use lineal::{Error, Result};
 
@@ -239,9 +240,11 @@ impl<'a> Section<'a> {
 
     fn doubt(&self, Spot { line, .. }: Spot, problem: &str) -> Error {
         let help = format!(
-            "pass --totals yes to leave out such rows, --totals no to fit them, \
-             or --last-line {} if the table ends above it",
-            line - 1
+            "pass {} to leave out such rows, {} to fit them, \
+             or {} if the table ends above it",
+            TOTALS.is("yes"),
+            TOTALS.is("no"),
+            LAST_LINE.is(line - 1)
         );
         Error::data(problem).help(help).at(Place { line: Some(line), ..self.file.store.place() })
     }

@@ -1,7 +1,8 @@
 //! How the values of a column are read, and the rules that decide it.
 
-use lineal::source::dates::{self, DateOrder, Instant, USUAL_CENTURY, Written};
-use lineal::source::{Field, Kind, Missing, Notation, Unit};
+use lineal::message::option::{CENTURY, DATES, DECIMAL, TEXT};
+use lineal::source::dates::{DateOrder, Instant, USUAL_CENTURY, Written};
+use lineal::source::{Field, Kind, Missing, Notation, Unit, dates};
 
 use super::cell::{self, Spelled};
 use super::declared::Declared;
@@ -218,8 +219,8 @@ impl<'a> Case<'a> {
             (None | Some(Kind::Text), Some(fitted), _) => Ok(fitted),
             (Some(Kind::Text), None, Some(unit)) if evidence.has_many_words() => {
                 let help = format!(
-                    "remove the `{unit}` to use them as numbers, or pass --text {:?} to use them as categories",
-                    self.name
+                    "remove the `{unit}` to use them as numbers, or pass {} to use them as categories",
+                    TEXT.quoted(self.name)
                 );
                 let first = evidence.first(Spelling::Word { is_measure: true });
                 Err(first.map_or(Open::Unseen, |first| {
@@ -284,7 +285,7 @@ impl<'a> Case<'a> {
             _ => Err(self.refuse(
                 first,
                 "which is ambiguous: no value shows whether its mark is for decimals or for thousands",
-                "pass --decimal . or --decimal ,",
+                &format!("pass {} or {}", DECIMAL.is("."), DECIMAL.is(",")),
             )),
         }
     }
@@ -298,7 +299,7 @@ impl<'a> Case<'a> {
             (Some(_), Some((_, short))) => Err(self.refuse(
                 short,
                 "which is ambiguous: among times with three parts, it may lack its hours or its seconds",
-                &format!("write them all alike, or pass --text {:?}", self.name),
+                &format!("write them all alike, or pass {}", TEXT.quoted(self.name)),
             )),
             (long, short) => Ok(long.or(short).map(|_| long.is_some())),
         }
@@ -324,7 +325,11 @@ impl<'a> Case<'a> {
             _ => Err(self.refuse(
                 doubt,
                 "which is ambiguous: no date that is written like it shows which number is the day",
-                "pass --dates dmy if the day comes first, or --dates mdy if the month does",
+                &format!(
+                    "pass {} if the day comes first, or {} if the month does",
+                    DATES.is("dmy"),
+                    DATES.is("mdy")
+                ),
             )),
         }
     }
@@ -341,7 +346,11 @@ impl<'a> Case<'a> {
             self.refuse(
                 entry,
                 "which is ambiguous: no date in the column shows its century",
-                "pass --century 1930 for the years from 1930 to 2029, or --century 2000 for those from 2000",
+                &format!(
+                    "pass {} for the years from 1930 to 2029, or {} for those from 2000",
+                    CENTURY.is(1930),
+                    CENTURY.is(2000)
+                ),
             )
         })
     }

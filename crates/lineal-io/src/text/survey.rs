@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use lineal::message::option::{CENTURY, DATES, DECIMAL};
 use lineal::source::{Field, Kind, Unit};
 use lineal::{Error, Note, Result};
 
@@ -87,7 +88,9 @@ impl Survey {
     pub fn revised(&self) -> Error {
         let name = &lock(&self.state).revised;
         Error::data(format!("`{name}` is not written in its later rows as it is in its first"))
-            .help("say how with --decimal, --dates or --century, or write to a file with -o")
+            .help(format!(
+                "say how with {DECIMAL}, {DATES} or {CENTURY}, or write to a file with -o"
+            ))
             .at(self.first().store.place())
             .in_column(name)
     }

@@ -22,7 +22,7 @@ fn assert_rounds_to(found: Option<f64>, expected: &str) {
 }
 
 fn said(fit: &Fit) -> String {
-    fit.notes.iter().map(|note| note.message.as_str()).collect()
+    fit.notes.iter().map(|note| &*note.message).collect()
 }
 
 #[test]

@@ -113,7 +113,7 @@ pub fn assert_says(message: impl ToString, parts: &[&str]) {
 }
 
 pub fn notes(source: &dyn Source) -> String {
-    source.notes().into_iter().map(|note| note.message).collect::<Vec<_>>().join(" ")
+    source.notes().into_iter().map(|note| note.message.to_string()).collect::<Vec<_>>().join(" ")
 }
 
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

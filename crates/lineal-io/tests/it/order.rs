@@ -65,7 +65,7 @@ fn outcome(
     let columns = until_settled(|| data.revisions(), read).map_err(|error| {
         assert_eq!(error.column.as_ref(), Some(&data.columns()[column]), "{error}");
         let is_stray = error.problem.contains("among");
-        if is_stray { "a stray value".to_owned() } else { error.help.clone().unwrap() }
+        if is_stray { "a stray value".to_owned() } else { error.help.as_ref().unwrap().to_string() }
     })?;
     let row = |row: usize| columns.iter().map(|(_, values)| values[row].clone()).collect();
     let mut rows: Vec<Vec<String>> = (0..columns[0].1.len()).map(row).collect();

@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use lineal::message::option::NA;
 use lineal::source::{
-    self, Batch, Decoder, Field, Form, Kind, Notation, Place, Reader, Request, RowId, Scan,
+    Batch, Decoder, Field, Form, Kind, Notation, Place, Reader, Request, RowId, Scan,
     distinct_names,
 };
-use lineal::{Error, Result, Source, words};
+use lineal::{Error, Result, Source, source, words};
 use lineal_io::ReadOptions;
 use pyo3::prelude::*;
 
@@ -62,8 +63,11 @@ impl Frame {
             let fetched = call_back(|py| Ok(self.fetch.call1(py, (column,))?.extract(py)?));
             fetched.map_err(|error| {
                 let name = &self.names[column];
-                Error::new(error.kind, format!("`{name}` cannot be read: {}", error.problem))
-                    .in_column(name)
+                Error::new(
+                    error.kind,
+                    format!("`{name}` cannot be read: {}", error.problem.unspelled()),
+                )
+                .in_column(name)
             })
         };
         self.fetched[column].get_or_init(fetch).as_ref().map_err(Error::clone)
@@ -218,6 +222,8 @@ impl Reader for FrameReader<'_> {
 fn with_remedies(error: Error) -> Error {
     match error.help {
         Some(_) => error,
-        None => error.help("if it marks a gap, give it as --na; to fit levels, use factor()"),
+        None => {
+            error.help(format!("if it marks a gap, give it as {NA}; to fit levels, use factor()"))
+        }
     }
 }

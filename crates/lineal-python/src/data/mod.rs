@@ -20,7 +20,7 @@ pub use cluster::{fold, merge};
 pub use column::{Column, read_stream};
 use frame::{Frame, Rows};
 
-use crate::errors::{detached, exception};
+use crate::errors::{detached, exception, warnings};
 use crate::interrupt::{Interruptible, Signals};
 use crate::options;
 
@@ -152,8 +152,7 @@ impl Data {
                 return Err(exception(py, &error.help("leave it out, and write what is returned")));
             }
         };
-        let notes = map.notes().into_iter().map(|note| (note.kind, note.message));
-        Ok((arrays(py, map.outputs().into_iter().zip(columns)), notes.collect()))
+        Ok((arrays(py, map.outputs().into_iter().zip(columns)), warnings(map.notes())))
     }
 }
 

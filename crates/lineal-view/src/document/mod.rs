@@ -160,7 +160,7 @@ impl Document {
 
     pub(crate) fn notes(&mut self, notes: &[Note]) {
         if !notes.is_empty() {
-            self.push(Block::Bullets(notes.iter().map(|note| note.message.clone()).collect()));
+            self.push(Block::Bullets(notes.iter().map(|note| note.message.to_string()).collect()));
         }
     }
 

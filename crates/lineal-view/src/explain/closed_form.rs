@@ -1,6 +1,8 @@
 //! Least squares solved in one go, and with a penalty.
 
-use lineal::{Balance, ExampleRow, Simple, words};
+use lineal::explain::{ExampleRow, Simple};
+use lineal::results::Balance;
+use lineal::words;
 
 use super::{Page, cell, figure, operand};
 use crate::document::Cell;

@@ -1,6 +1,7 @@
 //! Each coefficient in a sentence.
 
-use lineal::{Condition, Meaning, Per, words};
+use lineal::explain::{Condition, Meaning, Per};
+use lineal::words;
 
 use super::Page;
 use crate::document::{Block, number};

@@ -4,7 +4,8 @@ mod closed_form;
 mod meaning;
 mod steps;
 
-use lineal::{Derivation, ExampleRow, Explanation, Fit, words};
+use lineal::explain::{Derivation, ExampleRow};
+use lineal::{Explanation, Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, number, share_digits};
 use crate::summary::{add_tests, equation, validation};

@@ -1,6 +1,8 @@
 //! Descent and boosting: the first steps in full, then the way to the end.
 
-use lineal::{BoostStep, DescentMove, TraceAxis, TracePoint, words};
+use lineal::explain::BoostStep;
+use lineal::results::{DescentMove, TraceAxis, TracePoint};
+use lineal::words;
 
 use super::{Page, cell, figure};
 use crate::document::Cell;

@@ -14,7 +14,7 @@ mod scene;
 mod svg;
 mod text;
 
-use lineal::Note;
+use lineal::{Note, NoteKind};
 
 pub(crate) use axis::{Axis, Scale, round_up};
 pub(crate) use chart::{Chart, Ink, Key, Layer, Pen, Point};
@@ -80,7 +80,7 @@ impl Figure {
                 braille::Cells.shorten(&missing, 21.0)
             )
         };
-        Vec::from_iter(missing.map(|missing| Note::new("missing_glyphs", message(missing))))
+        Vec::from_iter(missing.map(|missing| Note::new(NoteKind::MissingGlyphs, message(missing))))
     }
 
     /// Plain text in braille characters, 80 columns wide.

@@ -1,6 +1,7 @@
 //! The estimates and their intervals, on a scale that lets them be compared.
 
-use lineal::{Fit, Vif, words};
+use lineal::check::Vif;
+use lineal::{Fit, words};
 
 use super::{left_out, percent};
 use crate::figure::{Axis, Chart, Ink, Layer, Pen, Scale};

@@ -1,7 +1,9 @@
 //! An exploration, as a table and as a grid of pictures.
 
+use lineal::explore::Description;
+use lineal::message::option::TARGET;
 use lineal::source::Kind;
-use lineal::{Description, Error, Executor, Exploration, Result, words};
+use lineal::{Error, Executor, Exploration, Result, words};
 
 use super::MOST_PANELS;
 use super::cloud::{axes, scatter, trend};
@@ -98,7 +100,7 @@ pub fn plot_exploration<'a>(found: &Exploration, data: impl Into<Executor<'a>>) 
     let clouds = found.clouds(data, MOST_PANELS)?;
     if clouds.is_empty() {
         let error = Error::usage(format!("no column can be drawn against `{}`", found.target.name));
-        return Err(error.help("name a column of numbers with --target"));
+        return Err(error.help(format!("name a column of numbers with {TARGET}")));
     }
     let mut charts = Vec::new();
     for (column, cloud) in &clouds {

@@ -6,6 +6,7 @@ mod explore;
 mod rows;
 mod steps;
 
+use lineal::message::option::{KIND, TERM};
 use lineal::picture::{Picture, Wanted};
 use lineal::{Error, Executor, Fit, Result, words};
 use serde::{Deserialize, Serialize};
@@ -43,7 +44,7 @@ impl PlotOptions {
     /// Refuses options that contradict each other.
     pub fn validate(&self) -> Result<()> {
         match self.term.is_some() && self.kind != Picture::Effects {
-            true => Err(Error::usage("--term needs --kind effects")),
+            true => Err(Error::usage(format!("{TERM} needs {}", KIND.is("effects")))),
             false => Ok(()),
         }
     }

@@ -1,7 +1,8 @@
 //! The pictures that show a fit's rows.
 
+use lineal::check::Bin;
 use lineal::picture::{Cloud, Estimate, Leverage, Picture, Pictures, Relation};
-use lineal::{Bin, Fit, words};
+use lineal::{Fit, words};
 
 use super::cloud::{TREND, axes, explain_shades, label, scatter, trend};
 use super::percent;

@@ -1,7 +1,8 @@
 //! The way to the estimates: by step of descent or boosting, or by penalty.
 
 use lineal::picture::{Relation, Surface};
-use lineal::{Fit, Method, Trace, TraceAxis, words};
+use lineal::results::{Trace, TraceAxis};
+use lineal::{Fit, Method, words};
 
 use super::cloud::{axes, scatter};
 use super::left_out;

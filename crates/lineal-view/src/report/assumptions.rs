@@ -1,7 +1,9 @@
 //! Each verdict, beside the picture that bears on it.
 
+use lineal::check::{Assumption, Premise};
+use lineal::message::Message;
 use lineal::picture::{Picture, Pictures};
-use lineal::{Assumption, Check, Fit, Premise, Verdict};
+use lineal::{Check, Fit, Verdict};
 
 use super::page::Page;
 use crate::check::{influential, pasteable};
@@ -33,7 +35,7 @@ fn picture(
     fit: &Fit,
     check: &Check,
     pictures: &Pictures,
-) -> Result<Chart, &'static str> {
+) -> Result<Chart, Message> {
     let kind = match premise {
         Premise::FunctionalForm if check.binned_residuals.len() > 1 => {
             return Ok(plot::binned(&check.binned_residuals));
@@ -41,17 +43,17 @@ fn picture(
         Premise::FunctionalForm => Picture::Residuals,
         Premise::ZeroMean => Picture::Histogram,
         Premise::Exogeneity => {
-            return Err("residuals look the same whether or not this holds");
+            return Err("residuals look the same whether or not this holds".into());
         }
         Premise::Independence => Picture::Order,
         Premise::ConstantVariance => Picture::Scale,
         Premise::NoCollinearity => {
-            return plot::inflation(&check.vif).ok_or("there are no terms to compare");
+            return plot::inflation(&check.vif).ok_or("there are no terms to compare".into());
         }
         Premise::Normality => Picture::Qq,
     };
     plot::diagnostic(kind, pictures)
-        .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order"))
+        .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order".into()))
 }
 
 fn verdict(page: &mut Page, number: usize, assumption: &Assumption) {
@@ -65,7 +67,7 @@ fn verdict(page: &mut Page, number: usize, assumption: &Assumption) {
     page.markup(&format!(
         "<h3>{number}. {title} <span class=\"verdict {class}\">{sign}{label}</span></h3>\n"
     ));
-    page.paragraph(&assumption.message);
+    page.paragraph(&*assumption.message);
     if let Some(remedy) = &assumption.remedy {
         page.paragraph(if remedy.starts_with("--") { "Try adding:" } else { "Try this formula:" });
         page.block(&Block::Code(vec![pasteable(remedy)]));

@@ -1,6 +1,8 @@
 //! What was found, in plain words.
 
-use lineal::{Assumption, Check, Coefficient, Fit, Meaning, Per, Premise, Verdict, words};
+use lineal::check::{Assumption, Premise};
+use lineal::explain::{Meaning, Per};
+use lineal::{Check, Coefficient, Fit, NoteKind, Verdict, words};
 
 use crate::document::{Block, Document, number, percent, share_digits};
 use crate::explain::sentence;
@@ -31,7 +33,7 @@ pub(super) fn finding(
     let sentences: Vec<_> = told.map(|&term| with_interval(fit, term, &meanings)).collect();
 
     let mut document = Document::default();
-    let has_aliases = fit.notes.iter().any(|note| note.kind == "aliased");
+    let has_aliases = fit.notes.iter().any(|note| note.kind == NoteKind::Aliased);
     if has_aliases && !sentences.is_empty() {
         document.paragraph("The strongest links. Some terms cannot be told apart from others, and a link may include their effects:");
     } else if slopes().count() > 1 && !sentences.is_empty() {

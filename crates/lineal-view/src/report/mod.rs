@@ -7,7 +7,7 @@ mod page;
 use std::path::Path;
 
 use lineal::picture::{Picture, Pictures, Wanted};
-use lineal::{Check, Error, ErrorKind, Executor, Fit, Fits, Method, Result, words};
+use lineal::{Check, Error, ErrorKind, Executor, Fit, Fits, Result, words};
 
 use crate::document::html::escape;
 use crate::document::{Block, Document};
@@ -63,7 +63,7 @@ pub fn check_report_path(path: &Path) -> Result<()> {
 fn optional<T>(part: Result<T>) -> Result<Result<T, String>> {
     match part {
         Err(error) if matches!(error.kind, ErrorKind::Model | ErrorKind::Usage) => {
-            Ok(Err(error.problem.clone()))
+            Ok(Err(error.problem.to_string()))
         }
         other => other.map(Ok),
     }
@@ -140,14 +140,13 @@ impl<'a> Analysis<'a> {
 
     fn steps(&self, page: &mut Page) -> Result<()> {
         let (fit, Some(trace)) = (self.fit, self.fit.trace()) else { return Ok(()) };
-        let is_descent = fit.options().method == Method::Descent;
         page.section(if fit.penalty.is_some() { "The penalty's path" } else { "Step by step" });
         let mut relations = self.pictures.fit.iter().chain(&self.pictures.effects);
         let stepped = relations.find(|relation| !relation.steps.is_empty());
         if let (Some(relation), None) = (stepped, Picture::Surface.why_not(fit)) {
             page.paragraph("Descent starts from a random line and goes downhill on the loss. Move the slider to follow it.");
             page.slider(trace, &plot::with_steps(fit, relation, &fit.surface(self.data)?));
-        } else if is_descent {
+        } else if trace.is_descent() {
             page.paragraph("There is no slider, which needs an intercept and a predictor to draw the line against.");
         }
         let path = Picture::Path.why_not(fit).is_none().then(|| plot::path(trace, &self.scales));

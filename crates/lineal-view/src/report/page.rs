@@ -1,6 +1,7 @@
 //! The page round the content. All text reaches it through `escape`, and none reaches its script.
 
-use lineal::{Trace, words};
+use lineal::results::Trace;
+use lineal::words;
 
 use super::WIDTH;
 use crate::document::html::{block, escape, prose};
@@ -63,7 +64,7 @@ impl Page {
 
     /// Charts with a layer for each point of a trace, and the slider that picks one.
     pub fn slider(&mut self, trace: &Trace, charts: &[Chart]) {
-        let caption = |(index, point): (usize, &lineal::TracePoint)| {
+        let caption = |(index, point): (usize, &lineal::results::TracePoint)| {
             let (step, mse) = (words::count(point.at as u64), words::number(point.mse, 6));
             format!("<span data-step=\"{index}\">Step {step}: mean squared error {mse}</span>")
         };

@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, Input, Names};
+use crate::base::option::PERCENT;
+use crate::base::{Error, Result};
 use crate::source::dates::seconds_label;
 use crate::source::{
     Column, Dictionary, Field, Form, Kind, Labels, MISSING, Missing, Percent, Place, Source, Unit,
 };
-use crate::{Error, Result};
 
 /// What turns one input of new rows into the values that the fit would have been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -167,10 +168,14 @@ impl Input {
         match (units, units.map(whole)) {
             _ if units[0] == units[1] || *units[1] == Unit::Unknown => Ok([1.0; 2]),
             (_, [Some(found), Some(fitted)]) if has_percent => Ok([found, fitted]),
-            ([Unit::Bare, Unit::Percent] | [Unit::Percent, Unit::Bare], _) => Err(differs().help(
-                "write both alike, or pass --percent points if a bare 5 means 5%, \
-                 and --percent fraction if 0.05 does",
-            )),
+            ([Unit::Bare, Unit::Percent] | [Unit::Percent, Unit::Bare], _) => {
+                Err(differs().help(format!(
+                    "write both alike, or pass {} if a bare 5 means 5%, \
+                 and {} if 0.05 does",
+                    PERCENT.is("points"),
+                    PERCENT.is("fraction")
+                )))
+            }
             ([Unit::Bare, _] | [_, Unit::Bare], _) => Ok([1.0; 2]),
             _ => Err(differs().help(format!("give it as {}", name(units[1])))),
         }

@@ -1,27 +1,50 @@
 //! Binds a formula's terms, and the columns that options name, to a source.
 
 use super::values::{Binder, Value};
-use super::{Coding, Design, Expr, Part, Response, Role, Term};
-use crate::formula::{self, Formula, Node, Operator, Terms};
+use super::{Coding, Design, Expr, Names, Part, Response, Role, Term};
+use crate::base::Result;
+use crate::formula;
+use crate::formula::{Formula, Node, Operator, Terms};
 use crate::source::Source;
-use crate::{Options, Result};
+
+/// The jobs that columns have apart from the formula.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Roles<'a> {
+    pub condition: Option<&'a str>,
+    pub weights: Option<&'a str>,
+    pub by: Option<&'a str>,
+    pub time: Option<&'a str>,
+    pub folds: Option<&'a str>,
+    pub clusters: &'a [String],
+    /// Whether the response may be two labels.
+    pub is_binary: bool,
+}
+
+impl Roles<'_> {
+    /// The columns that they take.
+    pub fn columns(&self, names: &Names<'_>) -> Vec<usize> {
+        let single = [self.weights, self.by, self.time, self.folds].into_iter().flatten();
+        let all = single.chain(self.clusters.iter().map(String::as_str));
+        all.flat_map(|name| names.parts(name)).filter_map(|name| names.find(name).ok()).collect()
+    }
+}
 
 impl Design {
-    pub fn bind(formula: &Formula, source: &dyn Source, options: &Options) -> Result<Self> {
-        let condition = options.r#where.as_deref().map(Formula::of_condition).transpose()?;
-        let mut binder = Binder::new(formula, source);
-        let mut predictors = binder.expand(&formula.predictors, options)?;
-        let groups = binder.groups(&predictors, options)?;
+    pub fn bind(formula: &Formula, source: &dyn Source, roles: Roles<'_>) -> Result<Self> {
+        let condition = roles.condition.map(Formula::of_condition).transpose()?;
+        let mut binder = Binder::new(formula, source, roles);
+        let mut predictors = binder.expand(&formula.predictors)?;
+        let groups = binder.groups(&predictors)?;
         // Absorbed effects hold the intercept, whatever the formula says of it.
         binder.design.intercept = predictors.intercept && !binder.design.absorbs();
         predictors.intercept |= binder.design.absorbs();
         binder.terms(&predictors, Role::Predictor)?;
         let instrumented = formula.instrumented.as_ref();
         if let Some((endogenous, _)) = instrumented {
-            binder.plain_terms(endogenous, Role::Endogenous, options)?;
+            binder.plain_terms(endogenous, Role::Endogenous)?;
         }
         for (node, factors) in predictors.random.iter().zip(&groups) {
-            binder.random_term(node, factors, options)?;
+            binder.random_term(node, factors)?;
         }
         let offset = binder.offset(std::mem::take(&mut predictors.offsets))?;
         let frame = &binder.design.frame;
@@ -29,12 +52,12 @@ impl Design {
             [frame.inputs.len(), frame.numbers.len(), frame.factors.len()];
 
         if let Some((_, instruments)) = instrumented {
-            binder.plain_terms(instruments, Role::Instrument, options)?;
+            binder.plain_terms(instruments, Role::Instrument)?;
         }
         for node in &formula.responses {
-            binder.response(node, offset.as_ref(), options)?;
+            binder.response(node, offset.as_ref())?;
         }
-        binder.option_columns(options)?;
+        binder.option_columns()?;
         if let Some(condition) = &condition {
             binder.condition(condition)?;
         }
@@ -43,14 +66,12 @@ impl Design {
 }
 
 impl Binder<'_> {
-    pub fn expand(&self, side: &Node, options: &Options) -> Result<Terms> {
-        formula::expand(self.formula, side, &|| self.other_columns(options), &|node| {
-            self.column(node)
-        })
+    pub fn expand(&self, side: &Node) -> Result<Terms> {
+        formula::expand(self.formula, side, &|| self.other_columns(), &|node| self.column(node))
     }
 
     /// What `.` stands for: the columns that have no other job.
-    fn other_columns(&self, options: &Options) -> Vec<String> {
+    fn other_columns(&self) -> Vec<String> {
         let formula = self.formula;
         let instrumented = formula
             .instrumented
@@ -59,7 +80,7 @@ impl Binder<'_> {
         let nodes = formula.responses.iter().chain(&formula.absorbed).chain(instrumented);
         let names = nodes.flat_map(Node::names);
         let names = names.chain(super::groups::group_names(&formula.predictors));
-        let mut taken = self.names.taken_by(options);
+        let mut taken = self.roles.columns(&self.names);
         taken.extend(names.filter_map(|name| self.names.find(name).ok()));
         // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
         let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
@@ -70,13 +91,13 @@ impl Binder<'_> {
             .collect()
     }
 
-    fn plain_terms(&mut self, side: &Node, role: Role, options: &Options) -> Result<()> {
-        self.terms(&self.expand_plain(side, options)?, role)
+    fn plain_terms(&mut self, side: &Node, role: Role) -> Result<()> {
+        self.terms(&self.expand_plain(side)?, role)
     }
 
     /// The terms of a side that has no intercept or offset of its own.
-    pub fn expand_plain(&self, side: &Node, options: &Options) -> Result<Terms> {
-        let terms = self.expand(side, options)?;
+    pub fn expand_plain(&self, side: &Node) -> Result<Terms> {
+        let terms = self.expand(side)?;
         if !terms.intercept
             || terms.terms.is_empty()
             || !terms.offsets.is_empty()
@@ -154,9 +175,9 @@ impl Binder<'_> {
         Ok(Some(sum))
     }
 
-    fn response(&mut self, node: &Node, offset: Option<&Expr>, options: &Options) -> Result<()> {
+    fn response(&mut self, node: &Node, offset: Option<&Expr>) -> Result<()> {
         let name = self.name_of(node);
-        let labels = self.outcome(node, options)?;
+        let labels = self.outcome(node)?;
         let is_labels = labels.is_some();
         let expr = labels.map_or_else(|| self.number(node), Ok)?;
         if expr.inputs().is_empty() {
@@ -177,17 +198,15 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn option_columns(&mut self, options: &Options) -> Result<()> {
-        self.design.frame.weights =
-            options.weights.as_deref().map(|name| self.named_number(name)).transpose()?;
-        self.design.time =
-            options.time.as_deref().map(|name| self.named_number(name)).transpose()?;
-        self.design.folds =
-            options.folds.as_deref().map(|name| self.named_factor(name)).transpose()?;
+    fn option_columns(&mut self) -> Result<()> {
+        let Roles { weights, by, time, folds, clusters, .. } = self.roles;
+        self.design.frame.weights = weights.map(|name| self.named_number(name)).transpose()?;
+        self.design.time = time.map(|name| self.named_number(name)).transpose()?;
+        self.design.folds = folds.map(|name| self.named_factor(name)).transpose()?;
         // The groups are no part of the design, but new rows must name them alike.
-        options.by.iter().try_for_each(|by| self.field(self.names.find(by)?).map(drop))?;
+        by.iter().try_for_each(|by| self.field(self.names.find(by)?).map(drop))?;
         self.design.clusters =
-            options.cluster.iter().map(|name| self.named_factor(name)).collect::<Result<_>>()?;
+            clusters.iter().map(|name| self.named_factor(name)).collect::<Result<_>>()?;
         Ok(())
     }
 }

@@ -7,9 +7,9 @@ use super::coder::Coder;
 use super::expr::Expr;
 use super::frame::Frame;
 use super::tally::Tally;
-use crate::numeric::{BLOCK_ROWS, all_finite};
+use crate::base::numeric::{BLOCK_ROWS, all_finite};
+use crate::base::{Error, Result, words};
 use crate::source::{Batch, Column, Labels, Levels, MISSING, RowId, Source};
-use crate::{Error, Result, words};
 
 /// Up to [`BLOCK_ROWS`] rows, and at least one. Every value is finite.
 pub(crate) struct Block<'a> {
@@ -28,6 +28,10 @@ pub(crate) struct Block<'a> {
 }
 
 impl Block<'_> {
+    pub fn weights_or_ones(&self) -> &[f64] {
+        self.weights.unwrap_or(&[1.0; BLOCK_ROWS][..self.len()])
+    }
+
     pub fn len(&self) -> usize {
         self.kept.len()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::frame::{Factor, Frame, Label};
 use super::tally::Unseen;
-use crate::numeric::{BLOCK_ROWS, Pairs};
+use crate::base::numeric::{BLOCK_ROWS, Pairs};
 use crate::source::{Column, Dictionary, Kind, Levels, MISSING};
 
 const NOT_LOOKED_UP: u32 = MISSING - 1;

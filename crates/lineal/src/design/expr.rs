@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Transform;
+use crate::base::numeric::{BLOCK_ROWS, Double, vectorized};
 use crate::formula::Operator;
-use crate::numeric::{BLOCK_ROWS, Double, vectorized};
 use crate::source::{Column, MISSING};
 
 /// A number for each row. Positions refer to a frame's inputs and learned constants.
@@ -46,36 +47,7 @@ pub(crate) enum Function {
     Single,
 }
 
-/// Polynomials in `u = (x - center) / scale`, learned from the fitted rows. With no recurrence
-/// there is only `u` itself, which is what `center` and `scale` need.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Polynomials {
-    pub center: f64,
-    pub scale: f64,
-    /// The polynomial of degree 0.
-    pub constant: f64,
-    /// For each degree `k` from 0, `(a, b)` in `p[k+1] = ((u - a) p[k] - b[k-1] p[k-1]) / b`.
-    pub recurrence: Vec<(f64, f64)>,
-}
-
-impl Polynomials {
-    pub const IDENTITY: Self =
-        Self { center: 0.0, scale: 1.0, constant: 1.0, recurrence: Vec::new() };
-
-    fn at(&self, x: f64, degree: usize) -> f64 {
-        let u = (x - self.center) / self.scale;
-        if self.recurrence.is_empty() {
-            return u;
-        }
-        let (mut current, mut carried) = (self.constant, 0.0);
-        for &(a, b) in self.recurrence.iter().take(degree) {
-            (current, carried) = (((u - a) * current - carried) / b, b * current);
-        }
-        current
-    }
-}
-
-fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
+pub(super) fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
     vectorized(
         #[inline(always)]
         || {
@@ -114,7 +86,7 @@ impl Expr {
     }
 
     /// Fills `out`, which is as long as the inputs and no longer than a block.
-    pub fn evaluate(&self, inputs: &[Column<'_>], learned: &[Polynomials], out: &mut [f64]) {
+    pub fn evaluate(&self, inputs: &[Column<'_>], learned: &[Transform], out: &mut [f64]) {
         match self {
             Self::Constant(value) => out.fill(*value),
             Self::Input(input) | Self::Is(input, _) => match (self, inputs[*input]) {
@@ -170,7 +142,7 @@ impl Expr {
             }
             Self::Learned { of, family, degree } => {
                 of.evaluate(inputs, learned, out);
-                map(out, |x| learned[*family].at(x, *degree));
+                learned[*family].apply(*degree, out);
             }
             Self::Sum(items) if let [(false, of), (true, Self::Constant(less))] = &items[..] => {
                 of.evaluate(inputs, learned, out);
@@ -208,6 +180,12 @@ impl Expr {
             Self::Sum(items) => items.iter().map(|(_, item)| item).collect(),
             Self::Binary(_, left, right) => vec![left, right],
         }
+    }
+
+    /// How deeply transforms that learn from the rows are nested in it.
+    pub fn learned_depth(&self) -> usize {
+        let inner = self.children().into_iter().map(Self::learned_depth).max();
+        usize::from(matches!(self, Self::Learned { .. })) + inner.unwrap_or(0)
     }
 
     /// The inputs that it reads.

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::alike::Conversion;
-use super::expr::{Expr, Polynomials};
 use super::groups::Within;
+use super::{Expr, Transform};
+use crate::base::{Error, Result, words};
 use crate::source::{Dictionary, Field, Form, Levels, Place, Request, Source};
-use crate::{Error, Options, Result, words};
 
 /// The position in every frame's numbers of the constant 1.
 pub(crate) const ONE: usize = 0;
@@ -20,7 +20,7 @@ pub(crate) struct Frame {
     pub inputs: Vec<Input>,
     pub numbers: Vec<Number>,
     pub factors: Vec<Factor>,
-    pub learned: Vec<Polynomials>,
+    pub learned: Vec<Transform>,
     /// The number that weights the rows. Rows of weight zero are dropped.
     pub weights: Option<usize>,
     /// Drop and count the rows with an undefined value or an unseen level, as suits new data.
@@ -201,12 +201,6 @@ pub(crate) struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn new(source: &'a dyn Source) -> Self {
         Self { source, exact: source.columns().iter().map(String::as_str).zip(0..).collect() }
-    }
-
-    /// The columns that the options give a job to.
-    pub fn taken_by(&self, options: &Options) -> Vec<usize> {
-        let parts = options.columns().flat_map(|name| self.parts(name));
-        parts.filter_map(|name| self.find(name).ok()).collect()
     }
 
     /// An option's column, or if there is none of that name, the two or more of `a:b`.

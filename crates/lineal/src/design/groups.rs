@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{Binder, Value};
 use super::{Block, Design, Label, Role};
+use crate::base::Result;
+use crate::base::numeric::BLOCK_ROWS;
 use crate::formula::{Node, Operator, Syntax, Terms};
-use crate::numeric::BLOCK_ROWS;
-use crate::{Options, Result};
 
 /// The most factors with effects. Every two of them have a table of the pairs that occur.
 const MAX_GROUPINGS: usize = 64;
@@ -22,18 +22,25 @@ pub(crate) struct Absorbed {
     pub parameters: u64,
     /// How many of those belong to factors that are nested in a cluster.
     pub nested: u64,
-    /// By factor and level, what a row of unit weight adds to its leverage.
+    /// By factor and level, what a row of unit weight adds to its leverage. That is exact for one
+    /// factor, and for several that are balanced. Otherwise it is a guide.
     pub leverages: Arc<Vec<Vec<f64>>>,
     /// By column, its mean and its length about that, before the effects were taken from it.
     pub before: Vec<(f64, f64)>,
 }
 
 impl Absorbed {
-    /// Exact for one factor, and for several that are balanced. Otherwise it is a guide.
-    pub fn add_leverage(&self, block: &Block<'_>, leverages: &mut [f64]) {
-        for (&factor, by_level) in self.factors.iter().zip(&*self.leverages) {
-            for (leverage, &code) in leverages.iter_mut().zip(block.factors[factor]) {
-                *leverage += by_level[code as usize];
+    /// Adds to each row's total the values that its levels have in `tables`, passed through `each`.
+    pub fn add(
+        &self,
+        tables: &[Vec<f64>],
+        block: &Block<'_>,
+        to: &mut [f64],
+        each: impl Fn(f64) -> f64,
+    ) {
+        for (table, &factor) in tables.iter().zip(&self.factors) {
+            for (total, &code) in to.iter_mut().zip(block.factors[factor]) {
+                *total += each(table[code as usize]);
             }
         }
     }
@@ -107,11 +114,6 @@ impl Design {
         self.absorbs() || !self.random.is_empty()
     }
 
-    /// Whether rows' leverages can be known without inverting the effects' equations.
-    pub fn has_exact_leverage(&self) -> bool {
-        self.absorbed.factors.len() < 2 && self.random.is_empty()
-    }
-
     /// The columns whose coefficients a random term lets vary.
     pub fn random_columns(&self, term: &RandomTerm) -> impl Iterator<Item = usize> {
         let slopes = self.terms[term.slopes.clone()].iter().flat_map(|term| term.columns.clone());
@@ -159,29 +161,18 @@ fn sides(random: &Node) -> (Operator, &Node, &Node) {
 impl Binder<'_> {
     /// Binds the absorbed factors, and returns the factors of each random term. They come before
     /// all others, so that a row dropped for its group adds no level to another factor.
-    pub fn groups(&mut self, predictors: &Terms, options: &Options) -> Result<Vec<Vec<usize>>> {
-        let formula = self.formula;
-        if let Some(random) = predictors.random.first() {
-            let others = [
-                (formula.absorbed.is_some(), "absorbed effects"),
-                (formula.instrumented.is_some(), "instruments"),
-            ];
-            if let Some((_, other)) = others.iter().find(|(is_there, _)| *is_there) {
-                let problem = format!("random effects do not combine with {other}");
-                return Err(formula.error(&random.span, problem));
-            }
+    pub fn groups(&mut self, predictors: &Terms) -> Result<Vec<Vec<usize>>> {
+        if let Some(absorbed) = &self.formula.absorbed {
+            self.design.absorbed.factors = self.groupings(absorbed)?;
         }
-        if let Some(absorbed) = &formula.absorbed {
-            self.design.absorbed.factors = self.groupings(absorbed, options)?;
-        }
-        let random = predictors.random.iter().map(|node| self.groupings(sides(node).2, options));
+        let random = predictors.random.iter().map(|node| self.groupings(sides(node).2));
         let random = random.collect::<Result<_>>()?;
         self.design.frame.factors.iter_mut().for_each(|factor| factor.is_group = true);
         Ok(random)
     }
 
-    fn groupings(&mut self, side: &Node, options: &Options) -> Result<Vec<usize>> {
-        let terms = self.expand_plain(side, options)?;
+    fn groupings(&mut self, side: &Node) -> Result<Vec<usize>> {
+        let terms = self.expand_plain(side)?;
         let mut factors = Vec::new();
         for term in &terms.terms {
             let mut parts = Vec::new();
@@ -211,9 +202,9 @@ impl Binder<'_> {
     }
 
     /// Binds what varies in a random term.
-    pub fn random_term(&mut self, node: &Node, factors: &[usize], options: &Options) -> Result<()> {
+    pub fn random_term(&mut self, node: &Node, factors: &[usize]) -> Result<()> {
         let (bar, varying, _) = sides(node);
-        let terms = self.expand(varying, options)?;
+        let terms = self.expand(varying)?;
         let is_empty = !terms.intercept && terms.terms.is_empty();
         if is_empty || !terms.offsets.is_empty() || !terms.random.is_empty() {
             let error = self.formula.error(&varying.span, "expected what varies by group here");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::expr::{Expr, Function, Polynomials};
+use super::{Expr, Function, Transform};
 use crate::formula::Operator;
 
 /// Undoes a one-to-one transform of one column.
@@ -32,7 +32,7 @@ impl Inverse {
         Self::of(&design.frame.numbers[design.responses[0].number].expr, &design.frame.learned)
     }
 
-    fn of(mut expr: &Expr, learned: &[Polynomials]) -> Option<Self> {
+    fn of(mut expr: &Expr, learned: &[Transform]) -> Option<Self> {
         let mut steps = Vec::new();
         let affine = |times, plus| Step::Affine { times, plus };
         loop {
@@ -52,7 +52,7 @@ impl Inverse {
                 Expr::Apply(Function::Exp, _) => steps.push(Step::Log),
                 Expr::Apply(Function::Sqrt, _) => steps.push(Step::Power(2.0)),
                 Expr::Learned { family, .. } => {
-                    steps.push(affine(learned[*family].scale, learned[*family].center))
+                    steps.push(learned[*family].inverse().map(|(times, plus)| affine(times, plus))?)
                 }
                 Expr::Sum(items) => {
                     let (mut times, mut added) = (1.0, 0.0);

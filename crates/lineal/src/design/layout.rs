@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::bind::times;
-use super::{Coding, Column, Design, Expr, Frame, Label, Strand, Term};
+use super::{Coding, Column, Design, Expr, FactorColumns, Frame, Label, Term};
+use crate::base::{Error, Result, words};
 use crate::formula::Operator;
 use crate::source::dates::canonical_label;
 use crate::source::{Levels, MISSING};
-use crate::{Error, Result, words};
 
 /// The most columns in a design.
 pub(crate) const MAX_COLUMNS: usize = 20_000;
@@ -27,6 +27,7 @@ pub(crate) fn too_many_levels(name: &str) -> Error {
 #[derive(Clone, Default)]
 struct Cell<'a> {
     name: String,
+    joints: Vec<usize>,
     /// Its position among the term's numbers.
     number: usize,
     levels: Vec<&'a str>,
@@ -110,7 +111,7 @@ impl Design {
         let parts = parts.flat_map(|term| &term.parts).filter_map(|part| part.coding.factor());
         let large = parts.max_by_key(|&factor| frame.levels(factor).len());
         let large = large.filter(|&factor| frame.levels(factor).len() >= LARGE_FACTOR);
-        let (mut columns, mut strands) = (Vec::new(), Vec::new());
+        let (mut columns, mut factor_columns) = (Vec::new(), Vec::new());
         for (index, term) in self.terms.iter_mut().enumerate() {
             let width = term
                 .parts
@@ -119,10 +120,10 @@ impl Design {
                 .fold(1, usize::saturating_mul);
             check_size(width.saturating_add(columns.len()), 0)?;
             term.columns = columns.len()..columns.len() + width;
-            let first_strand = strands.len();
+            let first_set = factor_columns.len();
             if let Some(factor) = term.factor {
                 let unused = vec![MISSING; frame.levels(factor).len()];
-                strands.extend(term.numbers.iter().map(|&number| Strand {
+                factor_columns.extend(term.numbers.iter().map(|&number| FactorColumns {
                     factor,
                     number,
                     columns: unused.clone(),
@@ -136,13 +137,14 @@ impl Design {
                     }
                 });
                 if let Some(level) = level {
-                    strands[first_strand + cell.number].columns[level as usize] =
+                    factor_columns[first_set + cell.number].columns[level as usize] =
                         columns.len() as u32;
                 }
                 let is_dense = term.factor.is_none();
                 let number = term.numbers[if is_dense { position } else { cell.number }];
                 columns.push(Column {
                     name: cell.name,
+                    joints: cell.joints,
                     term: index,
                     number,
                     is_dense,
@@ -157,7 +159,7 @@ impl Design {
             columns.len(),
             border * (border + 1) / 2 + blocked * (border + blocked / blocks),
         )?;
-        (self.columns, self.strands) = (columns, strands);
+        (self.columns, self.factor_columns) = (columns, factor_columns);
         Ok(())
     }
 }
@@ -192,7 +194,10 @@ fn cells<'a>(frame: &'a Frame, term: &Term, large: Option<usize>) -> Vec<Cell<'a
     for part in &term.parts {
         let count = width(frame, &part.coding);
         let extend = |mut cell: Cell<'a>, index: usize| {
-            cell.name += if cell.name.is_empty() { "" } else { ":" };
+            if !cell.name.is_empty() {
+                cell.joints.push(cell.name.len());
+                cell.name += ":";
+            }
             cell.name += &part.name;
             if let Some(factor) = part.coding.factor() {
                 let level = (frame.levels(factor).len() - count + index) as u32;

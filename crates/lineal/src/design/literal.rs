@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use super::values::Binder;
 use super::{Expr, Function};
-use crate::Result;
+use crate::base::Result;
 use crate::formula::{Node, Operator, Syntax};
-use crate::source::dates::{self, Instant, Written};
-use crate::source::{Form, Kind, Unit};
+use crate::source::dates::{Instant, Written};
+use crate::source::{Form, Kind, Unit, dates};
 
 /// From here on, whole numbers share doubles.
 const CROWDED: f64 = (1_u64 << 53) as f64;

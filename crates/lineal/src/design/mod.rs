@@ -7,45 +7,48 @@ mod alike;
 mod bind;
 mod block;
 mod coder;
+mod combination;
 mod expr;
 mod frame;
 mod groups;
 mod inverse;
 mod layout;
-mod learn;
-mod line;
 mod literal;
 mod outcome;
 mod sample;
 mod saved;
 mod subset;
 mod tally;
+mod transform;
 mod values;
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use bind::Roles;
 pub(crate) use block::{Block, Evaluator};
+pub(crate) use combination::LinearCombination;
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
 pub(crate) use inverse::Inverse;
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
-pub(crate) use learn::{hold_out, learn};
-pub(crate) use line::Line;
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
 pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
+pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKind};
 
-use crate::numeric::Shift;
+use crate::base::numeric::Shift;
+use crate::formula::Formula;
 use crate::source::Field;
 
 /// The position in every design's terms and columns of the constant, in the model or not.
 pub(crate) const CONSTANT: usize = 0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A pickled running fit holds one, so the serialised names of its fields must stay.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Design {
     pub frame: Frame,
     /// The constant, then the predictors, then everything else.
@@ -53,7 +56,8 @@ pub(crate) struct Design {
     /// Empty until the first pass has found the levels.
     pub columns: Vec<Column>,
     /// The columns that have a level, gathered so that a row's code finds its column.
-    pub strands: Vec<Strand>,
+    #[serde(rename = "strands")]
+    pub factor_columns: Vec<FactorColumns>,
     pub intercept: bool,
     pub responses: Vec<Response>,
     /// The number that is the sum of the offsets.
@@ -68,8 +72,9 @@ pub(crate) struct Design {
     pub random: Vec<RandomTerm>,
     /// For each number, how it is moved before it is summed. Numbers past the end are not.
     pub shifts: Vec<Shift>,
-    /// What each of the frame's learned families is to learn.
-    lessons: Vec<learn::Lesson>,
+    /// What each of the frame's transforms has yet to learn.
+    #[serde(rename = "lessons")]
+    pub pending: Vec<PendingTransform>,
     /// The source's columns that were looked at, in its order.
     schema: Vec<(String, Field)>,
     /// How many of the frame's inputs, numbers and factors prediction needs. They come first.
@@ -119,6 +124,9 @@ pub(crate) enum Coding {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub name: String,
+    /// Where in its name the colons of an interaction stand. A level may hold colons too.
+    #[serde(default)]
+    pub joints: Vec<usize>,
     pub term: usize,
     pub number: usize,
     /// Whether it is just its number, with no level.
@@ -129,7 +137,7 @@ pub(crate) struct Column {
 
 /// The columns that are one number times each level of one factor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Strand {
+pub(crate) struct FactorColumns {
     pub factor: usize,
     pub number: usize,
     /// For each level, its column or [`crate::source::MISSING`].
@@ -176,24 +184,7 @@ impl Coding {
 impl Design {
     /// A design that holds only the constant.
     pub fn new(frame: Frame) -> Self {
-        let mut design = Self {
-            frame,
-            terms: Vec::new(),
-            columns: Vec::new(),
-            strands: Vec::new(),
-            intercept: true,
-            responses: Vec::new(),
-            offset: None,
-            clusters: Vec::new(),
-            time: None,
-            folds: None,
-            absorbed: Absorbed::default(),
-            random: Vec::new(),
-            shifts: Vec::new(),
-            lessons: Vec::new(),
-            schema: Vec::new(),
-            predictor_extent: [0; 3],
-        };
+        let mut design = Self { frame, intercept: true, ..Self::default() };
         design.add_extra("(Intercept)", Expr::Constant(1.0));
         design.terms[CONSTANT].role = Role::Constant;
         design
@@ -201,13 +192,23 @@ impl Design {
 
     /// Adds a term of one column that is summed but not fitted, and returns its position.
     pub fn add_extra(&mut self, name: &str, expr: Expr) -> usize {
-        let numbers = vec![self.number_with_error(name, expr)];
+        let number = self.number_with_error(name, expr);
+        self.add_term(name, number)
+    }
+
+    /// The same for a column that a pass computes, and appends to each block's numbers.
+    pub fn add_supplied(&mut self, name: &str) -> usize {
+        self.frame.numbers.push(frame::Number { name: name.to_owned(), expr: Expr::Constant(0.0) });
+        self.add_term(name, self.frame.numbers.len() - 1)
+    }
+
+    fn add_term(&mut self, name: &str, number: usize) -> usize {
         let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1) }];
         self.terms.push(Term {
             name: name.to_owned(),
             role: Role::Extra,
             parts,
-            numbers,
+            numbers: vec![number],
             factor: None,
             columns: 0..0,
         });
@@ -284,7 +285,7 @@ impl Design {
         let is_column =
             |part: &Part| self.schema.iter().any(|(name, _)| name.eq_ignore_ascii_case(&part.name));
         let typed = |part: &Part| match is_column(part) {
-            true => crate::Formula::quote(&part.name),
+            true => Formula::quote(&part.name),
             false if part.name.ends_with(')') => part.name.clone(),
             false => format!("({})", part.name),
         };
@@ -311,6 +312,11 @@ impl Design {
         self.column_of(self.responses[0].term)
     }
 
+    /// Each row's first response, with any offset still in it.
+    pub fn responses_in<'a>(&self, block: &Block<'a>) -> &'a [f64] {
+        block.numbers[self.responses[0].number]
+    }
+
     /// The same rows and columns, as a model of just one of the responses.
     pub fn of_response(&self, response: usize) -> Self {
         Self { responses: vec![self.responses[response].clone()], ..self.clone() }
@@ -327,8 +333,8 @@ impl Design {
         design.terms.retain(|term| term.columns.end <= end);
         design.columns.truncate(end);
         design
-            .strands
-            .retain(|strand| strand.columns.iter().any(|&column| (column as usize) < end));
+            .factor_columns
+            .retain(|set| set.columns.iter().any(|&column| (column as usize) < end));
         design
     }
 

@@ -2,15 +2,15 @@
 
 use super::values::{Binder, Value};
 use super::{Design, Expr, Label, Response};
+use crate::base::Result;
 use crate::formula::{Node, Syntax};
 use crate::source::Kind;
-use crate::{Family, Options, Result};
 
 impl Binder<'_> {
     /// A binomial response, if it is text or a `factor`. Which label counts as 1 is not yet known.
-    pub fn outcome(&mut self, node: &Node, options: &Options) -> Result<Option<Expr>> {
+    pub fn outcome(&mut self, node: &Node) -> Result<Option<Expr>> {
         let is_labels = match &node.bare().syntax {
-            _ if options.family != Some(Family::Binomial) => false,
+            _ if !self.roles.is_binary => false,
             Syntax::Call(name, _) => matches!(name.as_str(), "factor" | "C"),
             Syntax::Name(_) => self.source.field(self.column(node)?)?.kind == Kind::Text,
             _ => false,

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::expr::Polynomials;
-use super::{Design, Names};
+use super::{Design, Names, Roles, Transform};
+use crate::base::{Error, Result};
+use crate::formula::Formula;
 use crate::source::{
     Field, Kind, Levels, Notation, Place, Request, RowId, Scan, Source, Unit, dates,
 };
-use crate::{Error, Formula, Options, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedDesign {
@@ -21,7 +21,7 @@ pub(crate) struct SavedDesign {
     #[serde(default)]
     notations: Vec<Notation>,
     /// For each `center`, `scale` and `poly`, in order of appearance.
-    transforms: Vec<Polynomials>,
+    transforms: Vec<Transform>,
     /// For each factor, in order of appearance; `None` for one that has no coefficients.
     levels: Vec<Option<Arc<Levels>>>,
 }
@@ -59,8 +59,8 @@ impl SavedDesign {
         }
     }
 
-    pub fn restore(self, formula: &Formula, options: &Options) -> Result<Design> {
-        let mut design = Design::bind(formula, &self, options)?;
+    pub fn restore(self, formula: &Formula, roles: Roles<'_>) -> Result<Design> {
+        let mut design = Design::bind(formula, &self, roles)?;
         let frame = &mut design.frame;
         if self.transforms.len() != frame.learned.len() || self.levels.len() != frame.factors.len()
         {
@@ -79,7 +79,7 @@ impl SavedDesign {
         if needed.chain(absorbed).any(|factor| design.frame.factors[factor].levels.is_none()) {
             return Err(mismatch());
         }
-        design.lessons.clear();
+        design.pending.clear();
         design.lay_out()?;
         Ok(design)
     }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::values::Binder;
 use super::{Expr, Frame, Tally, starts};
-use crate::numeric::{BLOCK_ROWS, Shuffle};
+use crate::base::Result;
+use crate::base::numeric::{BLOCK_ROWS, Shuffle};
+use crate::formula::Formula;
 use crate::source::{Column, RowId};
-use crate::{Formula, Result};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Subset {
@@ -96,7 +97,7 @@ impl<'a> Binder<'a> {
             let error = condition.error(&node.span, "expected a condition on the columns");
             return Err(error.help("compare them, as in 'age > 25 & side == \"east\"'"));
         }
-        if super::learn::nesting(&expr) > 0 {
+        if expr.learned_depth() > 0 {
             return Err(condition.error(&node.span, "a condition cannot use center() or scale()"));
         }
         self.design.frame.confine(expr, before);

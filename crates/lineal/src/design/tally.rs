@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
+use crate::base::words;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -103,7 +104,7 @@ impl Tally {
 
     /// ``3 in `a` and 1 in `b` ``
     pub fn gaps_in_words(&self, frame: &Frame) -> String {
-        let each = |(name, missing)| format!("{} in `{name}`", crate::words::count(missing));
-        crate::words::list(self.gaps(frame).into_iter().map(each))
+        let each = |(name, missing)| format!("{} in `{name}`", words::count(missing));
+        words::list(self.gaps(frame).into_iter().map(each))
     }
 }

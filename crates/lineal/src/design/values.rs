@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::expr::Polynomials;
 use super::frame::Names;
-use super::learn::{Goal, Lesson};
-use super::{Design, Expr, Frame, Function, Label};
+use super::{
+    Design, Expr, Frame, Function, Label, PendingTransform, Polynomials, Roles, Transform,
+    TransformKind,
+};
+use crate::base::{Error, Result, words};
 use crate::formula::{Argument, Formula, Node, Operator, Syntax};
 use crate::source::{Dictionary, Field, Form, Kind, Place, Source};
-use crate::{Error, Result, words};
 
 /// Powers and polynomials past this degree exhaust even 30 digits.
 const MAX_DEGREE: f64 = 25.0;
@@ -25,15 +26,16 @@ pub(super) struct Binder<'a> {
     pub formula: &'a Formula,
     pub source: &'a dyn Source,
     pub names: Names<'a>,
+    pub roles: Roles<'a>,
     pub design: Design,
     /// Every column named so far, with its field once that has been needed.
     mentioned: RefCell<BTreeMap<usize, Option<Field>>>,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(formula: &'a Formula, source: &'a dyn Source) -> Self {
-        let design = Design::new(Frame::default());
-        Self { formula, source, names: Names::new(source), design, mentioned: RefCell::default() }
+    pub fn new(formula: &'a Formula, source: &'a dyn Source, roles: Roles<'a>) -> Self {
+        let (design, names) = (Design::new(Frame::default()), Names::new(source));
+        Self { formula, source, names, roles, design, mentioned: RefCell::default() }
     }
 
     pub fn finish(self) -> Design {
@@ -260,7 +262,7 @@ impl<'a> Binder<'a> {
                 let family = self.family(
                     node,
                     &of,
-                    if name == "scale" { Goal::Scale } else { Goal::Center },
+                    if name == "scale" { TransformKind::Scale } else { TransformKind::Center },
                 )?;
                 Ok(Expr::Learned { of: of.into(), family, degree: 1 })
             }
@@ -315,30 +317,25 @@ impl<'a> Binder<'a> {
                 (2..=degree as u32).map(|exponent| Expr::Power(of.clone().into(), exponent));
             return Ok(std::iter::once(of.clone()).chain(powers).collect());
         }
-        let family = self.family(node, &of, Goal::Orthogonal(degree))?;
+        let family = self.family(node, &of, TransformKind::Orthogonal(degree))?;
         Ok((1..=degree)
             .map(|degree| Expr::Learned { of: of.clone().into(), family, degree })
             .collect())
     }
 
-    /// The learned family for this lesson, which is added if it is new.
-    fn family(&mut self, node: &Node, of: &Expr, goal: Goal) -> Result<usize> {
+    /// The position of a transform that learns from the rows. It is added if it is new.
+    fn family(&mut self, node: &Node, of: &Expr, kind: TransformKind) -> Result<usize> {
         if of.inputs().is_empty() {
             return Err(self.formula.error(&node.span, "this uses no column"));
         }
-        let Design { lessons, frame, .. } = &mut self.design;
-        Ok(lessons
-            .iter()
-            .position(|lesson| lesson.of == *of && lesson.goal == goal)
-            .unwrap_or_else(|| {
-                lessons.push(Lesson {
-                    name: self.formula.typed(node).to_owned(),
-                    of: of.clone(),
-                    goal,
-                });
-                frame.learned.push(Polynomials::IDENTITY);
-                lessons.len() - 1
-            }))
+        let Design { pending, frame, .. } = &mut self.design;
+        let known = pending.iter().position(|other| other.of == *of && other.kind == kind);
+        Ok(known.unwrap_or_else(|| {
+            let name = self.formula.typed(node).to_owned();
+            pending.push(PendingTransform { name, of: of.clone(), kind });
+            frame.learned.push(Transform::Polynomials(Polynomials::IDENTITY));
+            pending.len() - 1
+        }))
     }
 
     /// A level, written as text, a number, or TRUE or FALSE.

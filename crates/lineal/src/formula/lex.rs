@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Operator;
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {

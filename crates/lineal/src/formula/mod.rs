@@ -10,7 +10,7 @@ use std::str::FromStr;
 pub(crate) use parse::{Argument, Node, Operator, Syntax, parse};
 pub(crate) use terms::{Terms, Variable, expand};
 
-use crate::{Error, Result};
+use crate::base::{Error, Message, Result};
 
 /// A parsed formula, such as `log(price) ~ area * district`.
 #[derive(Clone, Debug)]
@@ -131,7 +131,7 @@ impl Formula {
             .concat()
     }
 
-    pub(crate) fn error(&self, span: &Range<usize>, problem: impl Into<String>) -> Error {
+    pub(crate) fn error(&self, span: &Range<usize>, problem: impl Into<Message>) -> Error {
         Error::formula(&self.text, span.clone(), problem)
     }
 

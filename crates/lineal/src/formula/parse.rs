@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::lex::{Token, tokens};
-use crate::{Error, ErrorKind, Result, words};
+use crate::base::{Error, ErrorKind, Result, words};
 
 const MAX_BYTES: usize = 1 << 20;
 /// Bounds every recursion over a tree. A sum is one level, however long.

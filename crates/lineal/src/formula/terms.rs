@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Formula, Node, Operator, Syntax};
-use crate::{Error, Result, words};
+use crate::base::{Error, Result, words};
 
 const MAX_TERMS: usize = 20_000;
 

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::measure::{no_rows, safe_shifts};
-use super::{Measured, Plan, SizesPass, Sums};
-use crate::design::{Block, Design, Frame, Label, MAX_COLUMNS, ONE, Tally, too_many_levels};
-use crate::numeric::{BLOCK_ROWS, Shift, Span};
-use crate::pass::{Pass, Recode};
+use super::{Measured, MomentsPass, RowSums, SizesPass, Sums};
+use crate::base::numeric::{BLOCK_ROWS, Shift};
+use crate::base::{Error, Result, words};
+use crate::design::{Block, Design, Frame, Label, Tally};
+use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::Levels;
-use crate::{Error, Executor, Result, words};
 
 /// Rows are summed once there are this many for each group, which bounds their memory.
 const ROWS_PER_GROUP: usize = 64;
@@ -31,9 +31,9 @@ pub(crate) fn check_groups(by: &str, groups: usize, responses: usize) -> Result<
 }
 
 /// What the pass found, from which any thread can take any group's moments.
-pub(crate) struct GroupSums {
+pub(crate) struct GroupMoments {
     pass: ByGroupPass,
-    state: State,
+    state: Groups,
     queues: Queues,
     levels: Vec<Arc<Levels>>,
     design: Arc<Design>,
@@ -48,15 +48,15 @@ pub(crate) fn measure_by_group(
     executor: &Executor<'_>,
     design: &Design,
     (frame, by): (&Frame, usize),
-) -> Result<GroupSums> {
+) -> Result<GroupMoments> {
     design.check_width()?;
     let pass = ByGroupPass {
-        plan: Plan::new(design),
+        moments: MomentsPass::new(design, &[]),
         by,
         responses: design.responses.len(),
-        numbers: frame.numbers.len(),
         weights: frame.weights,
-        factor_names: frame.factors.iter().map(|factor| factor.name.clone()).collect(),
+        by_name: frame.factors[by].name.clone(),
+        factors: frame.factors.len(),
     };
     let folded = executor.run(frame, &pass)?;
     if folded.tally.used == 0 {
@@ -66,7 +66,7 @@ pub(crate) fn measure_by_group(
     let (state, levels, tally) = (folded.state, folded.levels, folded.tally);
     let queues = pass.queues(&state.waiting, levels[by].len());
     let sizes = if tally.used == tally.read {
-        let summed = |group| state.group(group).map_or(0, |group| group.sums.rows);
+        let summed = |group| state.group(group).map_or(0, |group| group.state.sums.rows);
         let rows = |group| summed(group) + queues.of(group).len() as u64;
         (levels[by].clone(), (0..levels[by].len()).map(rows).collect())
     } else {
@@ -76,10 +76,10 @@ pub(crate) fn measure_by_group(
     if !pass.has_factors() {
         design.settle(&levels)?;
     }
-    Ok(GroupSums { pass, state, queues, levels, design: design.into(), tally, sizes })
+    Ok(GroupMoments { pass, state, queues, levels, design: design.into(), tally, sizes })
 }
 
-impl GroupSums {
+impl GroupMoments {
     /// A thread's buffers, for [`Self::measure`].
     pub fn scratch(&self) -> Scratch {
         self.pass.scratch()
@@ -98,53 +98,41 @@ impl GroupSums {
             self.state.group(code as usize).cloned().unwrap_or_else(|| self.pass.empty_group());
         let rows = (&self.state.waiting[..], self.queues.of(code as usize));
         self.pass.add(&mut group, rows, &|factor| &self.levels[factor], scratch);
-        let Group { sums, spans, log_weights, levels } = group;
-        if safe_shifts(&self.design, &spans).iter().any(|shift| *shift != Shift::NONE) {
+        let Group { state, levels } = group;
+        if safe_shifts(&self.design, &state.spans).iter().any(|shift| *shift != Shift::NONE) {
             return Ok(None);
         }
         let mut design = self.design.clone();
         if self.pass.has_factors() {
             Arc::make_mut(&mut design).settle(&levels)?;
         }
-        let mut moments = self.pass.plan.moments(&sums, &design, &levels);
-        for (column, number) in design.dense_columns(usize::MAX) {
-            moments.spans[column] = Some(spans[number]);
-        }
-        let read = self.sizes.0.find(name).map_or(sums.rows, |code| self.sizes.1[code as usize]);
-        let tally = Tally { read, used: sums.rows, ..Tally::default() };
-        Ok(Some(Measured {
-            design,
-            moments,
-            spans,
-            levels,
-            tally,
-            rows_by_part: Vec::new(),
-            read_by_part: Vec::new(),
-            log_weights,
-            factored: Default::default(),
-        }))
+        let used = state.sums.rows;
+        let read = self.sizes.0.find(name).map_or(used, |code| self.sizes.1[code as usize]);
+        let tally = Tally { read, used, ..Tally::default() };
+        let folded = Folded { state, levels, tally, rows_by_part: vec![], read_by_part: vec![] };
+        Ok(Some(self.pass.moments.finish(design, folded, 1).measured))
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ByGroupPass {
-    plan: Plan,
+    moments: MomentsPass,
     by: usize,
+    by_name: String,
     responses: usize,
-    numbers: usize,
     weights: Option<usize>,
-    factor_names: Vec<String>,
+    factors: usize,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct State {
+pub(crate) struct Groups {
     /// By level, for those that have had rows summed.
     groups: Vec<Option<Box<Group>>>,
     waiting: Vec<Rows>,
     rows_waiting: usize,
 }
 
-impl State {
+impl Groups {
     fn group(&self, code: usize) -> Option<&Group> {
         self.groups.get(code)?.as_deref()
     }
@@ -152,9 +140,7 @@ impl State {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Group {
-    sums: Sums,
-    spans: Vec<Span>,
-    log_weights: f64,
+    state: RowSums,
     /// A group numbers its own levels, so that its sums are no larger than it needs.
     levels: Vec<Arc<Levels>>,
 }
@@ -189,29 +175,27 @@ type LevelsOf<'a> = dyn Fn(usize) -> &'a Levels + 'a;
 
 impl ByGroupPass {
     fn has_factors(&self) -> bool {
-        self.plan.factors().next().is_some()
+        self.moments.plan.factors().next().is_some()
     }
 
     fn empty_group(&self) -> Group {
-        let mut spans = vec![Span::default(); self.numbers];
-        spans[ONE] = Span { min: 1.0, max: 1.0 };
-        let factors = if self.has_factors() { self.factor_names.len() } else { 0 };
+        let factors = if self.has_factors() { self.factors } else { 0 };
         let levels = (0..factors).map(|_| Arc::default()).collect();
-        Group { sums: self.plan.start(), spans, log_weights: 0.0, levels }
+        Group { state: self.moments.start(), levels }
     }
 
     fn scratch(&self) -> Scratch {
         Scratch {
-            lender: self.plan.start(),
-            numbers: vec![[1.0; BLOCK_ROWS]; self.numbers],
-            codes: vec![[0; BLOCK_ROWS]; self.factor_names.len()],
+            lender: self.moments.plan.start(),
+            numbers: vec![[1.0; BLOCK_ROWS]; self.moments.numbers],
+            codes: vec![[0; BLOCK_ROWS]; self.factors],
         }
     }
 
     /// A counting sort of the waiting rows by group.
     fn queues(&self, waiting: &[Rows], groups: usize) -> Queues {
         let codes = |block: usize| {
-            let codes = waiting[block].codes[self.by..].iter().step_by(self.factor_names.len());
+            let codes = waiting[block].codes[self.by..].iter().step_by(self.factors);
             codes.map(|&code| code as usize)
         };
         let mut ends = vec![0; groups];
@@ -234,8 +218,8 @@ impl ByGroupPass {
         levels: &LevelsOf<'_>,
         scratch: &mut Scratch,
     ) {
-        let (width, factors) = (self.numbers - 1, self.factor_names.len());
-        group.sums.trade_buffers(&mut scratch.lender);
+        let (width, factors) = (self.moments.numbers - 1, self.factors);
+        group.state.sums.trade_buffers(&mut scratch.lender);
         for queue in queue.chunks(BLOCK_ROWS) {
             for (at, &(block, row)) in queue.iter().enumerate() {
                 let (block, row) = (&waiting[block as usize], row as usize);
@@ -250,19 +234,17 @@ impl ByGroupPass {
             let rows = queue.len();
             let numbers: Vec<_> = scratch.numbers.iter().map(|column| &column[..rows]).collect();
             let codes: Vec<_> = scratch.codes.iter().map(|column| &column[..rows]).collect();
-            let spans = group.spans.iter_mut().zip(&numbers).skip(1);
-            spans.for_each(|(span, values)| span.include(values));
             let weights = self.weights.map(|weights| numbers[weights]);
-            group.log_weights += weights.unwrap_or_default().iter().map(|w| w.ln()).sum::<f64>();
+            group.state.observe(&numbers, weights);
             let roots: Option<Vec<_>> = weights.map(|all| all.iter().map(|w| w.sqrt()).collect());
-            self.plan.add(&mut group.sums, &numbers, &codes, roots.as_deref());
+            self.moments.add(&mut group.state, &numbers, &codes, roots.as_deref());
         }
-        group.sums.trade_buffers(&mut scratch.lender);
+        group.state.sums.trade_buffers(&mut scratch.lender);
     }
 
-    fn sum_if_due(&self, state: &mut State, levels: &LevelsOf<'_>) -> Result<()> {
+    fn sum_if_due(&self, state: &mut Groups, levels: &LevelsOf<'_>) -> Result<()> {
         let groups = levels(self.by).len();
-        check_groups(&self.factor_names[self.by], groups, self.responses)?;
+        check_groups(&self.by_name, groups, self.responses)?;
         if state.rows_waiting < (ROWS_PER_GROUP * groups).max(4 * BLOCK_ROWS) {
             return Ok(());
         }
@@ -272,29 +254,22 @@ impl ByGroupPass {
             if !queues.of(code).is_empty() {
                 let group = group.get_or_insert_with(|| self.empty_group().into());
                 self.add(group, (&state.waiting, queues.of(code)), levels, &mut scratch);
-                self.check_levels(group)?;
+                self.moments.check_levels(|factor| group.levels[factor].len())?;
             }
         }
         (state.waiting, state.rows_waiting) = (Vec::new(), 0);
         Ok(())
     }
-
-    fn check_levels(&self, group: &Group) -> Result<()> {
-        match self.plan.factors().find(|&factor| group.levels[factor].len() > MAX_COLUMNS) {
-            Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Pass for ByGroupPass {
-    type State = State;
+    type State = Groups;
 
-    fn start(&self) -> State {
-        State::default()
+    fn start(&self) -> Groups {
+        Groups::default()
     }
 
-    fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
+    fn fold(&self, state: &mut Groups, block: &Block<'_>) -> Result<()> {
         fn by_row<T: Copy + Default>(columns: &[&[T]], rows: usize) -> Vec<T> {
             let mut values = vec![T::default(); columns.len() * rows];
             for (index, column) in columns.iter().enumerate() {
@@ -310,7 +285,7 @@ impl Pass for ByGroupPass {
         self.sum_if_due(state, &|factor| block.levels(factor))
     }
 
-    fn merge(&self, state: &mut State, later: State, recode: &Recode<'_>) -> Result<()> {
+    fn merge(&self, state: &mut Groups, later: Groups, recode: &Recode<'_>) -> Result<()> {
         for (code, more) in (0..).zip(later.groups).filter_map(|(code, more)| Some((code, more?))) {
             state.groups.resize(recode.levels(self.by).len(), None);
             let group = match &mut state.groups[recode.code(self.by, code) as usize] {
@@ -321,13 +296,10 @@ impl Pass for ByGroupPass {
                 }
             };
             let own = Recode::absorbing(&mut group.levels, &more.levels);
-            self.plan.merge(&mut group.sums, &more.sums, &own);
-            group.spans.iter_mut().zip(more.spans).for_each(|(span, more)| span.merge(more));
-            group.log_weights += more.log_weights;
-            self.check_levels(group)?;
+            self.moments.merge(&mut group.state, more.state, &own)?;
         }
         for mut rows in later.waiting {
-            for (code, factor) in rows.codes.iter_mut().zip((0..self.factor_names.len()).cycle()) {
+            for (code, factor) in rows.codes.iter_mut().zip((0..self.factors).cycle()) {
                 *code = recode.code(factor, *code);
             }
             state.waiting.push(rows);

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::Result;
 use crate::design::{Block, Frame};
-use crate::pass::{Pass, Recode};
-use crate::{Executor, Result};
+use crate::pass::{Executor, Pass, Recode};
 
 /// The names of more levels than this fill a gigabyte, so counting them would spare nothing.
 pub(crate) const MOST_COUNTED: usize = 1 << 24;

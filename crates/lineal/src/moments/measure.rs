@@ -4,14 +4,15 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::survey::{GroupPlan, GroupSums, UNCOUNTED};
-use super::{Grouping, Moments, Plan, Sums, Survey, demean};
+use super::basis::Factored;
+use super::level_sums::{GroupPlan, GroupSums};
+use super::{Basis, Grouping, LevelSums, Moments, Plan, Sums};
+use crate::base::numeric::{BLOCK_ROWS, Double, Shift, Span, finite};
+use crate::base::option::WHERE;
+use crate::base::{Error, Place, Result, words};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
-use crate::numeric::{BLOCK_ROWS, Double, Shift, Span};
-use crate::pass::{Folded, Pass, Recode};
-use crate::solve::{Basis, Factored};
-use crate::source::{Levels, Place, Source};
-use crate::{Error, Executor, Result, words};
+use crate::pass::{Executor, Folded, Pass, Recode};
+use crate::source::{Levels, Source};
 
 /// A design with its columns laid out, and what one pass found.
 #[derive(Clone, Debug)]
@@ -27,10 +28,21 @@ pub(crate) struct Measured {
     pub read_by_part: Vec<u64>,
     /// `Σ ln w`, which the likelihood needs.
     pub log_weights: f64,
-    pub(super) factored: OnceLock<Factored>,
+    factored: OnceLock<Factored>,
 }
 
 impl Measured {
+    /// Measures a design's columns as they are, whatever it absorbs.
+    pub fn new(executor: &Executor<'_>, design: Design) -> Result<Self> {
+        Ok(Summed::new(executor, design, &[])?.finish(executor.threads())?.measured)
+    }
+
+    /// The rows less the parameters, if so many columns get no coefficient.
+    pub fn df_residual(&self, aliases: usize) -> u64 {
+        let rank = (self.design.predictors().len() - aliases) as u64;
+        self.moments.n.saturating_sub(rank + self.design.absorbed.parameters)
+    }
+
     /// The predictors, which are factorised once however many ask.
     pub fn basis(&self) -> Basis<'_> {
         let factorise = || Basis::new(&self.moments, self.design.predictors()).into();
@@ -66,21 +78,9 @@ impl Measured {
     }
 }
 
-/// If the design absorbs effects, its columns are measured with those removed.
-pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measured> {
-    if design.absorbs() {
-        return Ok(demean(executor, design)?.within);
-    }
-    Summed::new(executor, design)?.finish(executor.threads())
-}
-
-/// Measures the columns as they are, and sums them by the levels of each grouping too.
-pub(super) fn measure_groups(
-    executor: &Executor<'_>,
-    design: Design,
-    groupings: &[Grouping],
-) -> Result<Survey> {
-    Summed::by_groups(executor, design, groupings)?.survey(executor.threads())
+/// From the roots of the residual and the total sums of squares.
+pub(crate) fn r_squared(residual: Double, total: Double) -> Option<f64> {
+    finite((Double::ONE - (residual / total).powi(2)).value())
 }
 
 /// A design's sums before its columns are laid out, when more rows can still be added.
@@ -88,15 +88,12 @@ pub(super) fn measure_groups(
 pub(crate) struct Summed {
     design: Design,
     pass: MomentsPass,
-    folded: Folded<State>,
+    folded: Folded<RowSums>,
 }
 
 impl Summed {
-    pub fn new(executor: &Executor<'_>, design: Design) -> Result<Self> {
-        Self::by_groups(executor, design, &[])
-    }
-
-    fn by_groups(
+    /// It is also summed by the levels of each grouping.
+    pub fn new(
         executor: &Executor<'_>,
         mut design: Design,
         groupings: &[Grouping],
@@ -105,13 +102,13 @@ impl Summed {
         let run = |design: &Design| {
             let mut pass = MomentsPass::new(design, groupings);
             let known = |factor| groupings.iter().find(|of| of.factor == factor)?.levels;
-            let checked = pass.check_levels(|factor| known(factor).unwrap_or(0));
-            let mut folded = checked.and_then(|()| executor.run(&design.frame, &pass));
-            if folded.as_ref().is_err_and(|error| error.problem == UNCOUNTED) {
+            pass.check_levels(|factor| known(factor).unwrap_or(0))?;
+            let mut folded = executor.run(&design.frame, &pass)?;
+            if folded.state.needs_count {
                 pass.groups.count(executor, &design.frame, pass.plan.width())?;
-                folded = executor.run(&design.frame, &pass);
+                folded = executor.run(&design.frame, &pass)?;
             }
-            folded.map(|folded| (pass, folded))
+            Result::<_>::Ok((pass, folded))
         };
         let (mut pass, mut folded) = run(&design)?;
         if folded.tally.used == 0 {
@@ -142,33 +139,9 @@ impl Summed {
         Ok(())
     }
 
-    pub fn finish(self, threads: usize) -> Result<Measured> {
-        Ok(self.survey(threads)?.measured)
-    }
-
-    fn survey(self, threads: usize) -> Result<Survey> {
-        let Self { mut design, pass, folded } = self;
-        let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
-        design.settle(&levels)?;
-        let State { mut sums, groups, spans, log_weights } = state;
-        let by_level = pass.plan.take_groupings(&mut sums);
-        let mut moments = pass.plan.moments(&sums, &design, &levels).on_threads(threads);
-        design
-            .dense_columns(usize::MAX)
-            .for_each(|(column, number)| moments.spans[column] = Some(spans[number]));
-        let design = design.into();
-        let measured = Measured {
-            design,
-            moments,
-            spans,
-            levels,
-            tally,
-            rows_by_part,
-            read_by_part,
-            log_weights,
-            factored: OnceLock::new(),
-        };
-        Ok(Survey::new(measured, &pass.plan, pass.groups, by_level, groups))
+    pub fn finish(mut self, threads: usize) -> Result<LevelSums> {
+        self.design.settle(&self.folded.levels)?;
+        Ok(self.pass.finish(self.design.into(), self.folded, threads))
     }
 }
 
@@ -204,7 +177,7 @@ pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Er
     } else if tally.wanted() == 0 {
         let help = match tally.unmet(&design.frame).first() {
             Some(unmet) => format!("no row has {unmet}: check the spelling and letter case"),
-            None => "loosen --where, or hold out fewer".to_owned(),
+            None => format!("loosen {WHERE}, or hold out fewer"),
         };
         Error::data(format!("none of {} is left to use", words::counted(tally.read, "row")))
             .help(help)
@@ -212,7 +185,8 @@ pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Er
         Error::data(format!("of {rows}, no complete one has a weight above zero"))
     } else {
         // How the data was read may be why a column is empty, and no result will carry its notes.
-        let notes = source.notes().into_iter().map(|note| format!("\nnote: {}", note.message));
+        let notes =
+            source.notes().into_iter().map(|note| format!("\nnote: {}", note.message.unspelled()));
         Error::data(format!(
             "of {rows}, none is complete; missing values: {}",
             tally.gaps_in_words(&design.frame)
@@ -222,76 +196,127 @@ pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Er
     error.at(Place::whole(source.name()))
 }
 
+/// Sums a design. Passes that regroup or reweight the rows keep their sums through it too.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct MomentsPass {
-    plan: Plan,
+    pub(super) plan: Plan,
     groups: GroupPlan,
-    numbers: usize,
+    pub(super) numbers: usize,
     factor_names: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct State {
-    sums: Sums,
+pub(crate) struct RowSums {
+    pub(super) sums: Sums,
     groups: GroupSums,
-    spans: Vec<Span>,
+    pub(super) spans: Vec<Span>,
     log_weights: f64,
+    /// Whether the pass stopped so that the groups could be counted first.
+    #[serde(default)]
+    needs_count: bool,
 }
 
 impl MomentsPass {
-    fn new(design: &Design, groupings: &[Grouping]) -> Self {
+    pub fn new(design: &Design, groupings: &[Grouping]) -> Self {
         let factor_names = design.frame.factors.iter().map(|factor| factor.name.clone()).collect();
         let mut plan = Plan::new(design);
         let groups = GroupPlan::new(&mut plan, design, groupings);
         Self { plan, groups, numbers: design.frame.numbers.len(), factor_names }
     }
 
-    /// Stops at an ID used as a predictor, before its sums fill memory.
-    fn check_levels(&self, levels: impl Fn(usize) -> usize) -> Result<()> {
-        self.groups.check_levels(self.plan.width(), &levels, &self.factor_names)?;
+    /// Stops at an ID used as a predictor, before its sums fill memory. Returns whether the groups
+    /// must be counted before any more are summed.
+    pub(super) fn check_levels(&self, levels: impl Fn(usize) -> usize) -> Result<bool> {
+        let needs_count =
+            self.groups.check_levels(self.plan.width(), &levels, &self.factor_names)?;
         match self.plan.factors().find(|&factor| levels(factor) > MAX_COLUMNS) {
             Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
-            None => Ok(()),
+            None => Ok(needs_count),
         }
+    }
+
+    /// Adds rows under the roots of some weights.
+    pub fn add(
+        &self,
+        to: &mut RowSums,
+        numbers: &[&[f64]],
+        codes: &[&[u32]],
+        roots: Option<&[f64]>,
+    ) {
+        self.plan.add(&mut to.sums, numbers, codes, roots);
+        self.groups.add(&mut to.groups, codes, &to.sums.panel);
+    }
+
+    /// The moments of a design whose columns are laid out.
+    pub fn finish(
+        &self,
+        design: Arc<Design>,
+        folded: Folded<RowSums>,
+        threads: usize,
+    ) -> LevelSums {
+        let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
+        let RowSums { mut sums, groups, spans, log_weights, .. } = state;
+        let by_level = self.plan.take_groupings(&mut sums);
+        let mut moments = self.plan.moments(&sums, &design, &levels).on_threads(threads);
+        for (column, number) in design.dense_columns(usize::MAX) {
+            moments.spans[column] = Some(spans[number]);
+        }
+        let measured = Measured {
+            design,
+            moments,
+            spans,
+            levels,
+            tally,
+            rows_by_part,
+            read_by_part,
+            log_weights,
+            factored: OnceLock::new(),
+        };
+        LevelSums::of_sums(measured, &self.plan, self.groups.clone(), by_level, groups)
+    }
+}
+
+impl RowSums {
+    /// Takes in the ranges of some rows, and their own weights.
+    pub(super) fn observe(&mut self, numbers: &[&[f64]], weights: Option<&[f64]>) {
+        self.spans.iter_mut().zip(numbers).skip(1).for_each(|(span, values)| span.include(values));
+        self.log_weights += weights.unwrap_or_default().iter().map(|w| w.ln()).sum::<f64>();
     }
 }
 
 impl Pass for MomentsPass {
-    type State = State;
+    type State = RowSums;
     const JOINS_PARTS: bool = true;
 
-    fn start(&self) -> State {
+    fn start(&self) -> RowSums {
+        let (sums, groups) = (self.plan.start(), self.groups.start());
         let mut spans = vec![Span::default(); self.numbers];
         spans[ONE] = Span { min: 1.0, max: 1.0 };
-        State { sums: self.plan.start(), groups: self.groups.start(), spans, log_weights: 0.0 }
+        RowSums { sums, groups, spans, log_weights: 0.0, needs_count: false }
     }
 
-    fn fold(&self, state: &mut State, block: &Block<'_>) -> Result<()> {
-        self.check_levels(|factor| block.levels(factor).len())?;
-        state
-            .spans
-            .iter_mut()
-            .zip(&block.numbers)
-            .skip(1)
-            .for_each(|(span, values)| span.include(values));
-        state.log_weights +=
-            block.weights.unwrap_or_default().iter().map(|weight| weight.ln()).sum::<f64>();
-        self.plan.add(
-            &mut state.sums,
-            &block.numbers,
-            &block.factors,
-            block.root_weights(&mut [0.0; BLOCK_ROWS]),
-        );
-        self.groups.add(&mut state.groups, block, &state.sums.panel);
+    fn fold(&self, state: &mut RowSums, block: &Block<'_>) -> Result<()> {
+        state.needs_count |= self.check_levels(|factor| block.levels(factor).len())?;
+        if !state.needs_count {
+            state.observe(&block.numbers, block.weights);
+            let roots = &mut [0.0; BLOCK_ROWS];
+            self.add(state, &block.numbers, &block.factors, block.root_weights(roots));
+        }
         Ok(())
     }
 
-    fn merge(&self, state: &mut State, later: State, recode: &Recode<'_>) -> Result<()> {
-        self.check_levels(|factor| recode.levels(factor).len())?;
-        state.spans.iter_mut().zip(later.spans).for_each(|(span, more)| span.merge(more));
-        state.log_weights += later.log_weights;
-        self.plan.merge(&mut state.sums, &later.sums, recode);
-        self.groups.merge(&mut state.groups, later.groups, recode);
+    fn merge(&self, state: &mut RowSums, later: RowSums, recode: &Recode<'_>) -> Result<()> {
+        state.needs_count |= self.check_levels(|of| recode.levels(of).len())? || later.needs_count;
+        if !state.needs_count {
+            state.spans.iter_mut().zip(later.spans).for_each(|(span, more)| span.merge(more));
+            state.log_weights += later.log_weights;
+            self.plan.merge(&mut state.sums, &later.sums, recode);
+            self.groups.merge(&mut state.groups, later.groups, recode);
+        }
         Ok(())
+    }
+
+    fn is_complete(&self, state: &RowSums) -> bool {
+        state.needs_count
     }
 }

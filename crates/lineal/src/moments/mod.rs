@@ -2,26 +2,27 @@
 //!
 //! They are all that a linear model needs from its rows, and they add.
 
+mod basis;
 mod by_group;
 mod census;
-mod folds;
+mod cholesky;
+mod level_sums;
 mod measure;
-mod mixed;
+mod null_space;
+mod root;
 mod sums;
-mod survey;
-mod within;
 
-pub(crate) use by_group::{ByGroupPass, GroupSums, Scratch, check_groups, measure_by_group};
+pub(crate) use basis::{Alias, Basis, Regression};
+pub(crate) use by_group::{ByGroupPass, GroupMoments, Scratch, check_groups, measure_by_group};
 pub(crate) use census::{MOST_COUNTED, SizesPass, has_more_levels};
-pub(crate) use folds::{Dealer, Folds, FoldsPass, measure_folds};
-pub(crate) use measure::{Measured, MomentsPass, Summed, measure};
-pub(crate) use mixed::{Arranged, Fixed, Grouped, Varying};
+pub(crate) use level_sums::{Grouping, LevelSums};
+pub(crate) use measure::{Measured, MomentsPass, RowSums, Summed, r_squared};
+pub(crate) use null_space::{NullSpaceProbe, part_along};
+pub(crate) use root::{Root, Whitening};
 pub(crate) use sums::{Plan, Sums};
-pub(crate) use survey::{Grouping, Survey, survey};
-pub(crate) use within::{Demeaned, demean};
 
-use crate::design::{CONSTANT, Design, Line};
-use crate::numeric::{Double, Doubles, Gram, Shift, Span};
+use crate::base::numeric::{Double, Doubles, Gram, Shift, Span};
+use crate::design::{CONSTANT, Column, Design, LinearCombination};
 
 /// `Σ w z[a] z[b]` for every pair of columns, where `z` is a column after its [`Shift`].
 ///
@@ -36,7 +37,7 @@ pub(crate) struct Moments {
     spans: Vec<Option<Span>>,
     is_dense: Vec<bool>,
     /// For each column that is what is left of a larger one, the size that its error is part of.
-    whole_sizes: Vec<f64>,
+    pub whole_sizes: Vec<f64>,
     /// Each column's place among the stored rows.
     places: Vec<usize>,
     /// How many of those rows belong to blocks.
@@ -70,8 +71,7 @@ impl Moments {
             };
             rows.push(Row { start, entries: Doubles::zeros(place + 1 - start) });
         }
-        let shift =
-            |column: &crate::design::Column| sums::shift_of(design, column.number, column.is_dense);
+        let shift = |column: &Column| sums::shift_of(design, column.number, column.is_dense);
         Self {
             n,
             shifts: columns.iter().map(shift).collect(),
@@ -153,6 +153,11 @@ impl Moments {
         (self.places[column] < self.blocked).then(|| self.rows[self.places[column]].start)
     }
 
+    /// How many cross-products are stored.
+    pub fn entries(&self) -> usize {
+        self.rows.iter().map(|row| row.entries.len()).sum()
+    }
+
     /// The sum of the weights: `n` if there are none.
     pub fn weight(&self) -> f64 {
         self.length(CONSTANT).powi(2)
@@ -228,23 +233,14 @@ impl Moments {
         }
     }
 
-    /// The origin for a [`Line`] that has an intercept, over the first `columns`.
+    /// The origin for a [`LinearCombination`] that has an intercept, over the first `columns`.
     pub fn center(&self, columns: usize) -> Vec<f64> {
-        (0..columns)
-            .map(
-                |column| {
-                    if column != CONSTANT && self.is_dense[column] {
-                        self.mean(column)
-                    } else {
-                        0.0
-                    }
-                },
-            )
-            .collect()
+        let is_moved = |column: usize| column != CONSTANT && self.is_dense[column];
+        (0..columns).map(|column| if is_moved(column) { self.mean(column) } else { 0.0 }).collect()
     }
 
     /// A line as weights on the shifted columns, by place, and the safe scale that they include.
-    fn weights_of(&self, line: &Line) -> (Doubles, f64) {
+    fn weights_of(&self, line: &LinearCombination) -> (Doubles, f64) {
         let columns = || (0..line.slopes.len()).filter(|&column| line.slopes[column] != 0.0);
         let moved = |column: usize| {
             Double::sum(self.shifts[column].origin, -line.origin[column]) * line.slopes[column]
@@ -263,7 +259,7 @@ impl Moments {
     }
 
     /// The moments with the values of some lines appended as further columns.
-    pub fn with_lines(&self, lines: &[Line]) -> Self {
+    pub fn with_lines(&self, lines: &[LinearCombination]) -> Self {
         let mut extended = self.clone();
         for line in lines {
             let ((weights, scale), size) = (extended.weights_of(line), extended.rows.len());
@@ -284,7 +280,7 @@ impl Moments {
     }
 
     /// The root of the weighted sum of squares of a line's values.
-    pub fn length_of(&self, line: &Line) -> Double {
+    pub fn length_of(&self, line: &LinearCombination) -> Double {
         let (weights, unit) = self.weights_of(line);
         let mut total = Double::ZERO;
         for (place, row) in
@@ -299,7 +295,7 @@ impl Moments {
     }
 
     /// The same moments, added up afresh from those of the parts of their rows.
-    fn summed_from(&self, parts: &[Self]) -> Self {
+    pub fn summed_from(&self, parts: &[Self]) -> Self {
         let mut total = self.clone();
         for (place, Row { entries, .. }) in total.rows.iter_mut().enumerate() {
             let length = entries.len();
@@ -312,7 +308,7 @@ impl Moments {
     }
 
     /// The moments of these rows without some of them.
-    fn without(&self, some: &Self) -> Self {
+    pub fn without(&self, some: &Self) -> Self {
         let mut rest =
             Self { n: self.n - some.n, spans: vec![None; self.spans.len()], ..self.clone() };
         for (row, less) in rest.rows.iter_mut().zip(&some.rows) {

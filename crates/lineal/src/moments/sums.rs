@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Grouping, Moments};
-use crate::design::{Design, Expr, Strand};
-use crate::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
+use crate::base::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
+use crate::design::{Design, Expr, FactorColumns};
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
 
@@ -286,24 +286,23 @@ impl Plan {
             }
         }
 
-        let strands: Vec<Vec<Placed>> =
-            (0..self.coded).map(|table| self.strands(table, design, found)).collect();
-        for ((table, strands), (_, multipliers)) in
-            sums.by_level.iter().zip(&strands).zip(&self.factors)
+        let factor_columns: Vec<Vec<Placed>> =
+            (0..self.coded).map(|table| self.factor_columns(table, design, found)).collect();
+        for ((table, factor_columns), (_, multipliers)) in
+            sums.by_level.iter().zip(&factor_columns).zip(&self.factors)
         {
             let stride = multipliers.len() * self.width();
-            for (code, strand) in (0..table.len() / stride)
-                .flat_map(|code| strands.iter().map(move |strand| (code, strand)))
+            for (code, set) in (0..table.len() / stride)
+                .flat_map(|code| factor_columns.iter().map(move |set| (code, set)))
             {
-                let Some(a) = strand.columns[code] else { continue };
-                let sum = |slot: usize| {
-                    table.get(code * stride + strand.multiplier * self.width() + slot)
-                };
+                let Some(a) = set.columns[code] else { continue };
+                let sum =
+                    |slot: usize| table.get(code * stride + set.multiplier * self.width() + slot);
                 dense.iter().for_each(|(b, slots)| {
                     moments.set(a, *b, slots.iter().map(|&slot| sum(slot)).sum())
                 });
                 for (other, b) in
-                    strands.iter().filter_map(|other| Some((other, other.columns[code]?)))
+                    factor_columns.iter().filter_map(|other| Some((other, other.columns[code]?)))
                 {
                     moments.set(a, b, sum(multipliers[other.multiplier]));
                 }
@@ -312,9 +311,9 @@ impl Plan {
         for ((first, second), (pairs, table)) in self.pairs().zip(&sums.by_pair) {
             let (lefts, rights) = (self.factors[first].1.len(), self.factors[second].1.len());
             for (index, &(left_code, right_code)) in pairs.list().iter().enumerate() {
-                for (left, right) in strands[first]
+                for (left, right) in factor_columns[first]
                     .iter()
-                    .flat_map(|left| strands[second].iter().map(move |right| (left, right)))
+                    .flat_map(|left| factor_columns[second].iter().map(move |right| (left, right)))
                 {
                     if let (Some(a), Some(b)) =
                         (left.columns[left_code as usize], right.columns[right_code as usize])
@@ -332,14 +331,14 @@ impl Plan {
         moments
     }
 
-    fn strands(&self, table: usize, design: &Design, found: &[Arc<Levels>]) -> Vec<Placed> {
+    fn factor_columns(&self, table: usize, design: &Design, found: &[Arc<Levels>]) -> Vec<Placed> {
         let (factor, multipliers) = &self.factors[table];
         let levels: Vec<_> =
             found[*factor].names().map(|name| design.frame.levels(*factor).find(name)).collect();
-        let place = |strand: &Strand| {
-            let slot = self.slot((strand.number, shift_of(design, strand.number, false)));
+        let place = |set: &FactorColumns| {
+            let slot = self.slot((set.number, shift_of(design, set.number, false)));
             let column = |level: &Option<u32>| {
-                Some(strand.columns[(*level)? as usize]).filter(|&column| column != MISSING)
+                Some(set.columns[(*level)? as usize]).filter(|&column| column != MISSING)
             };
             Placed {
                 multiplier: multipliers.iter().take_while(|&&other| other != slot).count(),
@@ -349,11 +348,11 @@ impl Plan {
                     .collect(),
             }
         };
-        design.strands.iter().filter(|strand| strand.factor == *factor).map(place).collect()
+        design.factor_columns.iter().filter(|set| set.factor == *factor).map(place).collect()
     }
 }
 
-/// A strand as the sums see it: its place among its factor's multipliers, and each code's column.
+/// A set as the sums see it: its place among its factor's multipliers, and each code's column.
 struct Placed {
     multiplier: usize,
     columns: Vec<Option<usize>>,

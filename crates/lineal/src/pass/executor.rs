@@ -1,14 +1,15 @@
 //! Runs passes over a source: on this machine's threads, or on a cluster.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::cluster::Cluster;
 use super::folder::Folder;
-use super::remote::{self, Cluster};
-use super::{Folded, Pass};
+use super::{Folded, Pass, cluster};
+use crate::base::{Error, ErrorKind, Result, parallel, words};
 use crate::design::Frame;
 use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source, until_settled};
-use crate::{Error, ErrorKind, Options, Result, parallel, words};
 
 /// Data, and the means to run over it. Functions that take one also take `&source`.
 #[derive(Clone)]
@@ -76,8 +77,9 @@ impl<'a> Executor<'a> {
         until_settled(|| self.source.revisions(), work)
     }
 
-    pub(crate) fn with_options(self, options: &Options) -> Self {
-        Self { threads: options.threads.or(self.threads), ..self }
+    /// The same on so many threads, if that is given.
+    pub(crate) fn on_threads(self, threads: Option<usize>) -> Self {
+        Self { threads: threads.or(self.threads), ..self }
     }
 
     /// The same, but keeping the columns that it reads in memory if they fit in the [`BUDGET`].
@@ -110,7 +112,7 @@ impl<'a> Executor<'a> {
 
     pub(crate) fn run<P: Pass>(&self, frame: &Frame, pass: &P) -> Result<Folded<P::State>> {
         let folded = match self.cluster {
-            Some(cluster) => remote::run(cluster, self.source, frame, pass)?,
+            Some(remote) => cluster::run(remote, self.source, frame, pass)?,
             None => self.run_here(frame, pass, None)?,
         };
         if pass.is_complete(&folded.state) {
@@ -133,7 +135,7 @@ impl<'a> Executor<'a> {
     }
 
     /// With `partition`, the whole source is folded as that one part of a larger one.
-    pub(super) fn run_here<P: Pass>(
+    pub(crate) fn run_here<P: Pass>(
         &self,
         frame: &Frame,
         pass: &P,
@@ -169,16 +171,11 @@ impl<'a> Executor<'a> {
             }
         };
         let mut total = None;
-        let is_complete =
-            |total: &Option<Folded<P::State>>| total.iter().any(|all| pass.is_complete(&all.state));
-        let outcome = parallel::in_order(self.threads().min(shares), worker, |later| {
+        parallel::in_order_until(self.threads().min(shares), worker, |later| {
             Folded::merge(&mut total, later, frame, pass)?;
-            // An error is the one way to stop the other threads. Nobody sees this one.
-            if is_complete(&total) { Err(Error::new(ErrorKind::Interrupted, "")) } else { Ok(()) }
-        });
-        if !is_complete(&total) {
-            outcome?;
-        }
+            let is_complete = total.iter().any(|all| pass.is_complete(&all.state));
+            Ok(if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
         Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Folded, Pass};
-use crate::Result;
+use crate::base::Result;
 use crate::design::{Evaluator, Frame};
 use crate::source::{Batch, Reader, RowId, Source};
 

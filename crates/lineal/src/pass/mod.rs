@@ -1,9 +1,8 @@
 //! Passes: the only way in which a model reaches rows.
 
+pub(crate) mod cluster;
 mod executor;
 mod folder;
-mod registry;
-pub mod remote;
 
 use std::sync::Arc;
 
@@ -12,15 +11,20 @@ use serde::{Deserialize, Serialize};
 
 pub use executor::{Executor, Progress};
 
-use crate::Result;
+use crate::base::Result;
 use crate::design::{Block, Frame, Tally};
 use crate::source::Levels;
+
+/// A pass's name on other machines. Only the list in `remote` gives one, so no pass can be left out.
+pub(crate) trait Registered {
+    const NAME: &'static str;
+}
 
 /// Folds blocks of rows into a small state.
 ///
 /// Each part of a source is folded into a state of its own, and the states are merged in order. A
 /// pass and its state serialise, so that this can happen on other machines.
-pub(crate) trait Pass: registry::Registered + Sync + Serialize + DeserializeOwned {
+pub(crate) trait Pass: Registered + Sync + Serialize + DeserializeOwned {
     type State: Send + Serialize + DeserializeOwned;
 
     /// Whether it may fold several parts into one state, which pays if that is large for having
@@ -79,9 +83,17 @@ pub(crate) struct Folded<S> {
     pub read_by_part: Vec<u64>,
 }
 
+impl<A, B> Folded<(A, B)> {
+    /// The first half of a state, and the result as if the second were all of it.
+    pub fn split(self) -> (A, Folded<B>) {
+        let Self { state: (first, state), levels, tally, rows_by_part, read_by_part } = self;
+        (first, Folded { state, levels, tally, rows_by_part, read_by_part })
+    }
+}
+
 impl<S> Folded<S> {
     /// The result for no rows.
-    fn empty<P: Pass<State = S>>(frame: &Frame, pass: &P) -> Self {
+    pub fn empty<P: Pass<State = S>>(frame: &Frame, pass: &P) -> Self {
         let levels =
             frame.factors.iter().map(|factor| factor.levels.clone().unwrap_or_default()).collect();
         Self {

@@ -7,7 +7,7 @@ use super::{
     Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Source, distinct_names,
     rows_per_part,
 };
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Columns that need converting stay in the cache at this length.
 const ROWS_PER_BATCH: usize = 1 << 12;

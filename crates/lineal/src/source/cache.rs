@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::{
     Batch, Column, Dictionary, Form, Labels, MISSING, Reader, Request, RowId, Scan, Source,
 };
-use crate::{Error, Result, parallel};
+use crate::base::{Error, Result, parallel};
 
 /// The most bytes of values that are kept: 8 for a number and 4 for a label.
 pub(crate) const BUDGET: usize = 1 << 30;
@@ -286,7 +286,7 @@ impl Reader for Replay<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Table;
+    use crate::source::Table;
 
     const REQUESTS: [Request; 3] = [
         Request { column: 1, form: Form::Labels },

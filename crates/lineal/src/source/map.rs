@@ -1,7 +1,7 @@
 //! New columns for a source, kept in memory.
 
 use super::{RowMap, Source};
-use crate::{Result, parallel};
+use crate::base::{Result, parallel};
 
 /// Applies `map` to every row of `source`, and returns one vector for each of its outputs.
 pub fn map_rows(source: &dyn Source, map: &dyn RowMap, threads: usize) -> Result<Vec<Vec<f64>>> {

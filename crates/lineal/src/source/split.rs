@@ -7,7 +7,8 @@ use super::{
     Batch, Column, Dictionary, Field, Labels, Levels, MISSING, Place, Reader, Request, RowId, Scan,
     Source,
 };
-use crate::{Error, Result};
+use crate::base::option::BY;
+use crate::base::{Error, Result};
 
 const ROWS_PER_PART: usize = 1 << 13;
 
@@ -32,7 +33,7 @@ impl Index {
         let stored = cache.rows(&[&[by], more].concat(), loading)?.ok_or_else(|| {
             let limit = BUDGET >> 30;
             Error::data(format!(
-                "this use of --by keeps the rows in memory, and they need more than {limit} GiB"
+                "this use of {BY} keeps the rows in memory, and they need more than {limit} GiB"
             ))
             .help("plain least squares by group has no such limit; or fit fewer groups at a time")
         })?;

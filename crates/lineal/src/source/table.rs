@@ -6,7 +6,7 @@ use super::{
     Batch, Column, Dictionary, Field, Form, Kind, Labels, Place, Reader, Request, RowId, Scan,
     Source,
 };
-use crate::{Error, Result, words};
+use crate::base::{Error, Result, words};
 
 /// A [`Source`] made of slices, which it borrows or owns.
 ///

@@ -66,7 +66,7 @@ pub fn failures(formula: &str) -> (Vec<usize>, Vec<String>) {
     let table = planted();
     let found = fit(formula, &table).check(&table).unwrap().assumptions;
     let failed = (0..7).filter(|&at| found[at].verdict == lineal::Verdict::Fail).collect();
-    (failed, found.into_iter().filter_map(|each| each.remedy).collect())
+    (failed, found.into_iter().filter_map(|each| Some(each.remedy?.to_string())).collect())
 }
 
 #[test]
@@ -211,7 +211,7 @@ fn what_does_not_combine_is_refused_by_name() {
     for (formula, given, words) in [
         ("y ~ x | big", json!({"cv": 5}), "--cv does not combine with absorbed"),
         ("y ~ x | big", json!({"se": "hc3"}), "--se hc3 does not combine"),
-        ("y ~ x | big", json!({"ml": true}), "--ml does not combine"),
+        ("y ~ x | big", json!({"ml": true}), "--ml needs a random term"),
         ("y ~ x + (1 | g) | big", json!({}), "random effects do not combine with absorbed"),
         ("y ~ x | big", json!({"lasso": 0.1}), "--lasso does not combine"),
         ("y ~ 1 | big + g | I(region == \"r1\") ~ x", json!({}), "do not identify"),

@@ -1,6 +1,7 @@
 //! Verdicts on simulated data, where the truth is known.
 
-use lineal::{Check, Premise, Table, Verdict};
+use lineal::check::Premise;
+use lineal::{Check, Table, Verdict};
 use serde_json::{Value, json};
 
 use crate::invariance::Partitions;

@@ -1,95 +1,140 @@
-//! The table in docs/models.md, tried cell by cell.
+//! The table in docs/models.md: made from the specification, and tried cell by cell.
 
-use lineal::{ErrorKind, Fits, Interval, PredictOptions, Result, Source};
+use lineal::{ErrorKind, Feature, Fits, PredictOptions, Result, Source};
 use serde_json::{Value, json};
 
 use crate::support::{open, options, tests_folder};
 
-/// A formula, in the pieces that the features change, and the options.
-struct Request {
-    left: &'static str,
-    right: [&'static str; 3],
-    options: Value,
+/// A row of the table. The first five are its columns too.
+struct Row {
+    label: &'static str,
+    /// What it asks for that options do not.
+    feature: Option<Feature>,
+    /// Each way to ask for it: options, with pieces of the formula under `left` and `right`.
+    ways: Value,
+    /// Where in each fit's outcome it must show.
+    shows: &'static str,
 }
 
-impl Request {
-    fn add(&mut self, feature: &str) {
-        let mut set = |name: &str, value: Value| self.options[name] = value;
-        match feature {
-            "Responses" => self.left = "count + trials",
-            "Groups" => set("by", json!("flag")),
-            "Generalised" => set("family", json!("poisson")),
-            "Hierarchical" => self.right[0] = " + (1 | year)",
-            "Absorbed" => self.right[1] = " | h",
-            "Instruments" => self.right[2] = " | cost ~ v + m",
-            "`--weights`" => set("weights", json!("w")),
-            "`offset()`" => self.right[0] = format!("{} + offset(u / 9)", self.right[0]).leak(),
-            "`--se hc0`, `hc1`" => set("se", json!("hc1")),
-            "`--se hc2`, `hc3`" => set("se", json!("hc3")),
-            "`--se hac`" => {
-                [("se", "hac"), ("time", "t")].into_iter().for_each(|(a, b)| set(a, json!(b)))
-            }
-            "`--cluster`" => set("cluster", json!(["firm"])),
-            "`--test`" => set("test", json!("x = 0")),
-            "`--anova`" => set("anova", json!(true)),
-            "`--ridge`, `--lasso`" => set("lasso", json!(0.01)),
-            "`--method descent`" => set("method", json!("descent")),
-            "`--method boost`" => set("method", json!("boost")),
-            "`--cv`, `--folds`" => set("cv", json!(3)),
-            "`--holdout`" | "`check`" | "`--interval mean`" | "`--interval prediction`" => {}
-            other => panic!("the test does not know {other}"),
-        }
-    }
+fn rows() -> Vec<Row> {
+    use Feature::*;
+    let (estimate, error) = ("/coefficients/1/estimate", "/coefficients/1/std_error");
+    let row = |label, feature, ways, shows| Row { label, feature, ways, shows };
+    vec![
+        row("Responses", Some(Responses), json!([{"left": " + trials"}]), "/fits"),
+        row("Groups", None, json!([{"by": "flag"}]), "/n"),
+        row("Generalised", None, json!([{"family": "poisson"}]), estimate),
+        row("Absorbed", Some(Absorbed), json!([{"right 2": " | h"}]), "/df_residual"),
+        row("Hierarchical", Some(Random), json!([{"right 1": " + (1 | g)"}]), "/log_likelihood"),
+        row("Instruments", Some(Instruments), json!([{"right 3": " | cost ~ v + m"}]), estimate),
+        row("`--weights`", None, json!([{"weights": "w"}]), estimate),
+        row("`offset()`", Some(Offset), json!([{"right 0": " + offset(v / 9)"}]), estimate),
+        row("`--se hc0`, `hc1`", None, json!([{"se": "hc0"}, {"se": "hc1"}]), error),
+        row("`--se hc2`, `hc3`", None, json!([{"se": "hc2"}, {"se": "hc3"}]), error),
+        row("`--se hac`", None, json!([{"se": "hac", "time": "t"}]), error),
+        row("`--cluster`", None, json!([{"cluster": ["firm"]}]), error),
+        row("`--test`", None, json!([{"test": "x = 0"}]), "/test/p_value"),
+        row("`--anova`", None, json!([{"anova": true}]), "/anova/0/p_value"),
+        row("`--ridge`, `--lasso`", None, json!([{"ridge": 0.1}, {"lasso": 0.01}]), estimate),
+        row("`--method descent`", None, json!([{"method": "descent", "steps": 5}]), estimate),
+        row("`--method boost`", None, json!([{"method": "boost", "steps": 5}]), estimate),
+        row("`--cv`, `--folds`", None, json!([{"cv": 3}, {"folds": "year"}]), "/cv/rmse"),
+        row("`--holdout`", None, json!([{"holdout": 0.2}]), "/holdout/rmse"),
+        row("`check`", Some(Check), json!([{"check": true}]), "/check/assumptions/0/verdict"),
+        row("`--interval mean`", Some(MeanInterval), json!([{"interval": "mean"}]), "/upper"),
+        row(
+            "`--interval prediction`",
+            Some(PredictionInterval),
+            json!([{"interval": "prediction"}]),
+            "/upper",
+        ),
+    ]
 }
 
-/// Fits, saves, loads and predicts, and does whatever else the row is about.
-fn attempt(row: &str, column: &str, data: &impl Source) -> Result<()> {
-    let mut request = Request { left: "count", right: [""; 3], options: json!({}) };
-    [column, row].into_iter().for_each(|feature| request.add(feature));
-    let formula = format!("{} ~ x + u{}", request.left, request.right.concat());
-    let mut fits = lineal::fit_all(&*formula, data, &options(request.options))?;
-    assert!(fits.overview().is_none_or(|all| all.not_fitted.is_empty()), "{row} with {column}");
-    let mut asked = PredictOptions::default();
-    match row {
-        "`--holdout`" => fits.score(data)?,
-        "`check`" => _ = fits.examine(data, |fit, rows| fit.check(rows))?,
-        "`--interval mean`" => asked.interval = Some(Interval::Mean),
-        "`--interval prediction`" => asked.interval = Some(Interval::Prediction),
-        _ => {}
-    }
-    let predicted = Fits::from_json(fits.to_json()?)?.predict(data, &asked)?;
+/// The formula, the options, whether to check, and the interval, that some ways ask for together.
+fn request(ways: &[&Value]) -> (String, lineal::Options, bool, PredictOptions) {
+    let mut all: serde_json::Map<_, _> =
+        ways.iter().flat_map(|way| way.as_object().unwrap().clone()).collect();
+    let mut text =
+        |key: &str| all.remove(key).map_or(String::new(), |of| of.as_str().unwrap().into());
+    let right: String = (0..4).map(|at| text(&format!("right {at}"))).collect();
+    let formula = format!("count{} ~ x + u{right}", text("left"));
+    let interval = serde_json::from_value(json!({"interval": all.remove("interval")})).unwrap();
+    let checks = all.remove("check").is_some();
+    (formula, options(all.into()), checks, interval)
+}
+
+/// Fits, saves, loads and predicts. Gives each fit's summary, with whatever else was asked for.
+fn outcomes(ways: &[&Value], data: &impl Source) -> Result<Vec<Value>> {
+    let (formula, options, checks, interval) = request(ways);
+    let fits = lineal::fit_all(&*formula, data, &options)?;
+    assert!(fits.overview().is_none_or(|all| all.not_fitted.is_empty()), "{ways:?}");
+    let predicted = Fits::from_json(fits.to_json()?)?.predict(data, &interval)?.columns;
     let usable = |values: &[f64]| values.iter().filter(|value| value.is_finite()).count();
-    assert!(
-        predicted.columns.iter().all(|(_, values)| usable(values) > 250),
-        "{row} with {column}"
-    );
-    Ok(())
+    assert!(predicted.iter().all(|(_, values)| usable(values) > 250), "{ways:?}");
+    let upper = predicted.get(2).filter(|(_, upper)| upper[0] > predicted[0].1[0]);
+    fits.examine(data, |fit, rows| {
+        let mut outcome = json!(fit.summary());
+        outcome["check"] = json!(checks.then(|| fit.check(rows)).transpose()?);
+        (outcome["fits"], outcome["upper"]) = (json!(fits.len()), json!(upper));
+        Ok(outcome)
+    })
+}
+
+/// What the specification says of a cell, with no data.
+fn combines(row: &Row, column: &Row) -> bool {
+    let features: Vec<Feature> = [row, column].iter().filter_map(|of| of.feature).collect();
+    request(&[&row.ways[0], &column.ways[0]]).1.validate_with(&features).is_ok()
 }
 
 #[test]
-fn what_the_table_says_combines_does_and_the_rest_is_refused() {
-    let page = std::fs::read_to_string(tests_folder().join("../../../docs/models.md")).unwrap();
-    let lines = page.lines().skip_while(|line| !line.starts_with("| | Responses"));
-    let table: Vec<Vec<&str>> = (lines.take_while(|line| line.starts_with('|')))
-        .map(|line| line[1..line.len() - 1].split('|').map(str::trim).collect())
-        .collect();
-    assert!(table.len() > 10);
-    let (data, mut wrong) = (open("outcomes.csv"), Vec::new());
-    for row in &table[2..] {
-        for (&column, &cell) in
-            table[0].iter().zip(row).skip(1).filter(|(name, _)| **name != row[0])
-        {
-            let found = match attempt(row[0], column, &data) {
-                Ok(()) => "yes".to_owned(),
-                Err(error) if matches!(error.kind, ErrorKind::Usage | ErrorKind::Formula) => {
-                    "no".to_owned()
+fn the_table_is_the_specification() {
+    let rows = rows();
+    let line = |first: &str, cell: &dyn Fn(&Row) -> &str| {
+        let cells: Vec<&str> = [first].into_iter().chain(rows[..5].iter().map(cell)).collect();
+        format!("| {} |\n", cells.join(" | ")).replace("  ", " ")
+    };
+    let mut table = line("", &|column| column.label) + &"|---".repeat(6) + "|\n";
+    for row in &rows {
+        table += &line(row.label, &|column| match combines(row, column) {
+            _ if row.label == column.label => "",
+            true => "yes",
+            false => "no",
+        });
+    }
+    let path = tests_folder().join("../../../docs/models.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let start = page.find("| | Responses").unwrap();
+    let written = &page[start..=start + page[start..].find("\n\n").unwrap()];
+    match std::env::var_os("LINEAL_UPDATE_DOCS") {
+        Some(_) => std::fs::write(path, page.replace(written, &table)).unwrap(),
+        None => assert_eq!(written, table, "set LINEAL_UPDATE_DOCS=1 to write it again"),
+    }
+}
+
+#[test]
+fn each_yes_changes_every_fit_and_each_no_is_refused() {
+    let (rows, data) = (rows(), open("outcomes.csv"));
+    for column in &rows[..5] {
+        let without = outcomes(&[&column.ways[0]], &data).unwrap();
+        for row in rows.iter().filter(|row| row.label != column.label) {
+            for way in row.ways.as_array().unwrap() {
+                let (cell, with) = (
+                    format!("{way} with {}", column.label),
+                    outcomes(&[&column.ways[0], way], &data),
+                );
+                if !combines(row, column) {
+                    let error = with.expect_err(&cell);
+                    assert!(matches!(error.kind, ErrorKind::Usage | ErrorKind::Formula), "{cell}");
+                    assert!(error.problem.contains("not combine with"), "{cell}: {error}");
+                    continue;
                 }
-                Err(error) => error.problem.clone(),
-            };
-            if found != cell {
-                wrong.push(format!("{} with {column}: {found}", row[0]));
+                for outcome in with.expect(&cell) {
+                    let shown = outcome.pointer(row.shows).filter(|shown| !shown.is_null());
+                    let is_new = without.iter().all(|before| before.pointer(row.shows) != shown);
+                    assert!(shown.is_some() && is_new, "{cell}: {} is {shown:?}", row.shows);
+                }
             }
         }
     }
-    assert!(wrong.is_empty(), "{wrong:#?}");
 }

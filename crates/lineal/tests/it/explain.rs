@@ -1,6 +1,7 @@
 //! The working of a fit, against R and against arithmetic on the rows.
 
-use lineal::{Derivation, Explanation, Fit, Source, Table};
+use lineal::explain::Derivation;
+use lineal::{Explanation, Fit, Source, Table};
 use serde_json::{Value, json};
 
 use crate::support::{assert_close, assert_contains, mixed_table, open, options};

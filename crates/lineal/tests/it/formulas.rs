@@ -1,6 +1,6 @@
 //! What formulas mean where they differ from R's, and how they fail.
 
-use lineal::{Error, Fit, Interval, PredictOptions, Result, Scale, Table};
+use lineal::{Error, Fit, Interval, NoteKind, PredictOptions, Result, Scale, Table};
 
 use crate::support::{assert_close, note};
 
@@ -120,6 +120,9 @@ fn predictions_return_to_the_response_s_units() {
         let (lower, upper) = own.interval.unwrap();
         assert!(lower[0] < own.values[0] && own.values[0] < upper[0] && own.values[1].is_nan());
         assert!(note(&own.notes, "outside_range").contains("1 of 3 rows"));
-        assert_eq!(own.notes.iter().any(|note| note.kind == "median"), !response.starts_with('-'));
+        assert_eq!(
+            own.notes.iter().any(|note| note.kind == NoteKind::Median),
+            !response.starts_with('-')
+        );
     }
 }

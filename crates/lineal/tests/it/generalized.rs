@@ -265,7 +265,7 @@ fn checks_find_a_curve_overdispersion_and_separation() {
         let check = lineal::fit(formula, &data, &options(given)).unwrap().check(&data).unwrap();
         (
             check.assumptions[index].verdict,
-            check.assumptions[index].remedy.clone().unwrap_or_default(),
+            check.assumptions[index].remedy.as_deref().unwrap_or_default().to_owned(),
         )
     };
     let (binomial, poisson) = (|| json!({"family": "binomial"}), || json!({"family": "poisson"}));

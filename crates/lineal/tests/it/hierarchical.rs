@@ -44,8 +44,8 @@ fn tests_and_residuals_follow_from_the_fit() {
     let fit = lineal::fit("y ~ x + u + shift + (u | firm)", &data, &given).unwrap();
     let (x, test, anova) = (&fit.coefficients[1], fit.test.unwrap(), fit.anova.as_ref().unwrap());
     assert_close(test.value, x.statistic.unwrap().powi(2), 1e-10, "F");
-    assert_eq!(test.df2, x.df.map(|df| df.round() as u64));
-    assert_eq!(anova[1].df2, fit.coefficients[2].df.map(|df| df.round() as u64));
+    assert_eq!(test.df2, x.df.map(f64::round));
+    assert_eq!(anova[1].df2, fit.coefficients[2].df.map(f64::round));
     let rows = lineal::source::map_rows(&data, &fit.influence(&data).unwrap(), 1).unwrap();
     let predicted = fit.predict(&data, &Default::default()).unwrap().values;
     assert_contains(&json!(rows[0]), &json!(predicted), 1e-10, "fitted");
@@ -171,7 +171,7 @@ fn what_cannot_be_fitted_is_refused_by_name() {
     for (formula, given, words) in [
         ("y ~ x", json!({"ml": true}), "--ml needs a random term"),
         ("y ~ x + (1 | firm)", json!({"cluster": ["firm"]}), "--cluster does not combine"),
-        ("y ~ x + (1 | firm)", json!({"se": "hc1"}), "--se does not combine"),
+        ("y ~ x + (1 | firm)", json!({"se": "hc1"}), "--se hc1 does not combine"),
         ("y ~ (1 | firm) | d ~ z1", json!({}), "do not combine with instruments"),
         ("y ~ x + (0 | firm)", json!({}), "expected what varies"),
         ("y ~ x + (1 | I(x > 99))", json!({}), "only one level"),

@@ -1,6 +1,6 @@
 //! What follows from the covariance, against textbook formulas and other ways to write the model.
 
-use lineal::{Options, Table};
+use lineal::{NoteKind, Options, Table};
 use serde_json::json;
 
 use crate::support::*;
@@ -99,7 +99,7 @@ fn data_that_is_probably_not_what_was_meant_gets_a_note() {
     assert!(note(notes, "totals_row").contains("177"));
     assert!(note(notes, "numbers_as_text").contains("`x`"));
     let meant = lineal::fit("y ~ factor(x)", &data, &options(json!({"where": "y < 99"}))).unwrap();
-    assert_eq!(meant.notes.iter().map(|note| &*note.kind).collect::<Vec<_>>(), ["subset"]);
+    assert_eq!(meant.notes.iter().map(|note| note.kind).collect::<Vec<_>>(), [NoteKind::Subset]);
 }
 
 #[test]

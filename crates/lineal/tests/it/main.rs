@@ -11,6 +11,7 @@ mod generalized;
 mod hierarchical;
 mod inference;
 mod invariance;
+mod layers;
 mod methods;
 mod model_file;
 mod nist;

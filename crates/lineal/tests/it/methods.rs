@@ -1,6 +1,7 @@
 //! Descent, boosting and penalties, against the closed form, mboost and glmnet.
 
-use lineal::{ErrorKind, Fit, Interval, PredictOptions, Source, Table, TraceAxis};
+use lineal::results::TraceAxis;
+use lineal::{ErrorKind, Fit, Interval, PredictOptions, Source, Table};
 use serde_json::{Value, json};
 
 use crate::reference::agree_with;

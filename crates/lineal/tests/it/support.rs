@@ -45,7 +45,7 @@ pub fn json(fit: &Fit) -> Value {
 }
 
 pub fn note<'a>(notes: &'a [lineal::Note], kind: &str) -> &'a str {
-    let found = notes.iter().find(|note| note.kind == kind);
+    let found = notes.iter().find(|note| serde_json::json!(note.kind) == kind);
     &found.unwrap_or_else(|| panic!("no note of kind {kind} in {notes:?}")).message
 }
 

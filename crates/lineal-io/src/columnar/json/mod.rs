@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_json::ReaderBuilder;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use lineal::message::option::{NA, TEXT};
 use lineal::source::{Dictionary, Missing, Place, RowId};
 use lineal::{Error, Result, parallel, words};
 
@@ -136,10 +137,13 @@ impl JsonLines {
             ))
             .help("leave it out of the formula, or flatten it, as pandas' `json_normalize` does"),
             _ => {
-                let gap = format!("if it marks a gap, pass --na {example:?}; ");
+                let gap = format!("if it marks a gap, pass {}; ", NA.quoted(example));
                 let gap = if matches!(class, Class::Word | Class::Numeral) { &gap } else { "" };
                 Error::data(format!("`{name}` holds {example:?} among values of another kind"))
-                    .help(format!("{gap}to read the column as categories, pass --text {name:?}"))
+                    .help(format!(
+                        "{gap}to read the column as categories, pass {}",
+                        TEXT.quoted(name)
+                    ))
             }
         };
         Err(error.at(self.locate(store, first.part as usize, first.row as usize)).in_column(name))

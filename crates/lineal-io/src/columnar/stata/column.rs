@@ -11,6 +11,7 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::variable::Variable;
 use dta::stata::dta::variable_type::VariableType;
 use dta::stata::temporal::{TemporalKind, conversion};
+use lineal::message::option::{NA, TEXT};
 use lineal::source::{Dictionary, Levels, Missing};
 use lineal::{Error, Result};
 
@@ -79,7 +80,11 @@ impl Column {
             return Ok(());
         };
         Err(Error::data(format!("`{name}` holds numbers, but its {code} is labelled {label:?}"))
-            .help(format!("if that marks a gap, pass --na {code}; to read the column as categories, pass --text {name}"))
+            .help(format!(
+                "if that marks a gap, pass {}; to read the column as categories, pass {}",
+                NA.is(&code),
+                TEXT.is(&name)
+            ))
             .in_column(name))
     }
 

@@ -13,6 +13,7 @@ use dta::stata::dta::value::Value;
 use dta::stata::dta::variable::Variable;
 use dta::stata::dta::variable_type::VariableType;
 use encoding_rs::Encoding;
+use lineal::message::option::ENCODING;
 use lineal::source::Missing;
 use lineal::{Error, Result};
 
@@ -139,8 +140,8 @@ fn survey(open: impl Fn() -> Outcome<Sections>, declared: &Missing) -> Outcome<V
 
 fn decoding<T>(store: &Store, decode: impl FnOnce() -> Outcome<T>) -> Result<T> {
     store.decoding("Stata", decode).map_err(|error| {
-        error.help(
-            "it may be damaged or cut short; if its text has another encoding, pass --encoding",
-        )
+        error.help(format!(
+            "it may be damaged or cut short; if its text has another encoding, pass {ENCODING}"
+        ))
     })
 }

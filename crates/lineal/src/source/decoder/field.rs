@@ -6,7 +6,7 @@ use arrow_schema::{DataType, Schema};
 use serde_json::Value;
 
 use super::{Decoder, translate, unusable};
-use crate::Result;
+use crate::base::Result;
 use crate::source::{Dictionary, Field, Kind, Missing, Notation, Unit};
 
 impl Decoder {

@@ -11,8 +11,8 @@ use arrow_schema::DataType;
 use super::field::kind_of;
 use super::numbers::{decimals_of, numbers, per_second, ticks};
 use super::{Decoder, Refusal, each_text};
-use crate::source::dates::{self, Instant};
-use crate::source::{Dictionary, MISSING, Missing};
+use crate::source::dates::Instant;
+use crate::source::{Dictionary, MISSING, Missing, dates};
 
 /// A double tells apart all numbers of 15 digits.
 const LONG: f64 = 1e15;

@@ -4,15 +4,15 @@ mod field;
 mod labels;
 mod numbers;
 
+use self::labels::{labels, translate};
+use self::numbers::numbers;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, downcast_dictionary_array};
 use arrow_schema::DataType;
 
-use self::labels::{labels, translate};
-use self::numbers::numbers;
 use super::{Column, Dictionary, Form, Labels, MISSING, Missing, Request, RowId, Source};
-use crate::{Error, Result};
+use crate::base::{Error, Result};
 
 /// Turns Arrow arrays into the columns of a [`Batch`](super::Batch). One thread keeps one.
 pub struct Decoder {

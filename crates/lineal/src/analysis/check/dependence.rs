@@ -1,0 +1,277 @@
+//! Whether errors move together: over a declared time, or within declared clusters.
+
+use serde::{Deserialize, Serialize};
+
+use super::classic::Lag;
+use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::{Assumption, Premise, Verdict};
+use crate::base::numeric::{add_all, dot};
+use crate::base::option::{CLUSTER, LAGS, SE, TIME};
+use crate::base::{Distribution, words};
+use crate::infer::{ByGroup, Series, default_lags};
+use crate::spec::StandardErrors;
+
+/// How alike neighbouring rows are, in the data's own order.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Neighbours {
+    lag: Lag,
+    /// How often the response rises and falls from one row to the next.
+    rises: f64,
+    falls: f64,
+}
+
+impl Neighbours {
+    pub fn new(residuals: &[f64], response: &[f64]) -> Self {
+        let rises = dot(&response[1..], response, |next, last| if next > last { 1.0 } else { 0.0 });
+        let falls = dot(&response[1..], response, |next, last| if next < last { 1.0 } else { 0.0 });
+        Self { lag: Lag::new(residuals), rises, falls }
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.lag.merge(later.lag);
+        self.rises += later.rises;
+        self.falls += later.falls;
+    }
+}
+
+/// Lag sums in order of time.
+pub(super) struct Ordered {
+    cleaned: Lag,
+    pub residuals: Lag,
+    /// For each direction.
+    scores: Vec<Lag>,
+    /// If most rows share their time with another, as in a panel: their sums by time, as if times
+    /// were clusters, and the lag sums of each direction's.
+    by_time: Option<(ByGroup, Vec<Lag>)>,
+}
+
+impl Ordered {
+    pub fn new(series: &Series) -> Self {
+        let (rows, counts) = series.sorted();
+        let mut own = lags(&rows);
+        let by_time = (2 * counts.len() <= rows.len()).then(|| {
+            let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len() + 1));
+            totals.sums.resize(counts.len() * totals.width, 0.0);
+            for (total, count) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
+                for row in rest.by_ref().take(count) {
+                    add_all(total, &[row[0], row[0].powi(2), row[0].powi(4)]);
+                    add_all(&mut total[3..], &row[2..]);
+                }
+            }
+            let carried = lags(&totals.groups().map(|sums| &sums[3..]).collect::<Vec<_>>());
+            (totals, carried)
+        });
+        Self { cleaned: own[0], residuals: own[1], scores: own.split_off(2), by_time }
+    }
+
+    /// The variance of a direction's summed scores, given what it would be with independent rows.
+    fn variance(&self, direction: usize, independent: f64) -> f64 {
+        match &self.by_time {
+            Some((_, lags)) => lags[direction].squares * carried_over(lags, direction).powi(2),
+            None => independent * widening(self.scores[direction].correlation().abs()).powi(2),
+        }
+    }
+}
+
+fn lags(rows: &[&[f64]]) -> Vec<Lag> {
+    let mut lags = vec![Lag::default(); rows[0].len()];
+    for run in rows.chunks(1024) {
+        for (index, lag) in lags.iter_mut().enumerate() {
+            lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
+        }
+    }
+    lags
+}
+
+/// How much a panel's errors widen for carrying over between times, if they clearly do.
+fn carried_over(totals: &[Lag], direction: usize) -> f64 {
+    let lag = &totals[direction];
+    let is_clear = lag.products > 0.0 && lag_p_value(lag) < 0.01 / totals.len() as f64;
+    if is_clear { widening(lag.correlation()) } else { 1.0 }
+}
+
+/// How much a lag-1 correlation widens the standard error of a mean.
+fn widening(correlation: f64) -> f64 {
+    ((1.0 + correlation) / (1.0 - correlation)).sqrt()
+}
+
+/// How much Bartlett weights over some lags widen it.
+fn bartlett_widening(correlation: f64, lags: usize) -> f64 {
+    let (rho, span) = (correlation, (lags + 1) as f64);
+    (widening(rho).powi(2) - 2.0 * rho * (1.0 - rho.powf(span)) / (span * (1.0 - rho).powi(2)))
+        .sqrt()
+}
+
+fn lag_p_value(lag: &Lag) -> f64 {
+    Distribution::Normal.two_sided(lag.products / lag.squared_products.sqrt())
+}
+
+/// The variance of a direction's summed scores, if clusters are what is independent.
+fn between(groups: &ByGroup, direction: usize) -> f64 {
+    groups.groups().map(|sums| sums[3 + direction].powi(2)).sum()
+}
+
+/// The p-value for the rows of a group being unrelated, if there are pairs of them to compare.
+fn togetherness(groups: &ByGroup) -> Option<f64> {
+    let total = |term: &dyn Fn(&[f64]) -> f64| groups.groups().map(term).sum::<f64>();
+    let (squares, pairs) = (total(&|sums| sums[1]), total(&|sums| sums[1] * sums[1] - sums[2]));
+    let df = Some(squares * squares / pairs)
+        .filter(|_| pairs > 1e-9 * squares && groups.groups().len() > 1)?;
+    Some(Distribution::ChiSquared(df).upper_tail(df * total(&|sums| sums[0] * sums[0]) / squares))
+}
+
+impl Evidence<'_> {
+    /// The largest variance that any view of the errors gives to a probe's summed scores.
+    pub fn cautious_variance(&self, direction: usize) -> f64 {
+        let (scanned, sums) = (self.scanned, self.scanned.sums.directions[direction]);
+        let clustered = scanned.sums.clusters.iter().map(|groups| between(groups, direction));
+        let over_time = scanned
+            .ordered
+            .as_ref()
+            .map_or(1.0, |ordered| widening(ordered.scores[direction].correlation()).powi(2));
+        clustered.fold(sums.squares.max(sums.corrected), f64::max) * over_time.max(1.0)
+    }
+
+    pub fn independence(&self) -> Assumption {
+        let (design, scanned) = (&self.probed.design, self.scanned);
+        let tests = (design.clusters.len() + usize::from(scanned.ordered.is_some())) as f64;
+        let clusters = design.clusters.iter().zip(&scanned.sums.clusters);
+        let within = clusters.filter_map(|(&factor, groups)| {
+            self.within(&design.frame.factors[factor].name, groups, tests)
+        });
+        let over_time = design.time.zip(scanned.ordered.as_ref());
+        let found = within.chain(over_time.map(|(time, ordered)| {
+            self.over_time(&design.frame.numbers[time].name, ordered, tests)
+        }));
+        let gravity = |found: &Assumption| {
+            let rank = [Verdict::Minor, Verdict::Handled, Verdict::Fail]
+                .iter()
+                .position(|verdict| *verdict == found.verdict);
+            (rank, found.effect.unwrap_or(0.0).to_bits())
+        };
+        found.max_by_key(gravity).unwrap_or_else(|| {
+            Premise::Independence.verdict(Verdict::NotTestable, self.undeclared())
+        })
+    }
+
+    fn within(&self, name: &str, groups: &ByGroup, tests: f64) -> Option<Assumption> {
+        let p_value = togetherness(groups)?;
+        let ratio =
+            self.worst(|index, direction| (between(groups, index) / direction.variance).sqrt());
+        let found = Premise::Independence.graded(p_value * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok => self.no_sign(&format!("that rows of one `{name}` move together")),
+            Verdict::Minor => format!("Rows of one `{name}` move together, but too little to matter."),
+            _ => format!("Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.", two_digits(ratio)),
+        });
+        Some(found.handled("The clustered errors allow for that."))
+    }
+
+    fn over_time(&self, name: &str, ordered: &Ordered, tests: f64) -> Assumption {
+        let ratio =
+            self.worst(|index, own| (ordered.variance(index, own.variance) / own.variance).sqrt());
+        if let Some(by_time) = &ordered.by_time {
+            return self.in_panel(name, ordered, by_time, (ratio, tests));
+        }
+        let correlation = two_digits(ordered.cleaned.correlation());
+        let found = Premise::Independence.graded(lag_p_value(&ordered.cleaned) * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok => self.no_sign(&format!("that errors carry over from one `{name}` to the next")),
+            Verdict::Minor => format!("Errors carry over from one `{name}` to the next (correlation {correlation}), but too little to matter."),
+            _ => format!(
+                "Errors carry over from one `{name}` to the next (correlation {correlation}), so ordinary standard errors are off by up to {} times.",
+                two_digits(ratio),
+            ),
+        });
+        self.allowing_for_time(found, ordered)
+    }
+
+    fn clusters_suffice(&self, ordered: &Ordered) -> bool {
+        self.scanned.sums.clusters.iter().any(|groups| {
+            self.worst(|index, own| {
+                (ordered.variance(index, own.variance) / between(groups, index)).sqrt()
+            }) < WIDER_ERRORS
+        })
+    }
+
+    /// The order of a time's rows means nothing, so only their sums are judged.
+    fn in_panel(
+        &self,
+        name: &str,
+        ordered: &Ordered,
+        (totals, lags): &(ByGroup, Vec<Lag>),
+        (ratio, tests): (f64, f64),
+    ) -> Assumption {
+        let message = format!(
+            "Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.",
+            two_digits(ratio)
+        );
+        let p_value = togetherness(totals).unwrap_or(1.0) * tests;
+        let found = Premise::Independence
+            .graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| message.clone());
+        let persists = self.worst(|index, _| carried_over(lags, index)) >= WIDER_ERRORS;
+        match found.verdict {
+            Verdict::Fail if self.clusters_suffice(ordered) => found.handled("The clustered errors allow for that."),
+            Verdict::Fail if persists => found.adding(&format!("That carries over from one `{name}` to the next, so cluster by a longer period.")),
+            Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(CLUSTER.is(words::shell(name))),
+            _ => Premise::Independence.verdict(
+                Verdict::NotTestable,
+                format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
+            ),
+        }
+    }
+
+    /// Settles whether the chosen errors are wide enough for what carries over, and if not, which are.
+    fn allowing_for_time(&self, found: Assumption, ordered: &Ordered) -> Assumption {
+        let (options, clusters) = (self.fit.options(), &self.scanned.sums.clusters);
+        let correlation = |index: usize| ordered.scores[index].correlation().abs();
+        let is_enough = |lags: usize| {
+            self.worst(|index, _| {
+                widening(correlation(index)) / bartlett_widening(correlation(index), lags)
+            }) < WIDER_ERRORS
+        };
+        let (usual, is_hac) = (default_lags(self.fit.n), options.se == Some(StandardErrors::Hac));
+        if is_hac && is_enough(options.lags.unwrap_or(usual)) {
+            return found.handled("The Newey-West errors allow for that.");
+        } else if self.clusters_suffice(ordered) {
+            return found.handled("The clustered errors allow for that.");
+        }
+        let doubling = std::iter::successors(Some(usual.max(1)), |lags| Some(2 * lags));
+        let lags = doubling
+            .take_while(|&lags| 4 * lags as u64 <= self.fit.n)
+            .find(|&lags| is_enough(lags));
+        let (remedy, more) = match lags {
+            None => return found.adding("No standard errors can allow for so much: model the changes from one time to the next."),
+            Some(lags) if is_hac => (LAGS.is(lags), "The Newey-West errors need more lags."),
+            Some(lags) if lags == usual => (SE.is("hac"), ""),
+            Some(lags) => (format!("{} {}", SE.is("hac"), LAGS.is(lags)), ""),
+        };
+        let more = if clusters.is_empty() {
+            more
+        } else {
+            &format!("These clusters do not allow for that: use this in place of {CLUSTER}.")
+        };
+        self.with_errors(found.adding(more), remedy)
+    }
+
+    fn undeclared(&self) -> String {
+        let Neighbours { lag, rises, falls } = self.scanned.sums.neighbours;
+        let is_sorted_by_response = rises.max(falls) >= 0.9 * (rises + falls);
+        let are_alike = lag_p_value(&lag) < 0.01
+            && widening(lag.correlation()) >= WIDER_ERRORS
+            && !is_sorted_by_response;
+        let design = &self.probed.design;
+        match () {
+            _ if design.time.is_some() => format!(
+                "This needs the rows in order of time, which a cluster does not keep; use {CLUSTER} on a period."
+            ),
+            _ if !design.clusters.is_empty() => {
+                "The clusters give no pairs of rows to compare.".to_owned()
+            }
+            _ if are_alike => format!(
+                "Neighbouring rows have similar errors. If a column gives their time or group, name it with {TIME} or {CLUSTER}."
+            ),
+            _ => format!(
+                "This needs to know which rows belong together: name a column with {TIME} or {CLUSTER}."
+            ),
+        }
+    }
+}

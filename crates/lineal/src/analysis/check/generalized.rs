@@ -1,0 +1,272 @@
+//! What applies to a generalised model: its link, its curves, its dispersion, and separation.
+
+use serde::{Deserialize, Serialize};
+
+use super::binned::Bin;
+use super::judge::two_digits;
+use super::probes::Probe;
+use super::{Assumption, Check, Premise, Verdict, binned, probes};
+use crate::base::numeric::{BLOCK_ROWS, add_all};
+use crate::base::option::{CLUSTER, FAMILY, LINK, SE};
+use crate::base::{Distribution, NoteKind, Result};
+use crate::design::{Block, Design, Sample};
+use crate::estimate::{Generalized, HARMFUL};
+use crate::fit::{Fit, Residuals};
+use crate::formula::Formula;
+use crate::loss::{Family, GlmPredictor, Link};
+use crate::moments::{Basis, Measured, Plan, Sums};
+use crate::pass::{Executor, Pass, Recode};
+use crate::spec::StandardErrors;
+
+/// A missed pattern of this many noise deviations matters. A yes or a no is mostly noise, so for
+/// those half of it does.
+const MISSED: f64 = 0.2;
+/// How many variables are multiplied in pairs.
+const PAIRED: usize = 10;
+
+/// Fills in a check that has its summary and variance inflation.
+pub(super) fn judge(
+    executor: &Executor<'_>,
+    fit: &Fit,
+    (measured, residuals): (&Measured, Residuals),
+    collinearity: Assumption,
+    mut check: Check,
+) -> Result<Check> {
+    let model = fit.generalized.as_deref().expect("a generalised fit has these figures");
+    // Noise beyond the family's is not evidence about the shape.
+    let dispersion =
+        match (model.pearson_dispersion, model.family.has_free_dispersion(), &model.outcome) {
+            (Some(pearson), true, _) => pearson,
+            (Some(pearson), _, None) => pearson.max(1.0),
+            _ => 1.0,
+        };
+    let form = match residuals
+        .predictor
+        .clone()
+        .filter(|_| residuals.sigma > 0.0 && residuals.df >= 3.0)
+    {
+        Some(predictor) => {
+            let (gaps, range) = probe(executor, measured, predictor, dispersion)?;
+            (check.binned_residuals, check.influential) =
+                binned::scan(executor, fit, residuals, range, (model.family, dispersion))?;
+            functional_form(fit, model, &gaps, &check.binned_residuals)?
+        }
+        None => Premise::FunctionalForm
+            .verdict(Verdict::NotTestable, "The fit leaves too little error to judge by."),
+    };
+    check.assumptions = vec![
+        form,
+        zero_mean(&measured.design),
+        Premise::Exogeneity.verdict(
+            Verdict::NotTestable,
+            "Data cannot show this, so read the coefficients as associations.",
+        ),
+        independence(fit),
+        variance(fit, model),
+        separation(fit, model, collinearity),
+        Premise::Normality
+            .verdict(Verdict::NotApplicable, "A generalised model does not assume it."),
+    ];
+    Ok(check)
+}
+
+/// What one more column would add to the model.
+struct Gap {
+    /// `None` for the square of the linear predictor, which tests the link.
+    probe: Option<Probe>,
+    /// The score statistic: chi-square on one degree of freedom.
+    statistic: f64,
+    /// The size of the pattern, in deviations of the noise.
+    size: f64,
+}
+
+/// Score tests of the link and of each probe, and the range that holds most linear predictors.
+fn probe(
+    executor: &Executor<'_>,
+    measured: &Measured,
+    predictor: GlmPredictor,
+    dispersion: f64,
+) -> Result<(Vec<Gap>, (f64, f64))> {
+    let (probes, mut design) =
+        (probes::candidates(measured, PAIRED), measured.design.only_predictors());
+    let first = design.columns.len();
+    probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
+    let mut frame = design.frame.clone();
+    frame.sample = Sample::of(&measured.read_by_part, measured.moments.n);
+    let [square, residual] = ["square", "residual"].map(|name| design.add_supplied(name));
+    design.lay_out()?;
+    let (square, residual) = (design.column_of(square), design.column_of(residual));
+    let pass = ProbePass { plan: Plan::new(&design), design, predictor };
+    let folded = executor.run(&frame, &pass)?;
+    let (sums, [rows, sum, squares]) = folded.state;
+    let moments =
+        pass.plan.moments(&sums, &pass.design, &folded.levels).on_threads(executor.threads());
+
+    let basis = Basis::new(&moments, measured.design.predictors());
+    let columns: Vec<usize> = (first..first + probes.len()).chain([square, residual]).collect();
+    let partialled = basis.partialled(&columns);
+    let gap = |(at, probe): (usize, Option<Probe>)| {
+        let [left, score] = [at, columns.len() - 1].map(|with| partialled(at, with).value());
+        let (statistic, whole) =
+            (score * score / left / dispersion, moments.get(columns[at], columns[at]));
+        (left > 1e-18 * whole.value()).then(|| Gap {
+            probe,
+            statistic,
+            size: (statistic / rows).sqrt(),
+        })
+    };
+    let gaps = probes.into_iter().map(Some).chain([None]).enumerate().filter_map(gap).collect();
+    let (mean, spread) = (sum / rows, (squares / rows - (sum / rows).powi(2)).max(0.0).sqrt());
+    Ok((gaps, (mean - 4.0 * spread, mean + 4.0 * spread)))
+}
+
+/// The moments of the predictors, the probes, the squared linear predictor and the working
+/// residual, weighted by the information.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ProbePass {
+    design: Design,
+    plan: Plan,
+    predictor: GlmPredictor,
+}
+
+impl Pass for ProbePass {
+    /// With the sums of the linear predictor's powers from 0 to 2.
+    type State = (Sums, [f64; 3]);
+
+    fn start(&self) -> Self::State {
+        (self.plan.start(), [0.0; 3])
+    }
+
+    fn fold(&self, (sums, powers): &mut Self::State, block: &Block<'_>) -> Result<()> {
+        let (at, rows) = (self.predictor.evaluate(&self.design, block), block.len());
+        for eta in at.eta[..rows].iter().filter(|eta| !eta.is_nan()) {
+            *powers = [powers[0] + 1.0, powers[1] + eta, powers[2] + eta * eta];
+        }
+        // The link bends the offset too, but a square of the predictors alone is the usual test.
+        let mut squares = [0.0; BLOCK_ROWS];
+        self.predictor.coefficients.line.evaluate(&self.design, block, &mut squares);
+        let (squares, residuals) = (squares.map(|eta| eta * eta), at.working_residuals());
+        let numbers = [&block.numbers[..], &[&squares[..rows], &residuals[..rows]]].concat();
+        self.plan.add(sums, &numbers, &block.factors, Some(&at.information.map(f64::sqrt)[..rows]));
+        Ok(())
+    }
+
+    fn merge(
+        &self,
+        state: &mut Self::State,
+        later: Self::State,
+        recode: &Recode<'_>,
+    ) -> Result<()> {
+        self.plan.merge(&mut state.0, &later.0, recode);
+        add_all(&mut state.1, &later.1);
+        Ok(())
+    }
+}
+
+fn functional_form(
+    fit: &Fit,
+    model: &Generalized,
+    gaps: &[Gap],
+    bins: &[Bin],
+) -> Result<Assumption> {
+    // With one predictor the link's test is its square's, and the square is the plainer remedy.
+    let strength = |gap: &Gap| gap.statistic * if gap.probe.is_some() { 1.001 } else { 1.0 };
+    let Some(worst) = gaps.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
+        let why = "No predictor takes enough values to show a curve or a wrong link.";
+        return Ok(Premise::FunctionalForm.verdict(Verdict::NotTestable, why));
+    };
+    let tests = gaps.len() as f64 + 1.0;
+    let p_value = Distribution::ChiSquared(1.0).upper_tail(worst.statistic);
+    let limit = if model.outcome.is_some() { MISSED / 2.0 } else { MISSED };
+    let graded = |p_value: f64, size: f64, what: String| {
+        Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
+            let size = two_digits(size);
+            match verdict {
+                Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to see moderate problems.".to_owned(),
+                Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
+                Verdict::Minor => format!("{what}, but at {size} times the noise it is too small to matter."),
+                _ => format!("{what}, {size} times the size of the noise."),
+            }
+        })
+    };
+    let found = match &worst.probe {
+        Some(probe) => {
+            let terms: String = probe.terms.iter().map(|term| format!(" + {term}")).collect();
+            graded(p_value, worst.size, format!("The model misses {}", probe.pattern))
+                .remedied(fit.formula.parse::<Formula>()?.extended(&terms))
+        }
+        None => {
+            let found =
+                graded(p_value, worst.size, format!("The {} link leaves a bend", model.link));
+            match (model.family, model.link) {
+                (Family::Gamma, Link::Inverse) => found.remedied(LINK.is("log")),
+                _ => found,
+            }
+        }
+    };
+    let (p_value, size) = binned::misfit(bins);
+    let by_bins = graded(p_value, size, "The binned residuals show a pattern".to_owned());
+    let gravity = |found: &Assumption| [Verdict::Minor, Verdict::Fail].map(|v| v == found.verdict);
+    let ([_, fails], [minor, bins_fail]) = (gravity(&found), gravity(&by_bins));
+    Ok(if !fails && (bins_fail || minor && found.verdict == Verdict::Ok) { by_bins } else { found })
+}
+
+fn zero_mean(design: &Design) -> Assumption {
+    let (verdict, message) = match design.intercept {
+        true => (
+            Verdict::ByConstruction,
+            "The intercept absorbs any constant error, so this cannot be checked.",
+        ),
+        false => {
+            (Verdict::NotApplicable, "A missing intercept would show in the binned residuals.")
+        }
+    };
+    Premise::ZeroMean.verdict(verdict, message)
+}
+
+fn independence(fit: &Fit) -> Assumption {
+    let is_allowed_for =
+        !fit.options().cluster.is_empty() || fit.options().se == Some(StandardErrors::Hac);
+    let advice = match is_allowed_for {
+        true => "The chosen standard errors allow for it.".to_owned(),
+        false => format!("If rows come in groups or in time, use {CLUSTER} or {}.", SE.is("hac")),
+    };
+    Premise::Independence.verdict(
+        Verdict::NotTestable,
+        format!("This is not tested for a generalised model. {advice}"),
+    )
+}
+
+fn variance(fit: &Fit, model: &Generalized) -> Assumption {
+    let Some((ratio, p_value)) = model.overdispersion() else {
+        let why = match model.outcome {
+            Some(_) => "The variance of a yes or a no follows from its probability.",
+            None => "The spread is taken to grow with the mean, and its size is estimated.",
+        };
+        return Premise::ConstantVariance.verdict(Verdict::NotApplicable, why);
+    };
+    let (family, times) = (FAMILY.is(model.family), two_digits(ratio));
+    let found = Premise::ConstantVariance.graded(p_value, ratio, ratio >= HARMFUL, |verdict| match verdict {
+        Verdict::Ok => format!("No sign of overdispersion: the variance is {times} times what {family} allows."),
+        Verdict::Minor => format!("Overdispersion: the variance is {times} times what {family} allows, which is too little to matter."),
+        _ => format!(
+            "Overdispersion: the variance is {times} times what {family} allows, so classical standard errors are {} times too small.",
+            two_digits(ratio.sqrt()),
+        ),
+    });
+    match fit.has_robust_errors() {
+        true => found.handled("The chosen errors allow for that."),
+        false => found.remedied(SE.is("hc1")),
+    }
+}
+
+fn separation(fit: &Fit, model: &Generalized, mut collinearity: Assumption) -> Assumption {
+    match fit.notes.iter().find(|note| note.kind == NoteKind::Separation) {
+        Some(note) => Premise::NoCollinearity.verdict(Verdict::Fail, note.message.clone()),
+        None if model.family == Family::Gamma => collinearity,
+        None => {
+            collinearity.add("There is no separation.");
+            collinearity
+        }
+    }
+}

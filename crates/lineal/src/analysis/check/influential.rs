@@ -1,0 +1,54 @@
+//! The few rows that move a fit most.
+
+use serde::{Deserialize, Serialize};
+
+use super::InfluentialRow;
+use crate::base::numeric::finite;
+use crate::design::Block;
+use crate::fit::{Residuals, RowValues};
+use crate::pass::Executor;
+use crate::source::RowId;
+
+const KEPT: usize = 5;
+
+/// For each, Cook's distance, the row, its leverage and its standardised residual.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Influential(Vec<(f64, RowId, f64, f64)>);
+
+impl Influential {
+    pub fn add(&mut self, residuals: &Residuals, block: &Block<'_>, values: &RowValues) {
+        let least = self.0.get(KEPT - 1).map_or(-1.0, |last| last.0);
+        let rows = values.standardized.iter().zip(&values.leverage).take(block.len()).enumerate();
+        let larger = rows.filter_map(|(row, (&standardized, &leverage))| {
+            let distance = residuals.cooks_distance(standardized, leverage);
+            (distance > least).then(|| (distance, block.id(row), leverage, standardized))
+        });
+        self.merge(Self(larger.collect()));
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.0.extend(later.0);
+        self.0.sort_by(|a, b| b.0.total_cmp(&a.0));
+        self.0.truncate(KEPT);
+    }
+
+    pub fn located(
+        &self,
+        executor: &Executor<'_>,
+        read_by_part: &[u64],
+        residuals: &Residuals,
+    ) -> Vec<InfluentialRow> {
+        let row = |&(cooks_distance, id, leverage, standardized): &(f64, RowId, f64, f64)| {
+            let place = executor.locate(id, read_by_part);
+            InfluentialRow {
+                source: place.source,
+                line: place.line,
+                row: place.row,
+                leverage,
+                studentized_residual: finite(residuals.studentized(standardized)),
+                cooks_distance,
+            }
+        };
+        self.0.iter().map(row).collect()
+    }
+}

@@ -1,0 +1,267 @@
+//! Verdicts on the form, the mean, exogeneity and normality, and how verdicts bear on each other.
+
+use super::probes::Probed;
+use super::scan::{Direction, POINTS, Scanned, shape};
+use super::{Advice, Assumption, Premise, Verdict};
+use crate::base::option::ROWS;
+use crate::base::{Distribution, Result, words};
+use crate::design::Role;
+use crate::fit::Fit;
+use crate::formula::Formula;
+use crate::moments::Measured;
+
+/// A missed pattern of this many noise deviations adds 2% to the RMSE.
+const MISSED: f64 = 0.2;
+/// Standard errors off by this factor make a 95% interval cover 90%.
+pub(super) const WIDER_ERRORS: f64 = 1.2;
+/// Least squares and instruments that differ by this share disagree.
+const BIASED: f64 = 0.1;
+/// A gap of this much between the share of errors below a point and the normal's.
+const NOT_NORMAL: f64 = 0.03;
+/// The log of the response is advised if it is worth cutting the error to this share, even of
+/// the error left once missed curves are added.
+const LOG_HELPS: f64 = 0.9;
+
+pub(super) struct Evidence<'a> {
+    pub fit: &'a Fit,
+    pub measured: &'a Measured,
+    pub probed: &'a Probed,
+    pub scanned: &'a Scanned,
+    /// Whether the rows have an order at all.
+    pub has_order: bool,
+}
+
+pub(super) fn two_digits(value: f64) -> String {
+    if value > 1e6 {
+        return "over a million".to_owned();
+    }
+    words::number(value, if (1.0..1.1).contains(&value) { 3 } else { 2 })
+}
+
+impl Evidence<'_> {
+    pub fn no_sign(&self, of: &str) -> String {
+        let caution = if self.fit.n < 100 {
+            ", but there are too few rows to see moderate problems"
+        } else {
+            ""
+        };
+        format!("No sign {of}{caution}.")
+    }
+
+    /// Gives a failure the remedy of other standard errors, if the fit is of a kind that has any.
+    pub fn with_errors(&self, found: Assumption, options: String) -> Assumption {
+        if self.fit.standard_errors.is_some() { found.remedied(options) } else { found }
+    }
+
+    /// The largest of some ratio over the estimates that rest on ten rows or more.
+    pub fn worst(&self, ratio: impl Fn(usize, &Direction) -> f64) -> f64 {
+        let estimates = self.scanned.sums.directions.iter().enumerate().skip(self.scanned.probes);
+        let solid = estimates
+            .filter(|(_, direction)| direction.squares.powi(2) >= 10.0 * direction.fourths);
+        solid.map(|(index, direction)| ratio(index, direction)).fold(1.0, f64::max)
+    }
+
+    /// The p-value for the residuals having nothing in a direction.
+    fn p_value(&self, direction: usize) -> f64 {
+        let score =
+            self.scanned.sums.directions[direction].score * self.scanned.sigma / self.probed.sigma;
+        let clusters =
+            self.scanned.sums.clusters.iter().map(|groups| groups.groups().len() as f64 - 1.0);
+        let df = clusters.fold(self.fit.df_residual as f64 - 1.0, f64::min).max(1.0);
+        Distribution::T(df).two_sided(score / self.cautious_variance(direction).sqrt())
+    }
+
+    fn formula(&self) -> Result<Formula> {
+        self.fit.formula.parse()
+    }
+
+    pub fn functional_form(&self) -> Result<Assumption> {
+        let Probed { best, chosen, missed, tried, .. } = self.probed;
+        let tested =
+            best.iter().enumerate().map(|(index, (probe, _))| (probe, self.p_value(index)));
+        let Some((strongest, p_value)) = tested.min_by(|a, b| a.1.total_cmp(&b.1)) else {
+            let why = match self.measured.design.is_instrumented() {
+                true => {
+                    "With instruments, a missed curve cannot be told from the correlation that they correct."
+                }
+                false => "No predictor takes enough values to show a curve.",
+            };
+            return Ok(Premise::FunctionalForm.verdict(Verdict::NotTestable, why));
+        };
+        let (pattern, size) = (&chosen.first().unwrap_or(strongest).pattern, two_digits(*missed));
+        let others =
+            if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
+        let found = Premise::FunctionalForm.graded(p_value * *tried as f64, *missed, *missed >= MISSED, |verdict| match verdict {
+            Verdict::Ok => self.no_sign("of a missed curve or interaction"),
+            Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
+            _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),
+        });
+        let mut terms: Vec<&str> = Vec::new();
+        let is_present = |term: &str| {
+            self.fit.coefficients.iter().any(|each| each.term.replace(' ', "") == term)
+        };
+        for term in chosen.iter().flat_map(|probe| &probe.terms) {
+            if !terms.contains(&term.as_str()) && !is_present(term) {
+                terms.push(term);
+            }
+        }
+        Ok(found.remedied(
+            self.formula()?
+                .extended(&terms.iter().map(|term| format!(" + {term}")).collect::<String>()),
+        ))
+    }
+
+    pub fn zero_mean(&self) -> Result<Assumption> {
+        let design = &self.measured.design;
+        let Some((_, missed)) = self.probed.constant else {
+            return Ok(match design.is_instrumented() && self.fit.r_squared_centered.is_some() {
+                true => Premise::ZeroMean.verdict(
+                    Verdict::NotTestable,
+                    "Add an intercept to see whether the model needs one.",
+                ),
+                false => Premise::ZeroMean.verdict(
+                    Verdict::ByConstruction,
+                    "The intercept absorbs any constant error, so this cannot be checked.",
+                ),
+            });
+        };
+        let size = two_digits(missed);
+        let found = Premise::ZeroMean.graded(self.p_value(self.scanned.probes - 1), missed, missed >= MISSED, |verdict| match verdict {
+            Verdict::Ok => self.no_sign("that the model needs an intercept"),
+            Verdict::Minor => format!("Forcing the line through zero biases it, but at {size} times the noise too little to matter."),
+            _ => format!("Forcing the line through zero biases it, by {size} times the size of the noise."),
+        });
+        Ok(found.remedied(self.formula()?.with_intercept()))
+    }
+
+    pub fn exogeneity(&self) -> Assumption {
+        let untestable = |why| Premise::Exogeneity.verdict(Verdict::NotTestable, why);
+        let Some(instruments) = &self.fit.instruments else {
+            return untestable(
+                "Data alone cannot show this, so read the coefficients as associations, not causes. Instruments can test it.",
+            );
+        };
+        let Some(test) = instruments
+            .wu_hausman
+            .filter(|_| !instruments.first_stage.iter().any(|stage| stage.is_weak()))
+        else {
+            return untestable("The instruments are too weak to show this.");
+        };
+        let design = &self.measured.design;
+        let plain = self.measured.basis().regress(design.response_column()).estimates;
+        let gap = |column: usize| {
+            let name = &design.columns[column].name;
+            let (plain, instrumented) =
+                (plain[column], self.fit.estimate(name).unwrap_or(f64::NAN));
+            (name, (plain - instrumented).abs() / plain.abs().max(instrumented.abs()))
+        };
+        let Some((name, gap)) = design
+            .columns_with(Role::Endogenous)
+            .into_iter()
+            .map(gap)
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+        else {
+            return untestable("No column is instrumented.");
+        };
+        let percent = two_digits(100.0 * gap);
+        let found = Premise::Exogeneity.graded(test.p_value, gap, gap >= BIASED, |verdict| match verdict {
+            Verdict::Ok => self.no_sign("that the instruments were needed, if they are valid"),
+            Verdict::Minor => format!("If the instruments are valid, least squares is off by {percent}% for `{name}`: too little to matter."),
+            _ => format!("If the instruments are valid, least squares is off by {percent}% for `{name}`. Report this fit, which uses them."),
+        });
+        found.remedied(&*self.fit.formula)
+    }
+
+    pub fn normality(&self) -> Assumption {
+        let sums = &self.scanned.sums;
+        let (n, (skewness, kurtosis)) = (sums.powers[0], shape(sums.powers));
+        if n < 20.0 {
+            return Premise::Normality.verdict(
+                Verdict::NotTestable,
+                "It takes 20 rows or more to judge the errors' shape.",
+            );
+        }
+        let gap = sums
+            .below
+            .iter()
+            .zip(POINTS)
+            .map(|(below, (_, share))| (below / n - share).abs())
+            .fold(0.0, f64::max);
+        let what = match () {
+            _ if skewness.abs() > 0.5 && skewness * skewness > (kurtosis - 3.0) / 8.0 => "skewed",
+            _ if kurtosis > 3.0 => "heavy-tailed",
+            _ => "flatter than normal",
+        };
+        let (p_value, points) = (
+            Distribution::ChiSquared(2.0).upper_tail(dagostino(n, skewness, kurtosis)),
+            two_digits(100.0 * gap),
+        );
+        let comfort = if n >= 200.0 {
+            "; with this many rows, tests of the coefficients are little affected"
+        } else {
+            ""
+        };
+        Premise::Normality.graded(p_value, gap, gap >= NOT_NORMAL, |verdict| match verdict {
+            Verdict::Ok => self.no_sign("of skew or heavy tails"),
+            Verdict::Minor => format!("Errors are somewhat {what}, but their percentiles are within {points} points of the normal's."),
+            _ => format!("Errors are {what}, with percentiles up to {points} points from the normal's, so prediction intervals are off{comfort}."),
+        })
+    }
+
+    /// Uneven spread makes errors look heavy-tailed, and one transform may mend several failures.
+    pub fn reconcile(&self, assumptions: &mut [Assumption]) -> Result<Option<Advice>> {
+        let is_breached = |name: Premise| {
+            matches!(assumptions[name as usize].verdict, Verdict::Fail | Verdict::Handled)
+        };
+        let could_help = [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
+            .into_iter()
+            .any(is_breached);
+        let ratio = self
+            .probed
+            .log_ratio
+            .filter(|ratio| could_help && ratio * self.probed.missed.hypot(1.0) <= LOG_HELPS);
+        let is_uneven = is_breached(Premise::ConstantVariance);
+        let formula = self.formula()?;
+        let advice = ratio.map(|ratio| Advice {
+            message: format!(
+                "Start by modelling the log of `{}`: by likelihood, that fits as well as errors {:.0}% smaller would.",
+                self.fit.response,
+                100.0 * (1.0 - ratio)
+            ),
+            remedy: formula.with_response(|response| format!("log({response})")),
+        });
+        let normality = &mut assumptions[Premise::Normality as usize];
+        if normality.verdict == Verdict::Fail {
+            normality.remedy = advice.as_ref().map(|advice| advice.remedy.as_str().into());
+            if is_uneven {
+                normality.verdict = Verdict::Recheck;
+                normality.add("Uneven spread alone can cause this.");
+            } else if advice.is_none() {
+                // The command that lists every residual, so that the largest can be looked into.
+                normality.remedy = Some(ROWS.is("residuals.csv").into());
+                normality.add("Look into the rows with the largest residuals.");
+            }
+        }
+        Ok(advice)
+    }
+}
+
+/// D'Agostino's K²: skewness and kurtosis, each transformed to a standard normal, squared.
+fn dagostino(n: f64, skewness: f64, kurtosis: f64) -> f64 {
+    let scaled = skewness * ((n + 1.0) * (n + 3.0) / (6.0 * (n - 2.0))).sqrt();
+    let its_kurtosis = 3.0 * (n * n + 27.0 * n - 70.0) * (n + 1.0) * (n + 3.0)
+        / ((n - 2.0) * (n + 5.0) * (n + 7.0) * (n + 9.0));
+    let w_squared = (2.0 * (its_kurtosis - 1.0)).sqrt() - 1.0;
+    let for_skewness =
+        (scaled * ((w_squared - 1.0) / 2.0).sqrt()).asinh() / (w_squared.ln() / 2.0).sqrt();
+
+    let variance = 24.0 * n * (n - 2.0) * (n - 3.0) / ((n + 1.0).powi(2) * (n + 3.0) * (n + 5.0));
+    let scaled = (kurtosis - 3.0 * (n - 1.0) / (n + 1.0)) / variance.sqrt();
+    let its_skewness = 6.0 * (n * n - 5.0 * n + 2.0) / ((n + 7.0) * (n + 9.0))
+        * (6.0 * (n + 3.0) * (n + 5.0) / (n * (n - 2.0) * (n - 3.0))).sqrt();
+    let a =
+        6.0 + 8.0 / its_skewness * (2.0 / its_skewness + (1.0 + 4.0 / its_skewness.powi(2)).sqrt());
+    let root = ((1.0 - 2.0 / a) / (1.0 + scaled * (2.0 / (a - 4.0)).sqrt())).cbrt();
+    let for_kurtosis = (1.0 - 2.0 / (9.0 * a) - root) / (2.0 / (9.0 * a)).sqrt();
+    for_skewness.powi(2) + for_kurtosis.powi(2)
+}

@@ -1,0 +1,372 @@
+//! Looks for patterns that the model misses, by offering it squares, logs, products and cubes.
+
+use std::sync::Arc;
+
+use crate::base::numeric::Double;
+use crate::base::{Distribution, Result};
+use crate::design::{CONSTANT, Design, Expr, Function, Label, LinearCombination, Sample, Term};
+use crate::fit::{Fit, Residuals};
+use crate::formula::{Formula, Operator};
+use crate::moments::{Basis, Measured, Moments};
+use crate::pass::Executor;
+use crate::prepare::measure;
+
+/// How many variables get a square, and how many of those a log and a cube.
+const SQUARED: usize = 100;
+const CURVED: usize = 20;
+/// How many variables are multiplied in pairs, when the rows are few and when they are not.
+const PAIRED: [usize; 2] = [20, 10];
+/// How many variables get a slope for each level of a factor, and how many levels it may have.
+const BY_LEVEL: usize = 6;
+const MOST_CHOSEN: usize = 8;
+/// How many of the best probes get a robust test.
+const TESTED: usize = 4;
+
+/// A term that the model might lack.
+#[derive(Clone)]
+pub(super) struct Probe {
+    /// What the model would be missing, such as "a curve in `x`".
+    pub pattern: String,
+    /// The terms that add it to a formula.
+    pub terms: Vec<String>,
+    pub expr: Expr,
+}
+
+pub(super) struct Probed {
+    /// The model's design, with the probes that the lines below use.
+    pub design: Design,
+    /// The residuals for the other checks to use, so that a missed curve is not blamed on them.
+    pub residual: LinearCombination,
+    pub sigma: f64,
+    /// How many probes were tried.
+    pub tried: usize,
+    /// The best probes, each as what the model's columns leave of it, with unit length.
+    pub best: Vec<(Probe, LinearCombination)>,
+    /// The probes that together catch the missed pattern, and its size in noise deviations.
+    pub chosen: Vec<Probe>,
+    pub missed: f64,
+    /// The same two for the constant, if the model cannot fit one.
+    pub constant: Option<(LinearCombination, f64)>,
+    /// The error that would give this fit the likelihood of one to the response's log, over its own.
+    pub log_ratio: Option<f64>,
+}
+
+pub(super) fn probe(
+    executor: &Executor<'_>,
+    fit: &Fit,
+    measured: &Arc<Measured>,
+    residuals: &Residuals,
+) -> Result<Probed> {
+    let Measured { design, moments, .. } = &**measured;
+    let response = design.response_column();
+    let residual = fit.model.line.subtracted_from(response);
+    let (sigma, chosen, best) = (residuals.sigma, Vec::new(), Vec::new());
+    let mut probed = Probed {
+        design: Design::clone(design),
+        residual,
+        sigma,
+        tried: 0,
+        best,
+        chosen,
+        missed: 0.0,
+        constant: None,
+        log_ratio: None,
+    };
+    if design.is_instrumented() {
+        return Ok(probed);
+    }
+    let own = 0..design.predictors().end;
+    if !design.intercept && !design.absorbs() {
+        let basis = measured.basis();
+        if basis.constant().is_none() {
+            let (with, df) =
+                (Basis::new(moments, own.clone()).regress(response), residuals.df - 1.0);
+            let smaller = with.residual.value() / df.sqrt();
+            probed.constant = Some((direction(&basis, CONSTANT, 1.0), missed(sigma, smaller)));
+            if smaller > 0.0 {
+                (probed.residual, probed.sigma) = (with.line.subtracted_from(response), smaller);
+            }
+        }
+    }
+
+    // A sample would leave most absorbed levels with too few rows.
+    let sample = Sample::of(&measured.read_by_part, moments.n).filter(|_| !design.absorbs());
+    let probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
+    let log = Some(design.responses[0].number)
+        .filter(|&number| measured.spans[number].min > 0.0 && design.offset.is_none())
+        .filter(|_| !design.has_groups());
+    let log = log
+        .map(|number| &design.frame.numbers[number].expr)
+        .filter(|expr| matches!(expr, Expr::Input(_)));
+    let with_probes = |probes: &[Probe]| {
+        let mut design = Design::clone(design);
+        probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
+        design
+    };
+    let mut screening = with_probes(&probes);
+    screening.frame.sample = sample.clone();
+    if let Some(expr) = log {
+        screening.add_extra("log of the response", Expr::Apply(Function::Log, expr.clone().into()));
+    }
+    let screened = measure(executor, screening)?;
+    let (first, basis) = (design.columns.len(), Basis::new(&screened.moments, own.clone()));
+    let error = |column| basis.regress(column).residual.value();
+    probed.log_ratio = log
+        .map(|_| first + probes.len())
+        .map(|log| error(log) * screened.moments.mean(log).exp() / error(response));
+    let Selection { tried, best, chosen } =
+        select(&screened.moments, &basis, first..first + probes.len(), response);
+    probed.tried = tried;
+    probed.chosen = chosen.iter().map(|&index| probes[index].clone()).collect();
+
+    // Only the few probes that are kept are evaluated from here on.
+    let kept: Vec<usize> =
+        chosen.iter().chain(best.iter().filter(|index| !chosen.contains(index))).copied().collect();
+    let kept_probes: Vec<Probe> = kept.iter().map(|&index| probes[index].clone()).collect();
+    probed.design = with_probes(&kept_probes);
+    let columns: Vec<usize> = (0..first).chain(kept.iter().map(|index| first + index)).collect();
+    let mut moments = screened.moments.only(&columns);
+    let absorbed = design.absorbed.parameters.saturating_sub(1) as f64;
+    let fit_chosen = |moments: &Moments| {
+        let [without, with] = [0, chosen.len()].map(|count| {
+            let basis = Basis::new(moments, own.clone().chain(first..first + count));
+            let regression = basis.regress(response);
+            (
+                regression.line,
+                regression.residual.value()
+                    / (moments.n as f64 - basis.rank() as f64 - absorbed).sqrt(),
+            )
+        });
+        (missed(without.1, with.1), with)
+    };
+    let matters = !chosen.is_empty() && fit_chosen(&moments).0 >= 0.1;
+    if matters && sample.is_some() || design.absorbs() {
+        // A sample's coefficients would leave errors of their own in the other rows' residuals.
+        // Measuring also takes absorbed effects from the probes.
+        let whole = measure(executor, probed.design.clone())?;
+        (probed.design, moments) = (Arc::unwrap_or_clone(whole.design), whole.moments);
+    }
+    probed.design.lay_out()?;
+    if !chosen.is_empty() {
+        let (size, (line, sigma)) = fit_chosen(&moments);
+        probed.missed = size;
+        if matters && sigma > 0.0 {
+            (probed.residual, probed.sigma) = (line.subtracted_from(response), sigma);
+        }
+    }
+    let (basis, growth) = (Basis::new(&moments, own), (fit.n as f64 / moments.n as f64).sqrt());
+    let is_best = |(position, _): &(usize, Probe)| best.contains(&kept[*position]);
+    let tested = kept_probes.into_iter().enumerate().filter(is_best);
+    probed.best = tested
+        .map(|(position, probe)| (probe, direction(&basis, first + position, growth)))
+        .collect();
+    Ok(probed)
+}
+
+/// The size of what a larger model catches, in standard deviations of what it leaves.
+fn missed(sigma: f64, smaller_sigma: f64) -> f64 {
+    ((sigma / smaller_sigma).powi(2) - 1.0).max(0.0).sqrt()
+}
+
+/// What a basis leaves of a column, scaled to unit length over rows that make it `growth` longer.
+fn direction(basis: &Basis<'_>, column: usize, growth: f64) -> LinearCombination {
+    let regression = basis.regress(column);
+    let mut line = regression.line.subtracted_from(column);
+    line.slopes.iter_mut().for_each(|slope| *slope /= regression.residual.value() * growth);
+    line
+}
+
+/// A predictor that can be curved or multiplied.
+struct Variable {
+    /// As a formula would write it.
+    typed: String,
+    /// The same for a power or a product, which far from zero would be aliased unless centred.
+    centered: String,
+    name: String,
+    expr: Expr,
+    /// The same, standardised, so that its powers are not nearly collinear with it.
+    standard: Expr,
+    /// Whether it is positive, and not a log already.
+    takes_log: bool,
+}
+
+fn variables(measured: &Measured) -> Vec<Variable> {
+    let Measured { design, moments, spans, .. } = measured;
+    let numbers = &design.frame.numbers;
+    let variable = |term: &Term| {
+        // The first number with this expression is the one that keeps any absorbed effects.
+        let mut number = numbers.iter().position(|of| of.expr == numbers[term.numbers[0]].expr)?;
+        let mut is_basis = term.numbers.len() > 1;
+        if let Expr::Learned { of, family, .. } = &numbers[number].expr
+            && design.frame.learned[*family].inverse().is_none()
+        {
+            is_basis = true;
+            number = numbers.iter().position(|inner| inner.expr == **of)?;
+        }
+        let (expr, span) = (numbers[number].expr.clone(), spans[number]);
+        let (name, typed) = match expr {
+            Expr::Power(..) => return None,
+            Expr::Input(input) => (
+                design.frame.inputs[input].name.clone(),
+                Formula::quote(&design.frame.inputs[input].name),
+            ),
+            _ if is_basis => return None,
+            _ if term.name.ends_with(')') => (term.name.clone(), term.name.clone()),
+            _ => (term.name.clone(), format!("({})", term.name)),
+        };
+        let is_own = number == term.numbers[0];
+        let center = if is_own { moments.mean(term.columns.start) } else { span.middle() };
+        let moved = expr.clone().minus(Expr::Constant(center));
+        let standard = Expr::binary(Operator::Times, moved, Expr::Constant(span.radius().recip()));
+        let centered = if span.radius() < 0.01 * span.magnitude() {
+            format!("center({typed})")
+        } else {
+            typed.clone()
+        };
+        span.radius().is_normal().then_some(Variable {
+            centered,
+            typed,
+            name,
+            takes_log: span.min > 0.0
+                && !matches!(
+                    expr,
+                    Expr::Apply(
+                        Function::Log | Function::Log2 | Function::Log10 | Function::Log1p,
+                        _
+                    )
+                ),
+            expr,
+            standard,
+        })
+    };
+    let simple = design
+        .predictor_terms()
+        .filter(|term| matches!(&term.parts[..], [part] if part.coding.factor().is_none()));
+    simple.filter_map(variable).take(SQUARED).collect()
+}
+
+pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
+    let variables = variables(measured);
+    let times = |a: &Expr, b: &Expr| Expr::binary(Operator::Times, a.clone(), b.clone());
+    let curve = |variable: &Variable, terms, expr| Probe {
+        pattern: format!("a curve in `{}`", variable.name),
+        terms,
+        expr,
+    };
+    let power = |variable: &Variable, exponent: u32| format!("I({}^{exponent})", variable.centered);
+    let mut probes = Vec::new();
+    for (index, each) in variables.iter().enumerate() {
+        let square = times(&each.standard, &each.standard);
+        probes.push(curve(each, vec![power(each, 2)], square.clone()));
+        if index < CURVED {
+            let log = Expr::Apply(Function::Log, each.expr.clone().into());
+            probes.extend(
+                each.takes_log.then(|| curve(each, vec![format!("log({})", each.typed)], log)),
+            );
+            probes.push(curve(
+                each,
+                vec![power(each, 2), power(each, 3)],
+                times(&square, &each.standard),
+            ));
+        }
+        probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| Probe {
+            pattern: format!("an interaction of `{}` and `{}`", earlier.name, each.name),
+            terms: vec![format!("{}:{}", earlier.centered, each.centered)],
+            expr: times(&earlier.standard, &each.standard),
+        }));
+    }
+    probes.extend(slopes_by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
+    probes
+}
+
+/// For the first few small factors, each level times each variable.
+fn slopes_by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
+    let small = design.predictor_terms().filter(|term| term.parts.len() == 1).filter_map(|term| {
+        let (factor, frame) = (term.factor?, &design.frame);
+        let Label::Input(input) = frame.factors[factor].label else { return None };
+        (frame.levels(factor).len() <= BY_LEVEL).then(|| (term, input, frame.levels(factor)))
+    });
+    let mut probes = Vec::new();
+    for (term, input, levels) in small.take(2) {
+        // With two levels, one's slope says all.
+        for level in levels.names().skip(usize::from(levels.len() == 2)) {
+            probes.extend(variables.iter().map(|variable| Probe {
+                pattern: format!("an interaction of `{}` and `{}`", variable.name, term.name),
+                terms: vec![format!("{}:{}", variable.typed, design.typed(term))],
+                expr: Expr::binary(
+                    Operator::Times,
+                    Expr::Is(input, level.to_owned()),
+                    variable.standard.clone(),
+                ),
+            }));
+        }
+    }
+    probes
+}
+
+/// Positions among the probes.
+struct Selection {
+    tried: usize,
+    /// Those that help most alone.
+    best: Vec<usize>,
+    /// Those that forward selection takes, in order.
+    chosen: Vec<usize>,
+}
+
+fn select(
+    moments: &Moments,
+    basis: &Basis<'_>,
+    probes: std::ops::Range<usize>,
+    response: usize,
+) -> Selection {
+    let (count, columns): (usize, Vec<usize>) = (probes.len(), probes.chain([response]).collect());
+    let left = basis.partialled(&columns);
+    let mut squares: Vec<Double> = (0..=count).map(|index| left(index, index)).collect();
+    let mut with_response: Vec<Double> = (0..=count).map(|index| left(index, count)).collect();
+    let floor = |&column: &usize| {
+        let rounding = 1e-13 * moments.size(column) * moments.shifts[column].scale;
+        (1e-18 * moments.get(column, column).value()).max(rounding * rounding)
+    };
+    let floors: Vec<f64> = columns.iter().map(floor).collect();
+    let ranked = |squares: &[Double], with_response: &[Double]| {
+        let open = (0..count).filter(|&index| squares[index].value() > floors[index]);
+        let mut gains: Vec<_> = open
+            .map(|index| {
+                (
+                    index,
+                    (with_response[index] / squares[index] * with_response[index] / squares[count])
+                        .value(),
+                )
+            })
+            .collect();
+        gains.sort_by(|a, b| b.1.total_cmp(&a.1));
+        gains
+    };
+    let alone = ranked(&squares, &with_response);
+    let (tried, mut chosen, mut steps) = (alone.len(), Vec::new(), Vec::<Vec<Double>>::new());
+    while let Some(&(next, share)) =
+        ranked(&squares, &with_response).first().filter(|_| chosen.len() < MOST_CHOSEN)
+    {
+        let df = moments.n as f64 - (basis.rank() + chosen.len() + 1) as f64;
+        let p_value = Distribution::F(1.0, df).upper_tail(df * share / (1.0 - share).max(0.0));
+        if df < 2.0 || p_value * tried as f64 > 0.1 || squares[count].value() <= floors[count] {
+            break;
+        }
+        let earlier =
+            |index: usize| steps.iter().map(|step| step[next] * step[index]).sum::<Double>();
+        let step: Vec<Double> = (0..=count)
+            .map(|index| (left(next, index) - earlier(index)) / squares[next].sqrt())
+            .collect();
+        for index in 0..=count {
+            squares[index] += -step[index] * step[index];
+            with_response[index] += -step[index] * step[count];
+        }
+        chosen.push(next);
+        steps.push(step);
+    }
+    Selection {
+        tried,
+        best: alone.into_iter().take(TESTED).map(|(index, _)| index).collect(),
+        chosen,
+    }
+}

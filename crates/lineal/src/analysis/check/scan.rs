@@ -1,0 +1,352 @@
+//! The one pass over the residuals that feeds every verdict.
+
+use serde::{Deserialize, Serialize};
+
+use super::InfluentialRow;
+use super::classic::{ClassicSums, Lag};
+use super::dependence::{Neighbours, Ordered};
+use super::influential::Influential;
+use super::probes::Probed;
+use super::spread::{SpreadPlan, SpreadSums};
+use crate::analysis::picture::{Drawn, PicturePass};
+use crate::base::Result;
+use crate::base::numeric::{BLOCK_ROWS, add_all, dot, norm};
+use crate::design::{Block, CONSTANT, Design, LinearCombination};
+use crate::fit::Residuals;
+use crate::infer::{ByGroup, LEVERAGE_ONE, Series};
+use crate::moments::{Measured, Root, Whitening};
+use crate::pass::{Executor, Pass, Recode};
+
+/// How many slopes' standard errors are watched.
+const WATCHED: usize = 24;
+/// The normal's 2.5, 10, 25, 50, 75, 90 and 97.5% points, each with the share below it.
+pub(super) const POINTS: [(f64, f64); 7] = [
+    (-1.959963984540054, 0.025),
+    (-1.2815515655446004, 0.1),
+    (-0.6744897501960817, 0.25),
+    (0.0, 0.5),
+    (0.6744897501960817, 0.75),
+    (1.2815515655446004, 0.9),
+    (1.959963984540054, 0.975),
+];
+
+/// A *direction* is a weight for each row, of unit length: a probe, or the weights by which one
+/// estimate averages the responses. Its score in a row is that weight times the residual.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ScanPass {
+    /// The fit's own residuals, over the probed design.
+    residuals: Residuals,
+    /// The residuals with any missed curve taken out, over their standard deviation.
+    cleaned: LinearCombination,
+    directions: Whitening,
+    count: usize,
+    /// How many of the directions, from the first, are probes.
+    probes: usize,
+    /// The time, unless the rows are on a cluster.
+    time: Option<usize>,
+    /// The origin of the model's columns, and the middle and the spread of the fitted values.
+    origin: Vec<f64>,
+    fitted: (f64, f64),
+    spread: SpreadPlan,
+    /// Pictures need the same residuals and leverages, which are most of the cost.
+    pictures: Option<PicturePass>,
+}
+
+/// The sums for one direction `a`. `e` is the fit's residual and `r` the cleaned one, each over
+/// its standard deviation.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Direction {
+    /// `Σ a²` and `Σ a⁴`.
+    pub squares: f64,
+    pub fourths: f64,
+    /// `Σ a e`.
+    pub score: f64,
+    /// `Σ (a r)²`, and the same corrected for leverage: as HC3 for a probe, else as HC2.
+    pub variance: f64,
+    pub corrected: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sums {
+    pub(super) directions: Vec<Direction>,
+    /// The powers 0 to 4 of the standardised cleaned residuals.
+    pub(super) powers: [f64; 5],
+    /// How many of those are below each of the [`POINTS`].
+    pub(super) below: [f64; 7],
+    /// For each cluster: `Σ r`, `Σ r²`, `Σ r⁴`, then each direction's score.
+    pub(super) clusters: Vec<ByGroup>,
+    pub(super) neighbours: Neighbours,
+    pub(super) classic: ClassicSums,
+    pub(super) spread: SpreadSums,
+    /// For each row: `r`, `e`, then each direction's score.
+    series: Series,
+    influential: Influential,
+    pub(super) pictures: Option<Drawn>,
+}
+
+pub(super) struct Scanned {
+    pub n: f64,
+    /// The standard deviation of the fit's own residuals.
+    pub sigma: f64,
+    pub sums: Sums,
+    /// How many of the directions are probes. The constant's, if there is one, is the last of them.
+    pub probes: usize,
+    /// The lag sums in order of time, if that is declared and the rows are here.
+    pub ordered: Option<Ordered>,
+    pub influential: Vec<InfluentialRow>,
+    pub whitener: Root,
+}
+
+pub(super) fn scan(
+    executor: &Executor<'_>,
+    measured: &Measured,
+    mut residuals: Residuals,
+    probed: &Probed,
+    pictures: Option<&PicturePass>,
+) -> Result<Scanned> {
+    let (design, moments) = (&probed.design, &measured.moments);
+    let root = measured.exogenous_basis().whitener();
+    let mut origin = root.origin.clone();
+    origin.resize(design.columns.len(), 0.0);
+    let probes = probed
+        .best
+        .iter()
+        .map(|(_, line)| line)
+        .chain(probed.constant.iter().map(|(line, _)| line));
+    let mut lines: Vec<LinearCombination> = probes.cloned().collect();
+    let probes = lines.len();
+    lines.extend(estimates(measured, &root));
+    lines.iter_mut().for_each(|line| *line = line.replacing(0..0, &[], &origin));
+
+    let mut cleaned = probed.residual.clone();
+    cleaned.slopes.iter_mut().for_each(|slope| *slope /= probed.sigma);
+    residuals.design = design.clone();
+    let response = design.response_column();
+    let fitted = match probed.constant {
+        None => (moments.mean(response), moments.spread(response)),
+        Some(_) => (0.0, moments.length(response) / moments.length(CONSTANT)),
+    };
+    let pass = ScanPass {
+        cleaned,
+        directions: Whitening::new(&Root::of_lines(&lines, origin)),
+        count: lines.len(),
+        probes,
+        time: design.time.filter(|_| !executor.is_remote()),
+        origin: root.origin.clone(),
+        fitted,
+        spread: SpreadPlan::new(measured, &residuals),
+        residuals,
+        pictures: pictures.cloned(),
+    };
+    let folded = executor.run(&design.frame, &pass)?;
+    let influential =
+        folded.state.influential.located(executor, &folded.read_by_part, &pass.residuals);
+    let mut sums = folded.state;
+    let series = std::mem::take(&mut sums.series);
+    let ordered = pass.time.map(|_| Ordered::new(&series));
+    Ok(Scanned {
+        n: folded.tally.used as f64,
+        sigma: pass.residuals.sigma,
+        sums,
+        probes,
+        ordered,
+        influential,
+        whitener: root,
+    })
+}
+
+/// The directions of the fitted mean and of the first slopes.
+fn estimates(measured: &Measured, root: &Root) -> Vec<LinearCombination> {
+    let moments = &measured.moments;
+    let mut slopes: Vec<usize> =
+        root.columns.iter().copied().filter(|&column| column != CONSTANT).collect();
+    slopes.sort_by_key(|&column| (!measured.design.columns[column].is_dense, column));
+    slopes.truncate(WATCHED);
+    let slopes = slopes.iter().map(|&slope| root.times_columns(|of| u8::from(of == slope).into()));
+    let mean = root.times_columns(|column| moments.mean(column) - root.origin[column]);
+    let direction = |mut whitened: Vec<f64>| {
+        let length = norm(&whitened).max(f64::MIN_POSITIVE);
+        whitened.iter_mut().for_each(|entry| *entry /= length);
+        root.weighted_sum(&whitened)
+    };
+    slopes.chain([mean]).map(direction).collect()
+}
+
+fn times(values: &mut [f64], factors: &[f64]) {
+    values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
+}
+
+impl ScanPass {
+    fn design(&self) -> &Design {
+        &self.residuals.design
+    }
+
+    /// Adds each direction's sums, and returns its scores.
+    fn add_directions(
+        &self,
+        sums: &mut [Direction],
+        block: &Block<'_>,
+        roots: &[f64],
+        [e, r, leverage]: [&[f64]; 3],
+    ) -> Vec<f64> {
+        let mut scores = self.directions.apply(self.design(), block);
+        let inflation: [f64; BLOCK_ROWS] =
+            std::array::from_fn(|row| leverage.get(row).map_or(0.0, |h| 1.0 / (1.0 - h).max(1e-9)));
+        for (index, (sums, a)) in
+            sums.iter_mut().zip(scores.chunks_exact_mut(block.len())).enumerate()
+        {
+            if block.weights.is_some() {
+                times(a, roots);
+            }
+            sums.squares += dot(a, a, |a, _| a * a);
+            sums.fourths += dot(a, a, |a, _| (a * a) * (a * a));
+            sums.score += dot(a, e, |a, e| a * e);
+            if index < self.probes {
+                let left_out = a
+                    .iter()
+                    .zip(r)
+                    .zip(leverage)
+                    .map(|((a, r), h)| a * r / (1.0 - h - a * a).max(1e-9));
+                sums.corrected += left_out.map(|score| score * score).sum::<f64>();
+            }
+            times(a, r);
+            sums.variance += dot(a, a, |score, _| score * score);
+            if index >= self.probes {
+                sums.corrected += dot(a, &inflation, |score, inflation| score * score * inflation);
+            }
+        }
+        scores
+    }
+}
+
+impl Pass for ScanPass {
+    type State = Sums;
+
+    fn start(&self) -> Sums {
+        Sums {
+            directions: vec![Direction::default(); self.count],
+            powers: [0.0; 5],
+            below: [0.0; 7],
+            clusters: self
+                .design()
+                .clusters
+                .iter()
+                .map(|&factor| ByGroup::new(factor, 3 + self.count))
+                .collect(),
+            neighbours: Neighbours::default(),
+            classic: ClassicSums::new(self.origin.len()),
+            spread: self.spread.start(),
+            series: Series::default(),
+            influential: Influential::default(),
+            pictures: self.pictures.as_ref().map(Pass::start),
+        }
+    }
+
+    fn fold(&self, sums: &mut Sums, block: &Block<'_>) -> Result<()> {
+        let (design, rows) = (self.design(), block.len());
+        let values = self.residuals.evaluate(block);
+        let mut roots = [1.0; BLOCK_ROWS];
+        block.root_weights(&mut roots);
+        let unit = self.residuals.sigma.recip();
+        let (mut e, mut r) = (values.residual.map(|residual| residual * unit), [0.0; BLOCK_ROWS]);
+        self.cleaned.evaluate(design, block, &mut r);
+        let (e, r, leverage) = (&mut e[..rows], &mut r[..rows], &values.leverage[..rows]);
+        times(e, &roots);
+        times(r, &roots);
+        let scores = self.add_directions(&mut sums.directions, block, &roots, [e, r, leverage]);
+
+        // A row of leverage 1 has no residual to speak of.
+        let informative = || r.iter().zip(leverage).filter(|(_, h)| 1.0 - **h >= LEVERAGE_ONE);
+        let standardized: Vec<f64> = informative().map(|(r, h)| r / (1.0 - h).sqrt()).collect();
+        add_powers(&mut sums.powers, &standardized);
+        for (below, (point, _)) in sums.below.iter_mut().zip(POINTS) {
+            *below +=
+                dot(&standardized, &standardized, |value, _| if value < point { 1.0 } else { 0.0 });
+        }
+        for groups in &mut sums.clusters {
+            let mut add = groups.adder(block)?;
+            for (row, r) in r.iter().enumerate() {
+                let own = [*r, r * r, r.powi(4)].into_iter();
+                own.chain(scores[row..].iter().step_by(rows).copied())
+                    .enumerate()
+                    .for_each(|(index, value)| add(row, index, value));
+            }
+        }
+        if let Some(time) = self.time {
+            sums.series.add(
+                block.numbers[time],
+                &[&*r, &*e].into_iter().chain(scores.chunks_exact(rows)).collect::<Vec<_>>(),
+            );
+        }
+        sums.neighbours.merge(Neighbours::new(r, design.responses_in(block)));
+
+        let (middle, spread) = self.fitted;
+        let offset = design.offset.map(|offset| block.numbers[offset]);
+        // Groups' effects are no part of the columns that `middle` and `spread` describe.
+        let within = design
+            .has_groups()
+            .then(|| block.numbers[design.columns[design.response_column()].number]);
+        let fitted: Vec<f64> = (0..rows)
+            .map(|row| {
+                let fitted = match within {
+                    Some(response) => response[row] - values.residual[row],
+                    None => values.fitted[row] - offset.map_or(0.0, |offset| offset[row]),
+                };
+                (fitted - middle) / spread
+            })
+            .collect();
+        sums.classic.add(design, block, &self.origin, [&fitted, e, &roots]);
+        sums.classic.lag.merge(Lag::new(e));
+        self.spread.add(&mut sums.spread, design, block, [&fitted, r, leverage]);
+        sums.influential.add(&self.residuals, block, &values);
+        if let Some((pass, state)) = self.pictures.as_ref().zip(sums.pictures.as_mut()) {
+            pass.add(state, block, values);
+        }
+        Ok(())
+    }
+
+    fn merge(&self, sums: &mut Sums, later: Sums, recode: &Recode<'_>) -> Result<()> {
+        for (total, more) in sums.directions.iter_mut().zip(later.directions) {
+            total.squares += more.squares;
+            total.fourths += more.fourths;
+            total.score += more.score;
+            total.variance += more.variance;
+            total.corrected += more.corrected;
+        }
+        add_all(&mut sums.powers, &later.powers);
+        add_all(&mut sums.below, &later.below);
+        sums.clusters
+            .iter_mut()
+            .zip(&later.clusters)
+            .try_for_each(|(groups, more)| groups.merge(more, recode))?;
+        sums.neighbours.merge(later.neighbours);
+        sums.classic.merge(later.classic);
+        sums.spread.merge(later.spread);
+        sums.influential.merge(later.influential);
+        if let (Some(pass), Some(state), Some(more)) =
+            (&self.pictures, &mut sums.pictures, later.pictures)
+        {
+            pass.merge(state, more, recode)?;
+        }
+        sums.series.merge(later.series)
+    }
+}
+
+/// Adds the powers 0 to 4 of some values.
+pub(super) fn add_powers(powers: &mut [f64; 5], values: &[f64]) {
+    powers[0] += values.len() as f64;
+    powers[1] += dot(values, values, |x, _| x);
+    powers[2] += dot(values, values, |x, _| x * x);
+    powers[3] += dot(values, values, |x, _| x * x * x);
+    powers[4] += dot(values, values, |x, _| (x * x) * (x * x));
+}
+
+/// The skewness and the kurtosis, from the sums of the powers 0 to 4.
+pub(super) fn shape(powers: [f64; 5]) -> (f64, f64) {
+    let [_, mean, second, third, fourth] = powers.map(|sum| sum / powers[0]);
+    let variance = second - mean * mean;
+    let third_central = third - 3.0 * mean * second + 2.0 * mean.powi(3);
+    let fourth_central =
+        fourth - 4.0 * mean * third + 6.0 * mean * mean * second - 3.0 * mean.powi(4);
+    (third_central / variance.powf(1.5), fourth_central / (variance * variance))
+}

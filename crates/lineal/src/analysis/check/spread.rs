@@ -1,0 +1,203 @@
+//! Whether the errors' spread depends on the fitted value or on the predictors.
+
+use serde::{Deserialize, Serialize};
+
+use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::{Assumption, Premise, Verdict};
+use crate::base::Distribution;
+use crate::base::numeric::{Gram, Panel, Shift};
+use crate::base::option::SE;
+use crate::design::{Block, CONSTANT, Design, ONE, Sample};
+use crate::estimate::Feature;
+use crate::fit::Residuals;
+use crate::infer::LEVERAGE_ONE;
+use crate::moments::{Basis, Measured, Moments};
+
+/// How many columns without a level, and how many with one, the spread is regressed on.
+const COLUMNS: usize = 24;
+/// Clipping the inputs at this many deviations, and `r²` at its square, keeps skewed predictors
+/// and heavy tails from passing for uneven spread.
+const CLIP: f64 = 2.0;
+/// Spread that varies by this factor makes prediction intervals mislead.
+const UNEVEN: f64 = 1.5;
+
+// The columns that are summed. The predictors and their squares follow.
+const CLIPPED: usize = 1;
+const UNCLIPPED: usize = 2;
+const FITTED: usize = 3;
+const PREDICTORS: usize = 5;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SpreadPlan {
+    /// Numbers of the frame, each with its mean and standard deviation.
+    dense: Vec<(usize, f64, f64)>,
+    /// Design columns that are a level's indicator.
+    levels: Vec<usize>,
+    /// The standard deviation of the fitted values, in the units in which they arrive. With
+    /// instruments they are tied to the error, and are left out.
+    fitted: Option<f64>,
+    sample: Option<Sample>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SpreadSums {
+    rows: u64,
+    gram: Gram,
+    #[serde(skip)]
+    panel: Panel,
+}
+
+impl SpreadSums {
+    pub fn merge(&mut self, later: Self) {
+        self.rows += later.rows;
+        self.gram.merge(&later.gram);
+    }
+}
+
+impl SpreadPlan {
+    pub fn new(measured: &Measured, residuals: &Residuals) -> Self {
+        let Measured { design, moments, .. } = measured;
+        let varying = || {
+            design
+                .exogenous()
+                .into_iter()
+                .filter(|&column| column != CONSTANT && !moments.is_constant(column))
+        };
+        let dense = varying().filter(|&column| design.columns[column].is_dense);
+        let dense = dense.map(|column| {
+            (design.columns[column].number, moments.mean(column), moments.spread(column))
+        });
+        let levels = varying().filter(|&column| design.columns[column].number == ONE);
+        let unexplained = residuals.df
+            * (residuals.sigma / moments.centered_length(design.response_column()).value()).powi(2);
+        Self {
+            dense: dense.take(COLUMNS).collect(),
+            levels: levels.take(COLUMNS).collect(),
+            fitted: Some((1.0 - unexplained).sqrt())
+                .filter(|spread| *spread > 1e-6 && !design.is_instrumented()),
+            sample: Sample::of(&measured.read_by_part, moments.n),
+        }
+    }
+
+    fn width(&self) -> usize {
+        PREDICTORS + 2 * self.dense.len() + self.levels.len()
+    }
+
+    pub fn start(&self) -> SpreadSums {
+        SpreadSums { rows: 0, gram: Gram::new(self.width()), panel: Panel::default() }
+    }
+
+    pub fn add(
+        &self,
+        sums: &mut SpreadSums,
+        design: &Design,
+        block: &Block<'_>,
+        [fitted, r, leverage]: [&[f64]; 3],
+    ) {
+        let is_sampled =
+            |row: usize| self.sample.as_ref().is_none_or(|sample| sample.contains(block.id(row)));
+        let rows: Vec<usize> = (0..block.len())
+            .filter(|&row| is_sampled(row) && 1.0 - leverage[row] >= LEVERAGE_ONE)
+            .collect();
+        if rows.is_empty() {
+            return;
+        }
+        sums.rows += rows.len() as u64;
+        sums.panel.reset(self.width(), rows.len());
+        let (mut next, mut values) = (0, Vec::new());
+        let mut load = |value: &dyn Fn(usize) -> f64| {
+            values.clear();
+            values.extend(rows.iter().map(|&row| value(row)));
+            sums.panel.load(next, &values, Shift::NONE, None);
+            next += 1;
+        };
+        let squared = |row: usize| r[row] * r[row] / (1.0 - leverage[row]);
+        load(&|_| 1.0);
+        load(&|row| squared(row).min(CLIP * CLIP));
+        load(&squared);
+        let fitted = (fitted, 0.0, self.fitted.unwrap_or(f64::INFINITY));
+        for (values, mean, spread) in [fitted].into_iter().chain(
+            self.dense.iter().map(|&(number, mean, spread)| (block.numbers[number], mean, spread)),
+        ) {
+            let standard = |row: usize| ((values[row] - mean) / spread).clamp(-CLIP, CLIP);
+            load(&standard);
+            load(&|row| standard(row).powi(2));
+        }
+        let mut indicators = vec![0.0; self.levels.len() * block.len()];
+        design.for_each_level(
+            block,
+            self.levels.last().map_or(0, |last| last + 1),
+            |row, column, value| {
+                if let Ok(index) = self.levels.binary_search(&column) {
+                    indicators[index * block.len() + row] = value;
+                }
+            },
+        );
+        indicators.chunks_exact(block.len()).for_each(|indicator| load(&|row| indicator[row]));
+        sums.gram.add(&sums.panel);
+    }
+}
+
+impl Evidence<'_> {
+    pub fn constant_variance(&self) -> Assumption {
+        let SpreadSums { rows, gram, .. } = &self.scanned.sums.spread;
+        let (moments, n) = (Moments::of_gram(gram, *rows), *rows as f64);
+        // Koenker's test, and how widely the variance that these columns predict varies.
+        let test = |columns: std::ops::Range<usize>| {
+            let basis = Basis::new(
+                &moments,
+                [CONSTANT].into_iter().chain(columns.take(*rows as usize / 5)),
+            );
+            let df = basis.rank() as f64 - 1.0;
+            let [(clipped, _), (share, variance)] = [CLIPPED, UNCLIPPED].map(|column| {
+                let total = moments.centered_length(column).value();
+                (1.0 - (basis.regress(column).residual.value() / total).powi(2), total * total / n)
+            });
+            let predicted = (share - df * (1.0 - share) / (n - df - 1.0)).max(0.0) * variance
+                / moments.mean(UNCLIPPED).powi(2);
+            (df > 0.0 && clipped.is_finite()).then(|| {
+                (
+                    Distribution::ChiSquared(df).upper_tail(n * clipped),
+                    predicted.ln_1p().sqrt().exp(),
+                )
+            })
+        };
+        let tests: Vec<_> =
+            [FITTED..PREDICTORS, PREDICTORS..gram.size()].into_iter().filter_map(test).collect();
+        let Some(p_value) = tests.iter().map(|test| test.0).reduce(f64::min) else {
+            return Premise::ConstantVariance.verdict(
+                Verdict::NotTestable,
+                "There is nothing here for the spread to depend on.",
+            );
+        };
+        let spread = tests.iter().map(|test| test.1).fold(1.0, f64::max);
+        let mean_square = self.scanned.sums.powers[2] / self.scanned.sums.powers[0];
+        let ratio = self.worst(|_, direction| {
+            ((direction.corrected / direction.squares / mean_square).ln().abs() / 2.0).exp()
+        });
+
+        let harms = [
+            (ratio >= WIDER_ERRORS).then(|| {
+                format!("ordinary standard errors are off by up to {} times", two_digits(ratio))
+            }),
+            (spread >= UNEVEN).then(|| "prediction intervals mislead".to_owned()),
+        ];
+        let harms: Vec<String> = harms.into_iter().flatten().collect();
+        let size = two_digits(spread);
+        let found = Premise::ConstantVariance.graded(p_value * tests.len() as f64, spread.max(ratio), !harms.is_empty(), |verdict| match verdict {
+            Verdict::Ok => self.no_sign("of uneven spread"),
+            Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
+            _ => format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {}.", harms.join(" and ")),
+        });
+        if self.fit.model.covariance.is_some() && self.fit.has_robust_errors() {
+            return found.handled(
+                "The chosen standard errors allow for that; prediction intervals do not.",
+            );
+        }
+        let remedies = [(Feature::LeverageCorrected, "hc3"), (Feature::Robust, "hc1")];
+        match remedies.into_iter().find(|&(feature, _)| self.fit.spec.supports(feature)) {
+            Some((_, errors)) => self.with_errors(found, SE.is(errors)),
+            None => found,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Collinearity: aliased columns, and variance inflation factors.
+
+use super::judge::two_digits;
+use super::{Assumption, Premise, Verdict, Vif};
+use crate::base::numeric::finite;
+use crate::base::{Result, words};
+use crate::design::{CONSTANT, Design, Expr, Term};
+use crate::fit::{Fit, relation};
+use crate::formula::Formula;
+use crate::moments::{Basis, Measured};
+
+/// A factor of this much is worth a word on precision.
+const NOTABLE: f64 = 10.0;
+/// How much factorising the terms of several columns may cost, in columns cubed.
+const BUDGET: f64 = 2e9;
+
+pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<Vif>)> {
+    let design = &measured.design;
+    let aliases = measured.basis().aliases;
+    let factors = inflation(measured);
+    // Per column, so that terms of different widths compare.
+    let each = factors
+        .iter()
+        .filter_map(|factor| Some((&factor.term, factor.vif?.powf(1.0 / factor.df as f64))));
+    let worst = each.max_by(|a, b| a.1.total_cmp(&b.1));
+    let mut found = match (aliases.first(), worst) {
+        (Some(alias), _) => {
+            let more = if aliases.len() > 1 {
+                format!(", with {}", words::counted(aliases.len() as u64 - 1, "more column"))
+            } else {
+                String::new()
+            };
+            let message = format!(
+                "`{}` was left out{more}: {}.",
+                design.columns[alias.column].name,
+                relation(design, alias)
+            );
+            let is_aliased = |column| aliases.iter().any(|alias| alias.column == column);
+            let dropped = design
+                .predictor_terms()
+                .filter(|term| !term.columns.is_empty() && term.columns.clone().all(is_aliased));
+            let removal: String =
+                dropped.map(|term| format!(" - {}", design.typed(term))).collect();
+            let remedy = (!removal.is_empty())
+                .then(|| {
+                    fit.formula.parse().map(|formula: Formula| formula.extended(&removal).into())
+                })
+                .transpose()?;
+            Assumption { remedy, ..Premise::NoCollinearity.verdict(Verdict::Fail, message) }
+        }
+        (None, Some((term, vif))) if vif >= NOTABLE => {
+            let widening = two_digits(vif.sqrt());
+            let message = format!(
+                "No column is a combination of others, though `{term}` comes close: its standard error is {widening} times wider for it."
+            );
+            Premise::NoCollinearity.verdict(Verdict::Ok, message)
+        }
+        _ => Premise::NoCollinearity.verdict(Verdict::Ok, "No column is a combination of others."),
+    };
+    found.effect = worst.map(|(_, vif)| vif);
+    Ok((found, factors))
+}
+
+/// The names of the source's columns that a term is made from.
+fn sources<'a>(design: &'a Design, term: &'a Term) -> Vec<&'a str> {
+    let inputs = (term.numbers.first().into_iter())
+        .flat_map(|&number| design.frame.numbers[number].expr.inputs())
+        .map(|input| design.frame.inputs[input].name.as_str());
+    let factors = term
+        .parts
+        .iter()
+        .filter_map(|part| part.coding.factor())
+        .map(|factor| design.frame.factors[factor].name.as_str());
+    let mut sources: Vec<&str> = inputs.chain(factors).collect();
+    sources.dedup();
+    sources
+}
+
+/// How much of a term the unrelated terms explain, beyond what its own lower-order terms do.
+/// Its powers and products are left out, so that the result does not depend on centring.
+fn inflation(measured: &Measured) -> Vec<Vif> {
+    let Measured { design, moments, .. } = measured;
+    let whole = match design.intercept {
+        true => measured.basis(),
+        false => Basis::new(moments, 0..design.predictors().end),
+    };
+    let (errors, mut is_kept) = (whole.unit_errors(), vec![false; design.columns.len()]);
+    whole.columns().for_each(|column| is_kept[column] = true);
+    let terms: Vec<(&Term, Vec<&str>)> =
+        design.predictor_terms().map(|term| (term, sources(design, term))).collect();
+    let kept =
+        |term: &Term| term.columns.clone().filter(|&column| is_kept[column]).collect::<Vec<_>>();
+    let is_compound = |index: usize| {
+        let (term, sources) = &terms[index];
+        let is_power =
+            |&number: &usize| matches!(design.frame.numbers[number].expr, Expr::Power(..));
+        sources.len() > 1 || term.numbers.first().is_some_and(is_power)
+    };
+    let is_above = |high: usize, low: usize| {
+        high > low
+            && is_compound(high)
+            && terms[low].1.iter().all(|source| terms[high].1.contains(source))
+    };
+    let size = |chosen: &dyn Fn(usize) -> bool| {
+        let columns =
+            (0..terms.len()).filter(|&index| chosen(index)).flat_map(|index| kept(terms[index].0));
+        Basis::new(moments, columns.chain([CONSTANT])).log_determinant()
+    };
+    let (border, mut spent) =
+        (whole.columns().filter(|&column| moments.block_start(column).is_none()).count(), 0.0);
+    let mut factor = |index: usize| {
+        let related = |other: usize| is_above(other, index) || is_above(index, other);
+        match kept(terms[index].0)[..] {
+            [] => None,
+            [column] if !(0..terms.len()).any(related) => {
+                finite((errors[column] * moments.centered_length(column).value()).powi(2))
+            }
+            _ if spent > BUDGET => None,
+            _ => {
+                spent += (whole.rank() * border * border) as f64;
+                let left_by = |given: &dyn Fn(usize) -> bool| {
+                    size(&|other| other == index || given(other))
+                        - size(&|other| other != index && given(other))
+                };
+                finite(
+                    (left_by(&|other| is_above(index, other))
+                        - left_by(&|other| !is_above(other, index)))
+                    .exp(),
+                )
+            }
+        }
+    };
+    // Absorbed effects explain part of a column too.
+    let absorbed = |&column: &usize| {
+        let whole = design.absorbed.before.get(column);
+        whole.map_or(1.0, |(_, whole)| (whole / moments.length(column)).powi(2))
+    };
+    (0..terms.len())
+        .map(|index| Vif {
+            term: terms[index].0.name.clone(),
+            df: kept(terms[index].0).len(),
+            vif: factor(index).and_then(|vif| {
+                finite(vif * kept(terms[index].0).iter().map(absorbed).product::<f64>())
+            }),
+        })
+        .collect()
+}

@@ -1,0 +1,93 @@
+//! The first few rows, with their fitted values and residuals.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Result;
+use crate::base::numeric::BLOCK_ROWS;
+use crate::design::{Block, Design, LinearCombination};
+use crate::fit::Fit;
+use crate::pass::{Executor, Pass, Recode};
+
+const ROWS: usize = 4;
+
+/// One fitted row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExampleRow {
+    /// Its values of [`Explanation::columns`](super::Explanation::columns).
+    pub values: Vec<f64>,
+    /// The response.
+    pub observed: f64,
+    /// The line's value.
+    pub fitted: f64,
+    /// The first less the second.
+    pub residual: f64,
+    /// Its weight, if there are weights.
+    pub weight: Option<f64>,
+}
+
+pub(super) fn examples(
+    fit: &Fit,
+    executor: &Executor<'_>,
+    columns: &[usize],
+) -> Result<Vec<ExampleRow>> {
+    if executor.is_remote() {
+        return Ok(Vec::new());
+    }
+    let (design, line) = (Design::clone(&fit.design), fit.model.line.clone());
+    let pass = ExamplesPass { design, line, columns: columns.to_vec() };
+    let mut rows = executor.run(&fit.design.frame, &pass)?.state;
+    if fit.rmse == Some(0.0) {
+        rows.iter_mut().for_each(|row| (row.fitted, row.residual) = (row.observed, 0.0));
+    }
+    Ok(rows)
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ExamplesPass {
+    design: Design,
+    line: LinearCombination,
+    columns: Vec<usize>,
+}
+
+impl Pass for ExamplesPass {
+    type State = Vec<ExampleRow>;
+
+    fn start(&self) -> Self::State {
+        Vec::new()
+    }
+
+    fn fold(&self, rows: &mut Self::State, block: &Block<'_>) -> Result<()> {
+        if rows.len() == ROWS {
+            return Ok(());
+        }
+        let evaluate = |line: &LinearCombination| {
+            let mut values = [0.0; BLOCK_ROWS];
+            line.evaluate(&self.design, block, &mut values);
+            values
+        };
+        let column =
+            |&column: &usize| evaluate(&LinearCombination::default().subtracted_from(column));
+        let columns: Vec<_> = self.columns.iter().map(column).collect();
+        let (observed, fitted) = (column(&self.design.response_column()), evaluate(&self.line));
+        let example = |row: usize| ExampleRow {
+            values: columns.iter().map(|column| column[row]).collect(),
+            observed: observed[row],
+            fitted: fitted[row],
+            residual: observed[row] - fitted[row],
+            weight: block.weights.map(|weights| weights[row]),
+        };
+        rows.extend((0..block.len().min(ROWS - rows.len())).map(example));
+        Ok(())
+    }
+
+    fn merge(&self, rows: &mut Self::State, later: Self::State, _: &Recode<'_>) -> Result<()> {
+        rows.extend(later);
+        rows.truncate(ROWS);
+        Ok(())
+    }
+
+    fn is_complete(&self, rows: &Self::State) -> bool {
+        rows.len() == ROWS
+    }
+}

@@ -1,0 +1,104 @@
+//! The kinds of picture, and which models have them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::option::{LASSO, METHOD, RIDGE};
+use crate::base::{Error, Message, Result};
+use crate::design::Term;
+use crate::estimate::{Feature, ModelKind};
+use crate::fit::Fit;
+use crate::loss::{Family, FamilyLink};
+
+/// The pictures of a fit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Picture {
+    /// The rows and the line, with its bands; for several predictors, observed against fitted
+    #[default]
+    Fit,
+    /// Residuals against fitted values, with a smoother
+    Residuals,
+    /// Residuals against the normal distribution's quantiles
+    Qq,
+    /// The size of the residuals against fitted values
+    Scale,
+    /// Residuals against leverage, with contours of Cook's distance
+    Leverage,
+    /// Residuals against --time, or in the order of the rows
+    Order,
+    /// A histogram of the residuals, with the normal curve
+    Histogram,
+    /// Partial residuals for each predictor
+    Effects,
+    /// The estimates and their intervals
+    Coefficients,
+    /// The error by step or by penalty
+    Loss,
+    /// Contours of the error over slope and intercept, with the path taken
+    Surface,
+    /// The coefficients by step or by penalty
+    Path,
+}
+
+impl Picture {
+    /// Its name, as in `--kind`.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// Why a fit has no such picture, if it has none.
+    pub fn why_not(self, fit: &Fit) -> Option<Message> {
+        use Picture::*;
+        let family = match fit.kind() {
+            ModelKind::Generalized(FamilyLink { family, .. }) => Some(family),
+            ModelKind::Linear | ModelKind::Mixed => None,
+        };
+        let has_slopes = fit.design.predictor_terms().any(|term| is_estimated(fit, term));
+        Some(Message::from(match self {
+            Effects if fit.is_separated() => {
+                "the outcomes are separated, so some effects are infinite"
+            }
+            Qq | Histogram if family.is_some() => {
+                "a generalised model does not assume normal errors"
+            }
+            Scale if family == Some(Family::Binomial) => {
+                "the spread of an outcome follows from its probability"
+            }
+            Residuals | Qq | Scale | Leverage | Order | Histogram if fit.rmse == Some(0.0) => {
+                "the fit is exact, so it has no residuals"
+            }
+            Leverage if !fit.has_leverage() => {
+                "Cook's distance is defined for ordinary least squares"
+            }
+            Loss | Path if fit.trace().is_none() => {
+                let methods =
+                    format!("{}, {}, {RIDGE} or {LASSO}", METHOD.is("descent"), METHOD.is("boost"));
+                return Some(format!("only a fit just made with {methods} has steps").into());
+            }
+            Effects | Surface | Path if !has_slopes => "no predictor has an estimate",
+            Surface if !fit.design.intercept => "the model has no intercept",
+            Surface if !fit.spec.supports(Feature::Surface) => {
+                "this model does not minimise the plain squared error"
+            }
+            _ => return None,
+        }))
+    }
+
+    /// Refuses a fit that has no such picture.
+    pub fn require(self, fit: &Fit) -> Result<()> {
+        self.why_not(fit).map_or(Ok(()), |reason| {
+            Err(Error::usage(format!(
+                "there is no `{}` picture: {}",
+                self.name(),
+                reason.unspelled()
+            )))
+        })
+    }
+}
+
+/// Whether any of a term's columns has an estimate.
+pub(super) fn is_estimated(fit: &Fit, term: &Term) -> bool {
+    let first = fit.design.predictors().start;
+    term.columns.clone().any(|column| fit.coefficients[column - first].estimate.is_some())
+}

@@ -1,0 +1,141 @@
+//! Sentences that name options, which the shell and Python spell differently.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Unicode keeps these two for a program's own use. They fence an option off from its sentence.
+const FENCES: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
+
+/// The options that messages name. Format them only into what becomes a [`Message`].
+pub mod option {
+    macro_rules! names {
+        ($($name:ident),*) => {
+            $(#[doc = concat!("`", stringify!($name), "`")]
+            pub const $name: super::OptionName = super::OptionName(stringify!($name));)*
+            /// All of them.
+            pub const ALL: &[super::OptionName] = &[$($name),*];
+        };
+    }
+    names! {
+        WHERE, WEIGHTS, FAMILY, LINK, BY, ML, METHOD, RATE, STEPS, PLAIN, RIDGE, LASSO, L1_RATIO,
+        SE, CLUSTER, TIME, LAGS, LEVEL, TEST, ANOVA, CV, FOLDS, HOLDOUT, THREADS, SAVE,
+        INTERVAL, KIND, TERM, TARGET, ROWS, SLOPES, INTERCEPT, NOISE,
+        NA, TEXT, SEPARATOR, DECIMAL, DATES, CENTURY, PERCENT, ENCODING, QUOTES, SHEET,
+        SKIP, SUBHEADER, LAST_LINE, TOTALS
+    }
+}
+
+/// One of the constants in [`option`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OptionName(&'static str);
+
+impl OptionName {
+    /// The option with a value, or with a placeholder in capitals, for a [`Message`].
+    pub fn is(self, value: impl fmt::Display) -> String {
+        format!("{}{} {value}{}", FENCES[0], self.0, FENCES[1])
+    }
+
+    /// The same with a user's text, in quotes.
+    pub fn quoted(self, text: impl fmt::Debug) -> String {
+        self.is(format_args!("{text:?}"))
+    }
+}
+
+impl fmt::Display for OptionName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}{}", FENCES[0], self.0, FENCES[1])
+    }
+}
+
+/// How a front end spells an option, given its field's name and any value.
+pub type Spelling<'a> = &'a dyn Fn(&str, Option<&str>) -> String;
+
+/// The shell's [`Spelling`], which is also that of JSON and of printed results.
+pub fn as_flag(name: &str, value: Option<&str>) -> String {
+    let flag = ["--", &name.replace('_', "-")].concat();
+    value.map_or_else(|| flag.clone(), |value| format!("{flag} {value}"))
+}
+
+/// Words for people. It dereferences to its text, with any options spelled [`as_flag`].
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "String")]
+pub struct Message {
+    text: String,
+    /// The text with its options still fenced, if it has any.
+    fenced: Option<Box<str>>,
+}
+
+impl Message {
+    /// Its text, with the options spelled in some way.
+    pub fn spelled(&self, spelling: Spelling<'_>) -> String {
+        let mut pieces = self.unspelled().split(FENCES[0]);
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let Some((option, rest)) = piece.split_once(FENCES[1]) else {
+                text.extend([&FENCES[0].to_string(), piece]);
+                continue;
+            };
+            let (name, value) =
+                option.split_once(' ').map_or((option, None), |(a, b)| (a, Some(b)));
+            text.extend([&spelling(&name.to_lowercase(), value), rest]);
+        }
+        text
+    }
+
+    /// What to format into another message, so that its options can still be spelled in any way.
+    pub fn unspelled(&self) -> &str {
+        self.fenced.as_deref().unwrap_or(&self.text)
+    }
+}
+
+impl From<String> for Message {
+    fn from(text: String) -> Self {
+        if !text.contains(FENCES[0]) {
+            return Self { text, fenced: None };
+        }
+        let message = Self { text: String::new(), fenced: Some(text.into()) };
+        Self { text: message.spelled(&as_flag), ..message }
+    }
+}
+
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl Deref for Message {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl<T: AsRef<str> + ?Sized> PartialEq<T> for Message {
+    fn eq(&self, other: &T) -> bool {
+        self.text == other.as_ref()
+    }
+}
+
+impl AsRef<str> for Message {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // A worker's error travels in binary, and is spelled where it arrives.
+        let text = if serializer.is_human_readable() { &self.text } else { self.unspelled() };
+        serializer.serialize_str(text)
+    }
+}

@@ -1,0 +1,49 @@
+//! Notes: whatever shaped a result and is not one of its numbers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Message;
+
+/// Something that a reader of the result should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    /// What programs match on.
+    pub kind: NoteKind,
+    /// One or two full sentences for people.
+    pub message: Message,
+}
+
+impl Note {
+    /// A note of the given kind.
+    pub fn new(kind: NoteKind, message: impl Into<Message>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+/// What a [`Note`] is about. JSON spells it as `rows_dropped`. Model files hold these, so none may
+/// be renamed or removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each note's message says what it means")]
+#[rustfmt::skip]
+pub enum NoteKind {
+    // Reading.
+    FileFormat, FilesRead, FilesLeftOut, MissingMarkers,
+    // The rows and columns that were used.
+    DefaultFormula, Subset, UnmetLevel, RowsDropped, ZeroWeights, TotalsRow, Dates, SingleLevel,
+    NumbersAsText, SimilarLevels, Aliased, TooFewRows, GroupNotFitted, FittedSeparately,
+    // Estimates.
+    UncenteredRSquared, ConstantResponse, NoResidualDf, ExactFit, WeakInstruments,
+    SingletonsDropped, RedundantLevels, SingularFit, Separation, NotCounts, Overdispersed,
+    ConstantColumn, RepeatedColumn, RawPenalty,
+    // Standard errors and tests.
+    NoInference, NoOverallTest, NoJointTest, LeverageOne, LevelIsCluster, FewClusters, TiedTimes,
+    CovarianceRepaired, VarianceVanished,
+    // Predictions.
+    NotPredicted, NotScored, NoInterval, OutsideRange, NewGroups, Probability, Median, ModelScale,
+    UnitWeight, OneSpread,
+    // Checks, comparisons, explorations and pictures.
+    NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
+    TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,
+}

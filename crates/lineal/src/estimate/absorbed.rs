@@ -1,0 +1,161 @@
+//! Absorbed fixed effects: `y ~ x | firm + year`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Answer, Estimates, Estimator, Extras, Feature, Goodness, ModelKind, Prepared, Profile, Reading,
+    Task,
+};
+use crate::base::numeric::{BLOCK_ROWS, Double, finite};
+use crate::base::option::{CLUSTER, SE};
+use crate::base::{Note, NoteKind, Result, words};
+use crate::design::{Block, Design, LinearCombination};
+use crate::moments::{Measured, NullSpaceProbe, r_squared};
+use crate::prepare::{Demeaned, Effects, demean};
+
+/// What a fit reports of its absorbed effects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Absorption {
+    /// The absorbed factors.
+    pub absorbed: Vec<AbsorbedFactor>,
+    /// The share that the predictors explain of what the effects leave.
+    pub r_squared_within: Option<f64>,
+    /// How many rows were dropped for being alone in a level.
+    pub singletons_dropped: u64,
+}
+
+/// One absorbed factor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AbsorbedFactor {
+    /// Its name.
+    pub factor: String,
+    /// How many levels it has in the rows fitted.
+    pub levels: u64,
+}
+
+/// A value for each level of each absorbed factor.
+type ByLevel = Vec<Vec<f64>>;
+
+/// What prediction needs of the effects.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AbsorbedEffects {
+    effects: ByLevel,
+    /// See [`Effects::drift`].
+    drift: Option<ByLevel>,
+    /// A combination of the columns, with the effects that it equals in every fitted row.
+    relation: Option<(NullSpaceProbe, ByLevel)>,
+}
+
+/// Fits what the effects leave of the columns, by least squares in one stage or two.
+#[derive(Debug)]
+pub(crate) struct Absorbing(pub &'static dyn Estimator);
+
+impl Estimator for Absorbing {
+    fn profile(&self) -> Profile {
+        let (name, kind) = ("absorbed effects".to_owned(), ModelKind::Linear);
+        Profile { name, kind, reading: Reading::Repeated, closed_form: None }
+    }
+
+    fn supports(&self, feature: Feature) -> Answer {
+        use Feature::*;
+        match feature {
+            Absorbed => Answer::Yes,
+            Responses | Offset | Instruments | Groups | Subset | Weights | Time | Holdout
+            | Classical | Robust | Hac | Cluster | Test | Anova | Check | Leverage => {
+                self.0.supports(feature)
+            }
+            LeverageCorrected => Answer::Instead(format!("use {} or {CLUSTER}", SE.is("hc1"))),
+            MeanInterval | PredictionInterval => Answer::as_predictor(),
+            Random | Folds | Family | Penalty | Descent | Boost | Explain | Surface => Answer::No,
+        }
+    }
+
+    fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
+        let Demeaned { plain, whole, within, drift } = demean(task.rows()?, data.into_design())?;
+        let inner = self.0.estimate(Prepared::Measured(within.into()), task)?;
+        let design = &inner.measured.design;
+        let relation = NullSpaceProbe::of_aliases(design.predictors().end, &inner.aliases);
+        let relation = relation.map(|probe| (probe.clone(), effects_on(design, &probe.0)));
+        let effects = effects_on(design, &inner.line.subtracted_from(design.response_column()));
+        let (absorption, goodness) = describe(&inner, &whole);
+        let notes =
+            inner.extras.notes.into_iter().chain(notes(&absorption, drift.is_some())).collect();
+        let absorbed = Some((absorption, AbsorbedEffects { effects, drift, relation }, plain));
+        Ok(Estimates { goodness, extras: Extras { absorbed, notes, ..inner.extras }, ..inner })
+    }
+}
+
+fn effects_on(design: &Design, line: &LinearCombination) -> ByLevel {
+    let within = &design.frame.within;
+    within.tables.iter().map(|of| Effects::on(&of.effects, within.numbers.len(), line)).collect()
+}
+
+/// Turns the measures of the demeaned fit into those of the whole model.
+fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
+    let Measured { design, moments, tally, .. } = &*within.measured;
+    let factor = |&factor: &usize| AbsorbedFactor {
+        factor: design.frame.factors[factor].name.clone(),
+        levels: design.frame.levels(factor).len() as u64,
+    };
+    let (n, response) = (moments.n as f64, design.response_column());
+    let varies = moments.length(response) > 1e-15 * moments.size(response);
+    let absorption = Absorption {
+        absorbed: design.absorbed.factors.iter().map(factor).collect(),
+        r_squared_within: within.goodness.r_squared.filter(|_| varies),
+        singletons_dropped: tally.wanted() - tally.used - tally.incomplete - tally.zero_weight,
+    };
+    let residual = Double::from(within.goodness.rmse.unwrap_or(f64::NAN) * n.sqrt());
+    let r_squared = r_squared(residual, whole.moments.centered_length(response))
+        .filter(|_| !whole.moments.is_constant(response));
+    let df = within.measured.df_residual(within.aliases.len()) as f64;
+    let adj_r_squared = r_squared.and_then(|share| finite(1.0 - (1.0 - share) * (n - 1.0) / df));
+    (absorption, Goodness { r_squared, adj_r_squared, ..within.goodness })
+}
+
+fn notes(absorption: &Absorption, has_drift: bool) -> impl Iterator<Item = Note> {
+    let dropped = (absorption.singletons_dropped > 0).then(|| {
+        let message = format!(
+            "Dropped {}: a row that is alone in an absorbed level says nothing about the slopes.",
+            words::counted(absorption.singletons_dropped, "singleton")
+        );
+        Note::new(NoteKind::SingletonsDropped, message)
+    });
+    let message = "Some absorbed levels share no rows with the others, or repeat them. Every level is counted, so the degrees of freedom are on the low side.";
+    dropped.into_iter().chain(has_drift.then(|| Note::new(NoteKind::RedundantLevels, message)))
+}
+
+impl AbsorbedEffects {
+    /// Whether it suits a design, as one from a damaged file might not.
+    pub fn fits(&self, design: &Design) -> bool {
+        let levels = || design.absorbed.factors.iter().map(|&of| design.frame.levels(of).len());
+        let (relation, width) = (self.relation.as_ref(), design.predictors().end);
+        let tables = [Some(&self.effects), self.drift.as_ref(), relation.map(|(_, of)| of)];
+        tables.into_iter().flatten().all(|tables| tables.iter().map(Vec::len).eq(levels()))
+            && relation.is_none_or(|(NullSpaceProbe(line), _)| {
+                [&line.origin, &line.slopes].map(Vec::len) == [width; 2]
+            })
+    }
+
+    /// Adds each row's effects to `values`. Puts NaN where the fit does not determine the sum, and
+    /// returns how many such rows there are.
+    pub fn add(&self, design: &Design, block: &Block<'_>, values: &mut [f64]) -> u64 {
+        let add = |tables: &ByLevel, totals: &mut [f64], each: fn(f64) -> f64| {
+            design.absorbed.add(tables, block, totals, each);
+        };
+        add(&self.effects, values, |effect| effect);
+        let [mut drifts, mut gaps, mut sizes] = [[0.0; BLOCK_ROWS]; 3];
+        self.drift.iter().for_each(|drift| add(drift, &mut drifts, |effect| effect));
+        if let Some((NullSpaceProbe(line), effects)) = &self.relation {
+            line.evaluate(design, block, &mut gaps);
+            line.size(design, block, &mut sizes);
+            add(effects, &mut gaps, |effect| -effect);
+            add(effects, &mut sizes, f64::abs);
+        }
+        // A relation has a size of about 1, of which the effects' own error is a small share.
+        let is_hidden = |&row: &usize| {
+            drifts[row].abs() > Effects::NO_DRIFT || gaps[row].abs() > 1e-9 * sizes[row] + 1e-12
+        };
+        (0..block.len()).filter(is_hidden).map(|row| values[row] = f64::NAN).count() as u64
+    }
+}

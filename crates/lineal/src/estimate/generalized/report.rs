@@ -1,0 +1,157 @@
+//! What a generalised model reports besides its coefficients.
+
+use serde::{Deserialize, Serialize};
+
+use super::response::{ResponseSums, outcome};
+use crate::base::numeric::finite;
+use crate::base::option::{FAMILY, SE};
+use crate::base::{Distribution, Note, NoteKind, words};
+use crate::estimate::reweight::Minimum;
+use crate::estimate::{Goodness, Separation};
+use crate::infer::Coefficient;
+use crate::loss::{Family, FamilyLink, Link, stirling_gap};
+use crate::moments::Measured;
+
+/// The figures of a generalised linear model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Generalized {
+    /// The distribution of the response.
+    pub family: Family,
+    /// The link.
+    pub link: Link,
+    /// For a response of two values, the one whose probability is modelled.
+    pub outcome: Option<String>,
+    /// The deviance with no predictors: only the offset, and the constant if the model has one.
+    pub null_deviance: Option<f64>,
+    /// The share of that which the predictors remove. For yes or no, McFadden's R².
+    pub deviance_explained: Option<f64>,
+    /// The dispersion that classical errors assume: Pearson's for gamma, and otherwise 1.
+    pub dispersion: Option<f64>,
+    /// The sum of the squared Pearson residuals over `pearson_df`.
+    pub pearson_dispersion: Option<f64>,
+    /// The residual degrees of freedom of the rows that are not predicted perfectly.
+    pub pearson_df: u64,
+    /// How many of Newton's steps were taken.
+    pub steps: usize,
+    /// The coefficients as ratios: of odds for the logit, and of means for the log link.
+    pub ratios: Vec<Ratio>,
+    /// The rows that are predicted perfectly, if there are any.
+    pub separation: Option<Separation>,
+}
+
+/// A coefficient and its interval, exponentiated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ratio {
+    /// The coefficient's name.
+    pub term: String,
+    /// The ratio for a rise of 1 in its column.
+    pub estimate: Option<f64>,
+    /// The lower end of the interval.
+    pub conf_low: Option<f64>,
+    /// The upper end of the interval.
+    pub conf_high: Option<f64>,
+}
+
+impl Generalized {
+    /// With the ratios of these slopes, which need their intervals.
+    pub(crate) fn with_ratios(self, slopes: &[Coefficient]) -> Self {
+        let ratio = |each: &Coefficient| {
+            let [estimate, conf_low, conf_high] = [each.estimate, each.conf_low, each.conf_high]
+                .map(|value| finite(value?.exp()).filter(|&ratio| ratio > 0.0));
+            Ratio { term: each.term.clone(), estimate, conf_low, conf_high }
+        };
+        Self {
+            ratios: slopes.iter().filter(|_| self.link.is_multiplicative()).map(ratio).collect(),
+            ..self
+        }
+    }
+
+    /// Pearson's dispersion and the p-value of its being 1, where the family says that it is and
+    /// the data could disagree.
+    pub(crate) fn overdispersion(&self) -> Option<(f64, f64)> {
+        let can_vary = !self.family.has_free_dispersion() && self.outcome.is_none();
+        let (ratio, df) = (self.pearson_dispersion.filter(|_| can_vary)?, self.pearson_df as f64);
+        Some((ratio, Distribution::ChiSquared(df).upper_tail(ratio * df)))
+    }
+
+    pub(super) fn notes(&self, response: &str, sums: &ResponseSums, is_robust: bool) -> Vec<Note> {
+        let separation =
+            |found: &Separation| Note::new(NoteKind::Separation, found.message(response));
+        let (mut notes, hc1) =
+            (Vec::from_iter(self.separation.iter().map(separation)), SE.is("hc1"));
+        let harm = self.overdispersion().filter(|&(ratio, p)| ratio > HARMFUL && p < 0.01);
+        if sums.saturated.is_nan() {
+            let what = match self.family {
+                Family::Binomial => "count of successes over its weight",
+                Family::Gaussian | Family::Poisson | Family::Gamma => "number",
+            };
+            let advice = format!(" Use {hc1} for errors that allow for this.");
+            let message = format!(
+                "`{response}` is not a whole {what} in some rows, so there is no likelihood.{}",
+                if is_robust { "" } else { &advice }
+            );
+            notes.push(Note::new(NoteKind::NotCounts, message));
+        } else if let Some((ratio, _)) = harm.filter(|_| !is_robust) {
+            let (times, family) = (words::number(ratio, 3), FAMILY.is(self.family));
+            let message = format!(
+                "`{response}` varies {times} times as much as {family} allows, so these standard errors are too small. Use {hc1}."
+            );
+            notes.push(Note::new(NoteKind::Overdispersed, message));
+        }
+        if self.dispersion.is_none_or(|dispersion| dispersion == 0.0) {
+            let message = "The fit is exact, so the dispersion is unknown and nothing is tested.";
+            notes.push(Note::new(NoteKind::ExactFit, message));
+        }
+        notes
+    }
+}
+
+/// The dispersion at which standard errors are 1.2 times too small.
+pub(crate) const HARMFUL: f64 = 1.44;
+
+/// All the figures but the ratios.
+pub(super) fn describe(
+    FamilyLink { family, link, .. }: FamilyLink,
+    measured: &Measured,
+    Minimum { totals, steps, separated, .. }: &Minimum,
+    (sums, null_deviance): (&ResponseSums, f64),
+    separation: Option<Separation>,
+) -> (Generalized, Goodness) {
+    let (Measured { design, moments, .. }, rank) = (measured, measured.basis().rank());
+    let (n, df) = (moments.n as f64, moments.n.saturating_sub(rank as u64) as f64);
+    let is_exact = df == 0.0 || totals.pearson <= 1e-26 * totals.size;
+    let [deviance, pearson, squares] = [totals.deviance.max(0.0), totals.pearson, totals.squares]
+        .map(|sum| if is_exact { 0.0 } else { sum });
+    let (likelihood, dispersion) = match family {
+        Family::Binomial | Family::Poisson => ((sums.saturated - deviance / 2.0, rank), Some(1.0)),
+        Family::Gamma => {
+            // As in R, the likelihood takes its shape from the deviance, and not from Pearson's sum.
+            let weight = moments.weight();
+            let kernel = |shape| weight * (stirling_gap(shape) - 0.5);
+            let kernel = finite(weight / deviance).map_or(f64::NAN, kernel);
+            ((sums.saturated + kernel, rank + 1), finite(pearson / df))
+        }
+        Family::Gaussian => unreachable!("least squares has no loss to reweight by"),
+    };
+    let kept = separated.as_ref().map_or(rank, |of| design.predictors().len() - of.aliases.len());
+    let pearson_df = moments.n.saturating_sub(totals.separated + kept as u64);
+    let figures = Generalized {
+        family,
+        link,
+        outcome: (family == Family::Binomial && !sums.has_interior).then(|| outcome(design)),
+        null_deviance: finite(null_deviance),
+        deviance_explained: finite(null_deviance)
+            .filter(|&null| null > 1e-26 * totals.size)
+            .map(|null| (1.0 - deviance / null).max(0.0)),
+        dispersion,
+        pearson_dispersion: finite(pearson / pearson_df as f64),
+        pearson_df,
+        steps: *steps,
+        ratios: Vec::new(),
+        separation,
+    };
+    let (mse, rmse) = (finite(squares / n), finite((squares / n).sqrt()));
+    let (deviance, likelihood) = (Some(deviance), Some(likelihood));
+    (figures, Goodness { mse, rmse, deviance, likelihood, ..Goodness::default() })
+}

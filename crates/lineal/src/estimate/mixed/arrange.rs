@@ -1,0 +1,305 @@
+//! The cross-products of a hierarchical model, in bases where plain `f64` is enough.
+//!
+//! The fixed columns are made orthonormal, and the response is replaced by its least-squares
+//! residual. Each factor's varying columns are made orthonormal over a level of average size.
+
+use faer::Mat;
+
+use super::likelihood::Parameter;
+use super::system::{MixedModelSystem, Tier};
+use crate::base::numeric::{Double, Entry, Sparse};
+use crate::base::{Error, Result, words};
+use crate::design::{Design, LinearCombination};
+use crate::moments::{Grouping, LevelSums, Measured, Root};
+use crate::pass::Executor;
+
+/// The most effects of factors that cross the largest. They make a dense matrix.
+const MAX_CROSSED: usize = 5_000;
+/// The most variances and covariances. A step of the optimiser costs their square.
+const MAX_PARAMETERS: usize = 100;
+
+/// A grouping factor with all its random terms.
+pub(crate) struct Varying {
+    pub factor: usize,
+    /// The design's columns whose coefficients vary.
+    pub columns: Vec<usize>,
+    /// For each of them, the first that it may be correlated with.
+    pub block_starts: Vec<usize>,
+}
+
+impl Varying {
+    pub fn of(design: &Design) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for term in &design.random {
+            let known = all.iter().take_while(|varying| varying.factor != term.factor).count();
+            if known == all.len() {
+                all.push(Self { factor: term.factor, columns: vec![], block_starts: vec![] });
+            }
+            let Self { columns, block_starts, .. } = &mut all[known];
+            let first = columns.len();
+            for column in design.random_columns(term) {
+                block_starts.push(if term.is_correlated { first } else { columns.len() });
+                columns.push(column);
+            }
+        }
+        all
+    }
+
+    /// The row and column of each free entry in its triangle of `Λ`.
+    pub fn free(&self) -> impl Iterator<Item = (usize, usize)> {
+        let rows = self.block_starts.iter().enumerate();
+        rows.flat_map(|(row, &start)| (start..=row).map(move |column| (row, column)))
+    }
+}
+
+pub(crate) struct Grouped {
+    pub measured: Measured,
+    pub varying: Vec<Varying>,
+    pub sums: LevelSums,
+}
+
+/// A [`MixedModelSystem`] system, and the way back from it.
+pub(crate) struct Arranged {
+    pub system: MixedModelSystem,
+    pub parameters: Vec<Parameter>,
+    /// For each of [`Grouped::varying`], its tier.
+    pub tiers: Vec<usize>,
+    /// For each, the matrix that turns its tier's effects into those of its own columns.
+    pub bases: Vec<Mat<f64>>,
+}
+
+impl Grouped {
+    /// One pass, or two if the levels of a predictor must be found first.
+    pub fn measure(executor: &Executor<'_>, mut design: Design) -> Result<Self> {
+        let plain =
+            design.has_levels().then(|| Measured::new(executor, design.clone())).transpose()?;
+        match &plain {
+            Some(plain) => design = Design::clone(&plain.design),
+            None => design.settle(&[])?,
+        }
+        design.spell_out()?;
+        let varying = Varying::of(&design);
+        if varying.iter().flat_map(Varying::free).nth(MAX_PARAMETERS).is_some() {
+            let problem =
+                format!("the model has more variances and covariances than {MAX_PARAMETERS}");
+            return Err(Error::model(problem).help("let fewer slopes vary, or use `||`"));
+        }
+        if let Some(empty) = varying.iter().find(|varying| varying.columns.is_empty()) {
+            let name = &design.frame.factors[empty.factor].name;
+            return Err(Error::model(format!("nothing is left to vary by `{name}`")));
+        }
+        let grouping = |varying: &Varying| Grouping {
+            factor: varying.factor,
+            multipliers: varying.columns.iter().map(|&of| design.columns[of].number).collect(),
+            levels: plain.as_ref().map(|plain| plain.levels[varying.factor].len()),
+        };
+        let groupings: Vec<_> = varying.iter().map(grouping).collect();
+        let sums = LevelSums::new(executor, design, &groupings)?;
+        let grouped =
+            Self { measured: plain.unwrap_or_else(|| sums.measured.clone()), varying, sums };
+        (0..groupings.len()).try_for_each(|grouping| grouped.check_levels(grouping))?;
+        Ok(grouped)
+    }
+
+    pub fn name(&self, grouping: usize) -> &str {
+        &self.measured.design.frame.factors[self.varying[grouping].factor].name
+    }
+
+    fn levels(&self, grouping: usize) -> usize {
+        self.sums.levels(grouping).len()
+    }
+
+    fn size(&self, grouping: usize) -> usize {
+        self.varying[grouping].columns.len()
+    }
+
+    fn check_levels(&self, grouping: usize) -> Result<()> {
+        let (name, rows) = (self.name(grouping), self.measured.moments.n);
+        let widest = self.varying[grouping].free().map(|(row, column)| row - column + 1).max();
+        let effects = (self.levels(grouping) * widest.unwrap_or(1)) as u64;
+        let error = if self.levels(grouping) < 2 {
+            Error::model(format!("`{name}` has only one level, so its variance is unknown"))
+                .help("remove its random term")
+        } else if effects >= rows {
+            let (effects, rows) = (words::counted(effects, "effect"), words::counted(rows, "row"));
+            Error::model(format!("{rows} cannot tell the {effects} of `{name}` from the errors"))
+                .help("each group needs more rows than it has effects")
+        } else {
+            return Ok(());
+        };
+        Err(error.in_column(name))
+    }
+
+    /// The lower triangle that orthonormalises a grouping's columns, block by block.
+    fn whitener(&self, grouping: usize) -> Result<Mat<f64>> {
+        let (size, levels) = (self.size(grouping), self.levels(grouping));
+        let average = |a: usize, b: usize| {
+            let sums = (0..levels).map(|level| self.sums.inner(grouping, level * size + a, b));
+            sums.sum::<Double>() / levels as f64
+        };
+        let averages: Vec<Double> =
+            (0..size * size).map(|at| average(at / size, at % size)).collect();
+        let inner = |a: &[Double], b: &[Double]| {
+            (0..size * size).map(|at| a[at / size] * averages[at] * b[at % size]).sum::<Double>()
+        };
+        let mut rows: Vec<Vec<Double>> = Vec::new();
+        for (index, &start) in self.varying[grouping].block_starts.iter().enumerate() {
+            let mut row: Vec<_> = (0..size).map(|at| f64::from(at == index).into()).collect();
+            for earlier in &rows[start..] {
+                let along = inner(&row, earlier);
+                row.iter_mut().zip(earlier).for_each(|(entry, &of)| *entry += -along * of);
+            }
+            let length = inner(&row, &row).sqrt();
+            if length.value() <= 1e-11 * averages[index * size + index].value().sqrt() {
+                let column = &self.measured.design.columns[self.varying[grouping].columns[index]];
+                let (name, group) = (&column.name, self.name(grouping));
+                let problem = format!("`{name}` adds nothing to what already varies by `{group}`");
+                return Err(Error::model(problem).help("remove it from the random term"));
+            }
+            rows.push(row.into_iter().map(|entry| entry / length).collect());
+        }
+        Ok(Mat::from_fn(size, size, |row, column| rows[row][column].value()))
+    }
+
+    /// Whether each level of one grouping lies within one level of another.
+    fn is_nested(&self, links: &[Vec<Vec<Entry>>], inner: usize, outer: usize) -> bool {
+        let pairs = links[inner.max(outer)][inner.min(outer)].len();
+        pairs == self.levels(inner) * self.size(inner) * self.size(outer)
+    }
+
+    /// Refuses two names for the same groups, if a coefficient varies by both.
+    fn check_repeats(&self, links: &[Vec<Vec<Entry>>]) -> Result<()> {
+        let columns = &self.sums.measured.design.columns;
+        let numbers = |of: usize| self.varying[of].columns.iter().map(|&at| columns[at].number);
+        for (first, second) in (0..links.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
+            if self.is_nested(links, first, second)
+                && self.is_nested(links, second, first)
+                && numbers(first).any(|number| numbers(second).any(|other| other == number))
+            {
+                let names = words::names([first, second].map(|of| self.name(of)));
+                let problem = format!("the data cannot determine the variances of both {names}");
+                return Err(Error::model(problem).help("they make the same groups: remove one"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The groupings in order of elimination, and how many at the start are nested in the next.
+    fn order(&self, links: &[Vec<Vec<Entry>>]) -> Result<(Vec<usize>, usize)> {
+        let mut crossed: Vec<usize> = (0..self.varying.len()).collect();
+        crossed.sort_by_key(|&grouping| std::cmp::Reverse(self.levels(grouping)));
+        let mut nested: Vec<usize> = Vec::new();
+        crossed.retain(|&outer| {
+            let holds = nested.last().is_none_or(|&inner| self.is_nested(links, inner, outer));
+            nested.extend(holds.then_some(outer));
+            !holds
+        });
+        let effects: usize = crossed.iter().map(|&of| self.levels(of) * self.size(of)).sum();
+        if effects > MAX_CROSSED {
+            let problem = format!(
+                "`{}` is crossed with {} effects of {}; the limit is {}",
+                self.name(nested[0]),
+                words::count(effects as u64),
+                words::names(crossed.iter().map(|&grouping| self.name(grouping))),
+                words::count(MAX_CROSSED as u64),
+            );
+            let help = "if levels are numbered within each group, nest them with (1 | a/b); \
+                        otherwise absorb the factors: `y ~ x | a + b`";
+            return Err(Error::model(problem).help(help));
+        }
+        Ok(([&nested[..], &crossed].concat(), nested.len()))
+    }
+
+    /// `Z'[X y]` for one effect, where `y` is `residuals` over their `length`.
+    fn border(&self, (grouping, effect): (usize, usize), fixed: &Fixed<'_>) -> Vec<Double> {
+        let about = |column, origin| self.sums.about(grouping, effect, column, origin);
+        let Fixed { root, line, length } = fixed;
+        let sums: Vec<_> = root.columns.iter().map(|&of| about(of, root.origin[of])).collect();
+        let fitted = root.columns.iter().zip(&sums).map(|(&of, &sum)| sum * line.slopes[of]);
+        let response = about(self.measured.design.response_column(), 0.0);
+        let residual = (response - fitted.sum::<Double>()) / *length;
+        sums.into_iter().chain([residual]).collect()
+    }
+
+    pub fn arrange(&mut self, fixed: &Fixed<'_>) -> Result<Arranged> {
+        let count = self.varying.len();
+        let mut link = |a, b| Sparse::from(self.sums.take_links(b, a)).into_rows();
+        let links: Vec<Vec<_>> = (0..count).map(|a| (0..a).map(|b| link(a, b)).collect()).collect();
+        self.check_repeats(&links)?;
+        let (order, nested) = self.order(&links)?;
+        let whiteners: Vec<_> = (0..count).map(|of| self.whitener(of)).collect::<Result<_>>()?;
+        let (mut tiers, mut places) = (Vec::<Tier>::new(), vec![0; count]);
+        let (mut inner, mut border, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, &grouping) in order.iter().enumerate() {
+            let start = tiers.last().map_or(0, |tier| tier.end());
+            let tier = Tier { levels: self.levels(grouping), size: self.size(grouping), start };
+            self.add_levels((grouping, tier), &whiteners[grouping], fixed, &mut inner, &mut border);
+            parameters.extend(self.varying[grouping].free().map(|(a, b)| (place, a, b)));
+            places[grouping] = place;
+            tiers.push(tier);
+        }
+        for (second, links) in links.into_iter().enumerate() {
+            for (first, entries) in links.into_iter().enumerate() {
+                let spread = |of: usize, effect| spread(tiers[places[of]], &whiteners[of], effect);
+                for entry in entries {
+                    for (a, left) in spread(first, entry.row) {
+                        inner.extend(spread(second, entry.column).map(|(b, right)| {
+                            Entry::from((a.min(b), a.max(b), left * entry.value * right))
+                        }));
+                    }
+                }
+            }
+        }
+        let basis = |(varying, whitener): (&Varying, &Mat<f64>)| {
+            let scale = |at: usize| self.sums.measured.moments.shifts[varying.columns[at]].scale;
+            Mat::from_fn(whitener.nrows(), whitener.ncols(), |a, b| scale(a) * whitener[(b, a)])
+        };
+        let bases = self.varying.iter().zip(&whiteners).map(basis).collect();
+        let system = MixedModelSystem::new(tiers, nested, inner, border);
+        Ok(Arranged { system, parameters, tiers: places, bases })
+    }
+
+    /// Appends each level's own block of `Z'Z`, and its rows of `Z'[X y]`.
+    fn add_levels(
+        &self,
+        (grouping, tier): (usize, Tier),
+        whitener: &Mat<f64>,
+        fixed: &Fixed<'_>,
+        inner: &mut Vec<Entry>,
+        border: &mut Vec<f64>,
+    ) {
+        let whitened = |row: usize, value: &dyn Fn(usize) -> Double| {
+            (0..=row).map(|at| value(at) * whitener[(row, at)]).sum::<Double>()
+        };
+        for first in tier.firsts() {
+            let effect = |at: usize| first - tier.start + at;
+            let raw: Vec<_> =
+                (0..tier.size).map(|at| self.border((grouping, effect(at)), fixed)).collect();
+            for row in 0..tier.size {
+                inner.extend((0..tier.size).map(|column| {
+                    let sum = |a, b| self.sums.inner(grouping, effect(a), b);
+                    let value = whitened(row, &|a| whitened(column, &|b| sum(a, b)));
+                    Entry::from(((first + row) as u32, (first + column) as u32, value.value()))
+                }));
+                let sums = (0..raw[0].len()).map(|of| whitened(row, &|at| raw[at][of]).value());
+                let sums: Vec<f64> = sums.collect();
+                border.extend(fixed.root.times(&sums).chain(sums.last().copied()));
+            }
+        }
+    }
+}
+
+/// The least-squares fit of the fixed columns alone.
+pub(crate) struct Fixed<'a> {
+    pub root: &'a Root,
+    pub line: &'a LinearCombination,
+    /// The root of its residual sum of squares.
+    pub length: f64,
+}
+
+/// The whitened effects that a raw one contributes to, each with its weight.
+fn spread(tier: Tier, whitener: &Mat<f64>, effect: u32) -> impl Iterator<Item = (u32, f64)> {
+    let own = effect as usize % tier.size;
+    let first = tier.start + effect as usize - own;
+    (own..tier.size).map(move |row| ((first + row) as u32, whitener[(row, own)]))
+}

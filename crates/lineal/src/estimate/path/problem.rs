@@ -1,0 +1,267 @@
+//! Least squares as a small quadratic, which the iterative and penalised solvers work on.
+
+use faer::{MatRef, Side};
+
+use crate::base::numeric::{Double, vectorized};
+use crate::design::{CONSTANT, LinearCombination};
+use crate::moments::Moments;
+
+/// Columns this near to a correlation of 1 cannot be told apart in `f64`.
+const TWINS: f64 = 1.0 - 1e-14;
+/// Past this ratio of curvatures, rounding moves the solution by more than 1e-7 of its size.
+const WORST_CONDITION: f64 = 1e9;
+/// Coefficients have converged when they are provably within this share of their size.
+const TOLERANCE: f64 = 1e-12;
+
+/// How columns are moved and scaled before they are solved for.
+#[derive(Clone, Copy)]
+pub(crate) enum Units<'a> {
+    /// As they are.
+    Raw,
+    /// Over their standard deviations, for a model with no intercept to make up for a move.
+    Scaled,
+    /// Less their means in these moments, and over their standard deviations.
+    Centered(&'a Moments),
+}
+
+/// One column in working units: `(x - center) / scale`.
+#[derive(Clone, Copy, Debug)]
+struct Axis {
+    center: f64,
+    scale: f64,
+}
+
+/// The weighted mean squared error `total - 2 targetᵀβ + βᵀ gram β`, in working units.
+pub(crate) struct Problem {
+    /// The design column of each coordinate.
+    pub columns: Vec<usize>,
+    pub target: Vec<f64>,
+    gram: Vec<f64>,
+    total: f64,
+    axes: Vec<Axis>,
+    response: Axis,
+    /// The origin of the lines that it gives.
+    origin: Vec<f64>,
+    /// The root of the mean weight.
+    root_weight: f64,
+}
+
+/// Coefficients in working units.
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    pub position: Vec<f64>,
+    /// The mean product of each column and the residuals: minus half the gradient.
+    pub pull: Vec<f64>,
+}
+
+/// The extreme eigenvalues of a problem's cross-products.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Curvature {
+    pub least: f64,
+    pub greatest: f64,
+}
+
+/// What turns a column's entries in the moments into entries of a [`Problem`].
+struct Loading {
+    column: usize,
+    shifted_mean: Double,
+    /// From the shifted column about its mean to working units.
+    factor: f64,
+    /// Its mean in working units.
+    mean: f64,
+}
+
+impl Axis {
+    fn new(moments: &Moments, column: usize, units: Units<'_>) -> Self {
+        let scale = match moments.is_constant(column) {
+            true => Some(moments.mean(column).abs()).filter(|&size| size > 0.0).unwrap_or(1.0),
+            false => moments.spread(column),
+        };
+        match units {
+            Units::Centered(about) if column != CONSTANT => {
+                Self { center: about.mean(column), scale }
+            }
+            Units::Raw => Self { center: 0.0, scale: 1.0 },
+            _ => Self { center: 0.0, scale },
+        }
+    }
+
+    fn loading(self, moments: &Moments, column: usize) -> Loading {
+        let factor = match moments.is_constant(column) {
+            true => 0.0,
+            false => {
+                moments.spread(column)
+                    / self.scale
+                    / moments.centered(column, column).sqrt().value()
+            }
+        };
+        Loading {
+            column,
+            shifted_mean: moments.get(column, CONSTANT) / moments.get(CONSTANT, CONSTANT),
+            factor,
+            mean: (moments.mean(column) - self.center) / self.scale,
+        }
+    }
+}
+
+impl Problem {
+    /// Fits `response` on `columns`, which are among the first `width`.
+    pub fn new(
+        moments: &Moments,
+        columns: Vec<usize>,
+        (response, width): (usize, usize),
+        units: Units<'_>,
+    ) -> Self {
+        let axes: Vec<Axis> =
+            columns.iter().map(|&column| Axis::new(moments, column, units)).collect();
+        let (response_axis, origin) = match units {
+            Units::Centered(_) => {
+                (Axis::new(moments, response, Units::Centered(moments)), moments.center(width))
+            }
+            _ => (Axis::new(moments, response, units), vec![0.0; width]),
+        };
+        let loadings: Vec<Loading> = axes
+            .iter()
+            .zip(&columns)
+            .map(|(axis, &column)| axis.loading(moments, column))
+            .collect();
+        let product = |a: &Loading, b: &Loading| {
+            let centered =
+                moments.get(a.column, b.column) - a.shifted_mean * moments.get(b.column, CONSTANT);
+            centered.value() * a.factor * b.factor + a.mean * b.mean
+        };
+        let size = columns.len();
+        let mut gram = vec![0.0; size * size];
+        for (row, a) in loadings.iter().enumerate() {
+            for (column, b) in loadings[..=row].iter().enumerate() {
+                let entry = product(a, b);
+                (gram[row * size + column], gram[column * size + row]) = (entry, entry);
+            }
+        }
+        let y = response_axis.loading(moments, response);
+        Self {
+            columns,
+            target: loadings.iter().map(|x| product(x, &y)).collect(),
+            gram,
+            total: product(&y, &y),
+            axes,
+            response: response_axis,
+            origin,
+            root_weight: moments.length(CONSTANT) / (moments.n as f64).sqrt(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// The cross-products of one coordinate.
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.gram[index * self.size()..][..self.size()]
+    }
+
+    pub fn gram(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice(&self.gram, self.size(), self.size())
+    }
+
+    /// One working unit of a coordinate's column, in its own units.
+    pub fn unit(&self, index: usize) -> f64 {
+        self.axes[index].scale
+    }
+
+    /// One working unit of the response, in its own units.
+    pub fn response_unit(&self) -> f64 {
+        self.response.scale
+    }
+
+    /// The design columns that repeat an earlier one in working units, each with the earlier.
+    pub fn twins(&self) -> Vec<(usize, usize)> {
+        let lengths: Vec<f64> = (0..self.size()).map(|at| self.row(at)[at].sqrt()).collect();
+        let twin = |later: usize| {
+            let mut earlier = self.row(later)[..later].iter().zip(&lengths);
+            let at = earlier
+                .position(|(entry, length)| entry.abs() >= TWINS * length * lengths[later])?;
+            Some((self.columns[later], self.columns[at]))
+        };
+        (0..self.size()).filter_map(twin).collect()
+    }
+
+    /// `None` if there are no columns, or if their squares are out of range.
+    pub fn curvature(&self) -> Option<Curvature> {
+        if !self.gram.iter().chain([&self.total]).all(|entry| entry.is_finite()) || self.size() == 0
+        {
+            return None;
+        }
+        let values = self.gram().self_adjoint_eigenvalues(Side::Lower).ok()?;
+        let (least, greatest) = (values.first()?.max(0.0), *values.last()?);
+        greatest.is_normal().then_some(Curvature { least, greatest })
+    }
+
+    pub fn zero(&self) -> Point {
+        Point { position: vec![0.0; self.size()], pull: self.target.clone() }
+    }
+
+    pub fn point(&self, position: &[f64]) -> Point {
+        let mut point = self.zero();
+        for (index, &value) in position.iter().enumerate().filter(|(_, value)| **value != 0.0) {
+            self.nudge(&mut point, index, value);
+        }
+        point
+    }
+
+    /// Adds `change` to one coefficient.
+    pub fn nudge(&self, point: &mut Point, index: usize, change: f64) {
+        point.position[index] += change;
+        add_multiple(&mut point.pull, -change, self.row(index));
+    }
+
+    /// The length of the pull below which a point has converged: a point is no further from the
+    /// solution than its pull over the least curvature. A flat loss alone proves nothing.
+    pub fn converged_pull(&self, position_length: f64, curvature: Curvature) -> f64 {
+        let typical = if self.total > 0.0 { (self.total / curvature.greatest).sqrt() } else { 1.0 };
+        match curvature.is_resolvable() {
+            true => TOLERANCE * curvature.least * position_length.max(typical),
+            false => f64::NEG_INFINITY,
+        }
+    }
+
+    /// The weighted sum of squared residuals over the number of rows, in the response's units.
+    pub fn mse(&self, point: &Point) -> f64 {
+        let terms = point.position.iter().zip(&point.pull).zip(&self.target);
+        let explained: f64 = terms.map(|((value, pull), target)| value * (pull + target)).sum();
+        ((self.total - explained).max(0.0).sqrt() * self.response.scale * self.root_weight).powi(2)
+    }
+
+    /// A position's coefficients in the columns' own units, by design column, and its line.
+    pub fn solution(&self, position: &[f64]) -> (Vec<f64>, LinearCombination) {
+        let mut slopes = vec![0.0; self.origin.len()];
+        let mut intercept = Double::from(self.response.center);
+        let mut level = intercept;
+        for ((&column, axis), value) in self.columns.iter().zip(&self.axes).zip(position) {
+            let slope = value * self.response.scale / axis.scale;
+            slopes[column] = slope;
+            let (zero, origin) =
+                if column == CONSTANT { (1.0, 1.0) } else { (0.0, self.origin[column]) };
+            intercept += Double::sum(zero, -axis.center) * slope;
+            level += Double::sum(origin, -axis.center) * slope;
+        }
+        let mut estimates = slopes.clone();
+        (estimates[CONSTANT], slopes[CONSTANT]) = (intercept.value(), level.value());
+        (estimates, LinearCombination { origin: self.origin.clone(), slopes })
+    }
+}
+
+impl Curvature {
+    /// Whether `f64` can tell the solution from its neighbours.
+    pub fn is_resolvable(self) -> bool {
+        self.least * WORST_CONDITION >= self.greatest
+    }
+}
+
+/// `sums += factor * values`
+pub(crate) fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
+    vectorized(
+        #[inline(always)]
+        || sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value),
+    );
+}

@@ -1,0 +1,207 @@
+//! Ridge, the lasso and the elastic net, by coordinate descent along a path of penalties.
+
+mod solver;
+
+use solver::Net;
+
+use super::path::{Objective, Point, Problem, best, not_converged, traced};
+use super::{
+    Answer, Balance, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, Penalty,
+    Prepared, Profile, Reading, Task, Trace, TraceAxis, Tuned,
+};
+use crate::base::message::OptionName;
+use crate::base::option::L1_RATIO;
+use crate::base::{Error, Note, NoteKind, Result, parallel, words};
+use crate::design::CONSTANT;
+use crate::moments::Moments;
+use crate::prepare::{CrossValidation, Folds};
+
+/// Cross-validation looks further down while its last step still gains this share of the error.
+const STILL_FALLING: f64 = 1e-4;
+
+#[derive(Debug)]
+pub(crate) struct Penalized {
+    /// The one that asked for it.
+    pub option: OptionName,
+    pub strength: Tuned<f64>,
+    pub l1_ratio: f64,
+    /// As scikit-learn has it: one penalty, on coefficients that are not standardised.
+    pub is_raw: bool,
+}
+
+/// Solutions by falling penalty, with their cross-validated errors if there are folds.
+struct Path {
+    penalties: Vec<f64>,
+    points: Vec<Point>,
+    scores: Vec<CrossValidation>,
+}
+
+impl Estimator for Penalized {
+    fn profile(&self) -> Profile {
+        let (name, kind) = (self.option.to_string(), ModelKind::Linear);
+        Profile { name, kind, reading: Reading::SharedMoments, closed_form: None }
+    }
+
+    fn supports(&self, feature: Feature) -> Answer {
+        use Feature::*;
+        match feature {
+            Responses | Offset | Groups | Subset | Weights | Time | Holdout | Folds | Penalty
+            | Check | Explain | Surface => Answer::Yes,
+            Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
+            | MeanInterval | PredictionInterval => Answer::Biased,
+            Instruments | Absorbed | Random | Family | Descent | Boost | Leverage => Answer::No,
+        }
+    }
+
+    fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
+        let objective = &Objective::new(self, data, task)?;
+        if self.is_raw {
+            return self.in_own_units(objective);
+        }
+        let problem = self.pose(objective, &objective.measured.moments);
+        let net = Net::new(&problem, self.l1_ratio);
+        let has_folds = self.strength == Tuned::Cv || task.cross_validates;
+        let folds = has_folds.then(|| task.folds(&objective.measured)).transpose()?;
+        let solve =
+            |penalties, needed| self.path(objective, &net, folds.as_ref(), penalties, needed);
+        let depth = if problem.size() as u64 >= objective.measured.moments.n { 1e-2 } else { 1e-4 };
+        let (Path { penalties, points, scores }, chosen) = match self.strength {
+            Tuned::At(strength) => {
+                let (penalties, at) = net.penalties_through(strength, depth);
+                (solve(penalties, at + 1)?, at)
+            }
+            Tuned::Cv => tune(&net, depth, solve)?,
+        };
+        let (mut trace, point) = (objective.trace(TraceAxis::Penalty), &points[chosen]);
+        let each = penalties.iter().zip(&points);
+        trace.points =
+            each.map(|(&at, point)| objective.trace_point(&problem, at, point)).collect();
+        let balance = |(at, &column): (usize, &usize)| Balance {
+            term: objective.name(column),
+            deviation: problem.unit(at),
+            scaled: point.position[at] * problem.response_unit(),
+            pull: point.pull[at] * problem.response_unit(),
+        };
+        trace.balances = problem.columns.iter().enumerate().map(balance).collect();
+        let extras = traced(Trace { chosen, ..trace }, &scores);
+        Ok(self.finish(objective, (&problem, point), penalties[chosen], extras))
+    }
+}
+
+/// A path and its best point. Data with little noise needs a lighter penalty than paths reach.
+fn tune(
+    net: &Net<'_>,
+    depth: f64,
+    solve: impl Fn(Vec<f64>, usize) -> Result<Path>,
+) -> Result<(Path, usize)> {
+    let penalties = net.penalties(depth);
+    let count = penalties.len();
+    let path = solve(penalties, count)?;
+    let (chosen, scores) = (best(&path.scores), &path.scores);
+    let is_falling = chosen == count - 1
+        && scores[chosen].rmse < scores[chosen - 1].rmse * (1.0 - STILL_FALLING);
+    if is_falling && depth > 1e-6 { tune(net, depth * depth, solve) } else { Ok((path, chosen)) }
+}
+
+impl Penalized {
+    /// The intercept is free, so centring takes it out. A ridge shares an effect evenly among
+    /// repeated columns, but to a lasso every split is as good: it keeps only the first. In their
+    /// own units they are no repeats, as the penalty prefers the larger.
+    fn pose(&self, objective: &Objective<'_>, moments: &Moments) -> Problem {
+        let is_free = |&column: &usize| column != CONSTANT && !objective.is_idle(moments, column);
+        let (columns, units) =
+            (objective.design.predictors().filter(is_free), objective.standard(moments));
+        match self.l1_ratio == 1.0 && !self.is_raw {
+            true => objective.distinct(moments, columns, units),
+            false => objective.problem(moments, columns.collect(), units),
+        }
+    }
+
+    /// Solves for as many penalties as it can, which must be at least the first `needed`.
+    fn path(
+        &self,
+        objective: &Objective<'_>,
+        net: &Net<'_>,
+        folds: Option<&Folds>,
+        penalties: Vec<f64>,
+        needed: usize,
+    ) -> Result<Path> {
+        let (mut points, mut scores) = (net.path(&penalties), Vec::new());
+        if let Some(folds) = folds {
+            scores = self.scores(objective, folds, &penalties[..points.len()])?;
+            points.truncate(scores.len());
+        }
+        if points.len() < needed {
+            let penalty = words::number(penalties[points.len()], 3);
+            let help =
+                format!("give a larger penalty, or add some ridge with {}", L1_RATIO.is(0.9));
+            return Err(not_converged(format!(
+                "the fit did not converge at a penalty of {penalty}"
+            ))
+            .help(help));
+        }
+        Ok(Path { penalties, points, scores })
+    }
+
+    /// The cross-validated error at each penalty that every fold can solve.
+    fn scores(
+        &self,
+        objective: &Objective<'_>,
+        folds: &Folds,
+        penalties: &[f64],
+    ) -> Result<Vec<CrossValidation>> {
+        let errors_of = |fold: &Moments| -> Vec<f64> {
+            let problem = self.pose(objective, &folds.without(fold));
+            let path = Net::new(&problem, self.l1_ratio).for_scoring().path(penalties);
+            path.iter()
+                .map(|point| folds.error(fold, &problem.solution(&point.position).1))
+                .collect()
+        };
+        let mut by_fold = Vec::new();
+        // Starting threads takes longer than a small path.
+        let threads = match objective.design.predictors().len() {
+            ..30 => 1,
+            _ => objective.task.rows()?.threads().min(folds.each.len()),
+        };
+        let take = |errors| {
+            by_fold.push(errors);
+            objective.task.report(by_fold.len() as u64, folds.each.len() as u64)
+        };
+        parallel::in_order(threads, || |fold| Ok(folds.each.get(fold).map(errors_of)), take)?;
+        let errors_at = |at: usize| by_fold.iter().map(|errors| errors.get(at).copied()).collect();
+        let errors = (0..penalties.len()).map_while::<Vec<f64>, _>(errors_at);
+        Ok(errors.map(|errors| folds.score(&errors)).collect())
+    }
+
+    fn in_own_units(&self, objective: &Objective<'_>) -> Result<Estimates> {
+        let Tuned::At(strength) = self.strength else {
+            return Err(Error::usage("choosing a penalty needs all the rows at once"));
+        };
+        let problem = self.pose(objective, &objective.measured.moments);
+        let point = Net::new(&problem, self.l1_ratio).in_own_units(strength).ok_or_else(|| {
+            not_converged("the fit did not converge at this penalty").help("use a larger one")
+        })?;
+        let message = "The penalty is on the coefficients in their own units.";
+        let extras =
+            Extras { notes: vec![Note::new(NoteKind::RawPenalty, message)], ..Extras::default() };
+        Ok(self.finish(objective, (&problem, &point), strength, extras))
+    }
+
+    fn finish(
+        &self,
+        objective: &Objective<'_>,
+        (problem, point): (&Problem, &Point),
+        strength: f64,
+        extras: Extras,
+    ) -> Estimates {
+        let method = match self.l1_ratio {
+            0.0 => FitMethod::Ridge,
+            1.0 => FitMethod::Lasso,
+            _ => FitMethod::ElasticNet,
+        };
+        let nonzero = point.position.iter().filter(|value| **value != 0.0).count();
+        let penalty = Some(Penalty { strength, l1_ratio: self.l1_ratio, nonzero });
+        let cause = (method, self.option.to_string(), "The penalty shrinks the estimates");
+        objective.shrunken((problem, Vec::new()), point, cause, Extras { penalty, ..extras })
+    }
+}

@@ -1,0 +1,184 @@
+//! Paths of ridge, lasso and elastic-net solutions.
+
+use faer::linalg::solvers::Solve;
+use faer::{Col, ColRef, Mat, Side};
+
+use crate::estimate::path::{Point, Problem};
+
+/// How many penalties a path has.
+const PATH: usize = 100;
+/// A ridge part this large leaves a thousandth of each coefficient.
+const HEAVIEST_RIDGE: f64 = 1e3;
+const SETTLED: f64 = 1e-14;
+/// From this many columns, the last digits of a fold's path cost more than all the rest.
+const WIDE: usize = 200;
+/// Added to the diagonal, so that dependent columns give a long step rather than none.
+const JITTER: f64 = 1e-12;
+const MAX_ROUNDS: usize = 1000;
+
+/// Minimises `MSE / 2 + L (l1_ratio ‖β‖₁ + (1 - l1_ratio) ‖β‖² / 2)`, with the response in its own
+/// units, for each penalty `L`.
+pub(crate) struct Net<'p> {
+    pub problem: &'p Problem,
+    pub l1_ratio: f64,
+    /// A sweep that moves no coefficient by this share of the largest has converged.
+    settled: f64,
+}
+
+/// One penalty's two parts, in working units.
+#[derive(Clone, Copy)]
+struct Weights<'a> {
+    l1: f64,
+    l2: f64,
+    /// What each coefficient is multiplied by before it is penalised; 1 past the end.
+    factors: &'a [f64],
+}
+
+impl Weights<'_> {
+    fn on(self, index: usize) -> (f64, f64) {
+        let factor = self.factors.get(index).unwrap_or(&1.0);
+        (self.l1 * factor, self.l2 * factor * factor)
+    }
+}
+
+impl<'p> Net<'p> {
+    pub fn new(problem: &'p Problem, l1_ratio: f64) -> Self {
+        Self { problem, l1_ratio, settled: SETTLED }
+    }
+
+    /// The same for solutions that are only to be scored.
+    pub fn for_scoring(self) -> Self {
+        Self { settled: if self.problem.size() < WIDE { SETTLED } else { 1e-5 }, ..self }
+    }
+
+    /// Penalties evenly spaced in their logarithms, from one that leaves nothing down to one at
+    /// which neither part is more than `depth` of its natural size.
+    pub fn penalties(&self, depth: f64) -> Vec<f64> {
+        let steepest = largest(&self.problem.target);
+        let steepest = if steepest > 0.0 { steepest } else { 1.0 };
+        let empty = steepest * self.problem.response_unit() / self.l1_ratio;
+        let ridge = (1.0 - self.l1_ratio).recip();
+        let (top, bottom) = (empty.min(HEAVIEST_RIDGE * ridge), depth * empty.min(ridge));
+        (0..PATH).map(|at| top * (bottom / top).powf(at as f64 / (PATH - 1) as f64)).collect()
+    }
+
+    /// The same with `penalty` among them, and its position. Each solution starts from the last,
+    /// so a path is stretched down to a light penalty: a leap would be slow.
+    pub fn penalties_through(&self, penalty: f64, depth: f64) -> (Vec<f64>, usize) {
+        let beyond = penalty / self.penalties(depth)[PATH - 1];
+        let mut penalties = self.penalties(depth * beyond.clamp(1e-8, 1.0));
+        penalties.retain(|other| (other / penalty - 1.0).abs() > 1e-6);
+        let at = penalties.partition_point(|&other| other > penalty);
+        penalties.insert(at, penalty);
+        (penalties, at)
+    }
+
+    /// The solution at each of some falling penalties. It ends early at one that it cannot solve.
+    pub fn path(&self, penalties: &[f64]) -> Vec<Point> {
+        if self.l1_ratio == 0.0 && self.problem.size() > 0 {
+            return self.ridge_path(penalties);
+        }
+        let mut point = self.problem.zero();
+        let solve = |&penalty: &f64| {
+            self.solve(&mut point, self.weights(penalty, &[])).then(|| point.clone())
+        };
+        penalties.iter().map_while(solve).collect()
+    }
+
+    /// The solution at one penalty on the coefficients in their columns' own units.
+    pub fn in_own_units(&self, penalty: f64) -> Option<Point> {
+        let factors: Vec<f64> =
+            (0..self.problem.size()).map(|at| self.problem.unit(at).recip()).collect();
+        let mut point = self.problem.zero();
+        // Coming down to a lasso from heavier ones keeps few coefficients in play.
+        let heavier = if self.l1_ratio > 0.0 { 20 } else { 0 };
+        let mut penalties = (0..=heavier).rev().map(|doublings| penalty * 2f64.powi(doublings));
+        penalties.all(|size| self.solve(&mut point, self.weights(size, &factors))).then_some(point)
+    }
+
+    fn weights<'a>(&self, penalty: f64, factors: &'a [f64]) -> Weights<'a> {
+        let l1 = penalty * self.l1_ratio / self.problem.response_unit();
+        Weights { l1, l2: penalty * (1.0 - self.l1_ratio), factors }
+    }
+
+    /// Along each eigenvector, a ridge only divides: one decomposition gives the whole path.
+    fn ridge_path(&self, penalties: &[f64]) -> Vec<Point> {
+        let Ok(eigen) = self.problem.gram().self_adjoint_eigen(Side::Lower) else {
+            return Vec::new();
+        };
+        let (size, values) = (self.problem.size(), eigen.S().column_vector());
+        let along = eigen.U().transpose() * ColRef::from_slice(&self.problem.target);
+        let rounding = f64::EPSILON * size as f64 * values[size - 1];
+        let shrunk =
+            Mat::from_fn(size, penalties.len(), |axis, at| match values[axis] > rounding {
+                true => along[axis] / (values[axis] + penalties[at]),
+                false => 0.0,
+            });
+        let positions = eigen.U() * shrunk;
+        (0..penalties.len()).map(|at| self.problem.point(positions.col_as_slice(at))).collect()
+    }
+
+    /// Coordinate descent finds which coefficients are not zero. Where it then crawls, as it does
+    /// on correlated columns, Newton's method finishes.
+    fn solve(&self, point: &mut Point, weights: Weights<'_>) -> bool {
+        for _ in 0..MAX_ROUNDS {
+            let active = point.position.iter().filter(|value| **value != 0.0).count();
+            // About as many sweeps as cost one factorisation.
+            let patience = 4 + active * active / (30 * self.problem.size().max(1));
+            if (0..patience).any(|_| self.sweep(point, weights)) {
+                return true;
+            }
+            while self.newton(point, weights) {}
+        }
+        false
+    }
+
+    /// Minimises over each coefficient in turn, and says whether none moved.
+    fn sweep(&self, point: &mut Point, weights: Weights<'_>) -> bool {
+        let mut longest: f64 = 0.0;
+        for index in 0..self.problem.size() {
+            let (old, own) = (point.position[index], self.problem.row(index)[index]);
+            let (l1, l2) = weights.on(index);
+            let alone = point.pull[index] + own * old;
+            let excess = alone.abs() - l1;
+            let new = if excess > SETTLED * l1 { excess.copysign(alone) / (own + l2) } else { 0.0 };
+            if new != old {
+                self.problem.nudge(point, index, new - old);
+                longest = longest.max((new - old).abs());
+            }
+        }
+        longest <= self.settled * largest(&point.position).max(0.1)
+    }
+
+    /// Heads for the minimum with the present signs. Says whether a coefficient reached zero first.
+    fn newton(&self, point: &mut Point, weights: Weights<'_>) -> bool {
+        let active: Vec<usize> =
+            (0..self.problem.size()).filter(|&index| point.position[index] != 0.0).collect();
+        let hessian = Mat::from_fn(active.len(), active.len(), |a, b| {
+            let entry = self.problem.row(active[b])[active[a]];
+            if a == b { entry * (1.0 + JITTER) + weights.on(active[a]).1 } else { entry }
+        });
+        let Ok(factor) = hessian.llt(Side::Lower) else { return false };
+        let step = factor.solve(Col::from_fn(active.len(), |at| {
+            let (value, (l1, l2)) = (point.position[active[at]], weights.on(active[at]));
+            point.pull[active[at]] - l1.copysign(value) - l2 * value
+        }));
+        let to_zero = |at: usize| -point.position[active[at]] / step[at];
+        let first = (0..active.len())
+            .map(|at| (at, to_zero(at)))
+            .filter(|&(_, share)| weights.l1 > 0.0 && share > 0.0 && share < 1.0)
+            .min_by(|a, b| a.1.total_cmp(&b.1));
+        for (at, &index) in active.iter().enumerate() {
+            let change = match first {
+                Some((stopped, _)) if stopped == at => -point.position[index],
+                _ => first.map_or(1.0, |(_, share)| share) * step[at],
+            };
+            self.problem.nudge(point, index, change);
+        }
+        first.is_some()
+    }
+}
+
+fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |largest, value| value.abs().max(largest))
+}

@@ -1,0 +1,192 @@
+//! Iteratively reweighted least squares, for any [`Loss`]: Newton's method with step halving.
+//!
+//! Every loss is convex, so it finds the minimum if there is one. Each step is a weighted
+//! regression, which costs one pass, and absorbs any effects that the design has.
+
+mod separation;
+mod step;
+
+use std::ops::Range;
+
+use separation::Separated;
+pub use separation::{SeparatedTerm, Separation};
+pub(crate) use step::StepPass;
+use step::{Stepper, Totals, Weighted, Weighting};
+
+use crate::base::option::LINK;
+use crate::base::{Error, ErrorKind, Result};
+use crate::loss::{Coefficients, GlmPredictor};
+use crate::moments::{Basis, Measured, Moments};
+use crate::pass::Executor;
+use crate::prepare::Effects;
+
+const MOST_STEPS: usize = 100;
+const MOST_HALVINGS: usize = 80;
+/// A step of this many squared standard errors is the last: what it leaves is about its square.
+const LAST_STEP: f64 = 1e-9;
+/// So is one that changes the linear predictor by this share of its size, squared.
+const ROUNDING: f64 = 1e-22;
+/// The last step must also move no row further than this. Steps toward an infinite estimate gain
+/// ever less likelihood, but never get shorter.
+const SETTLED: f64 = 1e-3;
+
+pub(super) struct Reweighting<'a> {
+    stepper: Stepper<'a>,
+    columns: Range<usize>,
+    /// How many of the columns the rows can tell apart.
+    rank: usize,
+    /// The mean of the rows' own weights.
+    mean_weight: f64,
+}
+
+/// The least deviance: for a family, the maximum of the likelihood.
+pub(super) struct Minimum {
+    pub predictor: GlmPredictor,
+    pub totals: Totals,
+    /// Weighted by the information there.
+    pub moments: Moments,
+    pub steps: usize,
+    pub separated: Option<Separated>,
+}
+
+impl<'a> Reweighting<'a> {
+    /// For a model of some columns, of this rank. The levels of any absorbed factor must be known.
+    pub fn new(
+        executor: &'a Executor<'a>,
+        Measured { design, moments, .. }: &Measured,
+        columns: Range<usize>,
+        rank: usize,
+    ) -> Result<Self> {
+        let stepper = Stepper::new(executor, design, columns.end)?;
+        Ok(Self { stepper, columns, rank, mean_weight: moments.weight() / moments.n as f64 })
+    }
+
+    /// The regression of the working residual, and its length in squared standard errors.
+    fn step(&self, at: &Weighted) -> (Coefficients, f64) {
+        let (basis, residual) =
+            (Basis::new(&at.moments, self.columns.clone()), self.stepper.residual);
+        let (along, line) = (basis.coordinates(residual), basis.regress(residual).line);
+        let left = line.subtracted_from(residual);
+        let effects = at.effects.iter().map(|table| Effects::on(table, residual, &left)).collect();
+        let length = along.dot(0, &along, 0, along.len()).value() + at.absorbed;
+        (Coefficients { line, effects }, length)
+    }
+
+    /// Coefficients near the minimum, found without any to start from. `zero` gives their origin.
+    pub fn guess(&self, zero: &GlmPredictor) -> Result<Coefficients> {
+        let at = self.stepper.run(zero, Weighting::Start, None)?;
+        Ok(zero.coefficients.plus(1.0, &self.step(&at).0))
+    }
+
+    /// Descends from a predictor, whose deviance is at most `deviance`, by way of a first guess.
+    pub fn minimize(
+        &self,
+        mut predictor: GlmPredictor,
+        mut deviance: f64,
+        guess: &Coefficients,
+    ) -> Result<Minimum> {
+        let (mut step, mut is_last) = (guess.plus(-1.0, &predictor.coefficients), false);
+        let mut separated: Option<Separated> = None;
+        for steps in 1..=MOST_STEPS {
+            let weighting = if is_last { Weighting::Expected } else { Weighting::Observed };
+            // A guess need not point downhill at all, so a bad one is dropped.
+            let shrink = if steps == 1 { 0.0 } else { 0.5 };
+            let ceiling = if is_last { f64::MAX } else { deviance.min(f64::MAX) };
+            let mut at = self.take(&mut predictor, &mut step, weighting, (ceiling, shrink))?;
+            if is_last && at.totals.toward.max(at.totals.against) < SETTLED {
+                let Weighted { totals, moments, .. } = at;
+                return Ok(Minimum { predictor, totals, moments, steps, separated });
+            }
+            if let Some(found) =
+                self.separation(&predictor, &step, &at.totals, separated.as_ref())?
+            {
+                predictor.separated = Some(found.rows.clone());
+                separated = Some(found);
+                at = self.stepper.run(&predictor, Weighting::Observed, None)?;
+            }
+            let ((next, length), totals) = (self.step(&at), at.totals);
+            let most =
+                if predictor.loss.shape().has_free_scale { f64::MAX } else { self.mean_weight };
+            let dispersion = (totals.deviance / at.moments.n as f64).min(most);
+            is_last = length <= LAST_STEP * dispersion || length <= ROUNDING * totals.size;
+            (step, deviance) = (next, totals.deviance + 1e-14 * totals.size);
+        }
+        Err(stalled(&format!("it was still moving after {MOST_STEPS} steps")))
+    }
+
+    /// Moves the predictor by the step, shrunk until the deviance is under the ceiling.
+    fn take(
+        &self,
+        predictor: &mut GlmPredictor,
+        step: &mut Coefficients,
+        weighting: Weighting,
+        (ceiling, shrink): (f64, f64),
+    ) -> Result<Weighted> {
+        let (from, is_watched) =
+            (predictor.coefficients.clone(), predictor.loss.shape().can_separate());
+        for _ in 0..MOST_HALVINGS {
+            predictor.coefficients = from.plus(1.0, step);
+            let at = self.stepper.run(predictor, weighting, is_watched.then_some(step))?;
+            if at.totals.deviance * (1.0 - 1e-10) <= ceiling {
+                return Ok(at);
+            }
+            *step = Coefficients::from(step.line.zeroed()).plus(shrink, step);
+        }
+        Err(stalled("no step gave valid means and a lower deviance"))
+    }
+}
+
+pub(super) fn stalled(why: &str) -> Error {
+    Error::new(ErrorKind::Convergence, format!("the fit did not converge: {why}")).help(format!(
+        "look for extreme values and terms that nearly decide the response; for gamma, try {}",
+        LINK.is("log")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::design::{Design, LinearCombination, Roles};
+    use crate::loss::Loss;
+    use crate::prepare::demean;
+    use crate::source::Table;
+
+    #[test]
+    fn absorbing_in_each_step_equals_indicators() -> Result<()> {
+        let column = |value: fn(u32) -> f64| (0..300).map(value).collect::<Vec<_>>();
+        let data = Table::new()
+            .numbers("y", column(|row| f64::from(row * row % 7 + row % 11)))
+            .numbers("x", column(|row| f64::from(row).sin() + f64::from(row % 11)))
+            .numbers("w", column(|row| 1e160 * f64::from(1 + row % 3)))
+            .numbers("a", column(|row| f64::from(row % 11)))
+            .numbers("b", column(|row| f64::from(row * row % 13)));
+        let (rows, roles) =
+            (Executor::new(&data), Roles { weights: Some("w"), ..Roles::default() });
+        for loss in [Loss::Poisson, Loss::GammaLog] {
+            let minimum = |formula: &str| {
+                let design = Design::bind(&formula.parse()?, &data, roles)?;
+                let plain = if design.absorbs() { demean(&rows, design)?.plain } else { design };
+                let measured = Measured::new(&rows, plain)?;
+                let columns = measured.design.predictors();
+                let reweighting =
+                    Reweighting::new(&rows, &measured, columns.clone(), columns.len())?;
+                let zero = GlmPredictor::new(
+                    loss,
+                    LinearCombination::through_zero(vec![0.0; columns.end]),
+                );
+                let found =
+                    reweighting.minimize(zero.clone(), f64::MAX, &reweighting.guess(&zero)?)?;
+                Result::<_>::Ok([
+                    found.predictor.coefficients.line.slopes[1],
+                    found.totals.deviance,
+                ])
+            };
+            let [absorbed, plain] =
+                ["I(y + 1) ~ x | a + b", "I(y + 1) ~ x + C(a) + C(b)"].map(minimum);
+            for (absorbed, plain) in absorbed?.into_iter().zip(plain?) {
+                assert!((absorbed / plain - 1.0).abs() < 1e-8, "{loss:?}: {absorbed} and {plain}");
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! What every estimator must say of itself.
+
+use crate::base::Result;
+use crate::design::{Design, LinearCombination};
+use crate::loss::FamilyLink;
+use crate::moments::Moments;
+
+/// Whatever may be asked of a model: by its formula, by its options, or once it is fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the manual's table of what combines describes them")]
+#[rustfmt::skip]
+pub enum Feature {
+    // The formula.
+    Responses, Offset, Instruments, Absorbed, Random,
+    // The rows.
+    Groups, Subset, Weights, Time, Holdout, Folds,
+    // The method.
+    Family, Penalty, Descent, Boost,
+    // Errors and tests.
+    Classical, Robust, LeverageCorrected, Hac, Cluster, Test, Anova,
+    // The fitted model.
+    Check, Leverage, Explain, Surface, MeanInterval, PredictionInterval,
+}
+
+/// Whether an estimator supports a feature.
+pub(crate) enum Answer {
+    Yes,
+    No,
+    /// No, with what to do instead.
+    Instead(String),
+    /// No, as it holds only for estimates that are not shrunk.
+    Biased,
+}
+
+impl Answer {
+    /// For intervals, which leave out the uncertainty of groups' effects.
+    pub(super) fn as_predictor() -> Self {
+        Self::Instead("for intervals, make the factor a predictor: `y ~ x + C(firm)`".to_owned())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    /// What refusals call it.
+    pub name: String,
+    pub kind: ModelKind,
+    pub reading: Reading,
+    /// What gives its line, unless that is shrunk, from any rows' moments: those outside a fold, say.
+    pub closed_form: Option<fn(&Design, &Moments) -> Result<LinearCombination>>,
+}
+
+/// How a response varies about the linear predictor, which decides what residuals mean. Absorbed
+/// effects and instruments are not kinds, but parts of a design.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum ModelKind {
+    /// By errors that are added to it.
+    Linear,
+    Generalized(FamilyLink),
+    /// By added errors and random effects.
+    Mixed,
+}
+
+/// How an estimator reads the rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reading {
+    /// It starts from the design's moments, which responses and groups can get from one pass.
+    SharedMoments,
+    /// It measures each model by itself.
+    Own,
+    /// The same in so many passes that the columns are worth keeping in memory.
+    Repeated,
+}

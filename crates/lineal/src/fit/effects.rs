@@ -1,0 +1,117 @@
+//! Absorbed and random effects, as predictions and residuals need them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use crate::base::Result;
+use crate::design::{Block, Design, EffectTable};
+use crate::estimate::{AbsorbedEffects, RandomEffects, Varying};
+use crate::moments::Measured;
+use crate::pass::Executor;
+use crate::source::Levels;
+
+/// The fitted effects, ready to be added to the fixed part of a prediction.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct GroupEffects {
+    absorbed: Option<AbsorbedEffects>,
+    random: Vec<Lookup>,
+}
+
+/// One factor's random effects. They are found by name, so that a new group can stay in a block.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Lookup {
+    factor: usize,
+    /// The numbers that the effects multiply.
+    numbers: Vec<usize>,
+    levels: Levels,
+    /// By level, by number.
+    effects: Vec<f64>,
+}
+
+impl Lookup {
+    fn rows<'a>(&'a self, block: &'a Block<'_>) -> impl Iterator<Item = Option<&'a [f64]>> {
+        let names = block.levels(self.factor);
+        block.factors[self.factor].iter().map(|&code| {
+            let level = self.levels.find(names.name(code))? as usize;
+            self.effects.chunks_exact(self.numbers.len().max(1)).nth(level)
+        })
+    }
+}
+
+impl GroupEffects {
+    /// Adds the numbers that it needs to `rows`, a design for the rows to be predicted.
+    pub fn new(fit: &Fit, rows: &mut Design) -> Self {
+        let design = &fit.design;
+        let lookup = |(varying, fitted): (Varying, &RandomEffects)| {
+            let number = |&column: &usize| {
+                let term = &design.terms[design.columns[column].term];
+                let formula = design.formulas_of(term).swap_remove(column - term.columns.start);
+                rows.frame.number(&term.name, formula)
+            };
+            Lookup {
+                factor: varying.factor,
+                numbers: varying.columns.iter().map(number).collect(),
+                levels: fitted.effects.iter().map(|effect| &effect.level).collect(),
+                effects: fitted.effects.iter().flat_map(|of| &of.estimates).copied().collect(),
+            }
+        };
+        let fitted = fit.hierarchy.iter().flat_map(|hierarchy| &hierarchy.random_effects);
+        let random = Varying::of(design).into_iter().zip(fitted).map(lookup).collect();
+        Self { absorbed: fit.model.absorbed.clone(), random }
+    }
+
+    /// The moments of a hierarchical fit's rows, with the groups' effects taken from the response.
+    /// Least squares on those gives the fit's own coefficients and residuals.
+    pub fn removed(fit: &Fit, executor: &Executor<'_>, whole: &Measured) -> Result<Measured> {
+        let (mut design, mut tables) = (Design::clone(&whole.design), Vec::new());
+        for Lookup { factor, numbers, levels, effects } in Self::new(fit, &mut design).random {
+            for part in design.frame.ancestry(factor) {
+                design.frame.factors[part].levels = Some(whole.levels[part].clone());
+            }
+            tables.extend(numbers.iter().enumerate().map(|(index, &multiplier)| {
+                let effect = |name| {
+                    levels.find(name).map_or(0.0, |at| effects[at as usize * numbers.len() + index])
+                };
+                let effects = Arc::new(whole.levels[factor].names().map(effect).collect());
+                EffectTable { factor, multiplier, effects }
+            }));
+        }
+        let response = design.responses[0].term;
+        design.remove_effects(response..response + 1, tables);
+        Measured::new(executor, design)
+    }
+
+    /// Whether a fit from a file has effects that suit its design.
+    pub fn are_whole(fit: &Fit) -> bool {
+        let fitted = || fit.hierarchy.iter().flat_map(|hierarchy| &hierarchy.random_effects);
+        let sizes = Varying::of(&fit.design).into_iter().map(|varying| varying.columns.len());
+        let absorbed = fit.model.absorbed.as_ref();
+        absorbed.map_or(!fit.design.absorbs(), |effects| effects.fits(&fit.design))
+            && sizes.eq(fitted().map(|of| of.components.len()))
+            && fitted()
+                .all(|of| of.effects.iter().all(|at| at.estimates.len() == of.components.len()))
+    }
+
+    /// Adds each row's effects to `values`. Returns how many rows it blanked as not estimable.
+    pub fn add(&self, design: &Design, block: &Block<'_>, values: &mut [f64]) -> u64 {
+        for lookup in &self.random {
+            for (row, effects) in lookup.rows(block).enumerate() {
+                for (effect, &number) in effects.into_iter().flatten().zip(&lookup.numbers) {
+                    values[row] += effect * block.numbers[number][row];
+                }
+            }
+        }
+        self.absorbed.as_ref().map_or(0, |absorbed| absorbed.add(design, block, values))
+    }
+
+    /// How many rows are in a group whose random effects the fit never saw.
+    pub fn count_new(&self, block: &Block<'_>) -> u64 {
+        let mut is_new = vec![false; if self.random.is_empty() { 0 } else { block.len() }];
+        for lookup in &self.random {
+            is_new.iter_mut().zip(lookup.rows(block)).for_each(|(is, of)| *is |= of.is_none());
+        }
+        is_new.into_iter().map(u64::from).sum()
+    }
+}

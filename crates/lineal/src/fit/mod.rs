@@ -1,0 +1,148 @@
+//! Fitted models: assembling them, asking them questions, predicting with them and saving them.
+
+mod assemble;
+mod effects;
+mod file;
+mod fits;
+mod grouped;
+mod holdout;
+mod multivariate;
+mod notes;
+mod predict;
+mod predict_all;
+mod request;
+mod residuals;
+mod running;
+mod saved_line;
+mod scorer;
+mod summary;
+mod testing;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use fits::{Fits, NotFitted, Overview};
+pub(crate) use holdout::ScorePass;
+pub use multivariate::{Multivariate, Pillai};
+pub(crate) use notes::relation;
+pub use predict::{Interval, PredictOptions, Predictions, Predictor, Scale};
+pub use predict_all::PredictedColumns;
+pub(crate) use request::fit_design;
+pub use request::{fit, fit_all};
+pub use residuals::Influence;
+pub(crate) use residuals::{Residuals, RowValues};
+pub use running::Running;
+pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
+
+use crate::base::numeric::{Span, product};
+use crate::design::{Design, LinearCombination};
+use crate::estimate::{AbsorbedEffects, ModelKind, Trace};
+use crate::infer::Covariance;
+use crate::moments::{Alias, Measured, NullSpaceProbe, Root};
+use crate::source::Levels;
+use crate::spec::{Options, Spec};
+
+/// A fitted model. It dereferences to its [`Summary`].
+#[derive(Clone, Debug)]
+pub struct Fit {
+    summary: Summary,
+    pub(crate) spec: Arc<Spec>,
+    pub(crate) design: Arc<Design>,
+    pub(crate) model: Model,
+    working: Working,
+}
+
+/// What a model file does not keep.
+#[derive(Clone, Debug, Default)]
+struct Working {
+    /// The moments that it was solved from. Nor does one of many groups keep these.
+    measured: Option<Arc<Measured>>,
+    aliases: Option<Vec<Alias>>,
+    /// Whether it was solved by least squares alone, with classical errors.
+    is_ordinary: bool,
+    trace: Option<Arc<Trace>>,
+}
+
+/// What prediction needs besides the design.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Model<L = LinearCombination> {
+    /// The linear predictor, without the offset.
+    pub line: L,
+    pub covariance: Option<Covariance>,
+    /// The rows that the estimates do not determine.
+    pub unestimable: Option<NullSpaceProbe>,
+    /// For a generalised model, what gives the rows' leverage under their fitted variances.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub whitener: Option<Root>,
+    /// The range that each numeric column among the predictors had.
+    pub ranges: Vec<(String, Span)>,
+    pub absorbed: Option<AbsorbedEffects>,
+}
+
+impl<L> Model<L> {
+    pub fn with_line<M>(self, line: M) -> Model<M> {
+        let Self { covariance, unestimable, whitener, ranges, absorbed, .. } = self;
+        Model { line, covariance, unestimable, whitener, ranges, absorbed }
+    }
+}
+
+impl Deref for Fit {
+    type Target = Summary;
+
+    fn deref(&self) -> &Summary {
+        &self.summary
+    }
+}
+
+impl Fit {
+    /// Its numbers.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The options that it was fitted with.
+    pub fn options(&self) -> &Options {
+        &self.spec.options
+    }
+
+    /// The offset as typed, if there is one.
+    pub fn offset(&self) -> Option<&str> {
+        self.design.offset.map(|offset| self.design.frame.numbers[offset].name.as_str())
+    }
+
+    /// The columns that a prediction reads, in the formula's order.
+    pub fn inputs(&self) -> Vec<String> {
+        let inputs = self.design.for_prediction().frame.inputs;
+        let distinct: Levels = inputs.iter().map(|input| &input.name).collect();
+        distinct.names().map(str::to_owned).collect()
+    }
+
+    /// The covariance of the estimates, with a row and a column for each coefficient. An entry is
+    /// NaN where either has no standard error.
+    pub fn covariance(&self) -> Vec<Vec<f64>> {
+        let whole = self.model.covariance.as_ref().map(|Covariance { scale, root, .. }| {
+            let root = root.matrix_through_zero() * *scale;
+            product(root.transpose(), root.as_ref())
+        });
+        let each = || self.design.predictors().zip(&self.coefficients);
+        let columns = || each().map(|(column, own)| own.std_error.map(|_| column));
+        let entry = |a: Option<usize>, b: Option<usize>| Some(whole.as_ref()?[(a?, b?)]);
+        columns().map(|a| columns().map(|b| entry(a, b).unwrap_or(f64::NAN)).collect()).collect()
+    }
+
+    /// The way to the estimates, for descent, boosting and penalties. A model file does not keep it.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.working.trace.as_deref()
+    }
+
+    pub(crate) fn kind(&self) -> ModelKind {
+        self.spec.profile.kind
+    }
+
+    /// The moments that it was solved from, if it has kept them.
+    pub(crate) fn moments(&self) -> Option<&Measured> {
+        self.working.measured.as_deref()
+    }
+}

@@ -1,0 +1,311 @@
+//! Predictions for new rows: one for each row, in order, and NaN where there can be none.
+
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use super::scorer::Scorer;
+use crate::base::numeric::{BLOCK_ROWS, Span};
+use crate::base::{Note, NoteKind, Result, parallel, words};
+use crate::design::{Block, Evaluator, Label, Tally, Unseen};
+use crate::source::{Mapper, Request, RowMap, Source, map_rows, until_settled};
+
+/// What to predict.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
+pub struct PredictOptions {
+    /// Add the columns `lower` and `upper`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KIND"))]
+    pub interval: Option<Interval>,
+
+    /// The coverage of the interval; the model's own by default
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P"))]
+    pub level: Option<f64>,
+
+    /// The units of the predictions
+    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
+    pub scale: Scale,
+}
+
+/// The kinds of interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Interval {
+    /// Where the prediction itself lies: the average of many such rows, or after log(y) their median
+    Mean,
+    /// Where one new row will fall
+    Prediction,
+}
+
+/// The units of a prediction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Scale {
+    /// The response column's own, undoing a transform such as log(y)
+    #[default]
+    Response,
+    /// The linear predictor's
+    Model,
+}
+
+/// Predictions held in memory. A row that cannot be predicted has NaN, and a note says why.
+#[derive(Clone, Debug)]
+pub struct Predictions {
+    /// One for each row.
+    pub values: Vec<f64>,
+    /// The lower and upper ends of the intervals, if they were asked for.
+    pub interval: Option<(Vec<f64>, Vec<f64>)>,
+    /// What was met on the way.
+    pub notes: Vec<Note>,
+}
+
+impl Fit {
+    /// Predicts every row of `data`.
+    pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<Predictions> {
+        let threads = self.options().threads.unwrap_or_else(parallel::all_cores);
+        until_settled(
+            || data.revisions(),
+            || {
+                let predictor = self.predictor(data, options)?;
+                let mut columns = map_rows(data, &predictor, threads)?.into_iter();
+                let values = columns.next().unwrap_or_default();
+                Ok(Predictions {
+                    values,
+                    interval: columns.next().zip(columns.next()),
+                    notes: predictor.notes(),
+                })
+            },
+        )
+    }
+
+    /// Prepares to predict the rows of `data` as they stream past.
+    pub fn predictor<'a>(
+        &self,
+        data: &'a dyn Source,
+        options: &PredictOptions,
+    ) -> Result<Predictor<'a>> {
+        let mut scorer = Scorer::new(self, options)?;
+        scorer.design.frame.adapt_to(data)?;
+        let (frame, inputs) = (&scorer.design.frame, self.design.predictor_inputs());
+        let ranges: Vec<_> = inputs
+            .zip(&self.model.ranges)
+            .map(|((number, _), (_, span))| (number, *span))
+            .collect();
+        let met = Met {
+            tally: Tally::new(frame),
+            unestimable: 0,
+            new_groups: 0,
+            unbounded: 0,
+            outside: 0,
+            outside_by_column: vec![0; ranges.len()],
+        };
+        let notes = scorer.notes(self, options);
+        Ok(Predictor {
+            requests: frame.requests(data)?,
+            scorer,
+            source: data,
+            ranges,
+            notes,
+            met: Mutex::new(met),
+        })
+    }
+}
+
+/// A [`RowMap`] that adds `prediction`, and `lower` and `upper` for an interval.
+pub struct Predictor<'a> {
+    scorer: Scorer,
+    source: &'a dyn Source,
+    requests: Vec<Request>,
+    /// Numbers of the frame, with the range that each had in the fit.
+    ranges: Vec<(usize, Span)>,
+    notes: Vec<Note>,
+    met: Mutex<Met>,
+}
+
+#[derive(Clone)]
+struct Met {
+    tally: Tally,
+    unestimable: u64,
+    new_groups: u64,
+    /// Rows with a prediction but no interval.
+    unbounded: u64,
+    outside: u64,
+    outside_by_column: Vec<u64>,
+}
+
+impl Predictor<'_> {
+    fn met(&self) -> std::sync::MutexGuard<'_, Met> {
+        self.met.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn count_outside(&self, block: &Block<'_>) {
+        let mut is_outside = [false; BLOCK_ROWS];
+        for (index, &(number, fitted)) in self.ranges.iter().enumerate() {
+            let mut span = fitted;
+            span.include(block.numbers[number]);
+            if span != fitted {
+                let rows = is_outside.iter_mut().zip(block.numbers[number]);
+                let count = rows
+                    .filter(|(_, value)| !(fitted.min..=fitted.max).contains(value))
+                    .map(|(flag, _)| *flag = true)
+                    .count();
+                self.met().outside_by_column[index] += count as u64;
+            }
+        }
+        if is_outside.contains(&true) {
+            self.met().outside += is_outside.iter().filter(|flag| **flag).count() as u64;
+        }
+    }
+
+    /// The notes of one formula's predictors for several groups, with their rows counted together.
+    pub(super) fn joint_notes(all: &[&Self], strays: (u64, &[(u64, String)])) -> Vec<Note> {
+        let (read, mut causes, mut notes) = (strays.0, strays.1.to_vec(), Vec::new());
+        let add = |mut total: Met, more: Met| {
+            total.tally.merge(&more.tally);
+            total.unestimable += more.unestimable;
+            total.unbounded += more.unbounded;
+            total.outside += more.outside;
+            total.new_groups += more.new_groups;
+            total
+        };
+        let met = all.iter().map(|each| each.met().clone()).reduce(add);
+        if let Some((first, met)) = all.first().zip(met.as_ref()) {
+            notes.clone_from(&first.notes);
+            causes.extend(first.causes(met));
+        }
+        notes.extend(not_predicted(read, causes));
+        notes.extend(met.as_ref().and_then(|met| new_groups(met.new_groups, read)));
+        notes.extend(met.as_ref().and_then(|met| unbounded(met.unbounded, read)));
+        notes.extend(met.filter(|met| met.outside > 0).map(|met| {
+            let (outside, rows) = (words::count(met.outside), words::counted(read, "row"));
+            let message = format!(
+                "Extrapolated for {outside} of {rows}, outside their group's fitted range."
+            );
+            Note::new(NoteKind::OutsideRange, message)
+        }));
+        notes
+    }
+
+    fn causes(&self, met: &Met) -> Vec<(u64, String)> {
+        let (frame, tally) = (&self.scorer.design.frame, &met.tally);
+        let mut causes = vec![(
+            tally.incomplete,
+            format!("with a missing value ({})", tally.gaps_in_words(frame)),
+        )];
+        for (factor, unseen) in frame.factors.iter().zip(&tally.unseen) {
+            let such_as = if unseen.examples.len() == Unseen::EXAMPLES { "such as " } else { "" };
+            let levels = words::list(unseen.examples.iter().map(|level| format!("{level:?}")));
+            let what = match factor.label {
+                Label::Cross(..) => "not estimable, in a combination",
+                _ => "with a level",
+            };
+            causes.push((
+                unseen.rows,
+                format!("{what} of `{}` that the fit never saw ({such_as}{levels})", factor.name),
+            ));
+        }
+        causes.push((
+            tally.undefined,
+            "where a value is infinite or a transform undefined".to_owned(),
+        ));
+        causes.push((
+            met.unestimable,
+            "not estimable, breaking a relation between columns that held in the fit".to_owned(),
+        ));
+        causes
+    }
+}
+
+fn new_groups(new: u64, read: u64) -> Option<Note> {
+    let (count, rows) = (words::count(new), words::counted(read, "row"));
+    let message =
+        format!("For {count} of {rows}, a group that the fit never saw counts as an average one.");
+    (new > 0).then(|| Note::new(NoteKind::NewGroups, message))
+}
+
+fn unbounded(lacking: u64, read: u64) -> Option<Note> {
+    let (count, rows) = (words::count(lacking), words::counted(read, "row"));
+    let message = format!(
+        "No interval for {count} of {rows}, which rest on a coefficient that has no standard error."
+    );
+    (lacking > 0).then(|| Note::new(NoteKind::NoInterval, message))
+}
+
+/// The note on rows without a prediction, from how many there are for each cause.
+pub(super) fn not_predicted(
+    read: u64,
+    causes: impl IntoIterator<Item = (u64, String)>,
+) -> Option<Note> {
+    let causes: Vec<_> = causes.into_iter().filter(|(rows, _)| *rows > 0).collect();
+    let total = causes.iter().map(|(rows, _)| *rows).reduce(|a, b| a + b)?;
+    let (total, rows) = (words::count(total), words::counted(read, "row"));
+    let causes: Vec<_> =
+        causes.iter().map(|(rows, cause)| format!("{} {cause}", words::count(*rows))).collect();
+    let message = format!("No prediction for {total} of {rows}: {}.", causes.join("; "));
+    Some(Note::new(NoteKind::NotPredicted, message))
+}
+
+impl RowMap for Predictor<'_> {
+    fn requests(&self) -> &[Request] {
+        &self.requests
+    }
+
+    fn outputs(&self) -> Vec<String> {
+        let count = if self.scorer.has_interval() { 3 } else { 1 };
+        ["prediction", "lower", "upper"][..count].iter().map(|name| name.to_string()).collect()
+    }
+
+    fn mapper(&self) -> Mapper<'_> {
+        let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
+        Box::new(move |batch, outputs| {
+            let (mut unestimable, mut infinite, mut new_groups, mut unbounded) = (0, 0, 0, 0);
+            evaluator.map(batch, outputs, |block, values| {
+                unestimable += self.scorer.score(block, values);
+                infinite += values[0][..block.len()].iter().filter(|v| v.is_infinite()).count();
+                let pairs = values[0].iter().zip(&values[values.len() - 1][..block.len()]);
+                unbounded +=
+                    pairs.filter(|(value, upper)| !value.is_nan() && upper.is_nan()).count();
+                new_groups += self.scorer.effects.count_new(block);
+                self.count_outside(block);
+            })?;
+            let mut met = self.met();
+            met.tally.merge(&evaluator.finish_part().1);
+            met.unestimable += unestimable;
+            met.tally.undefined += infinite as u64;
+            met.new_groups += new_groups;
+            met.unbounded += unbounded as u64;
+            Ok(())
+        })
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let (met, mut notes) = (self.met(), self.notes.clone());
+        let rows = words::counted(met.tally.read, "row");
+        notes.extend(not_predicted(met.tally.read, self.causes(&met)));
+        notes.extend(new_groups(met.new_groups, met.tally.read));
+        notes.extend(unbounded(met.unbounded, met.tally.read));
+        if met.outside > 0 {
+            let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
+            let columns =
+                self.ranges.iter().zip(&met.outside_by_column).filter(|(_, rows)| **rows > 0);
+            let columns = words::list(columns.map(|(&(number, span), _)| {
+                format!(
+                    "`{}` ({} to {})",
+                    name(number),
+                    words::number(span.min, 6),
+                    words::number(span.max, 6)
+                )
+            }));
+            let message = format!(
+                "Extrapolated for {} of {rows}, outside the fitted range of {columns}.",
+                words::count(met.outside)
+            );
+            notes.push(Note::new(NoteKind::OutsideRange, message));
+        }
+        notes
+    }
+}

@@ -1,0 +1,179 @@
+//! From a formula, data and options to one fit or several.
+
+use std::sync::Arc;
+
+use super::assemble::assemble;
+use super::{Fit, Fits, grouped};
+use crate::base::option::BY;
+use crate::base::{Error, Note, NoteKind, Place, Result};
+use crate::design::{Design, Names};
+use crate::estimate::{Prepared, Reading};
+use crate::formula::Formula;
+use crate::moments::Measured;
+use crate::pass::Executor;
+use crate::prepare::{hold_out, learn};
+use crate::source::Source;
+use crate::spec::{Options, Spec};
+
+/// Fits a model. With `None` for the formula, the last column is fitted on the others.
+///
+/// ```
+/// let data = lineal::Table::new().numbers("x", vec![1.0, 2.0, 3.0, 4.0]).numbers("y", vec![2.0, 4.5, 5.5, 8.0]);
+/// let fit = lineal::fit("y ~ x", &data, &Default::default())?;
+/// assert_eq!(fit.estimate("x"), Some(1.9));
+/// # Ok::<(), lineal::Error>(())
+/// ```
+pub fn fit<'a, 'f>(
+    formula: impl Into<Option<&'f str>>,
+    data: impl Into<Executor<'a>>,
+    options: &Options,
+) -> Result<Fit> {
+    let (executor, text) = (options.executor(data), formula.into());
+    let help = "`lineal fit`, `check` and `report` take several models; so does `lineal::fit_all`";
+    if options.by.is_some() {
+        return Err(
+            Error::usage(format!("{BY} gives several models, but one is needed here")).help(help)
+        );
+    }
+    executor.until_settled(|| {
+        let formula = parse(text, &executor, options)?;
+        if let Some(second) = formula.responses.get(1) {
+            let error = formula.error(&second.span, "a second response needs a second model");
+            return Err(error.help(format!("{help}. To fit their sum, put it in I()")));
+        }
+        Ok(fit_formula(&formula, text.is_none(), &executor, options)?.fits.remove(0))
+    })
+}
+
+/// Fits whatever the formula and the options ask for: one model, or one for each response of
+/// `y1 + y2 ~ x`, or one for each group of [`Options::by`].
+///
+/// ```
+/// let data = lineal::Table::new()
+///     .text("site", ["a", "a", "a", "b", "b", "b"])
+///     .numbers("x", vec![1.0, 2.0, 3.0, 1.0, 2.0, 3.0])
+///     .numbers("y", vec![1.0, 2.5, 3.0, 6.0, 3.0, 2.0]);
+/// let options = lineal::Options { by: Some("site".into()), ..Default::default() };
+/// let fits = lineal::fit_all("y ~ x", &data, &options)?;
+/// assert_eq!((fits[1].group.as_deref(), fits[1].estimate("x")), (Some("b"), Some(-2.0)));
+/// # Ok::<(), lineal::Error>(())
+/// ```
+pub fn fit_all<'a, 'f>(
+    formula: impl Into<Option<&'f str>>,
+    data: impl Into<Executor<'a>>,
+    options: &Options,
+) -> Result<Fits> {
+    let (executor, text) = (options.executor(data), formula.into());
+    executor.until_settled(|| {
+        fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options)
+    })
+}
+
+pub(super) fn parse(
+    text: Option<&str>,
+    executor: &Executor<'_>,
+    options: &Options,
+) -> Result<Formula> {
+    options.validate()?;
+    text.map_or_else(|| default_formula(executor.source(), options), str::parse)
+}
+
+fn fit_formula(
+    formula: &Formula,
+    is_default: bool,
+    executor: &Executor<'_>,
+    options: &Options,
+) -> Result<Fits> {
+    let design = Design::bind(formula, executor.source(), options.roles())?;
+    let spec = &Spec::new(options, formula, &design)?;
+    for (index, response) in design.responses.iter().enumerate() {
+        if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
+            return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
+        }
+    }
+    let mut fits = match &options.by {
+        Some(by) => {
+            let mut fits = grouped::fit(executor, formula, &design, spec, by)?;
+            fits.notes_mut().splice(0..0, executor.source().notes());
+            fits
+        }
+        None => {
+            let (fits, measured) = fit_responses(executor, formula, design, spec)?;
+            Fits::of_responses(fits, formula, measured.as_deref())
+        }
+    };
+    if is_default {
+        let message = format!(
+            "No formula was given, so `{}` is fitted on all the other columns.",
+            fits[0].response
+        );
+        fits.notes_mut().insert(0, Note::new(NoteKind::DefaultFormula, message));
+    }
+    Ok(fits)
+}
+
+/// A fit for each response, all on the same rows, with the moments if they share them.
+pub(super) fn fit_responses(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    mut design: Design,
+    spec: &Arc<Spec>,
+) -> Result<(Vec<Fit>, Option<Arc<Measured>>)> {
+    if design.responses.len() == 1 {
+        return Ok((vec![fit_design(executor, formula, design, spec)?], None));
+    }
+    if !spec.shares_moments() {
+        let executor = executor.caching();
+        let fit = |index| fit_design(&executor, formula, design.of_response(index), spec);
+        return Ok(((0..design.responses.len()).map(fit).collect::<Result<_>>()?, None));
+    }
+    learn(executor, &mut design)?;
+    let measured = Measured::new(executor, design)?.into();
+    Ok((solve_responses(Some(executor), formula, &measured, spec)?, Some(measured)))
+}
+
+pub(super) fn solve_responses(
+    executor: Option<&Executor<'_>>,
+    formula: &Formula,
+    measured: &Arc<Measured>,
+    spec: &Arc<Spec>,
+) -> Result<Vec<Fit>> {
+    let count = measured.design.responses.len();
+    if count > 1 && spec.profile.closed_form.is_some() {
+        // The copies then share one factorisation.
+        measured.basis();
+    }
+    let alone = |at| if count == 1 { measured.clone() } else { measured.of_response(at).into() };
+    (0..count).map(|at| assemble(formula, spec, Prepared::Measured(alone(at)), executor)).collect()
+}
+
+/// Fits a design that is bound but has seen no rows.
+pub(crate) fn fit_design(
+    executor: &Executor<'_>,
+    formula: &Formula,
+    mut design: Design,
+    spec: &Arc<Spec>,
+) -> Result<Fit> {
+    hold_out(executor, &mut design.frame, spec.holdout())?;
+    learn(executor, &mut design)?;
+    let caching = (spec.profile.reading == Reading::Repeated).then(|| executor.caching());
+    let mut fit =
+        assemble(formula, spec, Prepared::Design(design), caching.as_ref().or(Some(executor)))?;
+    drop(caching);
+    if spec.holdout().is_some() {
+        fit.score_held_out(executor)?;
+    }
+    Ok(fit)
+}
+
+/// The last column that has no other job, on all the rest.
+pub(super) fn default_formula(source: &dyn Source, options: &Options) -> Result<Formula> {
+    let taken = options.roles().columns(&Names::new(source));
+    let is_free = |&(column, _): &(usize, &String)| {
+        !taken.contains(&column) && !source.field(column).is_ok_and(|field| field.is_row_name)
+    };
+    match source.columns().iter().enumerate().rfind(is_free) {
+        Some((_, last)) => format!("{} ~ .", Formula::quote(last)).parse(),
+        None => Err(Error::data("there is no column to fit").at(Place::whole(source.name()))),
+    }
+}

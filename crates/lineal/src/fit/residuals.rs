@@ -1,0 +1,244 @@
+//! What a fit makes of each of its own rows.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Fit;
+use super::effects::GroupEffects;
+use crate::base::numeric::BLOCK_ROWS;
+use crate::base::{Error, Note, Place, Result};
+use crate::design::{Block, Design, Evaluator, LinearCombination};
+use crate::estimate::{Feature, ModelKind};
+use crate::infer::LEVERAGE_ONE;
+use crate::loss::{FamilyLink, GlmPredictor};
+use crate::moments::{Measured, Whitening};
+use crate::pass::{Executor, cluster};
+use crate::prepare::{hold_out, measure};
+use crate::source::{Mapper, Request, RowMap, Source};
+
+/// Gives a pass each row's fitted value, residual and influence.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Residuals {
+    pub design: Design,
+    fitted: LinearCombination,
+    residual: LinearCombination,
+    leverage: Whitening,
+    /// A generalised model, whose fitted values are means and whose residuals are scaled as Pearson's.
+    pub predictor: Option<GlmPredictor>,
+    /// The errors' standard deviation: zero for an exact fit.
+    pub sigma: f64,
+    pub rank: usize,
+    pub df: f64,
+    has_leverage: bool,
+}
+
+/// The first `block.len()` entries of each are filled. NaN is undefined.
+pub(crate) struct RowValues {
+    /// On the model's scale, with the offset.
+    pub fitted: [f64; BLOCK_ROWS],
+    /// The response less the fitted value.
+    pub residual: [f64; BLOCK_ROWS],
+    pub leverage: [f64; BLOCK_ROWS],
+    /// The weighted residual over its own standard deviation, `sigma √(1 - leverage)`.
+    pub standardized: [f64; BLOCK_ROWS],
+}
+
+impl Fit {
+    /// Whether least squares' leverages and Cook's distances hold for it, and can be had.
+    pub(crate) fn has_leverage(&self) -> bool {
+        // Those under several absorbed factors would take inverting the effects' equations.
+        self.spec.supports(Feature::Leverage)
+            && !self.is_shrunken()
+            && self.design.absorbed.factors.len() < 2
+    }
+
+    /// The moments of the fitted rows, which a loaded model must read again.
+    pub(crate) fn measured(&self, executor: &Executor<'_>) -> Result<Arc<Measured>> {
+        let measured = match &self.working.measured {
+            Some(measured) => measured.clone(),
+            None => {
+                let mut design = Design::clone(&self.design);
+                hold_out(executor, &mut design.frame, self.spec.holdout())?;
+                measure(executor, design)?.into()
+            }
+        };
+        self.check_rows(executor, measured.moments.n)?;
+        match self.kind() {
+            ModelKind::Mixed => GroupEffects::removed(self, executor, &measured).map(Arc::new),
+            ModelKind::Linear | ModelKind::Generalized(_) => Ok(measured),
+        }
+    }
+
+    /// Refuses data that cannot be what was fitted, given how many of its rows are usable.
+    pub(crate) fn check_rows(&self, executor: &Executor<'_>, used: u64) -> Result<()> {
+        if used == self.n {
+            return Ok(());
+        }
+        let error = Error::data(format!(
+            "the model was fitted on {} rows, but this data gives {used}",
+            self.n
+        ));
+        Err(error.at(Place::whole(executor.source().name())).help("pass the data that was fitted"))
+    }
+
+    /// Prepares to add `fitted`, `residual`, `leverage`, `studentized_residual` and
+    /// `cooks_distance` to each row of the data that was fitted. Dropped rows get NaN.
+    pub fn influence<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Influence<'a>> {
+        let executor = self.options().executor(data);
+        let (residuals, source) =
+            (Residuals::new(self, &*self.measured(&executor)?), executor.source());
+        Ok(Influence { requests: residuals.design.frame.requests(source)?, residuals, source })
+    }
+}
+
+impl Residuals {
+    pub fn new(fit: &Fit, measured: &Measured) -> Self {
+        let Measured { design, moments, .. } = measured;
+        let basis = measured.exogenous_basis();
+        let residual = fit.model.line.subtracted_from(design.response_column());
+        let df = fit.df_residual as f64;
+        let (given, predictor) = match fit.kind() {
+            ModelKind::Linear => (fit.sigma, None),
+            ModelKind::Generalized(FamilyLink { loss, .. }) => {
+                let dispersion = fit.generalized.as_ref().and_then(|figures| figures.dispersion);
+                let separated = fit.model.unestimable.clone().filter(|_| fit.is_separated());
+                let predictor =
+                    GlmPredictor { separated, ..GlmPredictor::new(loss, fit.model.line.clone()) };
+                (Some(dispersion.unwrap_or(0.0).sqrt()), Some(predictor))
+            }
+            // Residuals from each group's own line are smaller than the errors.
+            ModelKind::Mixed => (None, None),
+        };
+        let sigma = given.unwrap_or_else(|| {
+            if df > 0.0 { moments.length_of(&residual).value() / df.sqrt() } else { 0.0 }
+        });
+        let whitener = fit.model.whitener.clone().unwrap_or_else(|| basis.whitener());
+        let (design, leverage) = (Design::clone(design), Whitening::new(&whitener));
+        Self {
+            rank: basis.rank() + design.absorbed.parameters as usize,
+            design,
+            fitted: fit.model.line.clone(),
+            residual,
+            leverage,
+            predictor,
+            sigma,
+            df,
+            has_leverage: fit.has_leverage(),
+        }
+    }
+
+    pub fn evaluate(&self, block: &Block<'_>) -> RowValues {
+        let zeros = [0.0; BLOCK_ROWS];
+        let mut values =
+            RowValues { fitted: zeros, residual: zeros, leverage: zeros, standardized: zeros };
+        let RowValues { fitted, residual, leverage, standardized } = &mut values;
+        self.fitted.predict(&self.design, block, fitted);
+        self.residual.evaluate(&self.design, block, residual);
+        self.leverage.squares(&self.design, block, leverage);
+        if self.design.has_groups() {
+            let response = self.design.responses_in(block);
+            (0..block.len()).for_each(|row| fitted[row] = response[row] - residual[row]);
+            self.design.absorbed.add(&self.design.absorbed.leverages, block, leverage, |of| of);
+        }
+        let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
+        let at = self.predictor.as_ref().map(|predictor| predictor.evaluate(&self.design, block));
+        let weights = match &at {
+            Some(at) => &at.information[..block.len()],
+            None => block.weights_or_ones(),
+        };
+        at.iter().for_each(|at| *residual = at.working_residuals());
+        for (((standardized, leverage), residual), weight) in
+            standardized.iter_mut().zip(leverage).zip(&*residual).zip(weights)
+        {
+            *leverage = (*leverage * weight).min(1.0);
+            let rest = 1.0 - *leverage;
+            *standardized = residual
+                * unit
+                * (weight / if rest < LEVERAGE_ONE { f64::NAN } else { rest }).sqrt();
+        }
+        if let Some(at) = at {
+            let response = self.design.responses_in(block);
+            for (row, response) in response.iter().enumerate() {
+                values.residual[row] = response - at.mean[row];
+                // The inverse link falls as the mean rises.
+                values.standardized[row] = values.standardized[row].copysign(values.residual[row]);
+            }
+            values.fitted = at.mean;
+        }
+        values
+    }
+
+    /// A standardised residual, rescaled as if its own row had been left out of `sigma`.
+    pub fn studentized(&self, standardized: f64) -> f64 {
+        if self.predictor.is_some() {
+            return standardized;
+        }
+        standardized * ((self.df - 1.0) / (self.df - standardized * standardized)).sqrt()
+    }
+
+    /// How far the fitted values move when a row is left out.
+    pub fn cooks_distance(&self, standardized: f64, leverage: f64) -> f64 {
+        standardized * standardized * leverage / ((1.0 - leverage) * self.rank as f64)
+    }
+}
+
+/// The [`RowMap`] that [`Fit::influence`] returns.
+pub struct Influence<'a> {
+    residuals: Residuals,
+    source: &'a dyn Source,
+    requests: Vec<Request>,
+}
+
+impl<'a> Influence<'a> {
+    /// All that it knows, for the workers of a cluster that run this version of lineal.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        cluster::encode(&self.residuals)
+    }
+
+    /// The same map, for any part of the rows that were fitted.
+    pub fn from_bytes(bytes: &[u8], source: &'a dyn Source) -> Result<Self> {
+        let residuals: Residuals = cluster::decode(bytes)?;
+        Ok(Self { requests: residuals.design.frame.requests(source)?, residuals, source })
+    }
+}
+
+impl RowMap for Influence<'_> {
+    fn requests(&self) -> &[Request] {
+        &self.requests
+    }
+
+    fn outputs(&self) -> Vec<String> {
+        ["fitted", "residual", "leverage", "studentized_residual", "cooks_distance"]
+            .map(String::from)
+            .into()
+    }
+
+    fn mapper(&self) -> Mapper<'_> {
+        let residuals = &self.residuals;
+        let mut evaluator = Evaluator::new(&residuals.design.frame, self.source);
+        Box::new(move |batch, outputs| {
+            evaluator.map(batch, outputs, |block, out| {
+                let RowValues { fitted, residual, leverage, standardized } =
+                    residuals.evaluate(block);
+                let distances = std::array::from_fn(|row| {
+                    residuals.cooks_distance(standardized[row], leverage[row])
+                });
+                out.copy_from_slice(&[
+                    fitted,
+                    residual,
+                    leverage,
+                    standardized.map(|value| residuals.studentized(value)),
+                    distances,
+                ]);
+                if !residuals.has_leverage {
+                    out[2..].fill([f64::NAN; BLOCK_ROWS]);
+                }
+            })
+        })
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        Vec::new()
+    }
+}

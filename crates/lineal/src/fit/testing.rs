@@ -1,0 +1,54 @@
+//! Tests that are asked of a finished fit, whatever its model and its errors.
+
+use super::Fit;
+use crate::base::option::{ANOVA, TEST};
+use crate::base::{Error, Result};
+use crate::infer::{Hypothesis, Inference};
+
+/// The means to test, or why there are none.
+pub(super) fn testable(
+    inference: Option<Inference<'_>>,
+    is_separated: bool,
+) -> Result<Inference<'_>> {
+    let (problem, more) = match inference {
+        _ if is_separated => {
+            ("separation leaves some estimates infinite, so they cannot be tested", "which")
+        }
+        None => ("this fit has no standard errors, so nothing can be tested", "why"),
+        Some(inference) => return Ok(inference),
+    };
+    Err(Error::model(problem).help(format!("leave out {TEST} and {ANOVA} to see {more}")))
+}
+
+impl Fit {
+    /// Tests hypotheses jointly, as [`Options::test`](crate::Options::test) does while fitting.
+    ///
+    /// ```
+    /// let houses = lineal_io::open("sample:houses", &Default::default())?;
+    /// let fit = lineal::fit("price ~ area", &houses, &Default::default())?;
+    /// assert!(fit.hypothesis("area = 100")?.test.p_value < 0.001);
+    /// # Ok::<(), lineal::Error>(())
+    /// ```
+    pub fn hypothesis(&self, text: &str) -> Result<Hypothesis> {
+        self.with_inference(|inference| {
+            testable(inference, self.is_separated())?.hypothesis(
+                text,
+                &self.design,
+                &self.spec.confidence,
+            )
+        })
+    }
+
+    /// Hands `work` the estimates with their covariance, if they have one.
+    pub(crate) fn with_inference<T>(&self, work: impl FnOnce(Option<Inference<'_>>) -> T) -> T {
+        let own = self.coefficients.iter().map(|each| each.estimate.unwrap_or(0.0));
+        let estimates: Vec<f64> =
+            std::iter::repeat_n(0.0, self.design.predictors().start).chain(own).collect();
+        let aliases = self.working.aliases.as_deref();
+        work(self.model.covariance.as_ref().map(|covariance| Inference {
+            unestimable: self.model.unestimable.as_ref().filter(|_| aliases.is_none()),
+            ordinary: self.moments().filter(|_| self.working.is_ordinary),
+            ..Inference::new(covariance, &estimates, aliases.unwrap_or_default())
+        }))
+    }
+}

@@ -1,0 +1,17 @@
+//! How sure the estimates are: covariances, tests and intervals.
+
+mod contrast;
+mod covariance;
+mod hypothesis;
+mod result;
+mod sandwich;
+mod wald;
+
+pub(crate) use contrast::{Confidence, Estimand, Inference, Restriction};
+pub(crate) use covariance::Covariance;
+pub use result::{Coefficient, CoefficientId, FTest, Hypothesis, TermTest};
+pub(crate) use sandwich::{
+    ByGroup, ClusterPass, Errors, Inferred, LEVERAGE_ONE, RobustPass, Sandwich, Scores, Series,
+    SeriesPass, default_lags,
+};
+pub use sandwich::{ErrorsKind, ErrorsUsed};

@@ -1,0 +1,213 @@
+//! What a reweighted fit minimises: a loss for each row, with its derivatives.
+
+mod family;
+mod predictor;
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, TAU};
+
+use cdflib::special::error_fc_scaled;
+use serde::{Deserialize, Serialize};
+
+pub use family::{Family, Link};
+pub(crate) use family::{FamilyLink, stirling_gap};
+pub(crate) use predictor::{Coefficients, Derivatives, GlmPredictor};
+
+use crate::base::numeric::{BLOCK_ROWS, Double, exp, ln};
+
+/// A convex function of a row's linear predictor. The reweighting loop knows no more of a model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Loss {
+    Logit,
+    Probit,
+    Poisson,
+    GammaLog,
+    GammaInverse,
+}
+
+/// What the loop must know of a loss besides its derivatives.
+pub(crate) struct LossShape {
+    /// The responses that only a linear predictor of minus or plus infinity fits, or NaN.
+    bounds: [f64; 2],
+    /// Whether its dispersion is estimated, and not taken to be 1.
+    pub has_free_scale: bool,
+    /// Whether the linear predictor has the response's units, so that 1 is no size for it.
+    pub has_units: bool,
+}
+
+impl LossShape {
+    /// The sign of the infinite linear predictor that fits `y` exactly, or 0 if a finite one does.
+    #[inline(always)]
+    pub fn side(&self, y: f64) -> f64 {
+        f64::from(u8::from(y == self.bounds[1])) - f64::from(u8::from(y == self.bounds[0]))
+    }
+
+    /// Whether the loss can fall for ever.
+    pub fn can_separate(&self) -> bool {
+        !self.bounds.iter().all(|bound| bound.is_nan())
+    }
+}
+
+/// A row of weight 1 and dispersion 1. Derivatives are of minus half its deviance, which is its
+/// log-likelihood, by the linear predictor.
+#[derive(Clone, Copy, Debug, Default)]
+struct Unit {
+    mean: f64,
+    deviance: f64,
+    /// The first derivative.
+    score: f64,
+    /// Minus the second, and what that is on average.
+    curvature: f64,
+    information: f64,
+}
+
+impl Loss {
+    pub fn shape(self) -> LossShape {
+        let (bounds, has_free_scale, has_units) = match self {
+            Self::Logit | Self::Probit => ([0.0, 1.0], false, false),
+            Self::Poisson => ([0.0, f64::NAN], false, false),
+            Self::GammaLog => ([f64::NAN; 2], true, false),
+            Self::GammaInverse => ([f64::NAN; 2], true, true),
+        };
+        LossShape { bounds, has_free_scale, has_units }
+    }
+
+    /// A linear predictor that nearly fits one row, to start from.
+    pub fn start(self, y: f64, weight: f64) -> f64 {
+        match self {
+            Self::Logit => Link::Logit.of((weight * y + 0.5) / (weight + 1.0)),
+            Self::Probit => Link::Probit.of((weight * y + 0.5) / (weight + 1.0)),
+            Self::Poisson => (y + 0.1).ln(),
+            Self::GammaLog => y.ln(),
+            Self::GammaInverse => y.recip(),
+        }
+    }
+
+    /// Hands `take` the first rows, one by one. The deviance is not finite where the linear
+    /// predictor gives no valid mean. Returns whether any row is a share, whose deviance still
+    /// lacks twice its [`negative_entropy`].
+    #[inline(always)]
+    fn units(self, ys: &[f64], etas: &[f64], mut take: impl FnMut(usize, Unit)) -> bool {
+        // A loop for each kind is a loop without branches.
+        macro_rules! each {
+            ($unit:ident) => {
+                for row in 0..ys.len().min(etas.len()).min(BLOCK_ROWS) {
+                    take(row, $unit(ys[row], etas[row]));
+                }
+            };
+        }
+        match self {
+            Self::Logit => each!(logit),
+            Self::Probit => each!(probit),
+            Self::Poisson => each!(poisson),
+            Self::GammaLog => each!(gamma_by_log),
+            Self::GammaInverse => each!(gamma_by_inverse),
+        }
+        matches!(self, Self::Logit | Self::Probit)
+            && ys.iter().fold(false, |any, y| any | (y * (1.0 - y) != 0.0))
+    }
+}
+
+#[inline(always)]
+fn negative_entropy(y: f64) -> f64 {
+    if y * (1.0 - y) == 0.0 { 0.0 } else { y * y.ln() + (1.0 - y) * (-y).ln_1p() }
+}
+
+#[inline(always)]
+fn misfit(ratio: f64) -> f64 {
+    2.0 * ((ratio - 1.0) - ln(ratio))
+}
+
+#[inline(always)]
+fn poisson(y: f64, eta: f64) -> Unit {
+    let mean = exp(eta);
+    let if_positive = y * misfit(mean / y);
+    let deviance = if y == 0.0 { 2.0 * mean } else { if_positive };
+    Unit { mean, deviance, score: y - mean, curvature: mean, information: mean }
+}
+
+#[inline(always)]
+fn gamma_by_log(y: f64, eta: f64) -> Unit {
+    let mean = exp(eta);
+    let ratio = y / mean;
+    Unit { mean, deviance: misfit(ratio), score: ratio - 1.0, curvature: ratio, information: 1.0 }
+}
+
+#[inline(always)]
+fn gamma_by_inverse(y: f64, eta: f64) -> Unit {
+    let (mean, deviance) = (eta.recip(), misfit(y * eta));
+    Unit { mean, deviance, score: mean - y, curvature: mean * mean, information: mean * mean }
+}
+
+/// Each binomial link works from the less likely outcome, whose probability keeps its digits.
+#[inline(always)]
+fn logit(y: f64, eta: f64) -> Unit {
+    let odds = exp(-eta.abs());
+    let Double(total, lost) = Double::sum(1.0, odds);
+    let likely = total.recip();
+    let unlikely = odds * likely;
+    let surprising = if eta < 0.0 { y } else { 1.0 - y };
+    let information = likely * unlikely;
+    Unit {
+        mean: if eta < 0.0 { unlikely } else { likely },
+        deviance: 2.0 * (ln(total) + lost * likely + surprising * eta.abs()),
+        score: (unlikely - surprising) * if eta < 0.0 { -1.0 } else { 1.0 },
+        curvature: information,
+        information,
+    }
+}
+
+fn probit(y: f64, eta: f64) -> Unit {
+    let z = eta.abs();
+    let mills = FRAC_PI_2.sqrt() * error_fc_scaled(z * FRAC_1_SQRT_2);
+    let log_density = -0.5 * (z * z + TAU.ln());
+    let density = log_density.exp();
+    let unlikely = mills * density;
+    let (surprising, expected) = if eta < 0.0 { (y, 1.0 - y) } else { (1.0 - y, y) };
+    // The density over each outcome's probability.
+    let (far, near) = (mills.recip(), density / (1.0 - unlikely));
+    let log_likelihood = surprising * (mills.ln() + log_density) + expected * (-unlikely).ln_1p();
+    Unit {
+        mean: if eta < 0.0 { unlikely } else { 1.0 - unlikely },
+        deviance: -2.0 * log_likelihood,
+        score: (expected * near - surprising * far) * if eta < 0.0 { -1.0 } else { 1.0 },
+        curvature: expected * near * (near + z) + surprising * far * (far - z).max(0.0),
+        information: far * near,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unit(loss: Loss, y: f64, eta: f64) -> Unit {
+        let mut only = Unit::default();
+        loss.units(&[y], &[eta], |_, unit| only = unit);
+        only
+    }
+
+    #[test]
+    fn derivatives_match_differences_and_links_invert() {
+        let cases = [
+            (Loss::Logit, Link::Logit, &[0.0, 0.3, 1.0][..], &[-7.0, -0.4, 2.5][..]),
+            (Loss::Probit, Link::Probit, &[0.0, 0.3, 1.0], &[-7.0, -0.4, 2.5]),
+            (Loss::Poisson, Link::Log, &[0.0, 4.0], &[-3.0, 2.5]),
+            (Loss::GammaLog, Link::Log, &[0.2, 4.0], &[0.4, 2.5]),
+            (Loss::GammaInverse, Link::Inverse, &[0.2, 4.0], &[0.4, 2.5]),
+        ];
+        for (loss, link, ys, etas) in cases {
+            for (&y, &eta) in ys.iter().flat_map(|y| etas.iter().map(move |eta| (y, eta))) {
+                let [low, at, high] = [-1e-5, 0.0, 1e-5].map(|step| unit(loss, y, eta + step));
+                let pairs = [
+                    (at.score, (low.deviance - high.deviance) / 4e-5),
+                    (at.curvature, (low.score - high.score) / 2e-5),
+                    (at.information, unit(loss, at.mean, eta).curvature),
+                    (at.mean, link.mean(eta)),
+                    (eta, link.of(at.mean)),
+                ];
+                for (a, b) in pairs {
+                    assert!((a - b).abs() <= 1e-7 * a.abs(), "{loss:?} {y} {eta}: {pairs:?}");
+                }
+            }
+        }
+    }
+}

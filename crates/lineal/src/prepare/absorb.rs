@@ -1,0 +1,205 @@
+//! The moments of columns from which absorbed effects have been removed.
+//!
+//! Regressing those on each other gives the slopes and the residuals of the model with an
+//! indicator for every level (Frisch, Waugh and Lovell), so the rest of the library needs to know
+//! only how many degrees of freedom the effects took.
+
+use std::sync::Arc;
+
+use super::indicators::{Effects, Indicators};
+use crate::base::numeric::Double;
+use crate::base::{Error, Result, words};
+use crate::design::{CONSTANT, Design, EffectTable, Label, ONE};
+use crate::moments::{Grouping, LevelSums, Measured, Moments};
+use crate::pass::Executor;
+use crate::source::Levels;
+
+/// How many times larger than its rounding a column's error may be, if it was demeaned by
+/// iterating.
+const ITERATED: f64 = 1e4;
+
+pub(crate) struct Demeaned {
+    /// The design with its levels, but its columns as they are.
+    pub plain: Design,
+    /// Of those columns, over the same rows.
+    pub whole: Measured,
+    pub within: Measured,
+    /// See [`Effects::drift`].
+    pub drift: Option<Vec<Vec<f64>>>,
+}
+
+/// The moments of a design's columns, less any effects that it absorbs.
+pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measured> {
+    match design.absorbs() {
+        true => Ok(demean(executor, design)?.within),
+        false => Measured::new(executor, design),
+    }
+}
+
+/// What must be summed by level to find the absorbed effects.
+pub(crate) fn groupings(design: &Design) -> Vec<Grouping> {
+    let grouping = |&factor: &usize| {
+        let levels = design.frame.factors[factor].levels.as_ref().map(|known| known.len());
+        Grouping { factor, multipliers: vec![ONE], levels }
+    };
+    design.absorbed.factors.iter().map(grouping).collect()
+}
+
+pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Demeaned> {
+    design.frame.within.tables.clear();
+    let (factors, groupings) = (design.absorbed.factors.clone(), groupings(&design));
+    let survey = |design: &Design| LevelSums::new(executor, sharing_clusters(design), &groupings);
+    let mut found = survey(&design)?;
+    let has_singletons = keep_groups(&mut design, &found)?;
+    let mut plain = design;
+    if has_singletons && plain.has_levels() {
+        // A level that only singletons had gets no column.
+        plain = Arc::unwrap_or_clone(Measured::new(executor, plain)?.design);
+    }
+    plain.settle(&found.measured.levels)?;
+    let mut design = plain.clone();
+    design.spell_out()?;
+    if has_singletons || plain.has_levels() {
+        drop(found);
+        found = survey(&design)?;
+    }
+    let free = |grouping: usize| found.levels(grouping).len() as u64 - 1;
+    let nested = (0..factors.len()).filter(|&grouping| found.is_nested(grouping));
+    for design in [&mut plain, &mut design] {
+        for (grouping, &factor) in factors.iter().enumerate() {
+            design.frame.factors[factor].levels = Some(found.levels(grouping).clone());
+        }
+        design.absorbed.parameters = 1 + (0..factors.len()).map(free).sum::<u64>();
+        design.absorbed.nested = nested.clone().map(free).sum();
+    }
+
+    design.absorbed.leverages = leverages(&found, factors.len()).into();
+
+    let Effects { tables, drift } = effects(executor, &mut found)?;
+    let whole = { found }.measured;
+    let length = |column| whole.moments.centered_length(column).value();
+    let before = |column| (whole.moments.mean(column), length(column));
+    design.absorbed.before = (0..design.columns.len()).map(before).collect();
+    let table =
+        |(&factor, effects)| EffectTable { factor, multiplier: ONE, effects: Arc::new(effects) };
+    design.remove_effects(1..design.terms.len(), factors.iter().zip(tables).map(table).collect());
+    let mut unclustered = design.clone();
+    design.clusters.iter().for_each(|&cluster| spare(&mut unclustered, cluster));
+    let mut within = Measured::new(executor, unclustered)?;
+    Arc::make_mut(&mut within.design).frame.factors = design.frame.factors;
+    let slack = if factors.len() > 1 { ITERATED } else { 0.0 };
+    let size = |column| whole.moments.length(column) + slack * length(column);
+    within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
+    Ok(Demeaned { plain, whole, within, drift })
+}
+
+/// Makes a cluster factor constant, unless a term may use it, which spares finding its levels.
+fn spare(design: &mut Design, cluster: usize) {
+    if !design.has_levels() && design.frame.factors[cluster].levels.is_none() {
+        design.frame.factors[cluster].label = Label::Truth(ONE);
+    }
+}
+
+/// The same design, in which a column that is both absorbed and a cluster is coded only once.
+fn sharing_clusters(design: &Design) -> Design {
+    let (mut shared, factors) = (design.clone(), &design.frame.factors);
+    for (index, &cluster) in design.clusters.iter().enumerate() {
+        let mut absorbed = design.absorbed.factors.iter();
+        if let Some(&same) = absorbed.find(|&&of| factors[of].label == factors[cluster].label) {
+            shared.clusters[index] = same;
+            spare(&mut shared, cluster);
+        }
+    }
+    shared
+}
+
+/// Fixes the levels of the absorbed factors, less singletons, and returns whether there were any.
+fn keep_groups(design: &mut Design, found: &LevelSums) -> Result<bool> {
+    let frame = &mut design.frame;
+    for &factor in &design.absorbed.factors {
+        for part in frame.ancestry(factor) {
+            frame.factors[part].levels = Some(found.measured.levels[part].clone());
+        }
+    }
+    let Some(kept) = found.without_singletons() else { return Ok(false) };
+    for (grouping, (&factor, rows)) in design.absorbed.factors.iter().zip(kept).enumerate() {
+        let names = found.levels(grouping).names().zip(rows);
+        let levels: Levels = names.filter(|&(_, rows)| rows > 0).map(|(name, _)| name).collect();
+        if levels.is_empty() {
+            let names = design.absorbed.factors.iter().map(|&of| &frame.factors[of].name);
+            let problem = format!(
+                "the effects of {} fit every row exactly, as each is a singleton",
+                words::names(names)
+            );
+            return Err(Error::model(problem).help("absorb factors whose levels have several rows"));
+        }
+        frame.factors[factor].levels = Some(levels.into());
+    }
+    Ok(true)
+}
+
+/// One over each level's weight. The factors share one constant, which the first keeps.
+fn leverages(found: &LevelSums, factors: usize) -> Vec<Vec<f64>> {
+    let moments = &found.measured.moments;
+    let scale = moments.shifts[CONSTANT].scale;
+    let of_factor = |factor: usize| {
+        let shared = if factor == 0 { 0.0 } else { moments.weight().recip() };
+        let levels = 0..found.levels(factor).len();
+        levels.map(|level| scale * scale / found.inner(factor, level, 0).value() - shared).collect()
+    };
+    (0..factors).map(of_factor).collect()
+}
+
+/// The effects of each factor's levels on every column but the constant.
+fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Effects> {
+    let factors = found.measured.design.absorbed.factors.len();
+    let weights = (0..factors).map(|factor| {
+        (0..found.levels(factor).len()).map(|at| found.inner(factor, at, 0).value()).collect()
+    });
+    let indicators = Indicators::new(weights.collect(), |a, b| found.take_links(a, b));
+    // The solver wants columns of mean zero and about unit spread.
+    let moments = &found.measured.moments;
+    let standard = |column: usize| {
+        let mean = moments.mean(column);
+        (mean, (moments.spread(column) + 1e-5 * mean.abs()).max(f64::MIN_POSITIVE))
+    };
+    let standards: Vec<_> = (1..found.measured.design.columns.len()).map(standard).collect();
+    let sum = |factor, level, index: usize| {
+        let (mean, unit) = standards[index];
+        found.about(factor, level, index + 1, mean).value() * moments.shifts[CONSTANT].scale / unit
+    };
+    let mut effects = indicators.regress(executor, standards.len(), sum)?;
+    for (factor, table) in effects.tables.iter_mut().enumerate() {
+        for (effect, (mean, unit)) in table.iter_mut().zip(standards.iter().cycle()) {
+            *effect = *effect * unit + if factor == 0 { *mean } else { 0.0 };
+        }
+    }
+    Ok(effects)
+}
+
+/// Absorbing as one step of a reweighted fit: the moments less what the effects explain, under
+/// whatever weights they were summed with, and those effects by factor, level and column.
+///
+/// It reads no rows, so it has a double's digits and no more. That is enough for a step, but only
+/// [`demean`] can tell which columns the effects determine.
+pub(crate) fn partial_out(
+    executor: &Executor<'_>,
+    mut found: LevelSums,
+) -> Result<(Moments, Vec<Vec<f64>>)> {
+    if !found.measured.design.absorbs() {
+        return Ok((found.measured.moments, Vec::new()));
+    }
+    let tables = effects(executor, &mut found)?.tables;
+    let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
+    for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
+        let by_level = tables.iter().enumerate().flat_map(|(factor, table)| {
+            let (effects, found) = (table[b - 1..].iter().step_by(width - 1), &found);
+            (0..)
+                .zip(effects)
+                .map(move |(level, &effect)| found.about(factor, level, a, 0.0) * effect)
+        });
+        let [of_a, of_b, of_one] = [a, b, CONSTANT].map(|column| within.shifts[column].scale);
+        within.set(a, b, within.get(a, b) - by_level.sum::<Double>() * (of_a / of_one * of_b));
+    }
+    Ok((within, tables))
+}

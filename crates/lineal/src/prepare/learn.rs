@@ -1,0 +1,120 @@
+//! What must be learned from the rows before a fit: which to hold out, and what transforms need.
+
+use crate::base::{Error, Result};
+use crate::design::{
+    Design, Expr, Frame, PendingTransform, Polynomials, Split, Transform, TransformKind,
+};
+use crate::formula::Operator;
+use crate::moments::{Basis, Measured};
+use crate::pass::Executor;
+
+/// Sets aside a share of the rows, chosen by a seed, which takes a reading to count them.
+pub(crate) fn hold_out(
+    executor: &Executor<'_>,
+    frame: &mut Frame,
+    share: Option<(f64, u64)>,
+) -> Result<()> {
+    let Some((share, seed)) = share.filter(|_| frame.subset.split.is_none()) else { return Ok(()) };
+    if executor.is_remote() {
+        return Err(Error::usage("rows on a cluster have no places to hold a share out by")
+            .help("split the data there, and give one part as the holdout"));
+    }
+    let counted = unweighted(executor, frame, std::iter::empty())?;
+    frame.subset.split = Some(Split::new(&counted.read_by_part, share, seed));
+    Ok(())
+}
+
+pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> {
+    let pending = std::mem::take(&mut design.pending);
+    // A transform inside another must be learned first.
+    for depth in 0.. {
+        let due: Vec<_> = pending
+            .iter()
+            .enumerate()
+            .filter(|(_, transform)| transform.of.learned_depth() == depth)
+            .collect();
+        if due.is_empty() {
+            break;
+        }
+        let frame = &mut design.frame;
+        let columns = due.iter().map(|(_, transform)| (*transform, transform.of.clone()));
+        let moments = unweighted(executor, frame, columns)?.moments;
+        for (column, &(family, transform)) in (1..).zip(&due) {
+            let n = moments.n as f64;
+            let deviation = moments.spread(column) * (n / (n - 1.0)).sqrt();
+            if transform.kind != TransformKind::Center && moments.is_constant(column) {
+                return Err(too_few_values(transform));
+            }
+            let center = moments.mean(column);
+            let standard = Polynomials { center, scale: deviation, ..Polynomials::IDENTITY };
+            frame.learned[family] = Transform::Polynomials(match transform.kind {
+                TransformKind::Center => Polynomials { scale: 1.0, ..standard },
+                TransformKind::Scale => standard,
+                TransformKind::Orthogonal(degree) => {
+                    frame.learned[family] = Transform::Polynomials(standard.clone());
+                    orthogonalize(executor, frame, (family, transform), standard, degree)?
+                }
+            });
+        }
+    }
+    Ok(())
+}
+
+fn too_few_values(transform: &PendingTransform) -> Error {
+    Error::model(format!("`{}` needs more distinct values than the rows used have", transform.name))
+        .help("lower the degree, or remove the term")
+}
+
+/// The moments of some expressions over the frame's rows, each row counting once.
+fn unweighted<'a>(
+    executor: &Executor<'_>,
+    frame: &Frame,
+    columns: impl Iterator<Item = (&'a PendingTransform, Expr)>,
+) -> Result<Measured> {
+    let mut rows = Frame {
+        inputs: frame.inputs.clone(),
+        learned: frame.learned.clone(),
+        subset: frame.subset.clone(),
+        ..Frame::default()
+    };
+    rows.weights = frame.weights.map(|weights| {
+        let counts = Expr::binary(
+            Operator::NotEqual,
+            frame.numbers[weights].expr.clone(),
+            Expr::Constant(0.0),
+        );
+        rows.number(&frame.numbers[weights].name, counts)
+    });
+    let mut design = Design::new(rows);
+    for (transform, expr) in columns {
+        design.add_extra(&transform.name, expr);
+    }
+    Measured::new(executor, design)
+}
+
+/// Reads the recurrence off the regressions of each power on the lower ones.
+fn orthogonalize(
+    executor: &Executor<'_>,
+    frame: &Frame,
+    (family, transform): (usize, &PendingTransform),
+    mut learned: Polynomials,
+    degree: usize,
+) -> Result<Polynomials> {
+    let standard = Expr::Learned { of: transform.of.clone().into(), family, degree: 1 };
+    let powers = (1..=degree as u32)
+        .map(|exponent| (transform, Expr::Power(standard.clone().into(), exponent)));
+    let moments = unweighted(executor, frame, powers)?.moments;
+    let (mut lead, mut length) = (0.0, (moments.n as f64).sqrt());
+    learned.constant = 1.0 / length;
+    for power in 1..=degree {
+        let regression = Basis::new(&moments, 0..power).regress(power);
+        if regression.is_exact {
+            return Err(too_few_values(transform));
+        }
+        let (next_lead, next_length) =
+            (regression.estimates[power - 1], regression.residual.value());
+        learned.recurrence.push((next_lead - lead, next_length / length));
+        (lead, length) = (next_lead, next_length);
+    }
+    Ok(learned)
+}

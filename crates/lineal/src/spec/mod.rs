@@ -1,0 +1,188 @@
+//! From options and a formula to a specification: the only table of what combines.
+
+mod features;
+mod options;
+
+use std::sync::Arc;
+
+pub(crate) use options::check_level;
+pub use options::{Method, Options, StandardErrors};
+
+use crate::base::option::{ANOVA, BY, LASSO, ML, TEST};
+use crate::base::{Error, Result};
+use crate::design::Design;
+use crate::estimate::{
+    Absorbing, Answer, Boost, Estimator, Feature, Glm, GradientDescent, LeastSquares, Mixed,
+    Penalized, Profile, Reading, Task, Tuned, TwoStage,
+};
+use crate::formula::Formula;
+use crate::infer::{Confidence, Errors, ErrorsKind};
+use crate::loss::FamilyLink;
+use crate::pass::Executor;
+use crate::prepare::FoldPlan;
+
+/// One model to fit, in which everything that was asked for is known to combine.
+#[derive(Debug)]
+pub(crate) struct Spec {
+    pub options: Options,
+    pub estimator: Box<dyn Estimator>,
+    pub profile: Profile,
+    pub confidence: Confidence,
+    asked: Vec<Feature>,
+}
+
+/// The first that is asked for. It then refuses the features that would have chosen another.
+fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<dyn Estimator>> {
+    let Options { family, link, ml, method, rate, steps, plain, l1_ratio, seed, .. } = *options;
+    let (family, is_instrumented) =
+        (FamilyLink::new(family.unwrap_or_default(), link)?, asked.contains(&Feature::Instruments));
+    Ok(if asked.contains(&Feature::Random) {
+        Box::new(Mixed { is_restricted: !ml })
+    } else if asked.contains(&Feature::Absorbed) {
+        Box::new(Absorbing(if is_instrumented { &TwoStage } else { &LeastSquares }))
+    } else if let Some(family) = family {
+        Box::new(Glm(family))
+    } else if is_instrumented {
+        Box::new(TwoStage)
+    } else if let Some((option, strength)) = options.penalty() {
+        let l1_ratio = l1_ratio.unwrap_or(if option == LASSO { 1.0 } else { 0.0 });
+        Box::new(Penalized { option, strength, l1_ratio, is_raw })
+    } else {
+        match method {
+            Method::Exact => Box::new(LeastSquares),
+            Method::Boost => Box::new(Boost { rate, steps }),
+            Method::Descent => {
+                let steps = if let Some(Tuned::At(steps)) = steps { Some(steps) } else { None };
+                Box::new(GradientDescent { rate, steps, is_plain: plain, seed: seed.unwrap_or(0) })
+            }
+        }
+    })
+}
+
+impl Options {
+    /// Refuses values that are out of range and options that contradict each other.
+    pub fn validate(&self) -> Result<()> {
+        self.validate_with(&[])
+    }
+
+    /// The same for a model whose formula, or later use, asks for these features too.
+    pub fn validate_with(&self, features: &[Feature]) -> Result<()> {
+        Spec::resolve(self, features.to_vec(), false).map(drop)
+    }
+
+    /// The same for models that are to be compared.
+    pub(crate) fn validate_comparison(&self) -> Result<()> {
+        self.validate()?;
+        Error::first_of([
+            (self.by.is_some(), format_args!("{BY} does not combine with `compare`")),
+            (
+                self.holdout.is_some(),
+                format_args!("a comparison cross-validates, as one split ranks models by chance"),
+            ),
+            (
+                self.test.is_some() || self.anova,
+                format_args!(
+                    "{TEST} and {ANOVA} belong to `fit`; a comparison tests nested models by itself"
+                ),
+            ),
+        ])
+    }
+}
+
+impl Spec {
+    pub fn new(options: &Options, formula: &Formula, design: &Design) -> Result<Arc<Self>> {
+        if options.ml && design.random.is_empty() {
+            return Err(Error::usage(format!("{ML} needs a random term, such as (1 | g)")));
+        }
+        // Where two parts of the formula are at odds, it is the formula that is at fault.
+        let other = formula.absorbed.as_ref().or(formula.instrumented.as_ref().map(|of| &of.0));
+        let pointing = |error: Error| match other.filter(|_| !design.random.is_empty()) {
+            Some(node) => error.pointing(formula.text(), &node.span),
+            None => error,
+        };
+        Self::resolve(options, features::of_design(design), false).map(Arc::new).map_err(pointing)
+    }
+
+    /// For a fit that keeps only the moments of its rows, under the weights that it began with.
+    pub fn running(options: &Options, weights: Option<&str>) -> Result<Arc<Self>> {
+        let spec = Self::resolve(options, Vec::new(), true)?;
+        if !spec.asks_only(&[Feature::Weights, Feature::Penalty])
+            || options.ml
+            || options.weights.as_deref() != weights
+        {
+            let problem =
+                "a running fit takes only a penalty, a level and the weights that it began with";
+            return Err(Error::usage(problem).help("for other options, fit all the rows at once"));
+        }
+        Ok(spec.into())
+    }
+
+    fn resolve(options: &Options, mut asked: Vec<Feature>, is_running: bool) -> Result<Self> {
+        options.check_values()?;
+        asked.extend(features::of_options(options));
+        let (estimator, confidence) =
+            (estimator(options, &asked, is_running)?, Confidence::new(options.level()));
+        let spec = Self {
+            options: options.clone(),
+            profile: estimator.profile(),
+            estimator,
+            confidence,
+            asked,
+        };
+        spec.asked.iter().try_for_each(|&feature| spec.require(feature)).map(|()| spec)
+    }
+
+    fn asks_only(&self, features: &[Feature]) -> bool {
+        self.asked.iter().all(|feature| features.contains(feature))
+    }
+
+    pub fn supports(&self, feature: Feature) -> bool {
+        matches!(self.estimator.supports(feature), Answer::Yes)
+    }
+
+    pub fn require(&self, feature: Feature) -> Result<()> {
+        features::require(
+            self.estimator.supports(feature),
+            feature,
+            &self.profile.name,
+            &self.options,
+        )
+    }
+
+    /// Refuses the errors and tests that were asked for, once `option` has shrunk the estimates.
+    pub fn refuse_inference(&self, option: &str) -> Result<()> {
+        use Feature::*;
+        let kinds = [Classical, Robust, LeverageCorrected, Hac, Cluster, Test, Anova];
+        let mut asked = self.asked.iter().filter(|feature| kinds.contains(feature));
+        asked.try_for_each(|&feature| {
+            features::require(Answer::Biased, feature, option, &self.options)
+        })
+    }
+
+    /// Whether several responses can be fitted from one set of moments.
+    pub fn shares_moments(&self) -> bool {
+        self.profile.reading == Reading::SharedMoments && !self.asked.contains(&Feature::Holdout)
+    }
+
+    /// Whether it can be fitted with no rows at hand, as each of many groups is.
+    pub fn needs_only_moments(&self) -> bool {
+        use Feature::*;
+        self.shares_moments()
+            && self.asks_only(&[Responses, Offset, Groups, Weights, Classical, Test, Anova])
+    }
+
+    /// The share of the rows to hold out, and the seed that picks them.
+    pub fn holdout(&self) -> Option<(f64, u64)> {
+        self.options.holdout.map(|share| (share, self.options.seed.unwrap_or(0)))
+    }
+
+    pub fn task<'a>(&self, executor: Option<&'a Executor<'a>>) -> Task<'a> {
+        let Options { lags, cv, seed, .. } = self.options;
+        Task {
+            executor,
+            errors: Errors { kind: self.options.errors().unwrap_or(ErrorsKind::Classical), lags },
+            folds: FoldPlan { count: cv, seed: seed.unwrap_or(0) },
+            cross_validates: self.asked.contains(&Feature::Folds),
+        }
+    }
+}

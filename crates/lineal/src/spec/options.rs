@@ -1,0 +1,276 @@
+//! Every option of a fit, declared once for Rust, Python and the shell.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::message::OptionName;
+use crate::base::option::{
+    CLUSTER, CV, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, PLAIN, RATE, RIDGE, SE,
+    STEPS, THREADS, TIME,
+};
+use crate::base::{Error, Result};
+use crate::design::Roles;
+use crate::estimate::Tuned;
+use crate::infer::ErrorsKind;
+use crate::loss::{Family, Link};
+use crate::pass::Executor;
+
+/// How to fit. The default is ordinary least squares with classical standard errors.
+///
+/// ```
+/// let options = lineal::Options { weights: Some("size".into()), ..Default::default() };
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
+pub struct Options {
+    /// Use only the rows that meet this condition, as in 'age > 25 & side == "east"'
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "CONDITION", allow_hyphen_values = true, help_heading = "Model")
+    )]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#where: Option<String>,
+
+    /// Weight each row by this column: the inverse of its variance
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
+    pub weights: Option<String>,
+
+    /// The distribution of the response, for a generalised linear model
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub family: Option<Family>,
+
+    /// What ties its mean to the predictors; each family has a default
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub link: Option<Link>,
+
+    /// Fit a separate model for each value of this column
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
+    pub by: Option<String>,
+
+    /// Fit random effects by maximum likelihood, not REML
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    pub ml: bool,
+
+    /// How to find the coefficients
+    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Method"))]
+    pub method: Method,
+
+    /// The learning rate of descent or boosting; a safe one by default
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "R", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub rate: Option<f64>,
+
+    /// Stop after this many steps, or for boosting `cv`; by default, at convergence
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Method"))]
+    pub steps: Option<Tuned<u64>>,
+
+    /// Descend as textbooks do: on the raw columns, with no momentum
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Method"))]
+    pub plain: bool,
+
+    /// Penalise squared coefficients by this much, or `cv`
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "L", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub ridge: Option<Tuned<f64>>,
+
+    /// Penalise absolute coefficients by this much, or `cv`
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "L", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub lasso: Option<Tuned<f64>>,
+
+    /// Mix the two penalties: from 0 (ridge) to 1 (lasso)
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "A", allow_negative_numbers = true, help_heading = "Method")
+    )]
+    pub l1_ratio: Option<f64>,
+
+    /// The kind of standard errors; every test and interval obeys it
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", help_heading = "Inference"))]
+    pub se: Option<StandardErrors>,
+
+    /// Let errors be correlated within each value of this column, or of a:b; twice for two-way
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
+    pub cluster: Vec<String>,
+
+    /// The column that orders the rows in time, for `--se hac` and `check`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
+    pub time: Option<String>,
+
+    /// How many lags `--se hac` allows for; by default it grows slowly with the rows
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Inference"))]
+    pub lags: Option<usize>,
+
+    /// The coverage of intervals; 0.95 by default
+    #[cfg_attr(feature = "clap", arg(long, value_name = "P", help_heading = "Inference"))]
+    pub level: Option<f64>,
+
+    /// Test hypotheses jointly, as in 'a = b, c = 0'
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            long,
+            value_name = "HYPOTHESES",
+            allow_hyphen_values = true,
+            help_heading = "Inference"
+        )
+    )]
+    pub test: Option<String>,
+
+    /// Test each term, whatever its place in the formula (type II)
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Inference"))]
+    pub anova: bool,
+
+    /// Measure the error on rows not fitted, in this many shuffled folds
+    #[cfg_attr(feature = "clap", arg(long, value_name = "K", help_heading = "Validation"))]
+    pub cv: Option<usize>,
+
+    /// Cross-validate with a fold for each value of this column
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Validation"))]
+    pub folds: Option<String>,
+
+    /// Keep this share of the rows, chosen at random, out of the fit, and measure the error on them
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<f64>,
+
+    /// The seed of whatever is random; 0 by default
+    #[cfg_attr(feature = "clap", arg(long, value_name = "S", help_heading = "Validation"))]
+    pub seed: Option<u64>,
+
+    /// How many threads to use; all cores by default. It never changes a result
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Running"))]
+    #[serde(skip_serializing)]
+    pub threads: Option<usize>,
+}
+
+/// The ways of finding the coefficients.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Method {
+    /// The closed form
+    #[default]
+    Exact,
+    /// Gradient descent from a random start
+    Descent,
+    /// Component-wise gradient boosting
+    Boost,
+}
+
+/// The kinds of standard errors. Clustered errors are asked for with [`Options::cluster`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum StandardErrors {
+    /// For independent errors of equal spread (the default)
+    Classical,
+    /// For uneven spread: White's
+    Hc0,
+    /// HC0 times n / (n - k), as Stata's `robust`
+    Hc1,
+    /// HC0 corrected for leverage
+    Hc2,
+    /// The safest for uneven spread in small samples
+    Hc3,
+    /// For errors correlated over --time: Newey and West's
+    Hac,
+}
+
+impl Options {
+    /// The coverage of intervals.
+    pub fn level(&self) -> f64 {
+        self.level.unwrap_or(0.95)
+    }
+
+    /// Whether they ask for a method that takes steps or follows a path, and so leaves a trace.
+    pub fn has_trace(&self) -> bool {
+        self.method != Method::Exact || self.penalty().is_some()
+    }
+
+    /// The penalty and the option that gives it. A penalty of zero is none.
+    pub(super) fn penalty(&self) -> Option<(OptionName, Tuned<f64>)> {
+        let given = self.lasso.map(|size| (LASSO, size)).or(self.ridge.map(|size| (RIDGE, size)));
+        given.filter(|&(_, size)| size != Tuned::At(0.0))
+    }
+
+    /// Clusters choose the errors.
+    pub(super) fn errors(&self) -> Option<ErrorsKind> {
+        let kind = self.se.map(|se| match se {
+            StandardErrors::Classical => ErrorsKind::Classical,
+            StandardErrors::Hc0 => ErrorsKind::Hc0,
+            StandardErrors::Hc1 => ErrorsKind::Hc1,
+            StandardErrors::Hc2 => ErrorsKind::Hc2,
+            StandardErrors::Hc3 => ErrorsKind::Hc3,
+            StandardErrors::Hac => ErrorsKind::Hac,
+        });
+        self.cluster.first().map(|_| ErrorsKind::Cluster).or(kind)
+    }
+
+    pub(crate) fn roles(&self) -> Roles<'_> {
+        let [condition, weights, by, time, folds] =
+            [&self.r#where, &self.weights, &self.by, &self.time, &self.folds].map(Option::as_deref);
+        let is_binary = self.family == Some(Family::Binomial);
+        Roles { condition, weights, by, time, folds, clusters: &self.cluster, is_binary }
+    }
+
+    /// Some data, to be read on as many threads as they say.
+    pub(crate) fn executor<'a>(&self, data: impl Into<Executor<'a>>) -> Executor<'a> {
+        data.into().on_threads(self.threads)
+    }
+
+    /// Refuses values that are out of range, and options that lack or repeat another.
+    #[rustfmt::skip]
+    pub(super) fn check_values(&self) -> Result<()> {
+        use format_args as say;
+        check_level(self.level)?;
+        let (is_exact, penalty) = (self.method == Method::Exact, self.lasso.or(self.ridge));
+        let is_hac = self.se == Some(StandardErrors::Hac);
+        let is_size = |value: f64| value.is_finite() && value >= 0.0;
+        let (descent, boost, hac) = (METHOD.is("descent"), METHOD.is("boost"), SE.is("hac"));
+        Error::first_of([
+            (is_exact && self.rate.is_some(), say!("{RATE} needs {descent} or {boost}")),
+            (is_exact && self.steps.is_some(), say!("{STEPS} needs {descent} or {boost}")),
+            (self.plain && self.method != Method::Descent, say!("{PLAIN} needs {descent}")),
+            (self.rate.is_some_and(|rate| !is_size(rate) || rate == 0.0),
+                say!("{RATE} must be a number above 0")),
+            (matches!(self.steps, Some(Tuned::At(0 | 1_000_000_001..))),
+                say!("{STEPS} must be from 1 to 1,000,000,000")),
+            (self.steps == Some(Tuned::Cv) && self.method == Method::Descent,
+                say!("{} needs {boost}: where descent stops early depends on its start", STEPS.is("cv"))),
+            (self.lasso.is_some() && self.ridge.is_some(),
+                say!("give {RIDGE} or {LASSO}, not both; to mix them, use {} {}", LASSO.is("L"), L1_RATIO.is("A"))),
+            (penalty.is_some() && !is_exact,
+                say!("{RIDGE} and {LASSO} have a solver of their own, so leave out {METHOD}")),
+            (matches!(penalty, Some(Tuned::At(size)) if !is_size(size)),
+                say!("the penalty of {RIDGE} or {LASSO} must be cv, or a number from 0 up")),
+            (self.l1_ratio.is_some() && penalty.is_none(), say!("{L1_RATIO} needs {LASSO} or {RIDGE}")),
+            (self.l1_ratio.is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)),
+                say!("{L1_RATIO} must be from 0 (ridge) to 1 (lasso)")),
+            (self.threads == Some(0), say!("{THREADS} must be 1 or more")),
+            (self.cluster.len() > 2, say!("{CLUSTER} can be given once or twice, not more")),
+            (self.se.is_some() && !self.cluster.is_empty(),
+                say!("{CLUSTER} chooses the standard errors, so leave out {SE}")),
+            (is_hac && self.time.is_none(),
+                say!("{hac} needs {}, the column that orders the rows", TIME.is("COL"))),
+            (self.holdout.is_some_and(|share| !(share > 0.0 && share < 1.0)),
+                say!("{HOLDOUT} takes other data, or a share of the rows between 0 and 1")),
+            (self.lags.is_some() && !is_hac, say!("{LAGS} needs {hac}")),
+            (self.cv.is_some_and(|folds| folds < 2), say!("{CV} needs 2 folds or more")),
+            (self.cv.is_some() && self.folds.is_some(),
+                say!("{FOLDS} sets the number of folds, so leave out {CV}")),
+        ])
+    }
+}
+
+pub(crate) fn check_level(level: Option<f64>) -> Result<()> {
+    let Some(level) = level.filter(|&level| !(level > 0.0 && level < 1.0)) else { return Ok(()) };
+    Err(Error::usage(format!("{LEVEL} is {level}, but must lie between 0 and 1"))
+        .help("for 90% intervals, use 0.9"))
+}
