@@ -5,9 +5,7 @@ use rand_distr::{Distribution, Exp1, StandardNormal, StandardUniform};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::scramble;
-use crate::base::option::{INTERCEPT, NOISE, ROWS, SLOPES};
-use crate::base::{Error, Result, words};
+use crate::base::{Error, INTERCEPT, NOISE, ROWS, Result, SLOPES, say, scramble, words};
 
 /// About how many values a part holds.
 const PART_VALUES: usize = 1 << 16;
@@ -123,16 +121,11 @@ enum Stream {
 pub fn simulate(simulation: &Simulation) -> Result<Vec<(String, Vec<f64>)>> {
     simulation.validate()?;
     let reserve = |name: String| {
-        let mut values = Vec::new();
-        values.try_reserve_exact(simulation.rows.try_into().unwrap_or(usize::MAX)).map_err(
-            |_| {
-                Error::usage(format!(
-                    "{} do not fit in memory",
-                    words::counted(simulation.rows, "row")
-                ))
+        let (mut values, rows) = (Vec::new(), simulation.rows);
+        values.try_reserve_exact(rows.try_into().unwrap_or(usize::MAX)).map_err(|_| {
+            Error::usage(format!("{} do not fit in memory", words::counted(rows, "row")))
                 .help("`lineal simulate -o FILE` streams any number of them")
-            },
-        )?;
+        })?;
         Ok((name, values))
     };
     let mut columns: Vec<_> = simulation.names().into_iter().map(reserve).collect::<Result<_>>()?;
@@ -147,24 +140,15 @@ impl Simulation {
     pub fn validate(&self) -> Result<()> {
         let is_usable = |value: &f64| value.abs() <= LARGEST;
         let needs_noise = self.violate.is_some_and(|which| which != Violation::NoCollinearity);
+        let (count, noise) = (self.slopes.len(), self.noise);
+        let is_wild = !self.slopes.iter().chain([&self.intercept]).all(is_usable);
+        let (is_silent, is_loud) = (needs_noise && noise == 0.0, !(0.0..=LARGEST).contains(&noise));
         Error::first_of([
-            (self.rows == 0, format_args!("{ROWS} must be 1 or more")),
-            (
-                !(1..=5000).contains(&self.slopes.len()),
-                format_args!("{SLOPES} takes from 1 to 5,000 numbers"),
-            ),
-            (
-                !self.slopes.iter().chain([&self.intercept]).all(is_usable),
-                format_args!("{SLOPES} and {INTERCEPT} must be numbers from -1e150 to 1e150"),
-            ),
-            (
-                !(0.0..=LARGEST).contains(&self.noise),
-                format_args!("{NOISE} must be a number from 0 to 1e150"),
-            ),
-            (
-                needs_noise && self.noise == 0.0,
-                format_args!("this violation is sized by the noise, so {NOISE} must be above 0"),
-            ),
+            (self.rows == 0, say!("{ROWS} must be 1 or more")),
+            (!(1..=5000).contains(&count), say!("{SLOPES} takes from 1 to 5,000 numbers")),
+            (is_wild, say!("{SLOPES} and {INTERCEPT} must be numbers from -1e150 to 1e150")),
+            (is_loud, say!("{NOISE} must be a number from 0 to 1e150")),
+            (is_silent, say!("this violation is sized by the noise, so {NOISE} must be above 0")),
         ])
     }
 

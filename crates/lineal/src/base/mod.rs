@@ -4,13 +4,18 @@ mod distribution;
 mod error;
 pub mod message;
 mod note;
-pub(crate) mod numeric;
+mod numeric;
 pub mod parallel;
 mod place;
 pub mod words;
 
 pub(crate) use distribution::Distribution;
 pub use error::{Details, Error, ErrorKind, Result};
-pub(crate) use message::{Message, option};
+pub(crate) use message::option::*;
+pub(crate) use message::{Message, OptionName};
 pub use note::{Note, NoteKind};
+pub(crate) use numeric::*;
 pub use place::Place;
+
+/// Words that are put together only if they are needed, as in [`Error::first_of`].
+pub(crate) use std::format_args as say;

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::{Frame, Input, Names};
-use crate::base::option::PERCENT;
-use crate::base::{Error, Result};
+use crate::base::{Error, PERCENT, Result};
 use crate::source::dates::seconds_label;
 use crate::source::{
     Column, Dictionary, Field, Form, Kind, Labels, MISSING, Missing, Percent, Place, Source, Unit,
@@ -59,12 +58,8 @@ impl Conversion {
             Column::Labels(labels) => {
                 let (levels, markers) = (labels.dictionary.levels(), self.missing.labels());
                 let numbers = self.missing.numbers().iter().map(f64::to_string);
-                let gaps: Vec<u32> = markers
-                    .iter()
-                    .cloned()
-                    .chain(numbers)
-                    .filter_map(|of| levels.find(&of))
-                    .collect();
+                let spellings = markers.iter().cloned().chain(numbers);
+                let gaps: Vec<u32> = spellings.filter_map(|of| levels.find(&of)).collect();
                 let code = |code: &u32| if gaps.contains(code) { MISSING } else { *code };
                 out.codes.clear();
                 out.codes.extend(labels.codes.iter().map(code));
@@ -169,12 +164,10 @@ impl Input {
             _ if units[0] == units[1] || *units[1] == Unit::Unknown => Ok([1.0; 2]),
             (_, [Some(found), Some(fitted)]) if has_percent => Ok([found, fitted]),
             ([Unit::Bare, Unit::Percent] | [Unit::Percent, Unit::Bare], _) => {
-                Err(differs().help(format!(
-                    "write both alike, or pass {} if a bare 5 means 5%, \
-                 and {} if 0.05 does",
-                    PERCENT.is("points"),
-                    PERCENT.is("fraction")
-                )))
+                let [points, fraction] = ["points", "fraction"].map(|of| PERCENT.is(of));
+                let help =
+                    format!("pass {points} if a bare 5 means 5%, and {fraction} if 0.05 does");
+                Err(differs().help(format!("write both alike, or {help}")))
             }
             ([Unit::Bare, _] | [_, Unit::Bare], _) => Ok([1.0; 2]),
             _ => Err(differs().help(format!("give it as {}", name(units[1])))),

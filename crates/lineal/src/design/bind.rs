@@ -73,10 +73,7 @@ impl Binder<'_> {
     /// What `.` stands for: the columns that have no other job.
     fn other_columns(&self) -> Vec<String> {
         let formula = self.formula;
-        let instrumented = formula
-            .instrumented
-            .iter()
-            .flat_map(|(endogenous, instruments)| [endogenous, instruments]);
+        let instrumented = formula.instrumented.iter().flat_map(|(left, right)| [left, right]);
         let nodes = formula.responses.iter().chain(&formula.absorbed).chain(instrumented);
         let names = nodes.flat_map(Node::names);
         let names = names.chain(super::groups::group_names(&formula.predictors));
@@ -85,10 +82,8 @@ impl Binder<'_> {
         // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
         let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
         let columns = self.source.columns().iter().enumerate();
-        columns
-            .filter(|&(column, _)| !taken.contains(&column) && !is_row_name(column))
-            .map(|(_, name)| name.clone())
-            .collect()
+        let free = columns.filter(|&(column, _)| !taken.contains(&column) && !is_row_name(column));
+        free.map(|(_, name)| name.clone()).collect()
     }
 
     fn plain_terms(&mut self, side: &Node, role: Role) -> Result<()> {
@@ -120,29 +115,24 @@ impl Binder<'_> {
                     Some(value) => value,
                     unbound => unbound.insert(self.variable(node)?),
                 };
-                let coding = match value {
-                    Value::Numbers(exprs) => {
+                let coding = match *value {
+                    Value::Numbers(ref exprs) => {
                         if products.len() * exprs.len() > super::MAX_COLUMNS {
-                            return Err(self
-                                .formula
-                                .error(&node.span, "this term has too many columns"));
+                            let problem = "this term has too many columns";
+                            return Err(self.formula.error(&node.span, problem));
                         }
-                        products = exprs
-                            .iter()
-                            .flat_map(|next| products.iter().map(move |so_far| times(so_far, next)))
-                            .collect();
+                        let with = |next| products.iter().map(move |so_far| times(so_far, next));
+                        products = exprs.iter().flat_map(with).collect();
                         Coding::Numbers(exprs.len())
                     }
                     // Without an intercept, the first factor's indicators stand in for it.
-                    &mut Value::Factor(factor) if std::mem::take(&mut lacks_constant) => {
+                    Value::Factor(factor) if std::mem::take(&mut lacks_constant) => {
                         Coding::Indicators(factor)
                     }
-                    &mut Value::Factor(factor)
-                        if has_margin(term, variable, &side.terms[..index]) =>
-                    {
+                    Value::Factor(factor) if has_margin(term, variable, &side.terms[..index]) => {
                         Coding::Contrasts(factor)
                     }
-                    &mut Value::Factor(factor) => Coding::Indicators(factor),
+                    Value::Factor(factor) => Coding::Indicators(factor),
                 };
                 parts.push(Part { name: name.clone(), coding });
             }
@@ -150,10 +140,8 @@ impl Binder<'_> {
             let factors: Vec<usize> =
                 parts.iter().filter_map(|part| part.coding.factor()).collect();
             let design = &mut self.design;
-            let numbers = products
-                .into_iter()
-                .map(|product| design.number_with_error(&name, product))
-                .collect();
+            let numbers =
+                products.into_iter().map(|of| design.number_with_error(&name, of)).collect();
             let factor = design.frame.cross(&factors);
             design.terms.push(Term { name, role, parts, numbers, factor, columns: 0..0 });
         }
@@ -164,10 +152,8 @@ impl Binder<'_> {
         if calls.is_empty() {
             return Ok(None);
         }
-        let items = calls
-            .iter()
-            .map(|call| Ok((false, self.offset_value(call)?)))
-            .collect::<Result<_>>()?;
+        let items = calls.iter().map(|call| Ok((false, self.offset_value(call)?)));
+        let items = items.collect::<Result<_>>()?;
         let name =
             calls.iter().map(|call| self.formula.typed(call)).collect::<Vec<_>>().join(" + ");
         let sum = Expr::Sum(items);

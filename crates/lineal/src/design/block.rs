@@ -7,8 +7,7 @@ use super::coder::Coder;
 use super::expr::Expr;
 use super::frame::Frame;
 use super::tally::Tally;
-use crate::base::numeric::{BLOCK_ROWS, all_finite};
-use crate::base::{Error, Result, words};
+use crate::base::{BLOCK_ROWS, Error, Result, all_finite, words};
 use crate::source::{Batch, Column, Labels, Levels, MISSING, RowId, Source};
 
 /// Up to [`BLOCK_ROWS`] rows, and at least one. Every value is finite.
@@ -141,23 +140,17 @@ impl<'a> Evaluator<'a> {
         // Equal blocks spare the kernel a short last one.
         let length =
             batch.rows.div_ceil(batch.rows.div_ceil(BLOCK_ROWS).max(1)).next_multiple_of(16);
+        let block = |start: usize| start..batch.rows.min(start + length);
         let blocks = match &self.frame.sample {
             Some(sample) => sample.runs(first, batch.rows),
-            None => (0..batch.rows)
-                .step_by(length.max(1))
-                .map(|start| start..batch.rows.min(start + length))
-                .collect(),
+            None => (0..batch.rows).step_by(length.max(1)).map(block).collect(),
         };
         self.tally.read += batch.rows as u64;
         for rows in blocks {
             inputs.clear();
             inputs.extend(columns.iter().map(|column| slice(column, rows.clone())));
-            self.block(
-                &inputs,
-                [first, batch.first].map(|id| id.plus(rows.start)),
-                rows.len(),
-                take,
-            )?;
+            let firsts = [first, batch.first].map(|id| id.plus(rows.start));
+            self.block(&inputs, firsts, rows.len(), take)?;
         }
         Ok(())
     }
@@ -174,12 +167,10 @@ impl<'a> Evaluator<'a> {
         outputs.iter_mut().for_each(|output| output.resize(output.len() + batch.rows, f64::NAN));
         self.blocks(batch, batch.first, &mut |block| {
             fill(block, &mut values);
+            let before = (block.first.row - batch.first.row) as usize;
             for (output, values) in outputs.iter_mut().zip(&values) {
-                let start =
-                    output.len() - batch.rows + (block.first.row - batch.first.row) as usize;
-                for (&row, &value) in
-                    block.kept.iter().zip(values).filter(|(_, value)| value.is_finite())
-                {
+                let start = output.len() - batch.rows + before;
+                for (&row, &value) in block.kept.iter().zip(values).filter(|of| of.1.is_finite()) {
                     output[start + row as usize] = value;
                 }
             }
@@ -201,15 +192,8 @@ impl<'a> Evaluator<'a> {
         self.drop_incomplete(inputs, keep);
         if frame.keeps_gaps {
             let (numbers, factors, kept) = (Vec::new(), Vec::new(), &EVERY_ROW[..rows]);
-            return take(&Block {
-                numbers,
-                factors,
-                weights: None,
-                raw: inputs,
-                first,
-                kept,
-                coders: &[],
-            });
+            let (weights, raw, coders) = (None, inputs, &[]);
+            return take(&Block { numbers, factors, weights, raw, first, kept, coders });
         }
 
         let mut numbers = Vec::with_capacity(frame.numbers.len());
@@ -245,26 +229,15 @@ impl<'a> Evaluator<'a> {
         }
         for factor in 0..frame.factors.len() {
             let unseen = &mut self.tally.unseen[factor];
-            Coder::code(
-                frame,
-                (&mut self.coders, &mut self.codes),
-                factor,
-                (inputs, &numbers),
-                keep,
-                unseen,
-            );
+            let coders = (&mut self.coders[..], &mut self.codes[..]);
+            Coder::code(frame, coders, factor, (inputs, &numbers), keep, unseen);
         }
         frame.within.apply(&mut numbers, &self.codes, &mut self.demeaned);
 
-        let block = Block {
-            weights: frame.weights.map(|weights| numbers[weights]),
-            numbers,
-            factors: self.codes.iter().map(|codes| &codes[..rows]).collect(),
-            raw: &[],
-            first,
-            kept: &EVERY_ROW[..rows],
-            coders: &self.coders,
-        };
+        let (weights, kept) = (frame.weights.map(|weights| numbers[weights]), &EVERY_ROW[..rows]);
+        let factors = self.codes.iter().map(|codes| &codes[..rows]).collect();
+        let block =
+            Block { weights, numbers, factors, raw: &[], first, kept, coders: &self.coders };
         let used = keep.iter().map(|&keep| u16::from(keep)).sum::<u16>() as usize;
         self.tally.used += used as u64;
         match used {

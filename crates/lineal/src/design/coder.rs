@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::frame::{Factor, Frame, Label};
 use super::tally::Unseen;
-use crate::base::numeric::{BLOCK_ROWS, Pairs};
+use crate::base::{BLOCK_ROWS, Pairs};
 use crate::source::{Column, Dictionary, Kind, Levels, MISSING};
 
 const NOT_LOOKED_UP: u32 = MISSING - 1;
 
 /// Codes one factor on one thread. A name is looked up once, not once for each row.
+#[derive(Default)]
 pub(super) struct Coder {
     known: Option<Arc<Levels>>,
     found: Levels,
@@ -26,16 +27,7 @@ pub(super) struct Coder {
 
 impl Coder {
     pub fn new(factor: &Factor) -> Self {
-        Self {
-            known: factor.levels.clone(),
-            found: Levels::default(),
-            translation: Vec::new(),
-            filled: Vec::new(),
-            dictionary: 0,
-            has_changed: false,
-            numbers: Dictionary::default(),
-            pairs: Pairs::default(),
-        }
+        Self { known: factor.levels.clone(), ..Self::default() }
     }
 
     pub fn levels(&self) -> &Levels {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, CONSTANT, Design};
-use crate::base::numeric::{Shift, dot, vectorized};
+use crate::base::{Shift, dot, vectorized};
 
 /// `Σ slopes[j] * (x[j] - origin[j])` over a design's first columns.
 ///
@@ -30,10 +30,8 @@ impl LinearCombination {
 
     /// A column less this line: its residuals.
     pub fn subtracted_from(&self, column: usize) -> Self {
-        let mut line = Self {
-            origin: self.origin.clone(),
-            slopes: self.slopes.iter().map(|slope| -slope).collect(),
-        };
+        let slopes = self.slopes.iter().map(|slope| -slope).collect();
+        let mut line = Self { origin: self.origin.clone(), slopes };
         let width = line.slopes.len().max(column + 1);
         line.origin.resize(width, 0.0);
         line.slopes.resize(width, 0.0);
@@ -105,20 +103,14 @@ impl LinearCombination {
     fn sum(&self, design: &Design, block: &Block<'_>, out: &mut [f64], each: impl Fn(f64) -> f64) {
         let out = &mut out[..block.len()];
         out.fill(0.0);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (column, number) in design
-                    .dense_columns(self.slopes.len())
-                    .filter(|&(column, _)| column != CONSTANT)
-                {
-                    let (slope, origin) = (self.slopes[column], self.origin[column]);
-                    for (sum, value) in out.iter_mut().zip(block.numbers[number]) {
-                        *sum += each(slope * (value - origin));
-                    }
-                }
-            },
-        );
+        vectorized!(for (column, number) in
+            design.dense_columns(self.slopes.len()).filter(|&(column, _)| column != CONSTANT)
+        {
+            let (slope, origin) = (self.slopes[column], self.origin[column]);
+            for (sum, value) in out.iter_mut().zip(block.numbers[number]) {
+                *sum += each(slope * (value - origin));
+            }
+        });
         design.for_each_level(block, self.slopes.len(), |row, column, value| {
             out[row] += each(self.slopes[column] * value)
         });

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transform;
-use crate::base::numeric::{BLOCK_ROWS, Double, vectorized};
+use crate::base::{BLOCK_ROWS, Double, vectorized};
 use crate::formula::Operator;
 use crate::source::{Column, MISSING};
 
@@ -48,25 +48,15 @@ pub(crate) enum Function {
 }
 
 pub(super) fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for value in values {
-                *value = function(*value);
-            }
-        },
-    );
+    vectorized!(for value in values {
+        *value = function(*value);
+    });
 }
 
 fn combine(left: &mut [f64], right: &[f64], function: impl Fn(f64, f64) -> f64) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for (left, &right) in left.iter_mut().zip(right) {
-                *left = function(*left, right);
-            }
-        },
-    );
+    vectorized!(for (left, &right) in left.iter_mut().zip(right) {
+        *left = function(*left, right);
+    });
 }
 
 /// An undefined operand makes the answer undefined too, not false.
@@ -118,26 +108,20 @@ impl Expr {
                 of.evaluate(inputs, learned, out);
                 match exponent {
                     2 => map(out, |x| x * x),
-                    _ => map(
-                        out,
-                        #[inline(always)]
-                        |x| Double::from(x).powi(*exponent).0,
-                    ),
+                    _ => vectorized!(for x in out {
+                        *x = Double::from(*x).powi(*exponent).0
+                    }),
                 }
             }
             Self::PowerError(of, exponent) => {
                 of.evaluate(inputs, learned, out);
                 match exponent {
-                    2 => map(
-                        out,
-                        #[inline(always)]
-                        |x| Double::product(x, x).1,
-                    ),
-                    _ => map(
-                        out,
-                        #[inline(always)]
-                        |x| Double::from(x).powi(*exponent).1,
-                    ),
+                    2 => vectorized!(for x in out {
+                        *x = Double::product(*x, *x).1
+                    }),
+                    _ => vectorized!(for x in out {
+                        *x = Double::from(*x).powi(*exponent).1
+                    }),
                 }
             }
             Self::Learned { of, family, degree } => {
@@ -242,18 +226,13 @@ fn operate(operator: Operator, left: &mut [f64], right: &[f64]) {
         Operator::AtLeast => compare(left, right, |a, b| a >= b),
         // As in R, one side can settle these even if the other is undefined.
         Operator::And => {
-            combine(
-                left,
-                right,
-                |a, b| if a == 0.0 || b == 0.0 { 0.0 } else { (a * b).abs().signum() },
-            )
+            let both =
+                |a: f64, b: f64| if a == 0.0 || b == 0.0 { 0.0 } else { (a * b).abs().signum() };
+            combine(left, right, both)
         }
         Operator::Bar | Operator::DoubleBar => {
-            combine(
-                left,
-                right,
-                |a, b| if a.abs() > 0.0 || b.abs() > 0.0 { 1.0 } else { (a + b).abs() },
-            )
+            let is_true = |value: f64| value.abs() > 0.0;
+            combine(left, right, |a, b| if is_true(a) || is_true(b) { 1.0 } else { (a + b).abs() })
         }
         Operator::Tilde | Operator::Colon => unreachable!("the binder refuses these in arithmetic"),
     }

@@ -46,6 +46,12 @@ pub(crate) struct Input {
     pub conversion: Option<Conversion>,
 }
 
+impl Input {
+    pub fn new(name: &str, field: Field, form: Form) -> Self {
+        Self { name: name.to_owned(), field, form, is_optional: false, conversion: None }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Number {
     pub name: String,
@@ -108,18 +114,9 @@ fn position_or_push<T>(
 impl Frame {
     /// The position of an input, which is added if it is new. So for the methods below.
     pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
-        let make = || Input {
-            name: name.to_owned(),
-            field: field.clone(),
-            form,
-            is_optional: false,
-            conversion: None,
-        };
-        let input = position_or_push(
-            &mut self.inputs,
-            |input| input.form == form && input.name == name,
-            make,
-        );
+        let make = || Input::new(name, field.clone(), form);
+        let is_it = |input: &Input| input.form == form && input.name == name;
+        let input = position_or_push(&mut self.inputs, is_it, make);
         self.inputs[input].is_optional = false;
         if form == Form::Numbers {
             self.number(name, Expr::Input(input));
@@ -142,18 +139,10 @@ impl Frame {
     }
 
     pub fn factor(&mut self, name: &str, label: Label, reference: Option<String>) -> usize {
-        let make = || Factor {
-            name: name.to_owned(),
-            label: label.clone(),
-            reference: reference.clone(),
-            levels: None,
-            is_group: false,
-        };
-        position_or_push(
-            &mut self.factors,
-            |factor| factor.label == label && factor.reference == reference && !factor.is_group,
-            make,
-        )
+        let new = Factor { name: name.to_owned(), label, reference, levels: None, is_group: false };
+        let is_it =
+            |of: &Factor| of.label == new.label && of.reference == new.reference && !of.is_group;
+        position_or_push(&mut self.factors, is_it, || new.clone())
     }
 
     /// The factor whose levels are the combinations of these that occur.
@@ -221,17 +210,16 @@ impl<'a> Names<'a> {
             (0..columns.len()).filter(|&column| loose(&columns[column]) == wanted).collect();
         let error = match alike[..] {
             [column] => return Ok(column),
-            [] => Error::data(format!("there is no column `{name}`")).help(
-                match words::nearest(name, columns.iter().map(String::as_str)) {
-                    Some(nearest) => format!("did you mean `{nearest}`?"),
-                    None => format!("the columns are {}", words::names(columns)),
-                },
-            ),
-            _ => Error::data(format!(
-                "`{name}` could be any of {}",
-                words::names(alike.iter().map(|&c| &columns[c]))
-            ))
-            .help("spell it exactly"),
+            [] => {
+                let nearest = words::nearest(name, columns.iter().map(String::as_str));
+                let all = || format!("the columns are {}", words::names(columns));
+                let help = nearest.map_or_else(all, |nearest| format!("did you mean `{nearest}`?"));
+                Error::data(format!("there is no column `{name}`")).help(help)
+            }
+            _ => {
+                let names = words::names(alike.iter().map(|&column| &columns[column]));
+                Error::data(format!("`{name}` could be any of {names}")).help("spell it exactly")
+            }
         };
         Err(error.at(Place::whole(self.source.name())).in_column(name))
     }

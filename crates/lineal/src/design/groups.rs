@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{Binder, Value};
 use super::{Block, Design, Label, Role};
-use crate::base::Result;
-use crate::base::numeric::BLOCK_ROWS;
+use crate::base::{BLOCK_ROWS, Result};
 use crate::formula::{Node, Operator, Syntax, Terms};
 
 /// The most factors with effects. Every two of them have a table of the pairs that occur.
@@ -97,10 +96,7 @@ impl Within {
                 }
             }
         }
-        self.numbers
-            .iter()
-            .zip(buffers)
-            .for_each(|(&number, buffer)| numbers[number] = &buffer[..rows]);
+        self.numbers.iter().zip(buffers).for_each(|(&at, buffer)| numbers[at] = &buffer[..rows]);
     }
 }
 
@@ -213,12 +209,10 @@ impl Binder<'_> {
         let first = self.design.terms.len();
         self.terms(&terms, Role::Extra)?;
         let slopes = first..self.design.terms.len();
-        self.design.random.extend(factors.iter().map(|&factor| RandomTerm {
-            factor,
-            has_intercept: terms.intercept,
-            slopes: slopes.clone(),
-            is_correlated: bar == Operator::Bar,
-        }));
+        let (has_intercept, is_correlated) = (terms.intercept, bar == Operator::Bar);
+        let term =
+            |&factor| RandomTerm { factor, has_intercept, slopes: slopes.clone(), is_correlated };
+        self.design.random.extend(factors.iter().map(term));
         Ok(())
     }
 }

@@ -59,12 +59,8 @@ impl Design {
 
     /// Refuses a design that is too large whatever its levels, before any row is read.
     pub fn check_width(&self) -> Result<()> {
-        let dense = self
-            .terms
-            .iter()
-            .filter(|term| term.factor.is_none())
-            .map(|term| term.numbers.len())
-            .sum();
+        let dense = self.terms.iter().filter(|term| term.factor.is_none());
+        let dense = dense.map(|term| term.numbers.len()).sum();
         check_size(dense, dense * (dense + 1) / 2)
     }
 
@@ -81,11 +77,8 @@ impl Design {
         }
         let formula = |cell: Cell<'_>| {
             let factors = term.parts.iter().filter_map(|part| part.coding.factor());
-            factors
-                .zip(cell.levels)
-                .fold(expr(term.numbers[cell.number]), |product, (of, level)| {
-                    times(&product, &self.frame.indicator(of, level))
-                })
+            let indicators = factors.zip(cell.levels).map(|(of, at)| self.frame.indicator(of, at));
+            indicators.fold(expr(term.numbers[cell.number]), |product, of| times(&product, &of))
         };
         cells(&self.frame, term, None).into_iter().map(formula).collect()
     }
@@ -113,28 +106,21 @@ impl Design {
         let large = large.filter(|&factor| frame.levels(factor).len() >= LARGE_FACTOR);
         let (mut columns, mut factor_columns) = (Vec::new(), Vec::new());
         for (index, term) in self.terms.iter_mut().enumerate() {
-            let width = term
-                .parts
-                .iter()
-                .map(|part| width(frame, &part.coding))
-                .fold(1, usize::saturating_mul);
+            let widths = term.parts.iter().map(|part| width(frame, &part.coding));
+            let width = widths.fold(1, usize::saturating_mul);
             check_size(width.saturating_add(columns.len()), 0)?;
             term.columns = columns.len()..columns.len() + width;
             let first_set = factor_columns.len();
             if let Some(factor) = term.factor {
                 let unused = vec![MISSING; frame.levels(factor).len()];
-                factor_columns.extend(term.numbers.iter().map(|&number| FactorColumns {
-                    factor,
-                    number,
-                    columns: unused.clone(),
-                }));
+                let set =
+                    |&number: &usize| FactorColumns { factor, number, columns: unused.clone() };
+                factor_columns.extend(term.numbers.iter().map(set));
             }
             for (position, cell) in cells(frame, term, large).into_iter().enumerate() {
-                let level = term.factor.and_then(|factor| match cell.levels[..] {
-                    [level] => frame.levels(factor).find(level),
-                    _ => {
-                        frame.levels(factor).find(&Frame::cross_level(cell.levels.iter().copied()))
-                    }
+                let level = term.factor.and_then(|of| match cell.levels[..] {
+                    [level] => frame.levels(of).find(level),
+                    _ => frame.levels(of).find(&Frame::cross_level(cell.levels.iter().copied())),
                 });
                 if let Some(level) = level {
                     factor_columns[first_set + cell.number].columns[level as usize] =
@@ -142,23 +128,16 @@ impl Design {
                 }
                 let is_dense = term.factor.is_none();
                 let number = term.numbers[if is_dense { position } else { cell.number }];
-                columns.push(Column {
-                    name: cell.name,
-                    joints: cell.joints,
-                    term: index,
-                    number,
-                    is_dense,
-                    block: cell.block.filter(|_| !is_dense),
-                });
+                let (name, joints, block) =
+                    (cell.name, cell.joints, cell.block.filter(|_| !is_dense));
+                columns.push(Column { name, joints, term: index, number, is_dense, block });
             }
         }
         let blocked = columns.iter().filter(|column| column.block.is_some()).count();
         let (border, blocks) =
             (columns.len() - blocked, large.map_or(1, |factor| frame.levels(factor).len()));
-        check_size(
-            columns.len(),
-            border * (border + 1) / 2 + blocked * (border + blocked / blocks),
-        )?;
+        let entries = border * (border + 1) / 2 + blocked * (border + blocked / blocks);
+        check_size(columns.len(), entries)?;
         (self.columns, self.factor_columns) = (columns, factor_columns);
         Ok(())
     }
@@ -241,19 +220,17 @@ impl Frame {
         if factor.levels.is_some() {
             return Ok(());
         }
-        let own = if let Label::Input(at) = factor.label {
-            &self.inputs[at].field.order[..]
-        } else {
-            &[]
+        let own = match factor.label {
+            Label::Input(at) => &self.inputs[at].field.order[..],
+            _ => &[],
         };
         let mut names = found.in_order(own);
         if let Some(reference) = &factor.reference {
             let find = |wanted: &String| names.iter().position(|name| name == wanted);
             let Some(at) = find(reference).or_else(|| find(&canonical_label(reference)?)) else {
-                let error = Error::model(format!(
-                    "`{}` has no level {reference:?} in the rows used",
-                    factor.name
-                ));
+                let name = &factor.name;
+                let error =
+                    Error::model(format!("`{name}` has no level {reference:?} in the rows used"));
                 return Err(error
                     .help(format!("its levels are {}", words::names(names)))
                     .in_column(&factor.name));

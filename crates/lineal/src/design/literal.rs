@@ -26,10 +26,8 @@ impl Binder<'_> {
         // A model of format 1 compared doubles, and its file has the range of such a column.
         let compares = operator.is_comparison() && field.notation.unit != Unit::Unknown;
         let by_label = |binder: &mut Self, label: String| {
-            Ok(Some([
-                Expr::Versus(binder.input(position, Form::Labels)?, label),
-                Expr::Constant(0.0),
-            ]))
+            let input = binder.input(position, Form::Labels)?;
+            Ok(Some([Expr::Versus(input, label), Expr::Constant(0.0)]))
         };
         let value = match (&literal.bare().syntax, field.kind) {
             (Syntax::Text(text), Kind::Date | Kind::DateTime) => {

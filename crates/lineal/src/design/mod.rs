@@ -40,7 +40,7 @@ pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
 pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKind};
 
-use crate::base::numeric::Shift;
+use crate::base::Shift;
 use crate::formula::Formula;
 use crate::source::Field;
 
@@ -204,14 +204,9 @@ impl Design {
 
     fn add_term(&mut self, name: &str, number: usize) -> usize {
         let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1) }];
-        self.terms.push(Term {
-            name: name.to_owned(),
-            role: Role::Extra,
-            parts,
-            numbers: vec![number],
-            factor: None,
-            columns: 0..0,
-        });
+        let (name, numbers) = (name.to_owned(), vec![number]);
+        let term = Term { name, role: Role::Extra, parts, numbers, factor: None, columns: 0..0 };
+        self.terms.push(term);
         self.terms.len() - 1
     }
 
@@ -260,11 +255,8 @@ impl Design {
     }
 
     pub fn columns_with(&self, role: Role) -> Vec<usize> {
-        self.terms
-            .iter()
-            .filter(|term| term.role == role)
-            .flat_map(|term| term.columns.clone())
-            .collect()
+        let terms = self.terms.iter().filter(|term| term.role == role);
+        terms.flat_map(|term| term.columns.clone()).collect()
     }
 
     pub fn is_instrumented(&self) -> bool {
@@ -274,10 +266,8 @@ impl Design {
     /// The columns that are taken to be unrelated to the errors.
     pub fn exogenous(&self) -> Vec<usize> {
         let constant = self.columns_with(Role::Constant).into_iter().filter(|_| self.intercept);
-        constant
-            .chain(self.columns_with(Role::Predictor))
-            .chain(self.columns_with(Role::Instrument))
-            .collect()
+        let others = [Role::Predictor, Role::Instrument].map(|role| self.columns_with(role));
+        constant.chain(others.concat()).collect()
     }
 
     /// A term as a formula must spell it.

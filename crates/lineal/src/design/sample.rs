@@ -21,10 +21,8 @@ pub(crate) struct Sample {
 
 /// How many rows come before each part, from how many each has.
 pub(crate) fn starts(rows_by_part: &[u64]) -> Vec<u64> {
-    rows_by_part
-        .iter()
-        .scan(0, |start, rows| Some(std::mem::replace(start, *start + rows)))
-        .collect()
+    let start = |start: &mut u64, rows: &u64| Some(std::mem::replace(start, *start + rows));
+    rows_by_part.iter().scan(0, start).collect()
 }
 
 impl Sample {

@@ -67,11 +67,7 @@ impl SavedDesign {
             return Err(mismatch());
         }
         frame.learned = self.transforms;
-        frame
-            .factors
-            .iter_mut()
-            .zip(self.levels)
-            .for_each(|(factor, levels)| factor.levels = levels);
+        frame.factors.iter_mut().zip(self.levels).for_each(|(of, levels)| of.levels = levels);
         let needed = design.terms.iter().flat_map(|term| {
             term.parts.iter().filter_map(|part| part.coding.factor()).chain(term.factor)
         });

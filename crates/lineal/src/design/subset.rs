@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::Binder;
 use super::{Expr, Frame, Tally, starts};
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, Shuffle};
+use crate::base::{BLOCK_ROWS, Result, Shuffle};
 use crate::formula::Formula;
 use crate::source::{Column, RowId};
 

@@ -40,10 +40,8 @@ impl<'a> Binder<'a> {
 
     pub fn finish(self) -> Design {
         let named = |(column, field): (usize, Option<Field>)| {
-            (
-                self.source.columns()[column].clone(),
-                Field { order: Vec::new(), ..field.unwrap_or_default() },
-            )
+            let field = Field { order: Vec::new(), ..field.unwrap_or_default() };
+            (self.source.columns()[column].clone(), field)
         };
         Design {
             schema: self.mentioned.into_inner().into_iter().map(named).collect(),
@@ -56,10 +54,8 @@ impl<'a> Binder<'a> {
         let Syntax::Name(name) = &node.bare().syntax else {
             return Err(self.formula.error(&node.span, "expected a column here"));
         };
-        let column = self
-            .names
-            .find(name)
-            .map_err(|error| error.pointing(self.formula.text(), &node.span))?;
+        let pointing = |error: Error| error.pointing(self.formula.text(), &node.span);
+        let column = self.names.find(name).map_err(pointing)?;
         self.mentioned.borrow_mut().entry(column).or_default();
         Ok(column)
     }
@@ -75,10 +71,9 @@ impl<'a> Binder<'a> {
         let (name, field) = (&self.source.columns()[column], self.field(column)?);
         if (field.kind, form) == (Kind::Text, Form::Numbers) {
             let error = Error::data(format!("`{name}` holds text, but numbers are needed here"));
-            let help = format!(
-                "to use one of its values as 0 or 1, compare: I({} == \"value\")",
-                Formula::quote(name)
-            );
+            let typed = Formula::quote(name);
+            let help =
+                format!("to use one of its values as 0 or 1, compare: I({typed} == \"value\")");
             return Err(error.help(help).at(Place::whole(self.source.name())).in_column(name));
         }
         Ok(self.design.frame.input(name, &field, form))
@@ -167,23 +162,18 @@ impl<'a> Binder<'a> {
             Syntax::Not(inner) => {
                 Expr::binary(Operator::Equal, self.number(inner)?, Expr::Constant(0.0))
             }
-            Syntax::Sum(items) => Expr::Sum(
-                items
-                    .iter()
-                    .map(|(minus, item)| Ok((*minus, self.number(item)?)))
-                    .collect::<Result<_>>()?,
-            ),
+            Syntax::Sum(items) => {
+                let item = |(minus, item): &(bool, Node)| Ok((*minus, self.number(item)?));
+                Expr::Sum(items.iter().map(item).collect::<Result<_>>()?)
+            }
             Syntax::Binary(Operator::Tilde | Operator::Colon, ..) | Syntax::Dot => {
                 return refuse("this is not arithmetic");
             }
             Syntax::Binary(operator, left, right) => self.binary(*operator, left, right)?,
             Syntax::Call(name, arguments) => self.call(node, name, arguments)?,
             Syntax::Text(_) => {
-                return refuse("quoted text is a level, not a column").map_err(|error| {
-                    error.help(
-                        "compare it, as in I(group == \"a\"); a column's name goes in backticks",
-                    )
-                });
+                let help = "compare it, as in I(group == \"a\"); a column's name goes in backticks";
+                return refuse("quoted text is a level, not a column").map_err(|of| of.help(help));
             }
         })
     }
@@ -204,11 +194,8 @@ impl<'a> Binder<'a> {
                 level.make_ascii_lowercase();
             }
             let is = Expr::Is(self.input(column, Form::Labels)?, level);
-            return Ok(if operator == Operator::Equal {
-                is
-            } else {
-                Expr::Constant(1.0).minus(is)
-            });
+            let is_negated = operator == Operator::NotEqual;
+            return Ok(if is_negated { Expr::Constant(1.0).minus(is) } else { is });
         }
         self.check_logic(operator, left, right)?;
         self.check_logic(operator, right, left)?;
@@ -259,12 +246,10 @@ impl<'a> Binder<'a> {
             "I" => self.only_argument(node, arguments),
             "center" | "scale" => {
                 let of = self.only_argument(node, arguments)?;
-                let family = self.family(
-                    node,
-                    &of,
-                    if name == "scale" { TransformKind::Scale } else { TransformKind::Center },
-                )?;
-                Ok(Expr::Learned { of: of.into(), family, degree: 1 })
+                let kind =
+                    if name == "scale" { TransformKind::Scale } else { TransformKind::Center };
+                let family = self.family(node, &of, kind)?;
+                Ok(Expr::Learned { family, of: of.into(), degree: 1 })
             }
             _ if OTHER_FUNCTIONS.contains(&name) => Err(self
                 .formula
@@ -273,17 +258,12 @@ impl<'a> Binder<'a> {
             _ => {
                 let known =
                     Function::NAMED.map(|(name, _)| name).into_iter().chain(OTHER_FUNCTIONS);
-                let help =
-                    match words::nearest(name.rsplit('.').next().unwrap_or(name), known.clone()) {
-                        Some(nearest) => format!("did you mean {nearest}()?"),
-                        None => {
-                            format!("the functions are {}", known.collect::<Vec<_>>().join(", "))
-                        }
-                    };
-                Err(self
-                    .formula
-                    .error(&node.span, format!("there is no function `{name}`"))
-                    .help(help))
+                let nearest =
+                    words::nearest(name.rsplit('.').next().unwrap_or(name), known.clone());
+                let all = || format!("the functions are {}", known.collect::<Vec<_>>().join(", "));
+                let help = nearest.map_or_else(all, |nearest| format!("did you mean {nearest}()?"));
+                let problem = format!("there is no function `{name}`");
+                Err(self.formula.error(&node.span, problem).help(help))
             }
         }
     }
@@ -373,10 +353,8 @@ impl<'a> Binder<'a> {
             match index.and_then(|index| matched.get_mut(index)) {
                 Some(free @ None) => *free = Some(value),
                 _ => {
-                    return Err(self
-                        .formula
-                        .error(&value.span, "the function takes no such argument")
-                        .help(help()));
+                    let problem = "the function takes no such argument";
+                    return Err(self.formula.error(&value.span, problem).help(help()));
                 }
             }
         }

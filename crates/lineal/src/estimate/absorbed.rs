@@ -6,9 +6,7 @@ use super::{
     Answer, Estimates, Estimator, Extras, Feature, Goodness, ModelKind, Prepared, Profile, Reading,
     Task,
 };
-use crate::base::numeric::{BLOCK_ROWS, Double, finite};
-use crate::base::option::{CLUSTER, SE};
-use crate::base::{Note, NoteKind, Result, words};
+use crate::base::{BLOCK_ROWS, CLUSTER, Double, Note, NoteKind, Result, SE, finite, words};
 use crate::design::{Block, Design, LinearCombination};
 use crate::moments::{Measured, NullSpaceProbe, r_squared};
 use crate::prepare::{Demeaned, Effects, demean};
@@ -75,9 +73,10 @@ impl Estimator for Absorbing {
         let Demeaned { plain, whole, within, drift } = demean(task.rows()?, data.into_design())?;
         let inner = self.0.estimate(Prepared::Measured(within.into()), task)?;
         let design = &inner.measured.design;
-        let relation = NullSpaceProbe::of_aliases(design.predictors().end, &inner.aliases);
+        let relation = NullSpaceProbe::of_aliases(design.predictors().end, &inner.solution.aliases);
         let relation = relation.map(|probe| (probe.clone(), effects_on(design, &probe.0)));
-        let effects = effects_on(design, &inner.line.subtracted_from(design.response_column()));
+        let effects =
+            effects_on(design, &inner.solution.line.subtracted_from(design.response_column()));
         let (absorption, goodness) = describe(&inner, &whole);
         let notes =
             inner.extras.notes.into_iter().chain(notes(&absorption, drift.is_some())).collect();
@@ -108,7 +107,7 @@ fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
     let residual = Double::from(within.goodness.rmse.unwrap_or(f64::NAN) * n.sqrt());
     let r_squared = r_squared(residual, whole.moments.centered_length(response))
         .filter(|_| !whole.moments.is_constant(response));
-    let df = within.measured.df_residual(within.aliases.len()) as f64;
+    let df = within.measured.df_residual(within.solution.aliases.len()) as f64;
     let adj_r_squared = r_squared.and_then(|share| finite(1.0 - (1.0 - share) * (n - 1.0) / df));
     (absorption, Goodness { r_squared, adj_r_squared, ..within.goodness })
 }

@@ -1,7 +1,6 @@
 //! How well a model fits its own rows.
 
-use crate::base::numeric::{Double, finite};
-use crate::base::{Note, NoteKind};
+use crate::base::{Double, Note, NoteKind, finite};
 use crate::moments::{Measured, r_squared};
 
 /// The fields of the same names in a summary.
@@ -27,16 +26,11 @@ impl Goodness {
         let is_about_zero = !measured.has_constant() && !design.absorbs();
         let centered = is_about_zero.then(|| r_squared(residual, moments.variation(response)));
         let message = "With no intercept, R² is measured about zero. It cannot be compared with the R² of a model that has one.";
-        let goodness = Self {
-            rmse: finite(rmse.value()),
-            mse: finite((rmse * rmse).value()),
-            r_squared: r_squared(residual, measured.total(response)),
-            r_squared_centered: centered.flatten(),
-            ..Self::default()
-        };
-        (
-            goodness,
-            Vec::from_iter(centered.map(|_| Note::new(NoteKind::UncenteredRSquared, message))),
-        )
+        let (mse, r_squared) =
+            (finite((rmse * rmse).value()), r_squared(residual, measured.total(response)));
+        let (rmse, r_squared_centered) = (finite(rmse.value()), centered.flatten());
+        let notes =
+            Vec::from_iter(centered.map(|_| Note::new(NoteKind::UncenteredRSquared, message)));
+        (Self { rmse, mse, r_squared, r_squared_centered, ..Self::default() }, notes)
     }
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, Goodness, ModelKind, OverallTest,
-    Prepared, Profile, Reading, Task, Uncertainty,
+    Prepared, Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::numeric::{Double, finite};
-use crate::base::{Note, NoteKind, Result};
+use crate::base::{Double, Note, NoteKind, Result, finite};
 use crate::design::{Design, LinearCombination};
 use crate::infer::{Covariance, FTest, Sandwich, Scores};
-use crate::moments::{Alias, Basis, Measured, Moments, Regression, Root};
+use crate::moments::{Basis, Measured, Moments, Regression, Root};
 
 #[derive(Debug)]
 pub(crate) struct LeastSquares;
@@ -40,9 +39,9 @@ impl Estimator for LeastSquares {
         let basis = measured.basis();
         let Regression { estimates, line, residual, .. } =
             basis.regress(measured.design.response_column());
-        let (root, unit_errors, aliases) = (basis.whitener(), basis.unit_errors(), basis.aliases);
-        let solved =
-            Solved { estimates, line, aliases, residual, root, unit_errors, whitener: None };
+        let (root, unit_errors) = (basis.whitener(), basis.unit_errors());
+        let solution = Solution { coefficients: estimates, line, aliases: basis.aliases };
+        let solved = Solved { solution, residual, root, unit_errors, whitener: None };
         let extras =
             Extras { cv: task.cross_validate(&measured, self::line)?, ..Extras::default() };
         Ok(solved.describe(measured, OverallTest::Squares, extras))
@@ -53,11 +52,9 @@ pub(super) fn line(design: &Design, moments: &Moments) -> Result<LinearCombinati
     Ok(Basis::new(moments, design.predictors()).regress(design.response_column()).line)
 }
 
-/// What least squares finds in the moments, in one stage or two. Vectors are by design column.
+/// What least squares finds in the moments, in one stage or two.
 pub(super) struct Solved {
-    pub estimates: Vec<f64>,
-    pub line: LinearCombination,
-    pub aliases: Vec<Alias>,
+    pub solution: Solution,
     /// The root of the residual sum of squares.
     pub residual: Double,
     /// The root of the covariance, and the standard errors, for errors of unit variance.
@@ -75,10 +72,10 @@ impl Solved {
         overall: fn(Option<FTest>) -> OverallTest,
         extras: Extras,
     ) -> Estimates {
-        let Self { estimates, line, aliases, residual, root, unit_errors, whitener } = self;
+        let Self { solution, residual, root, unit_errors, whitener } = self;
         let (design, n) = (&measured.design, measured.moments.n);
         let (response, df_residual) =
-            (design.response_column(), measured.df_residual(aliases.len()));
+            (design.response_column(), measured.df_residual(solution.aliases.len()));
         let (rank, df, total) = (n - df_residual, df_residual as f64, measured.total(response));
         let has_constant = measured.basis().constant().is_some();
         let df_model = rank.saturating_sub(u64::from(has_constant) + design.absorbed.parameters);
@@ -90,34 +87,21 @@ impl Solved {
         let unexplained = (residual / total).powi(2);
         let log_variance = 2.0 * residual.value().ln() - (n as f64).ln();
         let likelihood = (measured.log_weights - n as f64 * (TAU.ln() + 1.0 + log_variance)) / 2.0;
-        let goodness = Goodness {
-            adj_r_squared: finite(
-                (Double::ONE - unexplained * (df + df_model as f64) / df).value(),
-            ),
-            sigma: finite((residual / Double::from(df).sqrt()).value()),
-            likelihood: Some((likelihood, rank as usize + 1)),
-            ..errors
-        };
+        let adjusted = Double::ONE - unexplained * (df + df_model as f64) / df;
+        let (adj_r_squared, likelihood) =
+            (finite(adjusted.value()), Some((likelihood, rank as usize + 1)));
+        let sigma = finite((residual / Double::from(df).sqrt()).value());
+        let goodness = Goodness { adj_r_squared, sigma, likelihood, ..errors };
         let uncertainty = goodness.sigma.map_or(Uncertainty::Unknown, |sigma| {
             let classical = Covariance::of_root(root, &unit_errors, sigma, Some(df));
             let (design, scores) =
-                (design.clone(), Scores::Residual(line.subtracted_from(response)));
+                (design.clone(), Scores::Residual(solution.line.subtracted_from(response)));
             let f = ((Double::ONE - unexplained) / unexplained).value() * df / df_model as f64;
             let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
             Uncertainty::Sandwich(sandwich, overall(FTest::new(f, df_model, Some(df))))
         });
-        let (method, coefficients) = (FitMethod::Exact, estimates);
-        Estimates {
-            method,
-            measured,
-            coefficients,
-            line,
-            aliases,
-            goodness,
-            uncertainty,
-            extras,
-            notes,
-        }
+        let method = FitMethod::Exact;
+        Estimates { method, measured, solution, goodness, uncertainty, extras, notes }
     }
 }
 

@@ -82,15 +82,19 @@ pub enum FitMethod {
 pub(crate) struct Estimates {
     pub method: FitMethod,
     pub measured: Arc<Measured>,
+    pub solution: Solution,
+    pub goodness: Goodness,
+    pub uncertainty: Uncertainty,
+    pub extras: Extras,
+    pub notes: Vec<Note>,
+}
+
+pub(crate) struct Solution {
     /// By design column. NaN where there is no finite estimate.
     pub coefficients: Vec<f64>,
     /// The same, in the form that evaluates accurately.
     pub line: LinearCombination,
     pub aliases: Vec<Alias>,
-    pub goodness: Goodness,
-    pub uncertainty: Uncertainty,
-    pub extras: Extras,
-    pub notes: Vec<Note>,
 }
 
 pub(crate) enum Uncertainty {

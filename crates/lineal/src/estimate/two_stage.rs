@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::least_squares::Solved;
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, Goodness, ModelKind, OverallTest, Prepared,
-    Profile, Reading, Task,
+    Profile, Reading, Solution, Task,
 };
-use crate::base::numeric::{Double, finite};
-use crate::base::{Error, Note, NoteKind, Result, words};
+use crate::base::{Double, Error, Note, NoteKind, Result, finite, words};
 use crate::design::{Design, LinearCombination, Role};
 use crate::infer::{Covariance, FTest, Inference, Sandwich, Scores};
 use crate::moments::{Basis, Moments, Root};
@@ -70,12 +69,9 @@ impl Estimator for TwoStage {
         }
         let stages = Stages::new(&measured.design, &measured.moments);
         let (solved, instruments) = (stages.solve()?, stages.tests(&measured.design, task)?);
-        let extras = Extras {
-            notes: Vec::from_iter(on_weakness(&instruments)),
-            instruments: Some(instruments),
-            cv: task.cross_validate(&measured, line)?,
-            ..Extras::default()
-        };
+        let (notes, cv) =
+            (Vec::from_iter(on_weakness(&instruments)), task.cross_validate(&measured, line)?);
+        let extras = Extras { notes, cv, instruments: Some(instruments), ..Extras::default() };
         let estimates = solved.describe(measured, OverallTest::Wald, extras);
         // It maximises no likelihood.
         Ok(Estimates { goodness: Goodness { likelihood: None, ..estimates.goodness }, ..estimates })
@@ -83,7 +79,7 @@ impl Estimator for TwoStage {
 }
 
 fn line(design: &Design, moments: &Moments) -> Result<LinearCombination> {
-    Ok(Stages::new(design, moments).solve()?.line)
+    Ok(Stages::new(design, moments).solve()?.solution.line)
 }
 
 fn on_weakness(instruments: &Instruments) -> Option<Note> {
@@ -115,15 +111,8 @@ impl<'a> Stages<'a> {
         let stages: Vec<LinearCombination> =
             endogenous.iter().map(|&column| first.regress(column).line).collect();
         let extended = moments.with_lines(&stages).sized_like(&endogenous);
-        Self {
-            design,
-            moments,
-            response: design.response_column(),
-            endogenous,
-            first,
-            stages,
-            extended,
-        }
+        let response = design.response_column();
+        Self { design, moments, response, endogenous, first, stages, extended }
     }
 
     fn appended(&self) -> std::ops::Range<usize> {
@@ -169,19 +158,12 @@ impl<'a> Stages<'a> {
         let root = self.rewritten(&whitener, &themselves, width);
         let is_exact =
             Basis::new(self.moments, design.predictors()).regress(self.response).is_exact;
-        Ok(Solved {
-            residual: if is_exact {
-                Double::ZERO
-            } else {
-                self.moments.length_of(&line.subtracted_from(self.response))
-            },
-            estimates: regression.estimates,
-            line,
-            unit_errors: root.lengths(),
-            root,
-            whitener: Some(self.rewritten(&whitener, &self.stages, self.response)),
-            aliases: basis.aliases,
-        })
+        let residual = self.moments.length_of(&line.subtracted_from(self.response));
+        let residual = if is_exact { Double::ZERO } else { residual };
+        let whitener = Some(self.rewritten(&whitener, &self.stages, self.response));
+        let solution =
+            Solution { coefficients: regression.estimates, line, aliases: basis.aliases };
+        Ok(Solved { solution, residual, unit_errors: root.lengths(), root, whitener })
     }
 
     /// Both tests obey the standard errors that were asked for.
@@ -198,10 +180,9 @@ impl<'a> Stages<'a> {
             let (design, scores) =
                 (design.clone(), Scores::Residual(fitted.subtracted_from(response)));
             let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
-            Ok(task.infer(sandwich)?.covariance.and_then(|covariance| {
-                Inference::new(&covariance, &regression.estimates, &basis.aliases)
-                    .without(tested, None)
-            }))
+            let Some(covariance) = task.infer(sandwich)?.covariance else { return Ok(None) };
+            Ok(Inference::new(&covariance, &regression.estimates, &basis.aliases)
+                .without(tested, None))
         };
         let first_stage = |&column: &usize| {
             let f = test(&self.first, column, design.columns_with(Role::Instrument))?;

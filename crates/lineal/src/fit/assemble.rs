@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::{Fit, Missing, Model, ReferenceLevel, Summary, Working, notes};
-use crate::base::numeric::finite;
-use crate::base::{Note, NoteKind, Result};
+use crate::base::{Note, NoteKind, Result, finite};
 use crate::design::{Coding, Column, Design};
-use crate::estimate::{Estimates, OverallTest, Prepared, Uncertainty};
+use crate::estimate::{Estimates, OverallTest, Prepared, Solution, Uncertainty};
 use crate::formula::Formula;
 use crate::infer::{Coefficient, Confidence, Estimand, FTest, Inference, Inferred};
 use crate::moments::{Alias, Measured, NullSpaceProbe};
@@ -21,17 +20,9 @@ pub(super) fn assemble(
     executor: Option<&Executor<'_>>,
 ) -> Result<Fit> {
     let task = spec.task(executor);
-    let Estimates {
-        method,
-        measured,
-        coefficients,
-        line,
-        aliases,
-        goodness,
-        uncertainty,
-        extras,
-        notes,
-    } = spec.estimator.estimate(data, task)?;
+    let Estimates { method, measured, solution, goodness, uncertainty, extras, notes } =
+        spec.estimator.estimate(data, task)?;
+    let Solution { coefficients, line, aliases } = solution;
     let Measured { design, moments, tally, spans, .. } = &*measured;
     let (inferred, overall) = match uncertainty {
         Uncertainty::Unknown => (None, None),

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::effects::GroupEffects;
 use super::saved_line::SavedLine;
 use super::{Fit, Fits, Model, Overview, Summary, Working};
-use crate::base::option::SAVE;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, SAVE};
 use crate::design::{Design, LinearCombination, SavedDesign};
 use crate::estimate::ModelKind;
 use crate::formula::Formula;
@@ -80,11 +79,8 @@ impl Fits {
                 designs.push(SavedDesign::new(&fit.design));
                 designs.len() - 1
             });
-            fits.push(Member {
-                summary: Cow::Borrowed(&fit.summary),
-                design,
-                model: fit.saved_model(),
-            });
+            let (summary, model) = (Cow::Borrowed(&fit.summary), fit.saved_model());
+            fits.push(Member { summary, design, model });
         }
         let (overview, options) = (Cow::Borrowed(overview), Cow::Borrowed(self[0].options()));
         let (format, version) = (FORMAT.to_owned(), VERSION);
@@ -191,14 +187,10 @@ fn restore_design(
 impl Fit {
     /// The text of a model file. Loaded again, it predicts bit for bit as this fit does.
     pub fn to_json(&self) -> Result<String> {
-        written(&File {
-            format: FORMAT.to_owned(),
-            version: VERSION,
-            summary: Cow::Borrowed(&self.summary),
-            options: Cow::Borrowed(self.options()),
-            design: SavedDesign::new(&self.design),
-            model: self.saved_model(),
-        })
+        let (summary, options) = (Cow::Borrowed(&self.summary), Cow::Borrowed(self.options()));
+        let (design, model) = (SavedDesign::new(&self.design), self.saved_model());
+        let (format, version) = (FORMAT.to_owned(), VERSION);
+        written(&File { format, version, summary, options, design, model })
     }
 
     /// Loads the text of a file of one model. [`Fits::from_json`] loads any model file.

@@ -5,8 +5,7 @@ use std::ops::{Deref, Range};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
-use crate::base::option::WHERE;
-use crate::base::{Error, Note, NoteKind, Result, words};
+use crate::base::{Error, Note, NoteKind, Result, WHERE, words};
 use crate::design::{Design, Names};
 use crate::formula::Formula;
 use crate::moments::Measured;

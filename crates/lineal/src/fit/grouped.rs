@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use super::request::{fit_responses, solve_responses};
 use super::{Fit, Fits, NotFitted, Overview, notes};
-use crate::base::option::BY;
-use crate::base::{Error, ErrorKind, Note, NoteKind, Result, parallel, words};
+use crate::base::{BY, Error, ErrorKind, Note, NoteKind, Result, parallel, words};
 use crate::design::{Design, Frame, Label, Names};
 use crate::formula::Formula;
 use crate::moments::{GroupMoments, Scratch, check_groups, has_more_levels, measure_by_group};
@@ -212,10 +211,9 @@ impl Grouper<'_> {
         let differs =
             |(a, b): &(&Fit, &Fit)| a.outcome().zip(b.outcome()).is_some_and(|(a, b)| a != b);
         if let Some((other, _)) = pairs.find(differs) {
-            let error = Error::model(format!(
-                "the groups do not share the same two values of `{}`",
-                other.response
-            ));
+            let name = &other.response;
+            let error =
+                Error::model(format!("the groups do not share the same two values of `{name}`"));
             return Err(error.help("name the outcome to model: I(column == \"value\") ~ ..."));
         }
         let reason = |(name, error): (&str, Error)| NotFitted {
@@ -244,12 +242,8 @@ impl Grouper<'_> {
         if self.design.responses.len() > 1 {
             notes.push(super::multivariate::left_out());
         }
-        let overview = Overview {
-            by: Some(self.by.to_owned()),
-            not_fitted,
-            notes,
-            ..Overview::new(self.formula, &fits[..self.design.responses.len()], n, rows - n)
-        };
+        let whole = Overview::new(self.formula, &fits[..self.design.responses.len()], n, rows - n);
+        let overview = Overview { by: Some(self.by.to_owned()), not_fitted, notes, ..whole };
         Ok(Fits { fits, overview: Some(overview) })
     }
 
@@ -257,11 +251,8 @@ impl Grouper<'_> {
         let Some((name, error)) = failures.into_iter().next() else {
             return Error::data(format!("no row has a value of `{}`", self.by)).in_column(self.by);
         };
-        let problem = format!(
-            "no group can be fitted; for {} = {name}, {}",
-            self.by,
-            error.problem.unspelled()
-        );
+        let (by, why) = (self.by, error.problem.unspelled());
+        let problem = format!("no group can be fitted; for {by} = {name}, {why}");
         error.help.iter().cloned().fold(Error::new(error.kind, problem), Error::help)
     }
 

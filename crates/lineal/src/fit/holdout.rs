@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scorer::Scorer;
 use super::{Fit, Holdout, PredictOptions};
-use crate::base::numeric::{BLOCK_ROWS, Double};
-use crate::base::{Error, Place, Result, words};
+use crate::base::{BLOCK_ROWS, Double, Error, Place, Result, words};
 use crate::design::{Block, Expr};
 use crate::moments::r_squared;
 use crate::pass::{Executor, Pass, Recode};
@@ -39,10 +38,8 @@ impl ScorePass {
         let folded = executor.run(frame, self)?;
         let ErrorSums { rows, squares, sizes, sum, sum_of_squares } = folded.state;
         if rows == 0 {
-            let error = Error::data(format!(
-                "none of its {} can be scored",
-                words::counted(folded.tally.wanted(), "held-out row")
-            ));
+            let rows = words::counted(folded.tally.wanted(), "held-out row");
+            let error = Error::data(format!("none of its {rows} can be scored"));
             return Err(error
                 .at(Place::whole(executor.source().name()))
                 .help("`lineal predict` gives the causes"));

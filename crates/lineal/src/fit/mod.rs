@@ -36,7 +36,7 @@ pub(crate) use residuals::{Residuals, RowValues};
 pub use running::Running;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
 
-use crate::base::numeric::{Span, product};
+use crate::base::{Span, product};
 use crate::design::{Design, LinearCombination};
 use crate::estimate::{AbsorbedEffects, ModelKind, Trace};
 use crate::infer::Covariance;

@@ -4,8 +4,7 @@ use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{Double, finite};
-use crate::base::{Note, NoteKind, words};
+use crate::base::{Double, Note, NoteKind, finite, words};
 use crate::design::{Design, Term};
 use crate::infer::FTest;
 use crate::moments::{Alias, Basis, Measured, Moments};
@@ -99,16 +98,10 @@ impl<'a> Whole<'a> {
                 *entry = Double::ZERO;
             }
         }
-        Self {
-            design,
-            moments,
-            responses,
-            unit_errors: basis.unit_errors(),
-            estimates: regressions.into_iter().map(|regression| regression.estimates).collect(),
-            left,
-            df: moments.n.saturating_sub(basis.rank() as u64) as f64,
-            basis,
-        }
+        let (unit_errors, df) =
+            (basis.unit_errors(), moments.n.saturating_sub(basis.rank() as u64) as f64);
+        let estimates = regressions.into_iter().map(|regression| regression.estimates).collect();
+        Self { design, moments, responses, unit_errors, estimates, left, df, basis }
     }
 
     /// Why the residuals' covariance cannot be inverted, if it cannot.
@@ -131,12 +124,10 @@ impl<'a> Whole<'a> {
         if family.len() == 1 && term.columns.len() == 1 && !self.basis.aliases.iter().any(is_tied) {
             // The common case needs no new factorisation.
             let column = term.columns.start;
-            let along: Vec<f64> = (self.estimates.iter().zip(&self.responses))
-                .map(|(estimates, &response)| {
-                    estimates[column] / self.unit_errors[column]
-                        * self.moments.shifts[response].scale
-                })
-                .collect();
+            let (error, scale) =
+                (self.unit_errors[column], |at: usize| self.moments.shifts[at].scale);
+            let each = self.estimates.iter().zip(&self.responses);
+            let along: Vec<f64> = each.map(|(of, &at)| of[column] / error * scale(at)).collect();
             return (1, along.iter().flat_map(|a| along.iter().map(move |b| a * b)).collect());
         }
         let is_other = |column: &usize| family.iter().all(|term| !term.columns.contains(column));

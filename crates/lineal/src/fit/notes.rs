@@ -30,15 +30,11 @@ pub(super) fn on_data(
 
 fn on_subset(condition: &str, tally: &Tally, holds_out: bool) -> Note {
     let read = words::counted(tally.read, "row");
+    let wanted = words::count(tally.wanted());
     let message = match tally.outside {
         0 => format!("All {read} have {condition}, so the condition leaves none out."),
-        _ if holds_out => {
-            format!("Of {read}, only those with {condition} are used.")
-        }
-        _ => format!(
-            "Of {read}, only the {} with {condition} are used.",
-            words::count(tally.wanted())
-        ),
+        _ if holds_out => format!("Of {read}, only those with {condition} are used."),
+        _ => format!("Of {read}, only the {wanted} with {condition} are used."),
     };
     Note::new(NoteKind::Subset, message)
 }
@@ -73,25 +69,19 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
     for unmet in tally.unmet(&design.frame) {
-        notes.push(Note::new(
-            NoteKind::UnmetLevel,
-            format!("No row has {unmet}, which the condition names."),
-        ));
+        let message = format!("No row has {unmet}, which the condition names.");
+        notes.push(Note::new(NoteKind::UnmetLevel, message));
     }
     if tally.incomplete > 0 {
         let (dropped, rows) =
             (words::count(tally.incomplete), words::counted(tally.wanted(), "row"));
-        let message = format!(
-            "Dropped {dropped} of {rows} for missing values: {}.",
-            tally.gaps_in_words(&design.frame)
-        );
+        let gaps = tally.gaps_in_words(&design.frame);
+        let message = format!("Dropped {dropped} of {rows} for missing values: {gaps}.");
         notes.push(Note::new(NoteKind::RowsDropped, message));
     }
     if tally.zero_weight > 0 {
-        notes.push(Note::new(
-            NoteKind::ZeroWeights,
-            format!("Dropped {} of weight zero.", words::counted(tally.zero_weight, "row")),
-        ));
+        let rows = words::counted(tally.zero_weight, "row");
+        notes.push(Note::new(NoteKind::ZeroWeights, format!("Dropped {rows} of weight zero.")));
     }
     for (index, input) in
         design.frame.inputs.iter().enumerate().filter(|(_, input)| input.form == Form::Numbers)
@@ -103,10 +93,8 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         };
         let mut numbers = design.terms.iter().flat_map(|term| &term.numbers);
         if numbers.any(|&number| design.frame.numbers[number].expr.inputs().contains(&index)) {
-            notes.push(Note::new(
-                NoteKind::Dates,
-                format!("`{}` counts as {unit} since 1970.", input.name),
-            ));
+            let message = format!("`{}` counts as {unit} since 1970.", input.name);
+            notes.push(Note::new(NoteKind::Dates, message));
         }
     }
     for term in design.predictor_terms().filter(|term| term.columns.is_empty()) {
@@ -156,26 +144,15 @@ pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<N
     if !aliases.is_empty() && (coefficients - aliases.len()) as u64 >= rows {
         let (rows, coefficients) =
             (words::counted(rows, "row"), words::counted(coefficients as u64, "coefficient"));
-        return vec![Note::new(
-            NoteKind::TooFewRows,
-            format!("{rows} cannot determine {coefficients}. Not estimable: {}.", names(aliases)),
-        )];
+        let message =
+            format!("{rows} cannot determine {coefficients}. Not estimable: {}.", names(aliases));
+        return vec![Note::new(NoteKind::TooFewRows, message)];
     }
     let (first, rest) = aliases.split_at(aliases.len().min(SPELLED_OUT));
-    let note = |alias: &Alias| {
-        format!(
-            "`{}` is not estimable: {}.",
-            design.columns[alias.column].name,
-            relation(design, alias)
-        )
-    };
+    let name = |alias: &Alias| &design.columns[alias.column].name;
+    let note = |alias| format!("`{}` is not estimable: {}.", name(alias), relation(design, alias));
     let rest = (!rest.is_empty()).then(|| format!("Also not estimable: {}.", names(rest)));
-    first
-        .iter()
-        .map(note)
-        .chain(rest)
-        .map(|message| Note::new(NoteKind::Aliased, message))
-        .collect()
+    first.iter().map(note).chain(rest).map(|text| Note::new(NoteKind::Aliased, text)).collect()
 }
 
 /// Why a column is aliased, such as `total = a + b`.

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fit;
 use super::scorer::Scorer;
-use crate::base::numeric::{BLOCK_ROWS, Span};
-use crate::base::{Note, NoteKind, Result, parallel, words};
+use crate::base::{BLOCK_ROWS, Note, NoteKind, Result, Span, parallel, words};
 use crate::design::{Block, Evaluator, Label, Tally, Unseen};
 use crate::source::{Mapper, Request, RowMap, Source, map_rows, until_settled};
 
@@ -67,19 +66,14 @@ impl Fit {
     /// Predicts every row of `data`.
     pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<Predictions> {
         let threads = self.options().threads.unwrap_or_else(parallel::all_cores);
-        until_settled(
-            || data.revisions(),
-            || {
-                let predictor = self.predictor(data, options)?;
-                let mut columns = map_rows(data, &predictor, threads)?.into_iter();
-                let values = columns.next().unwrap_or_default();
-                Ok(Predictions {
-                    values,
-                    interval: columns.next().zip(columns.next()),
-                    notes: predictor.notes(),
-                })
-            },
-        )
+        let predict = || {
+            let predictor = self.predictor(data, options)?;
+            let mut columns = map_rows(data, &predictor, threads)?.into_iter();
+            let (values, interval) =
+                (columns.next().unwrap_or_default(), columns.next().zip(columns.next()));
+            Ok(Predictions { values, interval, notes: predictor.notes() })
+        };
+        until_settled(|| data.revisions(), predict)
     }
 
     /// Prepares to predict the rows of `data` as they stream past.
@@ -91,27 +85,11 @@ impl Fit {
         let mut scorer = Scorer::new(self, options)?;
         scorer.design.frame.adapt_to(data)?;
         let (frame, inputs) = (&scorer.design.frame, self.design.predictor_inputs());
-        let ranges: Vec<_> = inputs
-            .zip(&self.model.ranges)
-            .map(|((number, _), (_, span))| (number, *span))
-            .collect();
-        let met = Met {
-            tally: Tally::new(frame),
-            unestimable: 0,
-            new_groups: 0,
-            unbounded: 0,
-            outside: 0,
-            outside_by_column: vec![0; ranges.len()],
-        };
+        let ranges: Vec<_> = inputs.zip(&self.model.ranges).map(|(of, at)| (of.0, at.1)).collect();
+        let outside_by_column = vec![0; ranges.len()];
+        let met = Mutex::new(Met { tally: Tally::new(frame), outside_by_column, ..Met::default() });
         let notes = scorer.notes(self, options);
-        Ok(Predictor {
-            requests: frame.requests(data)?,
-            scorer,
-            source: data,
-            ranges,
-            notes,
-            met: Mutex::new(met),
-        })
+        Ok(Predictor { requests: frame.requests(data)?, scorer, source: data, ranges, notes, met })
     }
 }
 
@@ -126,7 +104,7 @@ pub struct Predictor<'a> {
     met: Mutex<Met>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Met {
     tally: Tally,
     unestimable: u64,
@@ -149,10 +127,8 @@ impl Predictor<'_> {
             span.include(block.numbers[number]);
             if span != fitted {
                 let rows = is_outside.iter_mut().zip(block.numbers[number]);
-                let count = rows
-                    .filter(|(_, value)| !(fitted.min..=fitted.max).contains(value))
-                    .map(|(flag, _)| *flag = true)
-                    .count();
+                let outside = rows.filter(|(_, value)| !(fitted.min..=fitted.max).contains(value));
+                let count = outside.map(|(flag, _)| *flag = true).count();
                 self.met().outside_by_column[index] += count as u64;
             }
         }
@@ -192,10 +168,8 @@ impl Predictor<'_> {
 
     fn causes(&self, met: &Met) -> Vec<(u64, String)> {
         let (frame, tally) = (&self.scorer.design.frame, &met.tally);
-        let mut causes = vec![(
-            tally.incomplete,
-            format!("with a missing value ({})", tally.gaps_in_words(frame)),
-        )];
+        let gaps = format!("with a missing value ({})", tally.gaps_in_words(frame));
+        let mut causes = vec![(tally.incomplete, gaps)];
         for (factor, unseen) in frame.factors.iter().zip(&tally.unseen) {
             let such_as = if unseen.examples.len() == Unseen::EXAMPLES { "such as " } else { "" };
             let levels = words::list(unseen.examples.iter().map(|level| format!("{level:?}")));
@@ -203,19 +177,13 @@ impl Predictor<'_> {
                 Label::Cross(..) => "not estimable, in a combination",
                 _ => "with a level",
             };
-            causes.push((
-                unseen.rows,
-                format!("{what} of `{}` that the fit never saw ({such_as}{levels})", factor.name),
-            ));
+            let cause =
+                format!("{what} of `{}` that the fit never saw ({such_as}{levels})", factor.name);
+            causes.push((unseen.rows, cause));
         }
-        causes.push((
-            tally.undefined,
-            "where a value is infinite or a transform undefined".to_owned(),
-        ));
-        causes.push((
-            met.unestimable,
-            "not estimable, breaking a relation between columns that held in the fit".to_owned(),
-        ));
+        let undefined = "where a value is infinite or a transform undefined";
+        let broken = "not estimable, breaking a relation between columns that held in the fit";
+        causes.extend([(tally.undefined, undefined.into()), (met.unestimable, broken.into())]);
         causes
     }
 }
@@ -293,12 +261,8 @@ impl RowMap for Predictor<'_> {
             let columns =
                 self.ranges.iter().zip(&met.outside_by_column).filter(|(_, rows)| **rows > 0);
             let columns = words::list(columns.map(|(&(number, span), _)| {
-                format!(
-                    "`{}` ({} to {})",
-                    name(number),
-                    words::number(span.min, 6),
-                    words::number(span.max, 6)
-                )
+                let [min, max] = [span.min, span.max].map(|end| words::number(end, 6));
+                format!("`{}` ({min} to {max})", name(number))
             }));
             let message = format!(
                 "Extrapolated for {} of {rows}, outside the fitted range of {columns}.",

@@ -26,15 +26,13 @@ impl Fits {
     /// Predicts every row of `data`.
     pub fn predict(&self, data: &dyn Source, options: &PredictOptions) -> Result<PredictedColumns> {
         let threads = self[0].options().threads.unwrap_or_else(parallel::all_cores);
-        until_settled(
-            || data.revisions(),
-            || {
-                let predictor = self.predictor(data, options)?;
-                let columns =
-                    predictor.outputs().into_iter().zip(map_rows(data, &*predictor, threads)?);
-                Ok(PredictedColumns { columns: columns.collect(), notes: predictor.notes() })
-            },
-        )
+        let predict = || {
+            let predictor = self.predictor(data, options)?;
+            let columns =
+                predictor.outputs().into_iter().zip(map_rows(data, &*predictor, threads)?);
+            Ok(PredictedColumns { columns: columns.collect(), notes: predictor.notes() })
+        };
+        until_settled(|| data.revisions(), predict)
     }
 
     /// Prepares to predict the rows of `data` as they stream past.

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::assemble::assemble;
 use super::{Fit, Fits, grouped};
-use crate::base::option::BY;
-use crate::base::{Error, Note, NoteKind, Place, Result};
+use crate::base::{BY, Error, Note, NoteKind, Place, Result};
 use crate::design::{Design, Names};
 use crate::estimate::{Prepared, Reading};
 use crate::formula::Formula;
@@ -103,10 +102,9 @@ fn fit_formula(
         }
     };
     if is_default {
-        let message = format!(
-            "No formula was given, so `{}` is fitted on all the other columns.",
-            fits[0].response
-        );
+        let last = &fits[0].response;
+        let message =
+            format!("No formula was given, so `{last}` is fitted on all the other columns.");
         fits.notes_mut().insert(0, Note::new(NoteKind::DefaultFormula, message));
     }
     Ok(fits)

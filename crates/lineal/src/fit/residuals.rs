@@ -1,13 +1,13 @@
 //! What a fit makes of each of its own rows.
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Fit;
 use super::effects::GroupEffects;
-use crate::base::numeric::BLOCK_ROWS;
-use crate::base::{Error, Note, Place, Result};
+use crate::base::{BLOCK_ROWS, Error, Note, Place, Result};
 use crate::design::{Block, Design, Evaluator, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::LEVERAGE_ONE;
@@ -75,10 +75,9 @@ impl Fit {
         if used == self.n {
             return Ok(());
         }
-        let error = Error::data(format!(
-            "the model was fitted on {} rows, but this data gives {used}",
-            self.n
-        ));
+        let problem =
+            format!("the model was fitted on {} rows, but this data gives {used}", self.n);
+        let error = Error::data(problem);
         Err(error.at(Place::whole(executor.source().name())).help("pass the data that was fitted"))
     }
 
@@ -115,17 +114,10 @@ impl Residuals {
         });
         let whitener = fit.model.whitener.clone().unwrap_or_else(|| basis.whitener());
         let (design, leverage) = (Design::clone(design), Whitening::new(&whitener));
-        Self {
-            rank: basis.rank() + design.absorbed.parameters as usize,
-            design,
-            fitted: fit.model.line.clone(),
-            residual,
-            leverage,
-            predictor,
-            sigma,
-            df,
-            has_leverage: fit.has_leverage(),
-        }
+        let (rank, fitted) =
+            (basis.rank() + design.absorbed.parameters as usize, fit.model.line.clone());
+        let has_leverage = fit.has_leverage();
+        Self { rank, design, fitted, residual, leverage, predictor, sigma, df, has_leverage }
     }
 
     pub fn evaluate(&self, block: &Block<'_>) -> RowValues {
@@ -221,16 +213,10 @@ impl RowMap for Influence<'_> {
             evaluator.map(batch, outputs, |block, out| {
                 let RowValues { fitted, residual, leverage, standardized } =
                     residuals.evaluate(block);
-                let distances = std::array::from_fn(|row| {
-                    residuals.cooks_distance(standardized[row], leverage[row])
-                });
-                out.copy_from_slice(&[
-                    fitted,
-                    residual,
-                    leverage,
-                    standardized.map(|value| residuals.studentized(value)),
-                    distances,
-                ]);
+                let distance =
+                    |row: usize| residuals.cooks_distance(standardized[row], leverage[row]);
+                let studentized = standardized.map(|value| residuals.studentized(value));
+                out.copy_from_slice(&[fitted, residual, leverage, studentized, from_fn(distance)]);
                 if !residuals.has_leverage {
                     out[2..].fill([f64::NAN; BLOCK_ROWS]);
                 }

@@ -4,12 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::GroupEffects;
 use super::{Fit, Interval, PredictOptions, Scale};
-use crate::base::numeric::BLOCK_ROWS;
-use crate::base::option::{INTERVAL, LEVEL};
-use crate::base::{Error, Note, NoteKind, Result};
+use crate::base::{BLOCK_ROWS, Error, INTERVAL, LEVEL, Note, NoteKind, Result};
 use crate::design::{Block, Design, Inverse, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
-use crate::infer::Confidence;
+use crate::infer::{Confidence, Covariance};
 use crate::loss::{FamilyLink, Link};
 use crate::moments::{NullSpaceProbe, Whitening};
 use crate::spec::check_level;
@@ -45,11 +43,8 @@ impl Scorer {
     pub fn new(fit: &Fit, options: &PredictOptions) -> Result<Self> {
         check_level(options.level)?;
         if options.level.is_some() && options.interval.is_none() {
-            return Err(Error::usage(format!(
-                "{LEVEL} needs {} or {}",
-                INTERVAL.is("mean"),
-                INTERVAL.is("prediction")
-            )));
+            let [mean, prediction] = ["mean", "prediction"].map(|kind| INTERVAL.is(kind));
+            return Err(Error::usage(format!("{LEVEL} needs {mean} or {prediction}")));
         }
         let link = match fit.kind() {
             ModelKind::Generalized(FamilyLink { link, .. }) => Some(link),
@@ -57,27 +52,20 @@ impl Scorer {
         };
         let band = |interval| {
             let (feature, noise) = match interval {
-                Interval::Mean => (Feature::MeanInterval, Some(0.0)),
-                Interval::Prediction => (Feature::PredictionInterval, fit.sigma),
+                Interval::Mean => (Feature::MeanInterval, 0.0),
+                Interval::Prediction => {
+                    (Feature::PredictionInterval, fit.sigma.unwrap_or(f64::NAN))
+                }
             };
-            let Some(covariance) = &fit.model.covariance else {
-                return Err(Error::model(
-                    "this model has no standard errors, so it gives no intervals",
-                )
-                .help(format!("leave out {INTERVAL}")));
+            let Some(Covariance { scale, root, df, unknown, .. }) = &fit.model.covariance else {
+                let problem = "this model has no standard errors, so it gives no intervals";
+                return Err(Error::model(problem).help(format!("leave out {INTERVAL}")));
             };
             fit.spec.require(feature)?;
             let other = options.level.map(Confidence::new);
-            Ok(Band {
-                whitening: Whitening::new(&covariance.root),
-                scale: covariance.scale,
-                noise: noise.unwrap_or(f64::NAN),
-                critical_value: other
-                    .as_ref()
-                    .unwrap_or(&fit.spec.confidence)
-                    .critical_value(covariance.df),
-                unknown: covariance.unknown.clone(),
-            })
+            let critical_value = other.as_ref().unwrap_or(&fit.spec.confidence).critical_value(*df);
+            let (whitening, unknown) = (Whitening::new(root), unknown.clone());
+            Ok(Band { whitening, scale: *scale, noise, critical_value, unknown })
         };
         let inverse = Inverse::of_response(&fit.design);
         let mut design = fit.design.for_prediction();
@@ -150,10 +138,8 @@ impl Scorer {
             _ => None,
         });
         if options.interval == Some(Interval::Prediction) && fit.options().weights.is_some() {
-            notes.push(Note::new(
-                NoteKind::UnitWeight,
-                "The intervals are for new rows of weight 1.",
-            ));
+            let message = "The intervals are for new rows of weight 1.";
+            notes.push(Note::new(NoteKind::UnitWeight, message));
         }
         if options.interval == Some(Interval::Prediction) && fit.has_robust_errors() {
             let message = "The intervals give every row the same spread, whatever the standard errors allow for. Where it is uneven they mislead; a log of the response often evens it.";

@@ -1,8 +1,7 @@
 //! Tests that are asked of a finished fit, whatever its model and its errors.
 
 use super::Fit;
-use crate::base::option::{ANOVA, TEST};
-use crate::base::{Error, Result};
+use crate::base::{ANOVA, Error, Result, TEST};
 use crate::infer::{Hypothesis, Inference};
 
 /// The means to test, or why there are none.
@@ -30,12 +29,9 @@ impl Fit {
     /// # Ok::<(), lineal::Error>(())
     /// ```
     pub fn hypothesis(&self, text: &str) -> Result<Hypothesis> {
-        self.with_inference(|inference| {
-            testable(inference, self.is_separated())?.hypothesis(
-                text,
-                &self.design,
-                &self.spec.confidence,
-            )
+        let (design, confidence) = (&self.design, &self.spec.confidence);
+        self.with_inference(|of| {
+            testable(of, self.is_separated())?.hypothesis(text, design, confidence)
         })
     }
 

@@ -68,10 +68,9 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>> {
             |length: usize, problem: String| Error::formula(text, start..start + length, problem);
         let (token, length) = if is_name_character(first) {
             word(rest).map_err(|length| {
-                fail(length, "this is neither a number nor a name".into()).help(format!(
-                    "a name that starts with a digit needs backticks: `{}`",
-                    &rest[..length]
-                ))
+                let name = &rest[..length];
+                let help = format!("a name that starts with a digit needs backticks: `{name}`");
+                fail(length, "this is neither a number nor a name".into()).help(help)
             })?
         } else if matches!(first, '`' | '"' | '\'') {
             let (content, length) = quoted(rest, first)

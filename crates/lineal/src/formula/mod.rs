@@ -55,21 +55,15 @@ impl FromStr for Formula {
             return fail(extra.span.clone(), "this formula has one `|` too many");
         }
         let predictors = parts.remove(0);
+        let is_added = |(minus, item): &(bool, Node)| !minus && item.uses_columns();
         let responses = match left.syntax {
-            Syntax::Sum(items)
-                if items.iter().all(|(minus, item)| !minus && item.uses_columns()) =>
-            {
-                items.into_iter().map(|(_, item)| item).collect()
+            Syntax::Sum(items) if items.iter().all(is_added) => {
+                items.into_iter().map(|of| of.1).collect()
             }
             _ => vec![left],
         };
-        Ok(Self {
-            text: text.to_owned(),
-            responses,
-            predictors,
-            absorbed: parts.pop(),
-            instrumented,
-        })
+        let absorbed = parts.pop();
+        Ok(Self { text: text.to_owned(), responses, predictors, absorbed, instrumented })
     }
 }
 
@@ -103,11 +97,8 @@ impl Formula {
     /// All of it but the predictors, in a form that ignores spaces and letter case.
     pub(crate) fn apart_from_predictors(&self) -> String {
         let span = &self.predictors.span;
-        [&self.text[..span.start], &self.text[span.end..]]
-            .concat()
-            .to_lowercase()
-            .split_whitespace()
-            .collect()
+        let rest = [&self.text[..span.start], &self.text[span.end..]].concat();
+        rest.to_lowercase().split_whitespace().collect()
     }
 
     /// The formula with its response rewritten.
@@ -121,11 +112,9 @@ impl Formula {
     pub(crate) fn with_intercept(&self) -> String {
         let Syntax::Sum(items) = &self.predictors.syntax else { return self.extended(" + 1") };
         let terms = items.iter().filter(|(_, item)| !matches!(item.syntax, Syntax::Number(_)));
-        let right: String = terms
-            .map(|(minus, item)| {
-                format!(" {} {}", if *minus { '-' } else { '+' }, self.typed(item))
-            })
-            .collect();
+        let sign = |minus: bool| if minus { '-' } else { '+' };
+        let right: String =
+            terms.map(|(minus, item)| format!(" {} {}", sign(*minus), self.typed(item))).collect();
         let span = &self.predictors.span;
         [&self.text[..span.start], right.trim_start_matches([' ', '+']), &self.text[span.end..]]
             .concat()

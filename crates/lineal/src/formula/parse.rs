@@ -136,10 +136,8 @@ impl Node {
 
 pub(crate) fn parse(text: &str) -> Result<Node> {
     if text.len() > MAX_BYTES {
-        let problem = format!(
-            "the formula is longer than the limit of {} bytes",
-            words::count(MAX_BYTES as u64)
-        );
+        let limit = words::count(MAX_BYTES as u64);
+        let problem = format!("the formula is longer than the limit of {limit} bytes");
         return Err(
             Error::new(ErrorKind::Formula, problem).help("`.` stands for all the other columns")
         );

@@ -14,6 +14,7 @@ pub(crate) struct Variable {
 }
 
 /// One side of a formula, multiplied out.
+#[derive(Default)]
 pub(crate) struct Terms {
     pub variables: Vec<Variable>,
     /// Each term's variables as typed. Terms of lower degree come first.
@@ -33,13 +34,7 @@ pub(crate) fn expand(
     dot: &dyn Fn() -> Vec<String>,
     column: &dyn Fn(&Node) -> Result<usize>,
 ) -> Result<Terms> {
-    let terms = Terms {
-        variables: Vec::new(),
-        terms: Vec::new(),
-        intercept: true,
-        offsets: Vec::new(),
-        random: Vec::new(),
-    };
+    let terms = Terms { intercept: true, ..Terms::default() };
     let mut expander = Expander { formula, dot, column, found: terms, known: HashMap::default() };
     let mut terms = expander.expand(side, Some(false))?.terms;
     terms.sort_by_key(Vec::len);
@@ -95,14 +90,13 @@ impl Expander<'_> {
             (Syntax::Group(inner), _) => return self.expand(inner, subtracted),
             (Syntax::Sum(items), _) => {
                 for (minus, item) in items {
-                    let part = self.expand(item, subtracted.map(|outer| outer != *minus))?;
+                    let Set { terms, keys } =
+                        self.expand(item, subtracted.map(|outer| outer != *minus))?;
                     if *minus {
-                        set.terms.retain(|term| !part.keys.contains(&key(term)));
-                        set.keys.retain(|key| !part.keys.contains(key));
+                        set.terms.retain(|term| !keys.contains(&key(term)));
+                        set.keys.retain(|key| !keys.contains(key));
                     } else {
-                        part.terms
-                            .into_iter()
-                            .try_for_each(|term| self.add(&mut set, term, node))?;
+                        terms.into_iter().try_for_each(|term| self.add(&mut set, term, node))?;
                     }
                 }
             }
@@ -118,14 +112,9 @@ impl Expander<'_> {
             (Syntax::Binary(Operator::Power, base, exponent), _) if is_several(base) => {
                 return self.power(node, base, exponent);
             }
-            (
-                &Syntax::Binary(
-                    operator @ (Operator::Colon | Operator::Times | Operator::Divide),
-                    ref left,
-                    ref right,
-                ),
-                _,
-            ) => {
+            (&Syntax::Binary(operator, ref left, ref right), _)
+                if matches!(operator, Operator::Colon | Operator::Times | Operator::Divide) =>
+            {
                 let (left, right) = (self.expand(left, None)?, self.expand(right, None)?);
                 return self.product(node, operator, &left, &right);
             }
@@ -161,10 +150,7 @@ impl Expander<'_> {
             right.terms.iter().try_for_each(|term| self.add(&mut set, term.clone(), node))?;
         }
         for first in outer {
-            right
-                .terms
-                .iter()
-                .try_for_each(|second| self.add(&mut set, joined(first, second), node))?;
+            right.terms.iter().try_for_each(|of| self.add(&mut set, joined(first, of), node))?;
         }
         Ok(set)
     }

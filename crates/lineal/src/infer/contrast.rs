@@ -5,8 +5,7 @@ use std::sync::{PoisonError, RwLock};
 use foldhash::HashMap;
 
 use super::{Coefficient, Covariance};
-use crate::base::Distribution;
-use crate::base::numeric::{finite, norm};
+use crate::base::{Distribution, finite, norm};
 use crate::moments::{Alias, Measured, NullSpaceProbe, part_along};
 
 /// Says that a combination of the coefficients, by design column, has some value.

@@ -149,44 +149,34 @@ impl<'a> Reader<'a> {
     fn name(&mut self, is_wanted: bool) -> Option<Range<usize>> {
         let quote = usize::from(self.rest.starts_with('`'));
         let rest = &self.rest[quote..];
+        let goes_on = |c: char| c.is_alphanumeric() || "_.[:".contains(c);
         let matches = |(name, _): &&(&str, Range<usize>)| {
             rest.split_at_checked(name.len()).is_some_and(|(start, after)| {
-                let ends = if quote == 1 {
-                    after.starts_with('`')
-                } else {
-                    !after.starts_with(|c: char| c.is_alphanumeric() || "_.[:".contains(c))
-                };
-                ends && start.eq_ignore_ascii_case(name)
-                    && (quote == 1 || name.parse::<f64>().is_err())
+                let is_bare = !after.starts_with(goes_on) && name.parse::<f64>().is_err();
+                start.eq_ignore_ascii_case(name)
+                    && if quote == 1 { after.starts_with('`') } else { is_bare }
             })
         };
-        let (name, columns) = self
-            .names
-            .iter()
-            .filter(matches)
-            .max_by_key(|(name, _)| (name.len(), rest.starts_with(name)))
-            .cloned()?;
+        let closeness = |(name, _): &&(&str, Range<usize>)| (name.len(), rest.starts_with(name));
+        let (name, columns) = self.names.iter().filter(matches).max_by_key(closeness).cloned()?;
         is_wanted.then(|| self.advance(name.len() + 2 * quote)).map(|()| columns)
     }
 
     fn number(&mut self) -> Result<f64> {
-        let longest = self
-            .rest
-            .find(|c: char| !c.is_ascii_digit() && !".eE+-".contains(c))
-            .unwrap_or(self.rest.len());
+        let is_other = |c: char| !c.is_ascii_digit() && !".eE+-".contains(c);
+        let longest = self.rest.find(is_other).unwrap_or(self.rest.len());
         let Some((length, number)) = (1..=longest.min(40))
             .rev()
             .find_map(|length| Some((length, self.rest[..length].parse().ok()?)))
         else {
             let names = || self.names.iter().map(|(name, _)| *name);
-            return Err(self.error("expected a coefficient or a number here").help(
-                match words::nearest(self.word(), names()) {
-                    Some(nearest) => format!(
-                        "did you mean `{nearest}`? A reference level has no coefficient: it is 0"
-                    ),
-                    None => format!("the coefficients are {}", words::names(names())),
-                },
-            ));
+            let help = match words::nearest(self.word(), names()) {
+                Some(name) => {
+                    format!("did you mean `{name}`? A reference level has no coefficient: it is 0")
+                }
+                None => format!("the coefficients are {}", words::names(names())),
+            };
+            return Err(self.error("expected a coefficient or a number here").help(help));
         };
         self.advance(length);
         Ok(number)

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::Distribution;
-use crate::base::numeric::finite;
+use crate::base::{Distribution, finite};
 
 /// One coefficient.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

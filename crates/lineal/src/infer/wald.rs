@@ -5,9 +5,7 @@ use foldhash::HashSet;
 
 use super::contrast::Contrast;
 use super::{FTest, Inference, Restriction, TermTest};
-use crate::base::numeric::finite;
-use crate::base::option::{ANOVA, TEST};
-use crate::base::{Error, Result};
+use crate::base::{ANOVA, Error, Result, TEST, finite};
 use crate::design::{Design, Term};
 use crate::moments::{Alias, Basis, part_along};
 
@@ -141,13 +139,15 @@ impl Inference<'_> {
             let count = more.count.saturating_sub(fewer.count);
             let df2 = self.df(term.columns.clone());
             let test = gain.and_then(|gain| f_test(gain, count, df2));
+            let sum_of_squares = test.and(gain).zip(variance).map(|(gain, unit)| gain * unit);
+            let (value, p_value) = test.map(|test| (test.value, test.p_value)).unzip();
             TermTest {
                 term: term.name.clone(),
-                sum_of_squares: test.and(gain).zip(variance).map(|(a, b)| a * b),
-                value: test.map(|test| test.value),
+                sum_of_squares,
+                value,
                 df1: count as u64,
                 df2,
-                p_value: test.map(|test| test.p_value),
+                p_value,
             }
         };
         Ok(design.predictor_terms().map(test).collect())

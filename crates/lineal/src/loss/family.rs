@@ -7,8 +7,7 @@ use cdflib::special::gamma_log;
 use serde::{Deserialize, Serialize};
 
 use super::{Loss, negative_entropy};
-use crate::base::option::{FAMILY, LINK};
-use crate::base::{Distribution, Error, Result};
+use crate::base::{Distribution, Error, FAMILY, LINK, Result};
 
 /// The distribution of the response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

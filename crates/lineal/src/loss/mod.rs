@@ -12,7 +12,7 @@ pub use family::{Family, Link};
 pub(crate) use family::{FamilyLink, stirling_gap};
 pub(crate) use predictor::{Coefficients, Derivatives, GlmPredictor};
 
-use crate::base::numeric::{BLOCK_ROWS, Double, exp, ln};
+use crate::base::{BLOCK_ROWS, Double, exp, ln};
 
 /// A convex function of a row's linear predictor. The reweighting loop knows no more of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

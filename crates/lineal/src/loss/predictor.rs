@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Loss, negative_entropy};
-use crate::base::numeric::{BLOCK_ROWS, vectorized};
+use crate::base::{BLOCK_ROWS, vectorized};
 use crate::design::{Block, Design, LinearCombination};
 use crate::moments::NullSpaceProbe;
 
@@ -90,23 +90,18 @@ impl GlmPredictor {
         let (ys, weights) = (design.responses_in(block), block.weights_or_ones());
         let mut padded = [0.0; BLOCK_ROWS];
         padded[..weights.len()].copy_from_slice(weights);
-        let has_shares = vectorized(
+        let has_shares = vectorized!(self.loss.units(
+            ys,
+            &eta,
             #[inline(always)]
-            || {
-                self.loss.units(
-                    ys,
-                    &eta,
-                    #[inline(always)]
-                    |row, unit| {
-                        at.mean[row] = unit.mean;
-                        at.deviance[row] = padded[row] * unit.deviance;
-                        at.score[row] = padded[row] * unit.score;
-                        at.curvature[row] = padded[row] * unit.curvature;
-                        at.information[row] = padded[row] * unit.information;
-                    },
-                )
+            |row, unit| {
+                at.mean[row] = unit.mean;
+                at.deviance[row] = padded[row] * unit.deviance;
+                at.score[row] = padded[row] * unit.score;
+                at.curvature[row] = padded[row] * unit.curvature;
+                at.information[row] = padded[row] * unit.information;
             },
-        );
+        ));
         if has_shares {
             for ((deviance, &y), weight) in at.deviance.iter_mut().zip(ys).zip(weights) {
                 *deviance += 2.0 * weight * negative_entropy(y);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Moments;
 use super::cholesky::{Cholesky, Projection, Row};
 use super::root::{Root, RootRow};
-use crate::base::numeric::{Double, Doubles, norm};
+use crate::base::{Double, Doubles, norm};
 use crate::design::{CONSTANT, LinearCombination};
 
 /// A column is aliased when what the others leave of it is under this share of the sizes that
@@ -86,14 +86,8 @@ impl<'m> Basis<'m> {
             let mut basis = Self { moments, width, cholesky: Arc::default(), aliases: Vec::new() };
             basis.offer_all(&columns);
             // Blocks are factored first, so a relation may show at a column that is not its last.
-            let later = basis.aliases.iter().filter_map(|alias| {
-                alias
-                    .relation
-                    .iter()
-                    .map(|&(column, _)| column)
-                    .max()
-                    .filter(|&last| last > alias.column)
-            });
+            let last = |alias: &Alias| alias.relation.iter().map(|&(column, _)| column).max();
+            let later = basis.aliases.iter().filter_map(|of| last(of).filter(|&at| at > of.column));
             let before = displaced.len();
             displaced.extend(later);
             if displaced.len() == before {
@@ -120,11 +114,8 @@ impl<'m> Basis<'m> {
 
     /// The log of the determinant of the kept columns' shifted moments.
     pub fn log_determinant(&self) -> f64 {
-        self.cholesky
-            .rows
-            .iter()
-            .map(|row| 2.0 * row.factor.get(row.factor.len() - 1).value().ln())
-            .sum()
+        let diagonal = self.cholesky.rows.iter().map(|row| row.factor.get(row.factor.len() - 1));
+        diagonal.map(|entry| 2.0 * entry.value().ln()).sum()
     }
 
     fn has_constant(&self) -> bool {
@@ -215,10 +206,8 @@ impl<'m> Basis<'m> {
             estimate.abs() * own_length > ALIASED * size
                 || estimate.abs() * row.length > 1e-6 * size
         };
-        let terms = self
-            .estimates(projection)
-            .zip(&self.cholesky.inverse_diagonal[projection.start..])
-            .filter(takes_part);
+        let inverses = &self.cholesky.inverse_diagonal[projection.start..];
+        let terms = self.estimates(projection).zip(inverses).filter(takes_part);
         let mut relation: Vec<_> =
             terms.map(|((row, estimate), _)| (row.column, estimate)).collect();
         relation.sort_by_key(|&(column, _)| column);
@@ -261,10 +250,8 @@ impl<'m> Basis<'m> {
     pub fn regress(&self, column: usize) -> Regression {
         let projection = self.project(column);
         let summed_length = |column| self.moments.get(column, column).value().sqrt();
-        let summed = self
-            .columns()
-            .zip(projection.coefficients.iter())
-            .map(|(other, value)| value.0.abs() * summed_length(other));
+        let terms = self.columns().zip(projection.coefficients.iter());
+        let summed = terms.map(|(other, value)| value.0.abs() * summed_length(other));
         // The size of values near the largest double overflows.
         let data_noise = DATA_NOISE * self.size(&projection).min(f64::MAX);
         let is_exact = projection.left.value()
@@ -311,12 +298,8 @@ impl<'m> Basis<'m> {
     /// the root of the estimates' covariance when the errors have unit variance.
     pub fn whitener(&self) -> Root {
         let origin = self.origin();
-        let rows = self
-            .cholesky
-            .rows
-            .iter()
-            .map(|row| RootRow { start: row.start, entries: self.inverse_row(row, &origin) })
-            .collect();
+        let row = |row: &Row| RootRow { start: row.start, entries: self.inverse_row(row, &origin) };
+        let rows = self.cholesky.rows.iter().map(row).collect();
         let blocked =
             self.columns().take_while(|&column| self.moments.block_start(column).is_some()).count();
         Root { columns: self.columns().collect(), origin, blocked, rows }

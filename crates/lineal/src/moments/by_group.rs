@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::measure::{no_rows, safe_shifts};
 use super::{Measured, MomentsPass, RowSums, SizesPass, Sums};
-use crate::base::numeric::{BLOCK_ROWS, Shift};
-use crate::base::{Error, Result, words};
+use crate::base::{BLOCK_ROWS, Error, Result, Shift, words};
 use crate::design::{Block, Design, Frame, Label, Tally};
 use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::Levels;

@@ -1,8 +1,7 @@
 //! Cholesky's factor of some moments, and its inverse, grown a column at a time in double-double.
 
 use super::Moments;
-use crate::base::numeric::{Double, Doubles};
-use crate::base::parallel;
+use crate::base::{Double, Doubles, parallel};
 
 /// How many projections advance together. Each row of the factor is fetched once for them all.
 const TOGETHER: usize = 8;

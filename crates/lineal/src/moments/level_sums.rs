@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::census::{MOST_COUNTED, has_more_levels};
 use super::{Measured, Plan, Summed};
-use crate::base::numeric::{Double, Doubles, Entry, Panel, Sparse};
-use crate::base::{Error, Result, words};
+use crate::base::{Double, Doubles, Entry, Error, Panel, Result, Sparse, words};
 use crate::design::{CONSTANT, Design, Frame};
 use crate::pass::{Executor, Recode};
 use crate::source::{Levels, MISSING};

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::basis::Factored;
 use super::level_sums::{GroupPlan, GroupSums};
 use super::{Basis, Grouping, LevelSums, Moments, Plan, Sums};
-use crate::base::numeric::{BLOCK_ROWS, Double, Shift, Span, finite};
-use crate::base::option::WHERE;
-use crate::base::{Error, Place, Result, words};
+use crate::base::{BLOCK_ROWS, Double, Error, Place, Result, Shift, Span, WHERE, finite, words};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::{Levels, Source};
@@ -187,11 +185,11 @@ pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Er
         // How the data was read may be why a column is empty, and no result will carry its notes.
         let notes =
             source.notes().into_iter().map(|note| format!("\nnote: {}", note.message.unspelled()));
-        Error::data(format!(
-            "of {rows}, none is complete; missing values: {}",
-            tally.gaps_in_words(&design.frame)
+        let gaps = tally.gaps_in_words(&design.frame);
+        Error::data(format!("of {rows}, none is complete; missing values: {gaps}")).help(format!(
+            "leave the emptiest columns out of the formula{}",
+            String::from_iter(notes)
         ))
-        .help(format!("leave the emptiest columns out of the formula{}", String::from_iter(notes)))
     };
     error.at(Place::whole(source.name()))
 }

@@ -21,7 +21,7 @@ pub(crate) use null_space::{NullSpaceProbe, part_along};
 pub(crate) use root::{Root, Whitening};
 pub(crate) use sums::{Plan, Sums};
 
-use crate::base::numeric::{Double, Doubles, Gram, Shift, Span};
+use crate::base::{Double, Doubles, Gram, Shift, Span};
 use crate::design::{CONSTANT, Column, Design, LinearCombination};
 
 /// `Σ w z[a] z[b]` for every pair of columns, where `z` is a column after its [`Shift`].
@@ -166,10 +166,8 @@ impl Moments {
     /// The weighted mean of a column.
     pub fn mean(&self, column: usize) -> f64 {
         let Shift { origin, scale } = self.shifts[column];
-        (self.get(column, CONSTANT) / self.get(CONSTANT, CONSTANT)
-            * (self.shifts[CONSTANT].scale / scale)
-            + origin)
-            .value()
+        let shifted = self.get(column, CONSTANT) / self.get(CONSTANT, CONSTANT);
+        (shifted * (self.shifts[CONSTANT].scale / scale) + origin).value()
     }
 
     /// The cross-product of two shifted columns about their means.

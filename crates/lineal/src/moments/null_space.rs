@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Alias;
-use crate::base::numeric::{BLOCK_ROWS, scramble};
+use crate::base::{BLOCK_ROWS, scramble};
 use crate::design::{Block, Design, LinearCombination};
 
 /// A random projection onto a null space: a sum of its directions with irregular weights. Whatever
@@ -22,10 +22,8 @@ impl NullSpaceProbe {
     ) -> Option<Self> {
         let mut mixture = None;
         for (direction, index) in directions.into_iter().zip(0..) {
-            let (mixture, weight) = (
-                mixture.get_or_insert_with(|| vec![0.0; width]),
-                1.0 + scramble(index) as f64 / u64::MAX as f64,
-            );
+            let mixture = mixture.get_or_insert_with(|| vec![0.0; width]);
+            let weight = 1.0 + scramble(index) as f64 / u64::MAX as f64;
             direction.into_iter().for_each(|(column, entry)| mixture[column] += weight * entry);
         }
         mixture.map(LinearCombination::through_zero).map(Self)

@@ -7,7 +7,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{norm, vectorized};
+use crate::base::{norm, vectorized};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
 
 /// A matrix `R`, applied to a design's row measured from `origin`.
@@ -32,31 +32,24 @@ pub(crate) struct RootRow {
 impl Root {
     /// Whether it can be applied to a design of this many columns.
     pub fn fits(&self, width: usize) -> bool {
+        let fits = |of: &RootRow| of.start.saturating_add(of.entries.len()) <= self.columns.len();
         self.origin.len() == width
             && self.columns.iter().all(|&column| column < width)
             && self.blocked <= self.rows.len().min(self.columns.len())
-            && self
-                .rows
-                .iter()
-                .all(|row| row.start.saturating_add(row.entries.len()) <= self.columns.len())
+            && self.rows.iter().all(fits)
     }
 
     /// A root with these rows, each over all the design's first columns.
     pub fn dense(rows: MatRef<'_, f64>, origin: Vec<f64>) -> Self {
-        let rows = rows
-            .row_iter()
-            .map(|row| RootRow { start: 0, entries: row.iter().copied().collect() })
-            .collect();
+        let rows = rows.row_iter().map(|row| row.iter().copied().collect());
+        let rows = rows.map(|entries| RootRow { start: 0, entries }).collect();
         Self { columns: (0..origin.len()).collect(), origin, blocked: 0, rows }
     }
 
     /// A root whose rows are these lines, which all have this origin.
     pub fn of_lines(lines: &[LinearCombination], origin: Vec<f64>) -> Self {
-        Self::dense(
-            Mat::from_fn(lines.len(), origin.len(), |row, column| lines[row].slopes[column])
-                .as_ref(),
-            origin,
-        )
+        let rows = Mat::from_fn(lines.len(), origin.len(), |row, column| lines[row].slopes[column]);
+        Self::dense(rows.as_ref(), origin)
     }
 
     /// The root with `origin` whose rows outside the blocks are these, rewritten. The blocks'
@@ -94,10 +87,8 @@ impl Root {
     pub fn matrix(&self) -> Mat<f64> {
         let mut matrix = Mat::zeros(self.rows.len(), self.origin.len());
         for (index, row) in self.rows.iter().enumerate() {
-            self.columns[row.start..]
-                .iter()
-                .zip(&row.entries)
-                .for_each(|(&column, &entry)| matrix[(index, column)] = entry);
+            let entries = self.columns[row.start..].iter().zip(&row.entries);
+            entries.for_each(|(&column, &entry)| matrix[(index, column)] = entry);
         }
         matrix
     }
@@ -210,14 +201,8 @@ impl Whitening {
         };
         let mut out = vec![0.0; rows * (height + self.block_height)];
         let product = MatMut::from_column_major_slice_mut(&mut out[..rows * height], rows, height);
-        matmul(
-            product,
-            Accum::Replace,
-            MatRef::from_column_major_slice(&centered, rows, dense.len()),
-            entries,
-            1.0,
-            Par::Seq,
-        );
+        let centered = MatRef::from_column_major_slice(&centered, rows, dense.len());
+        matmul(product, Accum::Replace, centered, entries, 1.0, Par::Seq);
         design.for_each_level(block, width, |row, column, value| {
             for (index, entry) in self.border[column * height..][..height].iter().enumerate() {
                 out[index * rows + row] += entry * value;
@@ -233,13 +218,8 @@ impl Whitening {
     pub fn squares(&self, design: &Design, block: &Block<'_>, out: &mut [f64]) {
         let coordinates = self.apply(design, block);
         out.fill(0.0);
-        vectorized(
-            #[inline(always)]
-            || {
-                for coordinate in coordinates.chunks_exact(block.len()) {
-                    out.iter_mut().zip(coordinate).for_each(|(sum, value)| *sum += value * value);
-                }
-            },
-        );
+        vectorized!(for coordinate in coordinates.chunks_exact(block.len()) {
+            out.iter_mut().zip(coordinate).for_each(|(sum, value)| *sum += value * value);
+        });
     }
 }

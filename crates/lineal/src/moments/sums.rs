@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Grouping, Moments};
-use crate::base::numeric::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
+use crate::base::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
 use crate::design::{Design, Expr, FactorColumns};
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
@@ -68,10 +68,8 @@ impl Plan {
         let mut plan =
             Self { slots: Vec::new(), dense: 0, has_powers, factors: Vec::new(), coded: 0 };
         for term in design.terms.iter().filter(|term| term.factor.is_none()) {
-            term.numbers
-                .iter()
-                .flat_map(|&number| pieces(design, number))
-                .for_each(|piece| _ = plan.add_slot(piece));
+            let all = term.numbers.iter().flat_map(|&number| pieces(design, number));
+            all.for_each(|piece| _ = plan.add_slot(piece));
         }
         plan.dense = plan.slots.len();
         for (factor, term) in design.terms.iter().filter_map(|term| Some((term.factor?, term))) {
@@ -192,18 +190,13 @@ impl Plan {
         for ((factor, multipliers), table) in self.factors.iter().zip(by_level) {
             let (codes, stride) = (codes[*factor], multipliers.len() * width);
             table.grow(codes.iter().max().map_or(0, |&code| code as usize + 1) * stride);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (index, &slot) in multipliers.iter().enumerate() {
-                        for ((&code, &value), row) in
-                            codes.iter().zip(panel.column(slot)).zip(by_row.chunks_exact(width / 4))
-                        {
-                            table.add_products(code as usize * stride + index * width, value, row);
-                        }
-                    }
-                },
-            );
+            vectorized!(for (index, &slot) in multipliers.iter().enumerate() {
+                for ((&code, &value), row) in
+                    codes.iter().zip(panel.column(slot)).zip(by_row.chunks_exact(width / 4))
+                {
+                    table.add_products(code as usize * stride + index * width, value, row);
+                }
+            });
         }
     }
 
@@ -218,18 +211,11 @@ impl Plan {
             );
             table.grow(pairs.list().len() * stride);
             for index in 0..stride {
-                let (a, b) = (
-                    sums.panel.column(left[index / right.len()]),
-                    sums.panel.column(right[index % right.len()]),
-                );
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for ((place, &a), &b) in places.iter().zip(a).zip(b) {
-                            table.accumulate(place + index, Double::product(a, b));
-                        }
-                    },
-                );
+                let a = sums.panel.column(left[index / right.len()]);
+                let b = sums.panel.column(right[index % right.len()]);
+                vectorized!(for ((place, &a), &b) in places.iter().zip(a).zip(b) {
+                    table.accumulate(place + index, Double::product(a, b));
+                });
             }
         }
     }
@@ -239,10 +225,7 @@ impl Plan {
         sums.dense.merge(&later.dense);
         let add = |table: &mut Doubles, to: usize, more: &Doubles, from: usize, stride: usize| {
             table.grow((to + 1) * stride);
-            vectorized(
-                #[inline(always)]
-                || table.add_range(to * stride, more, from * stride, stride),
-            );
+            vectorized!(table.add_range(to * stride, more, from * stride, stride));
         };
         for (((factor, multipliers), table), more) in
             self.factors.iter().zip(&mut sums.by_level).zip(&later.by_level)
@@ -269,18 +252,14 @@ impl Plan {
         let mut moments = Moments::zeros(design, sums.rows);
         let slots_of =
             |number| pieces(design, number).map(|piece| self.slot(piece)).collect::<Vec<_>>();
-        let dense: Vec<_> = design
-            .dense_columns(usize::MAX)
-            .map(|(column, number)| (column, slots_of(number)))
-            .collect();
+        let dense = design.dense_columns(usize::MAX);
+        let dense: Vec<_> = dense.map(|(column, number)| (column, slots_of(number))).collect();
         for (index, (a, left)) in dense.iter().enumerate() {
             for (b, right) in &dense[..=index] {
+                let with = |&i: &usize| right.iter().map(move |&j| sums.dense.get(i, j));
                 let entry = match (&left[..], &right[..]) {
                     (&[i], &[j]) => sums.dense.get(i, j),
-                    _ => left
-                        .iter()
-                        .flat_map(|&i| right.iter().map(move |&j| sums.dense.get(i, j)))
-                        .sum(),
+                    _ => left.iter().flat_map(with).sum(),
                 };
                 moments.set(*a, *b, entry);
             }
@@ -315,16 +294,10 @@ impl Plan {
                     .iter()
                     .flat_map(|left| factor_columns[second].iter().map(move |right| (left, right)))
                 {
-                    if let (Some(a), Some(b)) =
-                        (left.columns[left_code as usize], right.columns[right_code as usize])
-                    {
-                        moments.set(
-                            a,
-                            b,
-                            table
-                                .get((index * lefts + left.multiplier) * rights + right.multiplier),
-                        );
-                    }
+                    let at = (index * lefts + left.multiplier) * rights + right.multiplier;
+                    let columns =
+                        left.columns[left_code as usize].zip(right.columns[right_code as usize]);
+                    columns.into_iter().for_each(|(a, b)| moments.set(a, b, table.get(at)));
                 }
             }
         }
@@ -337,16 +310,10 @@ impl Plan {
             found[*factor].names().map(|name| design.frame.levels(*factor).find(name)).collect();
         let place = |set: &FactorColumns| {
             let slot = self.slot((set.number, shift_of(design, set.number, false)));
-            let column = |level: &Option<u32>| {
-                Some(set.columns[(*level)? as usize]).filter(|&column| column != MISSING)
-            };
-            Placed {
-                multiplier: multipliers.iter().take_while(|&&other| other != slot).count(),
-                columns: levels
-                    .iter()
-                    .map(|level| column(level).map(|column| column as usize))
-                    .collect(),
-            }
+            let known = |at: u32| (at != MISSING).then_some(at as usize);
+            let column = |level: &Option<u32>| known(set.columns[(*level)? as usize]);
+            let multiplier = multipliers.iter().take_while(|&&other| other != slot).count();
+            Placed { multiplier, columns: levels.iter().map(column).collect() }
         };
         design.factor_columns.iter().filter(|set| set.factor == *factor).map(place).collect()
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Folded, Pass};
 use crate::base::{Error, Result};
 use crate::design::Frame;
-use crate::source::Source;
+use crate::source::{Request, Source};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -45,11 +45,8 @@ pub(super) fn run<P: Pass>(
     frame: &Frame,
     pass: &P,
 ) -> Outcome<P> {
-    let mut columns: Vec<&str> = frame
-        .requests(source)?
-        .iter()
-        .map(|request| source.columns()[request.column].as_str())
-        .collect();
+    let name = |request: &Request| source.columns()[request.column].as_str();
+    let mut columns: Vec<&str> = frame.requests(source)?.iter().map(name).collect();
     columns.sort_unstable();
     columns.dedup();
     let job = encode(&Job { version: VERSION.to_owned(), name: P::NAME.to_owned(), frame, pass })?;

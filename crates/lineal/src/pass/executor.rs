@@ -181,11 +181,8 @@ impl<'a> Executor<'a> {
 
     /// Where a row is, given how many rows each part has.
     pub(crate) fn locate(&self, id: RowId, read_by_part: &[u64]) -> Place {
-        let place = if self.is_remote() {
-            Place::whole(self.source.name())
-        } else {
-            self.source.locate(id)
-        };
+        let here = (!self.is_remote()).then(|| self.source.locate(id));
+        let place = here.unwrap_or_else(|| Place::whole(self.source.name()));
         let before: u64 = read_by_part.iter().take(id.part as usize).sum();
         // Among several files, a row's number overall would be no help in finding it.
         let row = (place.source == self.source.name()).then_some(before + u64::from(id.row) + 1);

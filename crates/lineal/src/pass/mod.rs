@@ -96,13 +96,8 @@ impl<S> Folded<S> {
     pub fn empty<P: Pass<State = S>>(frame: &Frame, pass: &P) -> Self {
         let levels =
             frame.factors.iter().map(|factor| factor.levels.clone().unwrap_or_default()).collect();
-        Self {
-            state: pass.start(),
-            levels,
-            tally: Tally::new(frame),
-            rows_by_part: Vec::new(),
-            read_by_part: Vec::new(),
-        }
+        let (state, tally) = (pass.start(), Tally::new(frame));
+        Self { state, levels, tally, rows_by_part: Vec::new(), read_by_part: Vec::new() }
     }
 
     /// Adds `later` to `total`, or makes it the total.

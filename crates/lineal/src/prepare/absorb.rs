@@ -7,8 +7,7 @@
 use std::sync::Arc;
 
 use super::indicators::{Effects, Indicators};
-use crate::base::numeric::Double;
-use crate::base::{Error, Result, words};
+use crate::base::{Double, Error, Result, words};
 use crate::design::{CONSTANT, Design, EffectTable, Label, ONE};
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
 use crate::pass::Executor;
@@ -127,10 +126,9 @@ fn keep_groups(design: &mut Design, found: &LevelSums) -> Result<bool> {
         let levels: Levels = names.filter(|&(_, rows)| rows > 0).map(|(name, _)| name).collect();
         if levels.is_empty() {
             let names = design.absorbed.factors.iter().map(|&of| &frame.factors[of].name);
-            let problem = format!(
-                "the effects of {} fit every row exactly, as each is a singleton",
-                words::names(names)
-            );
+            let names = words::names(names);
+            let problem =
+                format!("the effects of {names} fit every row exactly, as each is a singleton");
             return Err(Error::model(problem).help("absorb factors whose levels have several rows"));
         }
         frame.factors[factor].levels = Some(levels.into());

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{BLOCK_ROWS, Double, Shuffle, norm};
-use crate::base::option::CV;
-use crate::base::{Error, Result, words};
+use crate::base::{BLOCK_ROWS, CV, Double, Error, Result, Shuffle, norm, words};
 use crate::design::{Block, Frame, LinearCombination, starts};
 use crate::moments::{Measured, Moments, Plan, Sums, r_squared};
 use crate::pass::{Executor, Folded, Pass, Recode};

@@ -5,8 +5,7 @@
 
 use std::array::from_fn;
 
-use crate::base::numeric::{Entry, Sparse, scramble, vectorized};
-use crate::base::{Error, ErrorKind, Result, parallel, words};
+use crate::base::{Entry, Error, ErrorKind, Result, Sparse, parallel, scramble, vectorized, words};
 use crate::design::LinearCombination;
 use crate::pass::Executor;
 
@@ -196,25 +195,21 @@ impl Indicators {
 
     /// By level, the sums of what the largest factor leaves of these effects.
     fn apply(&self, effects: &[Lanes], sums: &mut [Lanes]) {
-        vectorized(
-            #[inline(always)]
-            || {
-                for ((sum, effect), weight) in sums.iter_mut().zip(effects).zip(&self.rest_weights)
-                {
-                    *sum = from_fn(|lane| weight * effect[lane]);
+        vectorized!({
+            for ((sum, effect), weight) in sums.iter_mut().zip(effects).zip(&self.rest_weights) {
+                *sum = from_fn(|lane| weight * effect[lane]);
+            }
+            for row in self.across.chunk_by(|a, b| a.row == b.row) {
+                let mean = self.mean_over(row, effects);
+                for entry in row {
+                    add(&mut sums[entry.column as usize], -entry.value, mean);
                 }
-                for row in self.across.chunk_by(|a, b| a.row == b.row) {
-                    let mean = self.mean_over(row, effects);
-                    for entry in row {
-                        add(&mut sums[entry.column as usize], -entry.value, mean);
-                    }
-                }
-                for &Entry { row, column, value } in &self.among {
-                    add(&mut sums[row as usize], value, effects[column as usize]);
-                    add(&mut sums[column as usize], value, effects[row as usize]);
-                }
-            },
-        );
+            }
+            for &Entry { row, column, value } in &self.among {
+                add(&mut sums[row as usize], value, effects[column as usize]);
+                add(&mut sums[column as usize], value, effects[row as usize]);
+            }
+        });
     }
 
     /// Moves `effects` until [`Self::apply`] gives `target`. Each lane takes its own steps.

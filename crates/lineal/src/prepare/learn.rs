@@ -28,11 +28,8 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
     let pending = std::mem::take(&mut design.pending);
     // A transform inside another must be learned first.
     for depth in 0.. {
-        let due: Vec<_> = pending
-            .iter()
-            .enumerate()
-            .filter(|(_, transform)| transform.of.learned_depth() == depth)
-            .collect();
+        let is_due = |(_, of): &(usize, &PendingTransform)| of.of.learned_depth() == depth;
+        let due: Vec<_> = pending.iter().enumerate().filter(is_due).collect();
         if due.is_empty() {
             break;
         }
@@ -71,19 +68,11 @@ fn unweighted<'a>(
     frame: &Frame,
     columns: impl Iterator<Item = (&'a PendingTransform, Expr)>,
 ) -> Result<Measured> {
-    let mut rows = Frame {
-        inputs: frame.inputs.clone(),
-        learned: frame.learned.clone(),
-        subset: frame.subset.clone(),
-        ..Frame::default()
-    };
-    rows.weights = frame.weights.map(|weights| {
-        let counts = Expr::binary(
-            Operator::NotEqual,
-            frame.numbers[weights].expr.clone(),
-            Expr::Constant(0.0),
-        );
-        rows.number(&frame.numbers[weights].name, counts)
+    let Frame { inputs, learned, subset, .. } = frame.clone();
+    let mut rows = Frame { inputs, learned, subset, ..Frame::default() };
+    rows.weights = frame.weights.map(|at| &frame.numbers[at]).map(|weights| {
+        let counts = Expr::binary(Operator::NotEqual, weights.expr.clone(), Expr::Constant(0.0));
+        rows.number(&weights.name, counts)
     });
     let mut design = Design::new(rows);
     for (transform, expr) in columns {

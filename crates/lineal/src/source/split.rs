@@ -7,8 +7,7 @@ use super::{
     Batch, Column, Dictionary, Field, Labels, Levels, MISSING, Place, Reader, Request, RowId, Scan,
     Source,
 };
-use crate::base::option::BY;
-use crate::base::{Error, Result};
+use crate::base::{BY, Error, Result};
 
 const ROWS_PER_PART: usize = 1 << 13;
 
@@ -121,10 +120,8 @@ impl Source for Group<'_> {
             let &(chunk, row) = index.rows_of(self.name).get(position)?;
             let (earlier, rest) = index.stored.chunks.split_at(chunk as usize);
             let before: usize = earlier.iter().map(|chunk| chunk.rows).sum();
-            Some((
-                RowId { row: rest[0].first.row + row, ..rest[0].first },
-                before as u64 + u64::from(row),
-            ))
+            let id = RowId { row: rest[0].first.row + row, ..rest[0].first };
+            Some((id, before as u64 + u64::from(row)))
         });
         let Some((id, before)) = in_source else { return Place::whole(self.name()) };
         let place = self.split.loading.source.locate(id);

@@ -133,10 +133,8 @@ impl Scan for TableScan<'_> {
     }
 
     fn reader(&self) -> Box<dyn Reader + '_> {
-        Box::new(TableReader {
-            scan: self,
-            coded: self.requests.iter().map(|_| Default::default()).collect(),
-        })
+        let coded = self.requests.iter().map(|_| Default::default()).collect();
+        Box::new(TableReader { scan: self, coded })
     }
 }
 
@@ -177,11 +175,8 @@ impl Reader for TableReader<'_> {
                 }
             })
             .collect();
-        take(&Batch {
-            first: RowId { part: part as u32, row: 0 },
-            rows: rows.len(),
-            columns: &columns,
-        })?;
+        let first = RowId { part: part as u32, row: 0 };
+        take(&Batch { first, rows: rows.len(), columns: &columns })?;
         Ok(true)
     }
 }

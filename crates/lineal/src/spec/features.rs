@@ -1,11 +1,10 @@
 //! The features that a model asks for, and what refusals call them.
 
 use super::{Method, Options};
-use crate::base::option::{
-    ANOVA, BY, CLUSTER, CV, FAMILY, FOLDS, HOLDOUT, INTERVAL, LASSO, METHOD, RIDGE, SE, TEST, TIME,
-    WEIGHTS, WHERE,
+use crate::base::{
+    ANOVA, BY, CLUSTER, CV, Error, FAMILY, FOLDS, HOLDOUT, INTERVAL, LASSO, METHOD, RIDGE, Result,
+    SE, TEST, TIME, WEIGHTS, WHERE,
 };
-use crate::base::{Error, Result};
 use crate::design::Design;
 use crate::estimate::{Answer, Feature};
 use crate::infer::ErrorsKind;

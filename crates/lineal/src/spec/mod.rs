@@ -8,8 +8,7 @@ use std::sync::Arc;
 pub(crate) use options::check_level;
 pub use options::{Method, Options, StandardErrors};
 
-use crate::base::option::{ANOVA, BY, LASSO, ML, TEST};
-use crate::base::{Error, Result};
+use crate::base::{ANOVA, BY, Error, LASSO, ML, Result, TEST, say};
 use crate::design::Design;
 use crate::estimate::{
     Absorbing, Answer, Boost, Estimator, Feature, Glm, GradientDescent, LeastSquares, Mixed,
@@ -73,18 +72,12 @@ impl Options {
     /// The same for models that are to be compared.
     pub(crate) fn validate_comparison(&self) -> Result<()> {
         self.validate()?;
+        let asks_tests = self.test.is_some() || self.anova;
+        let (split, nested) = ("one split ranks models by chance", "nested models by itself");
         Error::first_of([
-            (self.by.is_some(), format_args!("{BY} does not combine with `compare`")),
-            (
-                self.holdout.is_some(),
-                format_args!("a comparison cross-validates, as one split ranks models by chance"),
-            ),
-            (
-                self.test.is_some() || self.anova,
-                format_args!(
-                    "{TEST} and {ANOVA} belong to `fit`; a comparison tests nested models by itself"
-                ),
-            ),
+            (self.by.is_some(), say!("{BY} does not combine with `compare`")),
+            (self.holdout.is_some(), say!("a comparison cross-validates, as {split}")),
+            (asks_tests, say!("{TEST} and {ANOVA} belong to `fit`; a comparison tests {nested}")),
         ])
     }
 }
@@ -122,13 +115,8 @@ impl Spec {
         asked.extend(features::of_options(options));
         let (estimator, confidence) =
             (estimator(options, &asked, is_running)?, Confidence::new(options.level()));
-        let spec = Self {
-            options: options.clone(),
-            profile: estimator.profile(),
-            estimator,
-            confidence,
-            asked,
-        };
+        let (options, profile) = (options.clone(), estimator.profile());
+        let spec = Self { options, profile, estimator, confidence, asked };
         spec.asked.iter().try_for_each(|&feature| spec.require(feature)).map(|()| spec)
     }
 
@@ -141,12 +129,8 @@ impl Spec {
     }
 
     pub fn require(&self, feature: Feature) -> Result<()> {
-        features::require(
-            self.estimator.supports(feature),
-            feature,
-            &self.profile.name,
-            &self.options,
-        )
+        let answer = self.estimator.supports(feature);
+        features::require(answer, feature, &self.profile.name, &self.options)
     }
 
     /// Refuses the errors and tests that were asked for, once `option` has shrunk the estimates.

@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::message::OptionName;
-use crate::base::option::{
-    CLUSTER, CV, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, PLAIN, RATE, RIDGE, SE,
-    STEPS, THREADS, TIME,
+use crate::base::{
+    CLUSTER, CV, Error, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, OptionName, PLAIN,
+    RATE, RIDGE, Result, SE, STEPS, THREADS, TIME, say,
 };
-use crate::base::{Error, Result};
 use crate::design::Roles;
 use crate::estimate::Tuned;
 use crate::infer::ErrorsKind;
@@ -228,7 +226,6 @@ impl Options {
     /// Refuses values that are out of range, and options that lack or repeat another.
     #[rustfmt::skip]
     pub(super) fn check_values(&self) -> Result<()> {
-        use format_args as say;
         check_level(self.level)?;
         let (is_exact, penalty) = (self.method == Method::Exact, self.lasso.or(self.ridge));
         let is_hac = self.se == Some(StandardErrors::Hac);

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
 use super::influential::Influential;
-use crate::base::numeric::add_all;
-use crate::base::{Distribution, Result};
+use crate::base::{Distribution, Result, add_all};
 use crate::design::Block;
 use crate::fit::{Fit, Residuals};
 use crate::loss::Family;
@@ -101,10 +100,9 @@ impl Pass for BinPass {
         influential.add(&self.residuals, block, &values);
         let Some(predictor) = &self.residuals.predictor else { return Ok(()) };
         let mut etas = predictor.eta(&self.residuals.design, block);
-        predictor
-            .separated
-            .iter()
-            .for_each(|rows| _ = rows.blank(&self.residuals.design, block, &mut etas));
+        if let Some(rows) = &predictor.separated {
+            rows.blank(&self.residuals.design, block, &mut etas);
+        }
         for (row, weight) in
             block.weights_or_ones().iter().enumerate().filter(|(row, _)| !etas[*row].is_nan())
         {

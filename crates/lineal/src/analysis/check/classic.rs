@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::judge::Evidence;
 use super::scan::{add_powers, shape};
 use super::{Classic, Statistic};
-use crate::base::Distribution;
-use crate::base::numeric::{add_all, dot, finite};
+use crate::base::{Distribution, add_all, dot, finite};
 use crate::design::{Block, Design};
 
 /// The products of each value with the one before. Runs of values merge in order.
@@ -60,11 +59,8 @@ pub(super) struct ClassicSums {
 
 impl ClassicSums {
     pub fn new(width: usize) -> Self {
-        Self {
-            powers: [0.0; 5],
-            lag: Lag::default(),
-            products: std::array::from_fn(|_| vec![0.0; width + 5]),
-        }
+        let products = std::array::from_fn(|_| vec![0.0; width + 5]);
+        Self { powers: [0.0; 5], lag: Lag::default(), products }
     }
 
     pub fn add(
@@ -96,10 +92,7 @@ impl ClassicSums {
     pub fn merge(&mut self, later: Self) {
         add_all(&mut self.powers, &later.powers);
         self.lag.merge(later.lag);
-        self.products
-            .iter_mut()
-            .zip(&later.products)
-            .for_each(|(totals, more)| add_all(totals, more));
+        self.products.iter_mut().zip(&later.products).for_each(|(own, more)| add_all(own, more));
     }
 }
 
@@ -137,16 +130,12 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
 
     let (skewness, kurtosis) = shape(*powers);
     let lag = scanned.ordered.as_ref().map_or(lag, |ordered| &ordered.residuals);
+    let statistic = finite(lag.durbin_watson()).filter(|_| evidence.has_order);
+    let jarque_bera = n / 6.0 * (skewness.powi(2) + (kurtosis - 3.0).powi(2) / 4.0);
     Classic {
         reset: test(Distribution::F(2.0, df - 2.0), reset),
         breusch_pagan: test(Distribution::ChiSquared(slopes), breusch_pagan),
-        durbin_watson: Statistic {
-            statistic: finite(lag.durbin_watson()).filter(|_| evidence.has_order),
-            p_value: None,
-        },
-        jarque_bera: test(
-            Distribution::ChiSquared(2.0),
-            n / 6.0 * (skewness.powi(2) + (kurtosis - 3.0).powi(2) / 4.0),
-        ),
+        durbin_watson: Statistic { statistic, p_value: None },
+        jarque_bera: test(Distribution::ChiSquared(2.0), jarque_bera),
     }
 }

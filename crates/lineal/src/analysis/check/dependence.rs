@@ -4,10 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::classic::Lag;
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::scan::Direction;
 use super::{Assumption, Premise, Verdict};
-use crate::base::numeric::{add_all, dot};
-use crate::base::option::{CLUSTER, LAGS, SE, TIME};
-use crate::base::{Distribution, words};
+use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, add_all, dot, words};
 use crate::infer::{ByGroup, Series, default_lags};
 use crate::spec::StandardErrors;
 
@@ -125,10 +124,8 @@ impl Evidence<'_> {
     pub fn cautious_variance(&self, direction: usize) -> f64 {
         let (scanned, sums) = (self.scanned, self.scanned.sums.directions[direction]);
         let clustered = scanned.sums.clusters.iter().map(|groups| between(groups, direction));
-        let over_time = scanned
-            .ordered
-            .as_ref()
-            .map_or(1.0, |ordered| widening(ordered.scores[direction].correlation()).powi(2));
+        let correlation = scanned.ordered.as_ref().map(|of| of.scores[direction].correlation());
+        let over_time = correlation.map_or(1.0, |correlation| widening(correlation).powi(2));
         clustered.fold(sums.squares.max(sums.corrected), f64::max) * over_time.max(1.0)
     }
 
@@ -149,9 +146,9 @@ impl Evidence<'_> {
                 .position(|verdict| *verdict == found.verdict);
             (rank, found.effect.unwrap_or(0.0).to_bits())
         };
-        found.max_by_key(gravity).unwrap_or_else(|| {
-            Premise::Independence.verdict(Verdict::NotTestable, self.undeclared())
-        })
+        found
+            .max_by_key(gravity)
+            .unwrap_or_else(|| Premise::Independence.untestable(self.undeclared()))
     }
 
     fn within(&self, name: &str, groups: &ByGroup, tests: f64) -> Option<Assumption> {
@@ -185,11 +182,9 @@ impl Evidence<'_> {
     }
 
     fn clusters_suffice(&self, ordered: &Ordered) -> bool {
-        self.scanned.sums.clusters.iter().any(|groups| {
-            self.worst(|index, own| {
-                (ordered.variance(index, own.variance) / between(groups, index)).sqrt()
-            }) < WIDER_ERRORS
-        })
+        let needed = |index: usize, own: &Direction| ordered.variance(index, own.variance);
+        let ratio = |groups| self.worst(|at, own| (needed(at, own) / between(groups, at)).sqrt());
+        self.scanned.sums.clusters.iter().any(|groups| ratio(groups) < WIDER_ERRORS)
     }
 
     /// The order of a time's rows means nothing, so only their sums are judged.
@@ -212,9 +207,7 @@ impl Evidence<'_> {
             Verdict::Fail if self.clusters_suffice(ordered) => found.handled("The clustered errors allow for that."),
             Verdict::Fail if persists => found.adding(&format!("That carries over from one `{name}` to the next, so cluster by a longer period.")),
             Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(CLUSTER.is(words::shell(name))),
-            _ => Premise::Independence.verdict(
-                Verdict::NotTestable,
-                format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
+            _ => Premise::Independence.untestable(format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
             ),
         }
     }
@@ -223,11 +216,8 @@ impl Evidence<'_> {
     fn allowing_for_time(&self, found: Assumption, ordered: &Ordered) -> Assumption {
         let (options, clusters) = (self.fit.options(), &self.scanned.sums.clusters);
         let correlation = |index: usize| ordered.scores[index].correlation().abs();
-        let is_enough = |lags: usize| {
-            self.worst(|index, _| {
-                widening(correlation(index)) / bartlett_widening(correlation(index), lags)
-            }) < WIDER_ERRORS
-        };
+        let ratio = |at, lags| widening(correlation(at)) / bartlett_widening(correlation(at), lags);
+        let is_enough = |lags: usize| self.worst(|index, _| ratio(index, lags)) < WIDER_ERRORS;
         let (usual, is_hac) = (default_lags(self.fit.n), options.se == Some(StandardErrors::Hac));
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
             return found.handled("The Newey-West errors allow for that.");
@@ -244,11 +234,9 @@ impl Evidence<'_> {
             Some(lags) if lags == usual => (SE.is("hac"), ""),
             Some(lags) => (format!("{} {}", SE.is("hac"), LAGS.is(lags)), ""),
         };
-        let more = if clusters.is_empty() {
-            more
-        } else {
-            &format!("These clusters do not allow for that: use this in place of {CLUSTER}.")
-        };
+        let other =
+            format!("These clusters do not allow for that: use this in place of {CLUSTER}.");
+        let more = if clusters.is_empty() { more } else { &other };
         self.with_errors(found.adding(more), remedy)
     }
 

@@ -3,12 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::binned::Bin;
-use super::judge::two_digits;
+use super::judge::{HAS_INTERCEPT, two_digits};
 use super::probes::Probe;
 use super::{Assumption, Check, Premise, Verdict, binned, probes};
-use crate::base::numeric::{BLOCK_ROWS, add_all};
-use crate::base::option::{CLUSTER, FAMILY, LINK, SE};
-use crate::base::{Distribution, NoteKind, Result};
+use crate::base::{BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all};
 use crate::design::{Block, Design, Sample};
 use crate::estimate::{Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
@@ -34,38 +32,31 @@ pub(super) fn judge(
 ) -> Result<Check> {
     let model = fit.generalized.as_deref().expect("a generalised fit has these figures");
     // Noise beyond the family's is not evidence about the shape.
-    let dispersion =
-        match (model.pearson_dispersion, model.family.has_free_dispersion(), &model.outcome) {
-            (Some(pearson), true, _) => pearson,
-            (Some(pearson), _, None) => pearson.max(1.0),
-            _ => 1.0,
-        };
-    let form = match residuals
-        .predictor
-        .clone()
-        .filter(|_| residuals.sigma > 0.0 && residuals.df >= 3.0)
-    {
+    let dispersion = match (model.pearson_dispersion, &model.outcome) {
+        (Some(pearson), _) if model.family.has_free_dispersion() => pearson,
+        (Some(pearson), None) => pearson.max(1.0),
+        _ => 1.0,
+    };
+    let has_noise = residuals.sigma > 0.0 && residuals.df >= 3.0;
+    let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
             let (gaps, range) = probe(executor, measured, predictor, dispersion)?;
             (check.binned_residuals, check.influential) =
                 binned::scan(executor, fit, residuals, range, (model.family, dispersion))?;
             functional_form(fit, model, &gaps, &check.binned_residuals)?
         }
-        None => Premise::FunctionalForm
-            .verdict(Verdict::NotTestable, "The fit leaves too little error to judge by."),
+        None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
     };
+    let exogeneity = "Data cannot show this, so read the coefficients as associations.";
+    let normality = "A generalised model does not assume it.";
     check.assumptions = vec![
         form,
         zero_mean(&measured.design),
-        Premise::Exogeneity.verdict(
-            Verdict::NotTestable,
-            "Data cannot show this, so read the coefficients as associations.",
-        ),
+        Premise::Exogeneity.untestable(exogeneity),
         independence(fit),
         variance(fit, model),
         separation(fit, model, collinearity),
-        Premise::Normality
-            .verdict(Verdict::NotApplicable, "A generalised model does not assume it."),
+        Premise::Normality.verdict(Verdict::NotApplicable, normality),
     ];
     Ok(check)
 }
@@ -107,13 +98,9 @@ fn probe(
     let partialled = basis.partialled(&columns);
     let gap = |(at, probe): (usize, Option<Probe>)| {
         let [left, score] = [at, columns.len() - 1].map(|with| partialled(at, with).value());
-        let (statistic, whole) =
-            (score * score / left / dispersion, moments.get(columns[at], columns[at]));
-        (left > 1e-18 * whole.value()).then(|| Gap {
-            probe,
-            statistic,
-            size: (statistic / rows).sqrt(),
-        })
+        let statistic = score * score / left / dispersion;
+        let gap = Gap { probe, statistic, size: (statistic / rows).sqrt() };
+        (left > 1e-18 * moments.get(columns[at], columns[at]).value()).then_some(gap)
     };
     let gaps = probes.into_iter().map(Some).chain([None]).enumerate().filter_map(gap).collect();
     let (mean, spread) = (sum / rows, (squares / rows - (sum / rows).powi(2)).max(0.0).sqrt());
@@ -173,7 +160,7 @@ fn functional_form(
     let strength = |gap: &Gap| gap.statistic * if gap.probe.is_some() { 1.001 } else { 1.0 };
     let Some(worst) = gaps.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
         let why = "No predictor takes enough values to show a curve or a wrong link.";
-        return Ok(Premise::FunctionalForm.verdict(Verdict::NotTestable, why));
+        return Ok(Premise::FunctionalForm.untestable(why));
     };
     let tests = gaps.len() as f64 + 1.0;
     let p_value = Distribution::ChiSquared(1.0).upper_tail(worst.statistic);
@@ -213,10 +200,7 @@ fn functional_form(
 
 fn zero_mean(design: &Design) -> Assumption {
     let (verdict, message) = match design.intercept {
-        true => (
-            Verdict::ByConstruction,
-            "The intercept absorbs any constant error, so this cannot be checked.",
-        ),
+        true => (Verdict::ByConstruction, HAS_INTERCEPT),
         false => {
             (Verdict::NotApplicable, "A missing intercept would show in the binned residuals.")
         }
@@ -231,10 +215,8 @@ fn independence(fit: &Fit) -> Assumption {
         true => "The chosen standard errors allow for it.".to_owned(),
         false => format!("If rows come in groups or in time, use {CLUSTER} or {}.", SE.is("hac")),
     };
-    Premise::Independence.verdict(
-        Verdict::NotTestable,
-        format!("This is not tested for a generalised model. {advice}"),
-    )
+    Premise::Independence
+        .untestable(format!("This is not tested for a generalised model. {advice}"))
 }
 
 fn variance(fit: &Fit, model: &Generalized) -> Assumption {

@@ -16,10 +16,8 @@ pub(super) fn random(fit: &Fit) -> Option<Assumption> {
         words::names(random_effects.iter().map(|of| &of.group)),
         two_digits(*icc)
     );
-    Some(Assumption {
-        effect: Some(*icc),
-        ..Premise::Independence.verdict(Verdict::NotApplicable, message)
-    })
+    let found = Premise::Independence.verdict(Verdict::NotApplicable, message);
+    Some(Assumption { effect: Some(*icc), ..found })
 }
 
 pub(super) fn absorbed(fit: &Fit) -> Option<Assumption> {
@@ -34,5 +32,5 @@ pub(super) fn absorbed(fit: &Fit) -> Option<Assumption> {
     let message = format!(
         "The effects absorb what a level's rows share, but errors may still carry over between those rows. Clustering by `{first}` would allow for that."
     );
-    Some(name.verdict(Verdict::NotTestable, message))
+    Some(name.untestable(message))
 }

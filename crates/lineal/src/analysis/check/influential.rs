@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
-use crate::base::numeric::finite;
+use crate::base::{Place, finite};
 use crate::design::Block;
 use crate::fit::{Residuals, RowValues};
 use crate::pass::Executor;
@@ -39,15 +39,9 @@ impl Influential {
         residuals: &Residuals,
     ) -> Vec<InfluentialRow> {
         let row = |&(cooks_distance, id, leverage, standardized): &(f64, RowId, f64, f64)| {
-            let place = executor.locate(id, read_by_part);
-            InfluentialRow {
-                source: place.source,
-                line: place.line,
-                row: place.row,
-                leverage,
-                studentized_residual: finite(residuals.studentized(standardized)),
-                cooks_distance,
-            }
+            let Place { source, line, row } = executor.locate(id, read_by_part);
+            let studentized_residual = finite(residuals.studentized(standardized));
+            InfluentialRow { source, line, row, leverage, studentized_residual, cooks_distance }
         };
         self.0.iter().map(row).collect()
     }

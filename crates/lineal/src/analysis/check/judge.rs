@@ -3,8 +3,7 @@
 use super::probes::Probed;
 use super::scan::{Direction, POINTS, Scanned, shape};
 use super::{Advice, Assumption, Premise, Verdict};
-use crate::base::option::ROWS;
-use crate::base::{Distribution, Result, words};
+use crate::base::{Distribution, ROWS, Result, words};
 use crate::design::Role;
 use crate::fit::Fit;
 use crate::formula::Formula;
@@ -21,6 +20,9 @@ const NOT_NORMAL: f64 = 0.03;
 /// The log of the response is advised if it is worth cutting the error to this share, even of
 /// the error left once missed curves are added.
 const LOG_HELPS: f64 = 0.9;
+
+pub(super) const HAS_INTERCEPT: &str =
+    "The intercept absorbs any constant error, so this cannot be checked.";
 
 pub(super) struct Evidence<'a> {
     pub fit: &'a Fit,
@@ -40,11 +42,8 @@ pub(super) fn two_digits(value: f64) -> String {
 
 impl Evidence<'_> {
     pub fn no_sign(&self, of: &str) -> String {
-        let caution = if self.fit.n < 100 {
-            ", but there are too few rows to see moderate problems"
-        } else {
-            ""
-        };
+        let caution = ", but there are too few rows to see moderate problems";
+        let caution = if self.fit.n < 100 { caution } else { "" };
         format!("No sign {of}{caution}.")
     }
 
@@ -86,7 +85,7 @@ impl Evidence<'_> {
                 }
                 false => "No predictor takes enough values to show a curve.",
             };
-            return Ok(Premise::FunctionalForm.verdict(Verdict::NotTestable, why));
+            return Ok(Premise::FunctionalForm.untestable(why));
         };
         let (pattern, size) = (&chosen.first().unwrap_or(strongest).pattern, two_digits(*missed));
         let others =
@@ -105,24 +104,17 @@ impl Evidence<'_> {
                 terms.push(term);
             }
         }
-        Ok(found.remedied(
-            self.formula()?
-                .extended(&terms.iter().map(|term| format!(" + {term}")).collect::<String>()),
-        ))
+        let more: String = terms.iter().map(|term| format!(" + {term}")).collect();
+        Ok(found.remedied(self.formula()?.extended(&more)))
     }
 
     pub fn zero_mean(&self) -> Result<Assumption> {
         let design = &self.measured.design;
         let Some((_, missed)) = self.probed.constant else {
+            let unknown = "Add an intercept to see whether the model needs one.";
             return Ok(match design.is_instrumented() && self.fit.r_squared_centered.is_some() {
-                true => Premise::ZeroMean.verdict(
-                    Verdict::NotTestable,
-                    "Add an intercept to see whether the model needs one.",
-                ),
-                false => Premise::ZeroMean.verdict(
-                    Verdict::ByConstruction,
-                    "The intercept absorbs any constant error, so this cannot be checked.",
-                ),
+                true => Premise::ZeroMean.untestable(unknown),
+                false => Premise::ZeroMean.verdict(Verdict::ByConstruction, HAS_INTERCEPT),
             });
         };
         let size = two_digits(missed);
@@ -135,7 +127,7 @@ impl Evidence<'_> {
     }
 
     pub fn exogeneity(&self) -> Assumption {
-        let untestable = |why| Premise::Exogeneity.verdict(Verdict::NotTestable, why);
+        let untestable = |why| Premise::Exogeneity.untestable(why);
         let Some(instruments) = &self.fit.instruments else {
             return untestable(
                 "Data alone cannot show this, so read the coefficients as associations, not causes. Instruments can test it.",
@@ -155,12 +147,8 @@ impl Evidence<'_> {
                 (plain[column], self.fit.estimate(name).unwrap_or(f64::NAN));
             (name, (plain - instrumented).abs() / plain.abs().max(instrumented.abs()))
         };
-        let Some((name, gap)) = design
-            .columns_with(Role::Endogenous)
-            .into_iter()
-            .map(gap)
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-        else {
+        let gaps = design.columns_with(Role::Endogenous).into_iter().map(gap);
+        let Some((name, gap)) = gaps.max_by(|a, b| a.1.total_cmp(&b.1)) else {
             return untestable("No column is instrumented.");
         };
         let percent = two_digits(100.0 * gap);
@@ -176,31 +164,20 @@ impl Evidence<'_> {
         let sums = &self.scanned.sums;
         let (n, (skewness, kurtosis)) = (sums.powers[0], shape(sums.powers));
         if n < 20.0 {
-            return Premise::Normality.verdict(
-                Verdict::NotTestable,
-                "It takes 20 rows or more to judge the errors' shape.",
-            );
+            return Premise::Normality
+                .untestable("It takes 20 rows or more to judge the errors' shape.");
         }
-        let gap = sums
-            .below
-            .iter()
-            .zip(POINTS)
-            .map(|(below, (_, share))| (below / n - share).abs())
-            .fold(0.0, f64::max);
+        let gaps = sums.below.iter().zip(POINTS).map(|(below, (_, share))| below / n - share);
+        let gap = gaps.map(f64::abs).fold(0.0, f64::max);
         let what = match () {
             _ if skewness.abs() > 0.5 && skewness * skewness > (kurtosis - 3.0) / 8.0 => "skewed",
             _ if kurtosis > 3.0 => "heavy-tailed",
             _ => "flatter than normal",
         };
-        let (p_value, points) = (
-            Distribution::ChiSquared(2.0).upper_tail(dagostino(n, skewness, kurtosis)),
-            two_digits(100.0 * gap),
-        );
-        let comfort = if n >= 200.0 {
-            "; with this many rows, tests of the coefficients are little affected"
-        } else {
-            ""
-        };
+        let p_value = Distribution::ChiSquared(2.0).upper_tail(dagostino(n, skewness, kurtosis));
+        let points = two_digits(100.0 * gap);
+        let comfort = "; with this many rows, tests of the coefficients are little affected";
+        let comfort = if n >= 200.0 { comfort } else { "" };
         Premise::Normality.graded(p_value, gap, gap >= NOT_NORMAL, |verdict| match verdict {
             Verdict::Ok => self.no_sign("of skew or heavy tails"),
             Verdict::Minor => format!("Errors are somewhat {what}, but their percentiles are within {points} points of the normal's."),
@@ -216,10 +193,8 @@ impl Evidence<'_> {
         let could_help = [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
             .into_iter()
             .any(is_breached);
-        let ratio = self
-            .probed
-            .log_ratio
-            .filter(|ratio| could_help && ratio * self.probed.missed.hypot(1.0) <= LOG_HELPS);
+        let Probed { log_ratio, missed, .. } = self.probed;
+        let ratio = log_ratio.filter(|ratio| could_help && ratio * missed.hypot(1.0) <= LOG_HELPS);
         let is_uneven = is_breached(Premise::ConstantVariance);
         let formula = self.formula()?;
         let advice = ratio.map(|ratio| Advice {

@@ -56,21 +56,15 @@ impl Fit {
         let mut check = Check::new(self.summary().clone(), vif);
         let by_groups = match self.kind() {
             ModelKind::Generalized(_) => {
-                return generalized::judge(
-                    executor,
-                    self,
-                    (&measured, residuals),
-                    collinearity,
-                    check,
-                );
+                let rows = (&*measured, residuals);
+                return generalized::judge(executor, self, rows, collinearity, check);
             }
             ModelKind::Mixed => groups::random(self),
             ModelKind::Linear => groups::absorbed(self),
         };
         if residuals.sigma == 0.0 || residuals.df < 3.0 {
-            let untestable = |name: Premise| {
-                name.verdict(Verdict::NotTestable, "The fit leaves too little error to judge by.")
-            };
+            let untestable =
+                |name: Premise| name.untestable("The fit leaves too little error to judge by.");
             check.assumptions = Premise::ALL.map(untestable).into();
             check.assumptions[Premise::NoCollinearity as usize] = collinearity;
             return Ok(check);
@@ -83,13 +77,9 @@ impl Fit {
         if let Some(drawn) = drawn {
             *drawn = scanned.sums.pictures.take();
         }
-        let evidence = judge::Evidence {
-            fit: self,
-            measured: &measured,
-            probed: &probed,
-            scanned: &scanned,
-            has_order: !executor.is_remote(),
-        };
+        let (fit, has_order) = (self, !executor.is_remote());
+        let (measured, probed, scanned) = (&*measured, &probed, &scanned);
+        let evidence = judge::Evidence { fit, measured, probed, scanned, has_order };
         check.assumptions = vec![
             evidence.functional_form()?,
             evidence.zero_mean()?,
@@ -102,7 +92,7 @@ impl Fit {
         check.advice = evidence.reconcile(&mut check.assumptions)?;
         check.classic = by_groups.is_none().then(|| classic::statistics(&evidence));
         if self.has_leverage() {
-            check.influential = scanned.influential;
+            check.influential.clone_from(&scanned.influential);
         } else {
             let message = "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown.";
             check.summary.notes.push(Note::new(NoteKind::NoLeverage, message));

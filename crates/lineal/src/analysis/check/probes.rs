@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::base::numeric::Double;
-use crate::base::{Distribution, Result};
+use crate::base::{Distribution, Double, Result};
 use crate::design::{CONSTANT, Design, Expr, Function, Label, LinearCombination, Sample, Term};
 use crate::fit::{Fit, Residuals};
 use crate::formula::{Formula, Operator};
-use crate::moments::{Basis, Measured, Moments};
+use crate::moments::{Basis, Measured, Moments, Regression};
 use crate::pass::Executor;
 use crate::prepare::measure;
 
@@ -32,6 +31,7 @@ pub(super) struct Probe {
     pub expr: Expr,
 }
 
+#[derive(Default)]
 pub(super) struct Probed {
     /// The model's design, with the probes that the lines below use.
     pub design: Design,
@@ -60,18 +60,8 @@ pub(super) fn probe(
     let Measured { design, moments, .. } = &**measured;
     let response = design.response_column();
     let residual = fit.model.line.subtracted_from(response);
-    let (sigma, chosen, best) = (residuals.sigma, Vec::new(), Vec::new());
-    let mut probed = Probed {
-        design: Design::clone(design),
-        residual,
-        sigma,
-        tried: 0,
-        best,
-        chosen,
-        missed: 0.0,
-        constant: None,
-        log_ratio: None,
-    };
+    let sigma = residuals.sigma;
+    let mut probed = Probed { design: Design::clone(design), residual, sigma, ..Probed::default() };
     if design.is_instrumented() {
         return Ok(probed);
     }
@@ -130,12 +120,8 @@ pub(super) fn probe(
     let fit_chosen = |moments: &Moments| {
         let [without, with] = [0, chosen.len()].map(|count| {
             let basis = Basis::new(moments, own.clone().chain(first..first + count));
-            let regression = basis.regress(response);
-            (
-                regression.line,
-                regression.residual.value()
-                    / (moments.n as f64 - basis.rank() as f64 - absorbed).sqrt(),
-            )
+            let Regression { line, residual, .. } = basis.regress(response);
+            (line, residual.value() / (moments.n as f64 - basis.rank() as f64 - absorbed).sqrt())
         });
         (missed(without.1, with.1), with)
     };
@@ -204,12 +190,10 @@ fn variables(measured: &Measured) -> Vec<Variable> {
             number = numbers.iter().position(|inner| inner.expr == **of)?;
         }
         let (expr, span) = (numbers[number].expr.clone(), spans[number]);
+        let input = |input: usize| &design.frame.inputs[input].name;
         let (name, typed) = match expr {
             Expr::Power(..) => return None,
-            Expr::Input(input) => (
-                design.frame.inputs[input].name.clone(),
-                Formula::quote(&design.frame.inputs[input].name),
-            ),
+            Expr::Input(at) => (input(at).clone(), Formula::quote(input(at))),
             _ if is_basis => return None,
             _ if term.name.ends_with(')') => (term.name.clone(), term.name.clone()),
             _ => (term.name.clone(), format!("({})", term.name)),
@@ -218,26 +202,12 @@ fn variables(measured: &Measured) -> Vec<Variable> {
         let center = if is_own { moments.mean(term.columns.start) } else { span.middle() };
         let moved = expr.clone().minus(Expr::Constant(center));
         let standard = Expr::binary(Operator::Times, moved, Expr::Constant(span.radius().recip()));
-        let centered = if span.radius() < 0.01 * span.magnitude() {
-            format!("center({typed})")
-        } else {
-            typed.clone()
-        };
-        span.radius().is_normal().then_some(Variable {
-            centered,
-            typed,
-            name,
-            takes_log: span.min > 0.0
-                && !matches!(
-                    expr,
-                    Expr::Apply(
-                        Function::Log | Function::Log2 | Function::Log10 | Function::Log1p,
-                        _
-                    )
-                ),
-            expr,
-            standard,
-        })
+        let is_far = span.radius() < 0.01 * span.magnitude();
+        let centered = if is_far { format!("center({typed})") } else { typed.clone() };
+        let logs = [Function::Log, Function::Log2, Function::Log10, Function::Log1p];
+        let takes_log = span.min > 0.0 && !matches!(expr, Expr::Apply(of, _) if logs.contains(&of));
+        let variable = Variable { centered, typed, name, takes_log, expr, standard };
+        span.radius().is_normal().then_some(variable)
     };
     let simple = design
         .predictor_terms()
@@ -263,11 +233,8 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
             probes.extend(
                 each.takes_log.then(|| curve(each, vec![format!("log({})", each.typed)], log)),
             );
-            probes.push(curve(
-                each,
-                vec![power(each, 2), power(each, 3)],
-                times(&square, &each.standard),
-            ));
+            let cube = times(&square, &each.standard);
+            probes.push(curve(each, vec![power(each, 2), power(each, 3)], cube));
         }
         probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| Probe {
             pattern: format!("an interaction of `{}` and `{}`", earlier.name, each.name),
@@ -290,14 +257,11 @@ fn slopes_by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
     for (term, input, levels) in small.take(2) {
         // With two levels, one's slope says all.
         for level in levels.names().skip(usize::from(levels.len() == 2)) {
+            let is_level = || Expr::Is(input, level.to_owned());
             probes.extend(variables.iter().map(|variable| Probe {
                 pattern: format!("an interaction of `{}` and `{}`", variable.name, term.name),
                 terms: vec![format!("{}:{}", variable.typed, design.typed(term))],
-                expr: Expr::binary(
-                    Operator::Times,
-                    Expr::Is(input, level.to_owned()),
-                    variable.standard.clone(),
-                ),
+                expr: Expr::binary(Operator::Times, is_level(), variable.standard.clone()),
             }));
         }
     }
@@ -330,15 +294,8 @@ fn select(
     let floors: Vec<f64> = columns.iter().map(floor).collect();
     let ranked = |squares: &[Double], with_response: &[Double]| {
         let open = (0..count).filter(|&index| squares[index].value() > floors[index]);
-        let mut gains: Vec<_> = open
-            .map(|index| {
-                (
-                    index,
-                    (with_response[index] / squares[index] * with_response[index] / squares[count])
-                        .value(),
-                )
-            })
-            .collect();
+        let gain = |at: usize| with_response[at] / squares[at] * with_response[at] / squares[count];
+        let mut gains: Vec<_> = open.map(|index| (index, gain(index).value())).collect();
         gains.sort_by(|a, b| b.1.total_cmp(&a.1));
         gains
     };
@@ -364,9 +321,6 @@ fn select(
         chosen.push(next);
         steps.push(step);
     }
-    Selection {
-        tried,
-        best: alone.into_iter().take(TESTED).map(|(index, _)| index).collect(),
-        chosen,
-    }
+    let best = alone.into_iter().take(TESTED).map(|(index, _)| index).collect();
+    Selection { tried, best, chosen }
 }

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::base::Message;
-use crate::base::numeric::finite;
+use crate::base::{Message, finite};
 use crate::fit::Summary;
 
 /// A breach needs a p-value under this, after allowing for how many tests its check makes.
@@ -35,15 +34,8 @@ impl Check {
     /// With no verdicts yet.
     pub(super) fn new(summary: Summary, vif: Vec<Vif>) -> Self {
         let (assumptions, influential, binned_residuals) = Default::default();
-        Self {
-            summary,
-            assumptions,
-            advice: None,
-            vif,
-            influential,
-            binned_residuals,
-            classic: None,
-        }
+        let (advice, classic) = (None, None);
+        Self { summary, assumptions, advice, vif, influential, binned_residuals, classic }
     }
 
     /// Whether any assumption fails.
@@ -198,14 +190,12 @@ impl Premise {
     }
 
     pub(crate) fn verdict(self, verdict: Verdict, message: impl Into<Message>) -> Assumption {
-        Assumption {
-            name: self,
-            verdict,
-            effect: None,
-            p_value: None,
-            message: message.into(),
-            remedy: None,
-        }
+        let message = message.into();
+        Assumption { name: self, verdict, effect: None, p_value: None, message, remedy: None }
+    }
+
+    pub(crate) fn untestable(self, why: impl Into<Message>) -> Assumption {
+        self.verdict(Verdict::NotTestable, why)
     }
 
     /// Failing takes both evidence and harm. `message` words whichever verdict results.
@@ -221,11 +211,8 @@ impl Premise {
             (true, false) => Verdict::Minor,
             (false, _) => Verdict::Ok,
         };
-        Assumption {
-            effect: finite(effect),
-            p_value: finite(p_value).map(|p| p.min(1.0)),
-            ..self.verdict(verdict, message(verdict))
-        }
+        let (effect, p_value) = (finite(effect), finite(p_value).map(|p| p.min(1.0)));
+        Assumption { effect, p_value, ..self.verdict(verdict, message(verdict)) }
     }
 }
 

@@ -9,8 +9,7 @@ use super::influential::Influential;
 use super::probes::Probed;
 use super::spread::{SpreadPlan, SpreadSums};
 use crate::analysis::picture::{Drawn, PicturePass};
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, add_all, dot, norm};
+use crate::base::{BLOCK_ROWS, Result, add_all, dot, norm};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
 use crate::fit::Residuals;
 use crate::infer::{ByGroup, LEVERAGE_ONE, Series};
@@ -108,11 +107,8 @@ pub(super) fn scan(
     let root = measured.exogenous_basis().whitener();
     let mut origin = root.origin.clone();
     origin.resize(design.columns.len(), 0.0);
-    let probes = probed
-        .best
-        .iter()
-        .map(|(_, line)| line)
-        .chain(probed.constant.iter().map(|(line, _)| line));
+    let probes = probed.best.iter().map(|(_, line)| line);
+    let probes = probes.chain(probed.constant.iter().map(|(line, _)| line));
     let mut lines: Vec<LinearCombination> = probes.cloned().collect();
     let probes = lines.len();
     lines.extend(estimates(measured, &root));
@@ -144,15 +140,8 @@ pub(super) fn scan(
     let mut sums = folded.state;
     let series = std::mem::take(&mut sums.series);
     let ordered = pass.time.map(|_| Ordered::new(&series));
-    Ok(Scanned {
-        n: folded.tally.used as f64,
-        sigma: pass.residuals.sigma,
-        sums,
-        probes,
-        ordered,
-        influential,
-        whitener: root,
-    })
+    let (n, sigma) = (folded.tally.used as f64, pass.residuals.sigma);
+    Ok(Scanned { n, sigma, sums, probes, ordered, influential, whitener: root })
 }
 
 /// The directions of the fitted mean and of the first slopes.
@@ -202,11 +191,8 @@ impl ScanPass {
             sums.fourths += dot(a, a, |a, _| (a * a) * (a * a));
             sums.score += dot(a, e, |a, e| a * e);
             if index < self.probes {
-                let left_out = a
-                    .iter()
-                    .zip(r)
-                    .zip(leverage)
-                    .map(|((a, r), h)| a * r / (1.0 - h - a * a).max(1e-9));
+                let rows = a.iter().zip(r).zip(leverage);
+                let left_out = rows.map(|((a, r), h)| a * r / (1.0 - h - a * a).max(1e-9));
                 sums.corrected += left_out.map(|score| score * score).sum::<f64>();
             }
             times(a, r);
@@ -223,16 +209,12 @@ impl Pass for ScanPass {
     type State = Sums;
 
     fn start(&self) -> Sums {
+        let by_cluster = |&factor: &usize| ByGroup::new(factor, 3 + self.count);
         Sums {
             directions: vec![Direction::default(); self.count],
             powers: [0.0; 5],
             below: [0.0; 7],
-            clusters: self
-                .design()
-                .clusters
-                .iter()
-                .map(|&factor| ByGroup::new(factor, 3 + self.count))
-                .collect(),
+            clusters: self.design().clusters.iter().map(by_cluster).collect(),
             neighbours: Neighbours::default(),
             classic: ClassicSums::new(self.origin.len()),
             spread: self.spread.start(),
@@ -273,10 +255,8 @@ impl Pass for ScanPass {
             }
         }
         if let Some(time) = self.time {
-            sums.series.add(
-                block.numbers[time],
-                &[&*r, &*e].into_iter().chain(scores.chunks_exact(rows)).collect::<Vec<_>>(),
-            );
+            let columns: Vec<_> = [&*r, &*e].into_iter().chain(scores.chunks_exact(rows)).collect();
+            sums.series.add(block.numbers[time], &columns);
         }
         sums.neighbours.merge(Neighbours::new(r, design.responses_in(block)));
 
@@ -286,15 +266,11 @@ impl Pass for ScanPass {
         let within = design
             .has_groups()
             .then(|| block.numbers[design.columns[design.response_column()].number]);
-        let fitted: Vec<f64> = (0..rows)
-            .map(|row| {
-                let fitted = match within {
-                    Some(response) => response[row] - values.residual[row],
-                    None => values.fitted[row] - offset.map_or(0.0, |offset| offset[row]),
-                };
-                (fitted - middle) / spread
-            })
-            .collect();
+        let fitted = |row: usize| match within {
+            Some(response) => response[row] - values.residual[row],
+            None => values.fitted[row] - offset.map_or(0.0, |offset| offset[row]),
+        };
+        let fitted: Vec<f64> = (0..rows).map(|row| (fitted(row) - middle) / spread).collect();
         sums.classic.add(design, block, &self.origin, [&fitted, e, &roots]);
         sums.classic.lag.merge(Lag::new(e));
         self.spread.add(&mut sums.spread, design, block, [&fitted, r, leverage]);
@@ -315,10 +291,8 @@ impl Pass for ScanPass {
         }
         add_all(&mut sums.powers, &later.powers);
         add_all(&mut sums.below, &later.below);
-        sums.clusters
-            .iter_mut()
-            .zip(&later.clusters)
-            .try_for_each(|(groups, more)| groups.merge(more, recode))?;
+        let mut clusters = sums.clusters.iter_mut().zip(&later.clusters);
+        clusters.try_for_each(|(groups, more)| groups.merge(more, recode))?;
         sums.neighbours.merge(later.neighbours);
         sums.classic.merge(later.classic);
         sums.spread.merge(later.spread);

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
-use crate::base::Distribution;
-use crate::base::numeric::{Gram, Panel, Shift};
-use crate::base::option::SE;
+use crate::base::{Distribution, Gram, Panel, SE, Shift};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
 use crate::estimate::Feature;
 use crate::fit::Residuals;
@@ -57,12 +55,8 @@ impl SpreadSums {
 impl SpreadPlan {
     pub fn new(measured: &Measured, residuals: &Residuals) -> Self {
         let Measured { design, moments, .. } = measured;
-        let varying = || {
-            design
-                .exogenous()
-                .into_iter()
-                .filter(|&column| column != CONSTANT && !moments.is_constant(column))
-        };
+        let varies = |&column: &usize| column != CONSTANT && !moments.is_constant(column);
+        let varying = || design.exogenous().into_iter().filter(varies);
         let dense = varying().filter(|&column| design.columns[column].is_dense);
         let dense = dense.map(|column| {
             (design.columns[column].number, moments.mean(column), moments.spread(column))
@@ -124,15 +118,12 @@ impl SpreadPlan {
             load(&|row| standard(row).powi(2));
         }
         let mut indicators = vec![0.0; self.levels.len() * block.len()];
-        design.for_each_level(
-            block,
-            self.levels.last().map_or(0, |last| last + 1),
-            |row, column, value| {
-                if let Ok(index) = self.levels.binary_search(&column) {
-                    indicators[index * block.len() + row] = value;
-                }
-            },
-        );
+        let end = self.levels.last().map_or(0, |last| last + 1);
+        design.for_each_level(block, end, |row, column, value| {
+            if let Ok(index) = self.levels.binary_search(&column) {
+                indicators[index * block.len() + row] = value;
+            }
+        });
         indicators.chunks_exact(block.len()).for_each(|indicator| load(&|row| indicator[row]));
         sums.gram.add(&sums.panel);
     }
@@ -144,10 +135,8 @@ impl Evidence<'_> {
         let (moments, n) = (Moments::of_gram(gram, *rows), *rows as f64);
         // Koenker's test, and how widely the variance that these columns predict varies.
         let test = |columns: std::ops::Range<usize>| {
-            let basis = Basis::new(
-                &moments,
-                [CONSTANT].into_iter().chain(columns.take(*rows as usize / 5)),
-            );
+            let columns = [CONSTANT].into_iter().chain(columns.take(*rows as usize / 5));
+            let basis = Basis::new(&moments, columns);
             let df = basis.rank() as f64 - 1.0;
             let [(clipped, _), (share, variance)] = [CLIPPED, UNCLIPPED].map(|column| {
                 let total = moments.centered_length(column).value();
@@ -155,20 +144,14 @@ impl Evidence<'_> {
             });
             let predicted = (share - df * (1.0 - share) / (n - df - 1.0)).max(0.0) * variance
                 / moments.mean(UNCLIPPED).powi(2);
-            (df > 0.0 && clipped.is_finite()).then(|| {
-                (
-                    Distribution::ChiSquared(df).upper_tail(n * clipped),
-                    predicted.ln_1p().sqrt().exp(),
-                )
-            })
+            let p_value = || Distribution::ChiSquared(df).upper_tail(n * clipped);
+            (df > 0.0 && clipped.is_finite()).then(|| (p_value(), predicted.ln_1p().sqrt().exp()))
         };
         let tests: Vec<_> =
             [FITTED..PREDICTORS, PREDICTORS..gram.size()].into_iter().filter_map(test).collect();
         let Some(p_value) = tests.iter().map(|test| test.0).reduce(f64::min) else {
-            return Premise::ConstantVariance.verdict(
-                Verdict::NotTestable,
-                "There is nothing here for the spread to depend on.",
-            );
+            return Premise::ConstantVariance
+                .untestable("There is nothing here for the spread to depend on.");
         };
         let spread = tests.iter().map(|test| test.1).fold(1.0, f64::max);
         let mean_square = self.scanned.sums.powers[2] / self.scanned.sums.powers[0];
@@ -176,12 +159,9 @@ impl Evidence<'_> {
             ((direction.corrected / direction.squares / mean_square).ln().abs() / 2.0).exp()
         });
 
-        let harms = [
-            (ratio >= WIDER_ERRORS).then(|| {
-                format!("ordinary standard errors are off by up to {} times", two_digits(ratio))
-            }),
-            (spread >= UNEVEN).then(|| "prediction intervals mislead".to_owned()),
-        ];
+        let off = format!("ordinary standard errors are off by up to {} times", two_digits(ratio));
+        let misled = (spread >= UNEVEN).then(|| "prediction intervals mislead".to_owned());
+        let harms = [(ratio >= WIDER_ERRORS).then_some(off), misled];
         let harms: Vec<String> = harms.into_iter().flatten().collect();
         let size = two_digits(spread);
         let found = Premise::ConstantVariance.graded(p_value * tests.len() as f64, spread.max(ratio), !harms.is_empty(), |verdict| match verdict {

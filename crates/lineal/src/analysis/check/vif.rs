@@ -2,8 +2,7 @@
 
 use super::judge::two_digits;
 use super::{Assumption, Premise, Verdict, Vif};
-use crate::base::numeric::finite;
-use crate::base::{Result, words};
+use crate::base::{Result, finite, words};
 use crate::design::{CONSTANT, Design, Expr, Term};
 use crate::fit::{Fit, relation};
 use crate::formula::Formula;
@@ -25,27 +24,18 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
     let worst = each.max_by(|a, b| a.1.total_cmp(&b.1));
     let mut found = match (aliases.first(), worst) {
         (Some(alias), _) => {
-            let more = if aliases.len() > 1 {
-                format!(", with {}", words::counted(aliases.len() as u64 - 1, "more column"))
-            } else {
-                String::new()
-            };
-            let message = format!(
-                "`{}` was left out{more}: {}.",
-                design.columns[alias.column].name,
-                relation(design, alias)
-            );
+            let more =
+                format!(", with {}", words::counted(aliases.len() as u64 - 1, "more column"));
+            let (name, more) =
+                (&design.columns[alias.column].name, if aliases.len() > 1 { &*more } else { "" });
+            let message = format!("`{name}` was left out{more}: {}.", relation(design, alias));
             let is_aliased = |column| aliases.iter().any(|alias| alias.column == column);
-            let dropped = design
-                .predictor_terms()
-                .filter(|term| !term.columns.is_empty() && term.columns.clone().all(is_aliased));
+            let is_gone = |of: &&Term| !of.columns.is_empty() && of.columns.clone().all(is_aliased);
+            let dropped = design.predictor_terms().filter(is_gone);
             let removal: String =
                 dropped.map(|term| format!(" - {}", design.typed(term))).collect();
-            let remedy = (!removal.is_empty())
-                .then(|| {
-                    fit.formula.parse().map(|formula: Formula| formula.extended(&removal).into())
-                })
-                .transpose()?;
+            let remedy = fit.formula.parse::<Formula>()?.extended(&removal);
+            let remedy = (!removal.is_empty()).then(|| remedy.into());
             Assumption { remedy, ..Premise::NoCollinearity.verdict(Verdict::Fail, message) }
         }
         (None, Some((term, vif))) if vif >= NOTABLE => {
@@ -66,11 +56,8 @@ fn sources<'a>(design: &'a Design, term: &'a Term) -> Vec<&'a str> {
     let inputs = (term.numbers.first().into_iter())
         .flat_map(|&number| design.frame.numbers[number].expr.inputs())
         .map(|input| design.frame.inputs[input].name.as_str());
-    let factors = term
-        .parts
-        .iter()
-        .filter_map(|part| part.coding.factor())
-        .map(|factor| design.frame.factors[factor].name.as_str());
+    let factors = term.parts.iter().filter_map(|part| part.coding.factor());
+    let factors = factors.map(|factor| design.frame.factors[factor].name.as_str());
     let mut sources: Vec<&str> = inputs.chain(factors).collect();
     sources.dedup();
     sources
@@ -96,11 +83,8 @@ fn inflation(measured: &Measured) -> Vec<Vif> {
             |&number: &usize| matches!(design.frame.numbers[number].expr, Expr::Power(..));
         sources.len() > 1 || term.numbers.first().is_some_and(is_power)
     };
-    let is_above = |high: usize, low: usize| {
-        high > low
-            && is_compound(high)
-            && terms[low].1.iter().all(|source| terms[high].1.contains(source))
-    };
+    let holds = |high: usize, low: usize| terms[low].1.iter().all(|of| terms[high].1.contains(of));
+    let is_above = |high: usize, low: usize| high > low && is_compound(high) && holds(high, low);
     let size = |chosen: &dyn Fn(usize) -> bool| {
         let columns =
             (0..terms.len()).filter(|&index| chosen(index)).flat_map(|index| kept(terms[index].0));
@@ -122,11 +106,8 @@ fn inflation(measured: &Measured) -> Vec<Vif> {
                     size(&|other| other == index || given(other))
                         - size(&|other| other != index && given(other))
                 };
-                finite(
-                    (left_by(&|other| is_above(index, other))
-                        - left_by(&|other| !is_above(other, index)))
-                    .exp(),
-                )
+                let by_lower = left_by(&|other| is_above(index, other));
+                finite((by_lower - left_by(&|other| !is_above(other, index))).exp())
             }
         }
     };
@@ -135,13 +116,10 @@ fn inflation(measured: &Measured) -> Vec<Vif> {
         let whole = design.absorbed.before.get(column);
         whole.map_or(1.0, |(_, whole)| (whole / moments.length(column)).powi(2))
     };
-    (0..terms.len())
-        .map(|index| Vif {
-            term: terms[index].0.name.clone(),
-            df: kept(terms[index].0).len(),
-            vif: factor(index).and_then(|vif| {
-                finite(vif * kept(terms[index].0).iter().map(absorbed).product::<f64>())
-            }),
-        })
-        .collect()
+    let vif = |(index, (term, _)): (usize, &(&Term, _))| {
+        let by_effects = kept(term).iter().map(absorbed).product::<f64>();
+        let vif = factor(index).and_then(|vif| finite(vif * by_effects));
+        Vif { term: term.name.clone(), df: kept(term).len(), vif }
+    };
+    terms.iter().enumerate().map(vif).collect()
 }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, finite};
+use crate::base::{BLOCK_ROWS, Result, finite};
 use crate::design::{Block, Design, Expr, Inverse, LinearCombination};
 use crate::fit::Fit;
 use crate::moments::Moments;

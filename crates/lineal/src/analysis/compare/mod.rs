@@ -85,10 +85,8 @@ fn side_by_side(
     executor: Executor<'_>,
     options: &Options,
 ) -> Result<Comparison> {
-    let designs: Vec<Design> = formulas
-        .iter()
-        .map(|formula| Design::bind(formula, executor.source(), options.roles()))
-        .collect::<Result<_>>()?;
+    let bind = |formula: &Formula| Design::bind(formula, executor.source(), options.roles());
+    let designs: Vec<Design> = formulas.iter().map(bind).collect::<Result<_>>()?;
     let (units, same_response) = common_units(&designs)?;
     let has_random = designs.iter().any(|design| !design.random.is_empty());
     let fit = |formula: &Formula| {
@@ -111,25 +109,18 @@ fn side_by_side(
         for earlier in
             (0..later).rev().filter(|&at| response_of(&designs[at]) == response_of(&designs[later]))
         {
-            let (smaller, larger) = if fits[earlier].df_residual > fits[later].df_residual {
-                (earlier, later)
-            } else {
-                (later, earlier)
-            };
-            if let Some(test) = nested::test(&fits[smaller], &fits[larger], &formulas[larger], fit)?
-            {
+            let has_grown = fits[earlier].df_residual > fits[later].df_residual;
+            let (smaller, larger) = if has_grown { (earlier, later) } else { (later, earlier) };
+            let test = nested::test(&fits[smaller], &fits[larger], &formulas[larger], fit)?;
+            if let Some(test) = test {
                 tests.push(NestedTest { smaller, larger, test });
                 break;
             }
         }
     }
-    let is_shared = |note: &&Note| {
-        fits.iter().all(|fit| {
-            fit.notes.iter().any(|own| {
-                own.kind == note.kind && (own == *note || own.kind == NoteKind::RowsDropped)
-            })
-        })
-    };
+    let is_alike = |a: &Note, b: &Note| a == b || [a.kind, b.kind] == [NoteKind::RowsDropped; 2];
+    let is_shared =
+        |note: &&Note| fits.iter().all(|fit| fit.notes.iter().any(|own| is_alike(own, note)));
     let mut notes: Vec<Note> = fits[0].notes.iter().filter(is_shared).cloned().collect();
     if has_random && !options.ml {
         let message = "Random effects are fitted by maximum likelihood here, so that AIC and BIC can be compared.";
@@ -155,14 +146,8 @@ fn side_by_side(
         Ok(Compared { summary, comparable_rmse, cv_rmse, fit })
     };
     let n = fits.iter().map(|fit| fit.n).max().unwrap_or(0);
-    Ok(Comparison {
-        n,
-        units,
-        same_response,
-        models: fits.into_iter().map(compared).collect::<Result<_>>()?,
-        tests,
-        notes,
-    })
+    let models = fits.into_iter().map(compared).collect::<Result<_>>()?;
+    Ok(Comparison { n, units, same_response, models, tests, notes })
 }
 
 /// What the errors can all be measured in, and whether that is every model's own response.
@@ -177,11 +162,8 @@ fn common_units(designs: &[Design]) -> Result<(String, bool)> {
     match designs[1..].iter().find(|design| first.is_none() || column(design) != first) {
         None => Ok((first.unwrap_or_default(), false)),
         Some(other) => {
-            let problem = format!(
-                "`{}` and `{}` have no units in common",
-                designs[0].responses[0].name, other.responses[0].name
-            );
-            Err(Error::model(problem)
+            let [one, other] = [&designs[0], other].map(|design| &design.responses[0].name);
+            Err(Error::model(format!("`{one}` and `{other}` have no units in common"))
                 .help("compare models of one column, or of transforms of it such as its log"))
         }
     }

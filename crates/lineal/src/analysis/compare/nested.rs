@@ -20,10 +20,8 @@ pub(super) fn test(
 ) -> Result<Option<FTest>> {
     let added = smaller.df_residual.saturating_sub(larger.df_residual);
     let sides = |fit: &Fit| {
-        Result::<_>::Ok((
-            fit.formula.parse::<Formula>()?.apart_from_predictors(),
-            fit.offset().map(str::to_owned),
-        ))
+        let formula = fit.formula.parse::<Formula>();
+        formula.map(|whole| (whole.apart_from_predictors(), fit.offset().map(str::to_owned)))
     };
     // Wald's test of the added columns says nothing of any difference in the random terms.
     let is_testable = [smaller, larger].iter().all(|fit| match fit.kind() {

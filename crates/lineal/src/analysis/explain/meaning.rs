@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LN_10};
 
 use serde::Serialize;
 
-use crate::base::numeric::finite;
+use crate::base::finite;
 use crate::design::{CONSTANT, Coding, Design, Expr, Function, Part, Term};
 use crate::estimate::ModelKind;
 use crate::fit::Fit;

@@ -10,8 +10,7 @@ pub use meaning::{Condition, Meaning, Per};
 pub use rows::ExampleRow;
 pub(crate) use rows::ExamplesPass;
 
-use crate::base::numeric::{Double, finite};
-use crate::base::{Error, Result};
+use crate::base::{Double, Error, Result, finite};
 use crate::design::{CONSTANT, LinearCombination};
 use crate::estimate::{Balance, DescentMove, Feature, ModelKind, TracePoint};
 use crate::fit::{Fit, Summary};
@@ -179,10 +178,8 @@ impl Fit {
                 format!("explain works through ordinary regressions, and this model {what}");
             return Err(Error::model(problem).help("`lineal fit` gives its coefficients"));
         }
-        self.moments().ok_or_else(|| {
-            Error::model("a saved model does not keep its working")
-                .help("fit it again to explain it")
-        })
+        let lost = || Error::model("a saved model does not keep its working");
+        self.moments().ok_or_else(|| lost().help("fit it again to explain it"))
     }
 
     fn squares(&self, measured: &Measured, y: usize) -> Squares {
@@ -210,15 +207,10 @@ impl Fit {
         let step = |pair: &[TracePoint]| {
             let (before, after) = (&pair[0].estimates, &pair[1].estimates);
             // The intercept moves with every slope, and was itself chosen only if none moved.
-            let term = (0..after.len()).rfind(|&term| before[term] != after[term])?;
-            let change = after[term] - before[term];
-            Some(BoostStep {
-                term: trace.terms[term].clone(),
-                slope: change / run.rate,
-                change,
-                estimate: after[term],
-                mse: pair[1].mse,
-            })
+            let at = (0..after.len()).rfind(|&term| before[term] != after[term])?;
+            let (term, change, estimate) =
+                (trace.terms[at].clone(), after[at] - before[at], after[at]);
+            Some(BoostStep { term, slope: change / run.rate, change, estimate, mse: pair[1].mse })
         };
         trace.points[..=trace.chosen].windows(2).take(BOOST_STEPS).map_while(step).collect()
     }
@@ -233,11 +225,13 @@ fn simple(moments: &Moments, x: usize, y: usize) -> Simple {
     let varies = !moments.is_constant(y);
     let deviations = [moments.spread(x), if varies { moments.spread(y) } else { 0.0 }];
     let correlation = varies.then(|| moments.correlation(x, y));
+    let variances = deviations.map(|deviation| product(deviation, deviation));
+    let covariance = product(correlation.unwrap_or(0.0) * deviations[0], deviations[1]);
     Simple {
-        means: [moments.mean(x), moments.mean(y)],
+        means: [x, y].map(|of| moments.mean(of)),
         deviations,
-        variances: deviations.map(|deviation| product(deviation, deviation)),
-        covariance: product(correlation.unwrap_or(0.0) * deviations[0], deviations[1]),
+        variances,
+        covariance,
         correlation,
     }
 }

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Result;
-use crate::base::numeric::BLOCK_ROWS;
+use crate::base::{BLOCK_ROWS, Result};
 use crate::design::{Block, Design, LinearCombination};
 use crate::fit::Fit;
 use crate::pass::{Executor, Pass, Recode};

@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use pass::{CloudsPass, DescribePass};
 use pass::{Sums, Target};
 
-use super::picture::{self, Cloud, Extent, Sampling, Variable};
-use crate::base::numeric::finite;
-use crate::base::option::TARGET;
-use crate::base::{Error, Note, NoteKind, Result, words};
+use super::picture;
+use super::picture::{Cloud, Extent, Sampling, Variable};
+use crate::base::{Error, Note, NoteKind, Result, TARGET, finite, words};
 use crate::design::{Frame, Input, Names};
 use crate::pass::Executor;
 use crate::source::{Form, Kind, Place, Source};
@@ -155,19 +154,11 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
         match source.field(column) {
             Ok(field) if field.is_row_name && wanted != Some(column) => {}
             Ok(field) => {
-                at = if wanted.is_none_or(|wanted| wanted == column) {
-                    Some(frame.inputs.len())
-                } else {
-                    at
-                };
+                if wanted.is_none_or(|wanted| wanted == column) {
+                    at = Some(frame.inputs.len());
+                }
                 let form = if field.kind == Kind::Text { Form::Labels } else { Form::Numbers };
-                frame.inputs.push(Input {
-                    name: name.clone(),
-                    field,
-                    form,
-                    is_optional: false,
-                    conversion: None,
-                });
+                frame.inputs.push(Input::new(name, field, form));
             }
             Err(error) if wanted == Some(column) => return Err(error),
             Err(error) => notes.push(Note::new(
@@ -180,10 +171,8 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
         Error::data("there is no column to explore").at(Place::whole(source.name()))
     })?;
     if target.is_none() {
-        let message = format!(
-            "No target was given, so the last column, `{}`, is used.",
-            frame.inputs[at].name
-        );
+        let last = &frame.inputs[at].name;
+        let message = format!("No target was given, so the last column, `{last}`, is used.");
         notes.push(Note::new(NoteKind::DefaultTarget, message));
     }
     Ok((frame, at, notes))
@@ -217,10 +206,9 @@ fn describe(index: usize, input: &Input, sums: &Sums, missing: u64) -> Descripti
 
 fn remarks(columns: &[Description], sums: &[Sums]) -> Option<Note> {
     let infinite = columns.iter().zip(sums).filter(|(_, sums)| sums.infinite > 0);
-    let counts = words::list(
-        infinite
-            .map(|(column, sums)| format!("{} in `{}`", words::count(sums.infinite), column.name)),
-    );
+    let each =
+        infinite.map(|(of, sums)| format!("{} in `{}`", words::count(sums.infinite), of.name));
+    let counts = words::list(each);
     (!counts.is_empty())
         .then(|| Note::new(NoteKind::Infinite, format!("Infinite values are left out: {counts}.")))
 }
@@ -237,27 +225,19 @@ impl Exploration {
         let Some(target) = target else { return Ok(Vec::new()) };
         let (executor, sampling) = (options.executor(data), Sampling::of(self.n));
         let drawn: Vec<&Description> = self.drawable().take(most).collect();
+        let is = |level| Variable::named(format!("{} is {level}", self.target.name));
         let (y, up) = match &target.1 {
-            Some(level) => (
-                Variable::named(format!("{} is {level}", self.target.name)),
-                Extent::between(0.0, 1.0),
-            ),
+            Some(level) => (is(level), Extent::between(0.0, 1.0)),
             None => self.axis(&self.target),
         };
         let axes: Vec<_> = drawn.iter().map(|column| self.axis(column)).collect();
         let mut grids: Vec<_> =
             axes.iter().map(|(_, across)| sampling.grid(*across, up, true)).collect();
         let gathered = picture::gather(&mut grids, |grids| {
-            let columns = drawn
-                .iter()
-                .zip(&axes)
-                .map(|(column, (x, _))| (column.input, x.levels.iter().collect()));
-            let pass = CloudsPass {
-                target: target.clone(),
-                columns: columns.collect(),
-                grids: grids.to_vec(),
-                sampling,
-            };
+            let levels = axes.iter().map(|(x, _)| x.levels.iter().collect());
+            let columns = drawn.iter().map(|column| column.input).zip(levels).collect();
+            let pass =
+                CloudsPass { target: target.clone(), columns, grids: grids.to_vec(), sampling };
             let folded = executor.run(frame, &pass)?;
             match folded.tally.read == self.n {
                 true => Ok(folded.state),
@@ -265,11 +245,8 @@ impl Exploration {
                     .at(Place::whole(executor.source().name()))),
             }
         })?;
-        let clouds = grids
-            .iter()
-            .zip(gathered)
-            .zip(axes)
-            .map(|((grid, state), (x, _))| grid.cloud(state, x, y.clone()));
+        let each = grids.iter().zip(gathered).zip(axes);
+        let clouds = each.map(|((grid, state), (x, _))| grid.cloud(state, x, y.clone()));
         Ok(drawn.into_iter().zip(clouds).collect())
     }
 

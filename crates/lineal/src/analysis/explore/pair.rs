@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::{BLOCK_ROWS, Span, all_finite, vectorized};
+use crate::base::{BLOCK_ROWS, Span, all_finite, vectorized};
 
 /// Over the rows in which both values are finite.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -55,21 +55,17 @@ impl Pair {
         // Measured from the middle of its range in radii, each value lies between -1 and 1.
         let (middles, radii) = (spans.map(Span::middle), spans.map(Span::radius));
         let units = radii.map(|radius| radius.max(f64::MIN_POSITIVE).recip());
-        let ([a, b], [aa, bb, ab]) = vectorized(
-            #[inline(always)]
-            || {
-                let unit = |axis: usize, value: f64| (value - middles[axis]) * units[axis];
-                let means =
-                    [sum(x, y, |x, _| unit(0, x)) / rows, sum(x, y, |_, y| unit(1, y)) / rows];
-                let off = |axis: usize, value: f64| unit(axis, value) - means[axis];
-                let squares = [
-                    sum(x, y, |x, _| off(0, x) * off(0, x)),
-                    sum(x, y, |_, y| off(1, y) * off(1, y)),
-                    sum(x, y, |x, y| off(0, x) * off(1, y)),
-                ];
-                (means, squares)
-            },
-        );
+        let ([a, b], [aa, bb, ab]) = vectorized!({
+            let unit = |axis: usize, value: f64| (value - middles[axis]) * units[axis];
+            let means = [sum(x, y, |x, _| unit(0, x)) / rows, sum(x, y, |_, y| unit(1, y)) / rows];
+            let off = |axis: usize, value: f64| unit(axis, value) - means[axis];
+            let squares = [
+                sum(x, y, |x, _| off(0, x) * off(0, x)),
+                sum(x, y, |_, y| off(1, y) * off(1, y)),
+                sum(x, y, |x, y| off(0, x) * off(1, y)),
+            ];
+            (means, squares)
+        });
         Self {
             rows,
             means: [middles[0] + a * radii[0], middles[1] + b * radii[1]],

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pair::Pair;
 use crate::analysis::picture::{Gathered, Grid, Sampling};
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, all_finite};
+use crate::base::{BLOCK_ROWS, Result, all_finite};
 use crate::design::Block;
 use crate::pass::{Pass, Recode};
 use crate::source::{Column, Labels, Levels, MISSING};
@@ -107,10 +106,8 @@ impl Pass for DescribePass {
 
     fn fold(&self, state: &mut Vec<Sums>, block: &Block<'_>) -> Result<()> {
         let (mut buffer, zeros) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
-        let target = self
-            .target
-            .as_ref()
-            .map_or(&zeros[..block.len()], |target| target.values(block, &mut buffer));
+        let target = self.target.as_ref().map(|target| target.values(block, &mut buffer));
+        let target = target.unwrap_or(&zeros[..block.len()]);
         for (sums, column) in state.iter_mut().zip(block.raw) {
             match *column {
                 Column::Numbers(values) => sums.add_numbers(values, target),
@@ -125,10 +122,7 @@ impl Pass for DescribePass {
             sums.own.merge(more.own);
             sums.joint.merge(more.joint);
             sums.infinite += more.infinite;
-            more.levels
-                .names()
-                .zip(more.by_level)
-                .for_each(|(name, level)| sums.add_level(name, level));
+            more.levels.names().zip(more.by_level).for_each(|(name, of)| sums.add_level(name, of));
         }
         Ok(())
     }
@@ -166,11 +160,8 @@ impl Pass for CloudsPass {
     }
 
     fn merge(&self, state: &mut Vec<Gathered>, later: Vec<Gathered>, _: &Recode<'_>) -> Result<()> {
-        self.grids
-            .iter()
-            .zip(state)
-            .zip(later)
-            .for_each(|((grid, state), later)| grid.merge(state, later));
+        let each = self.grids.iter().zip(state).zip(later);
+        each.for_each(|((grid, state), later)| grid.merge(state, later));
         Ok(())
     }
 }

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::grid::Extent;
 use super::kind::is_estimated;
 use super::{Estimate, Variable};
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, norm, vectorized};
+use crate::base::{BLOCK_ROWS, Result, norm, vectorized};
 use crate::design::{Block, CONSTANT, Design, Expr, LinearCombination, ONE, Part, Term};
 use crate::fit::Fit;
 use crate::moments::Measured;
@@ -61,13 +60,8 @@ fn alone(design: &Design, (part, own): (&Part, usize)) -> Option<usize> {
 /// For each column, its [`Member::slope`].
 fn averaged_slopes(Measured { design, moments, .. }: &Measured) -> Vec<Vec<(usize, f64)>> {
     let mut slopes: Vec<_> = (0..design.predictors().end).map(|own| vec![(own, 1.0)]).collect();
-    let mean = |column| {
-        design
-            .absorbed
-            .before
-            .get(column)
-            .map_or_else(|| moments.mean(column), |before: &(f64, f64)| before.0)
-    };
+    let before = |column: usize| design.absorbed.before.get(column).map(|&(mean, _)| mean);
+    let mean = |column| before(column).unwrap_or_else(|| moments.mean(column));
     let interactions = design.predictor_terms().filter(|term| term.parts.len() > 1);
     for column in interactions.flat_map(|term| term.columns.clone()) {
         let parts: Option<Vec<_>> =
@@ -160,10 +154,9 @@ impl Group {
             }
         }
         let slopes = averaged_slopes(measured);
-        groups
-            .into_iter()
-            .map(|(along, terms)| Self::new((fit, measured), &slopes, along, &terms))
-            .collect()
+        let group =
+            |(along, terms): (_, Vec<_>)| Self::new((fit, measured), &slopes, along, &terms);
+        groups.into_iter().map(group).collect()
     }
 
     fn new(
@@ -193,17 +186,12 @@ impl Group {
         let slope = |&column: &u32| part.slopes.get(column as usize).copied().unwrap_or(0.0);
         let factor_columns =
             design.factor_columns.iter().filter(|set| set.columns.iter().any(is_own));
-        Self {
-            name: terms.iter().map(|term| term.name.as_str()).collect::<Vec<_>>().join(" + "),
-            along,
-            columns,
-            spread: moments.length_of(&part).value() / moments.weight().sqrt(),
-            dense,
-            factor_columns: factor_columns
-                .map(|s| (s.factor, s.number, s.columns.iter().map(slope).collect()))
-                .collect(),
-            level_mean,
-        }
+        let factor_columns = factor_columns
+            .map(|s| (s.factor, s.number, s.columns.iter().map(slope).collect()))
+            .collect();
+        let name = terms.iter().map(|term| term.name.as_str()).collect::<Vec<_>>().join(" + ");
+        let spread = moments.length_of(&part).value() / moments.weight().sqrt();
+        Self { name, along, columns, spread, dense, factor_columns, level_mean }
     }
 
     /// Its horizontal axis.
@@ -217,10 +205,8 @@ impl Group {
             Along::Factor(factor) => {
                 let levels = measured.design.frame.levels(factor);
                 let names = levels.names().map(str::to_owned).collect();
-                (
-                    Variable { levels: names, ..Variable::named(&self.name) },
-                    Extent::levels(levels.len()),
-                )
+                let variable = Variable { levels: names, ..Variable::named(&self.name) };
+                (variable, Extent::levels(levels.len()))
             }
             Along::Itself => {
                 (Variable::named("its part of the fitted value"), Extent::around(0.0, self.spread))
@@ -231,16 +217,11 @@ impl Group {
     /// Fills each row's place along its axis, and its part of the fitted value, about the mean.
     pub fn evaluate(&self, block: &Block<'_>, x: &mut [f64], part: &mut [f64]) {
         part.fill(-self.level_mean);
-        vectorized(
-            #[inline(always)]
-            || {
-                for &(number, mean, slope) in &self.dense {
-                    for (part, value) in part.iter_mut().zip(block.numbers[number]) {
-                        *part += slope * (value - mean);
-                    }
-                }
-            },
-        );
+        vectorized!(for &(number, mean, slope) in &self.dense {
+            for (part, value) in part.iter_mut().zip(block.numbers[number]) {
+                *part += slope * (value - mean);
+            }
+        });
         for (factor, number, slopes) in &self.factor_columns {
             for ((part, &code), value) in
                 part.iter_mut().zip(block.factors[*factor]).zip(block.numbers[*number])
@@ -301,10 +282,8 @@ impl Group {
     /// Its part at each place, with a confidence interval.
     pub fn curve(&self, fit: &Fit, places: &[f64]) -> Vec<Estimate> {
         if self.along == Along::Itself {
-            return places
-                .iter()
-                .map(|&x| Estimate { x, value: x, ..Estimate::default() })
-                .collect();
+            let itself = |&x: &f64| Estimate { x, value: x, ..Estimate::default() };
+            return places.iter().map(itself).collect();
         }
         let slopes = &fit.model.line.slopes;
         let covariance =

@@ -6,8 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cloud::{Cloud, Density, Point, Variable, core, distance};
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, Span, scramble, vectorized};
+use crate::base::{BLOCK_ROWS, Result, Span, scramble, vectorized};
 use crate::design::Block;
 
 /// Up to this many rows are drawn one by one.
@@ -198,19 +197,14 @@ impl Grid {
         // A shade short, so that the greatest value falls in the last cell.
         let per_unit =
             [across / (right - left), up / (top - bottom)].map(|cells| cells * (1.0 - 1e-9));
-        vectorized(
-            #[inline(always)]
-            || {
-                for ((cell, x), y) in cells.iter_mut().zip(x).zip(y) {
-                    let column = ((x - left) * per_unit[0]).floor();
-                    let row = ((y - bottom) * per_unit[1]).floor();
-                    let is_inside = (column >= 0.0) & (column < across) & (row >= 0.0) & (row < up);
-                    let index = if is_inside { row * across + column } else { f64::from(none) };
-                    // Adding 2^52 leaves a whole number in the low bits. A cast would not vectorise.
-                    *cell = (index + 4_503_599_627_370_496.0).to_bits() as u16;
-                }
-            },
-        );
+        vectorized!(for ((cell, x), y) in cells.iter_mut().zip(x).zip(y) {
+            let column = ((x - left) * per_unit[0]).floor();
+            let row = ((y - bottom) * per_unit[1]).floor();
+            let is_inside = (column >= 0.0) & (column < across) & (row >= 0.0) & (row < up);
+            let index = if is_inside { row * across + column } else { f64::from(none) };
+            // Adding 2^52 leaves a whole number in the low bits. A cast would not vectorise.
+            *cell = (index + 4_503_599_627_370_496.0).to_bits() as u16;
+        });
     }
 
     fn keep_farthest(&self, points: &mut Vec<Point>, when_over: usize) {
@@ -248,16 +242,10 @@ impl Grid {
         let is_far =
             |&point: &Point| n_outside > KEPT as u64 || distance(point, self.window()) > 1.0;
         let (far, points): (Vec<_>, Vec<_>) = outside.into_iter().partition(is_far);
-        Cloud {
-            x,
-            y,
-            rows: n_outside + counts.iter().map(|&count| u64::from(count)).sum::<u64>(),
-            density: Some(Density { window: self.window(), cells: self.cells, counts }),
-            n_far: n_outside - points.len() as u64,
-            points,
-            far,
-            notable: Vec::new(),
-        }
+        let rows = n_outside + counts.iter().map(|&count| u64::from(count)).sum::<u64>();
+        let density = Some(Density { window: self.window(), cells: self.cells, counts });
+        let n_far = n_outside - points.len() as u64;
+        Cloud { x, y, rows, density, n_far, points, far, notable: Vec::new() }
     }
 }
 

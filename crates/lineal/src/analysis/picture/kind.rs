@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::option::{LASSO, METHOD, RIDGE};
-use crate::base::{Error, Message, Result};
+use crate::base::{Error, LASSO, METHOD, Message, RIDGE, Result};
 use crate::design::Term;
 use crate::estimate::{Feature, ModelKind};
 use crate::fit::Fit;
@@ -87,13 +86,8 @@ impl Picture {
 
     /// Refuses a fit that has no such picture.
     pub fn require(self, fit: &Fit) -> Result<()> {
-        self.why_not(fit).map_or(Ok(()), |reason| {
-            Err(Error::usage(format!(
-                "there is no `{}` picture: {}",
-                self.name(),
-                reason.unspelled()
-            )))
-        })
+        let Some(reason) = self.why_not(fit) else { return Ok(()) };
+        Err(Error::usage(format!("there is no `{}` picture: {}", self.name(), reason.unspelled())))
     }
 }
 

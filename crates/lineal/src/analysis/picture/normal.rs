@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cloud::{Cloud, Point, Variable};
 use super::grid::{Counts, Sampling};
-use crate::base::Distribution;
-use crate::base::numeric::BLOCK_ROWS;
+use crate::base::{BLOCK_ROWS, Distribution};
 
 /// A value's bin is the top half of its `f32`: under 1% wide at any size, with no range to guess.
 const BINS: usize = 1 << 16;

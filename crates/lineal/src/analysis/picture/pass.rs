@@ -8,8 +8,7 @@ use super::cloud::Point;
 use super::effect::Group;
 use super::grid::{Gathered, Grid, Sampling};
 use super::normal::Quantiles;
-use crate::base::Result;
-use crate::base::numeric::BLOCK_ROWS;
+use crate::base::{BLOCK_ROWS, Result};
 use crate::design::Block;
 use crate::fit::{Residuals, RowValues};
 use crate::pass::{Pass, Recode};
@@ -127,11 +126,8 @@ impl PicturePass {
             out.iter_mut().zip(from).for_each(|(out, &value)| *out = function(value));
         }
         // A generalised model's residuals differ in spread by design, until they are standardised.
-        let residuals = if self.residuals.predictor.is_some() {
-            &values.standardized
-        } else {
-            &values.residual
-        };
+        let is_reweighted = self.residuals.predictor.is_some();
+        let residuals = if is_reweighted { &values.standardized } else { &values.residual };
         set(x, &values.fitted, |fitted| fitted);
         match view {
             View::Fit(response, group) => {

@@ -8,8 +8,7 @@ use super::{
     Wanted, gather, normal,
 };
 use crate::analysis::check::Check;
-use crate::base::numeric::Span;
-use crate::base::{Error, Result, words};
+use crate::base::{Error, Result, Span, words};
 use crate::design::{Design, Inverse, Label, starts};
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Interval, PredictOptions, Residuals};
@@ -95,12 +94,9 @@ impl Fit {
         pictures.qq = plan.wants(Picture::Qq).then(|| qq(&quantiles, &largest));
         for (index, (gathered, [x, y])) in gathered.into_iter().zip(axes).enumerate() {
             let cloud = grids[index].cloud(gathered, x.0, y.0);
-            let with = |rows: &[(Place, Notable)]| Cloud {
-                notable: rows
-                    .iter()
-                    .map(|(place, row)| (row.places[index], place.clone()))
-                    .collect(),
-                ..cloud.clone()
+            let with = |rows: &[(Place, Notable)]| {
+                let notable = rows.iter().map(|(place, row)| (row.places[index], place.clone()));
+                Cloud { notable: notable.collect(), ..cloud.clone() }
             };
             match &views[index] {
                 View::Fit(_, group) => {
@@ -111,13 +107,9 @@ impl Fit {
                 View::Scale => pictures.scale = Some(with(&largest)),
                 View::Leverage => {
                     let worst = influential.first().map_or(0.0, |(_, row)| row.score);
-                    let pinned = self.n - cloud.rows;
-                    pictures.leverage = Some(Leverage {
-                        cloud: with(&influential),
-                        worst,
-                        pinned,
-                        rank: residuals.rank,
-                    })
+                    let (pinned, rank) = (self.n - cloud.rows, residuals.rank);
+                    pictures.leverage =
+                        Some(Leverage { cloud: with(&influential), worst, pinned, rank })
                 }
                 View::Effect(group) => pictures.effects.push(plan.effect(cloud, group, &views)),
             }
@@ -158,11 +150,8 @@ impl Plan<'_> {
             (Picture::Scale, View::Scale),
             (Picture::Leverage, View::Leverage),
         ];
-        let order = self
-            .design()
-            .time
-            .map(View::Time)
-            .or(has_order.then(|| View::Order(starts(&self.measured.rows_by_part))));
+        let order = has_order.then(|| View::Order(starts(&self.measured.rows_by_part)));
+        let order = self.design().time.map(View::Time).or(order);
         let views = views.into_iter().chain(order.map(|view| (Picture::Order, view)));
         let views = views.filter(|(kind, _)| self.wants(*kind)).map(|(_, view)| view);
         if !self.wants(Picture::Effects) {
@@ -206,10 +195,8 @@ impl Plan<'_> {
             Along::Factor(factor) => matches!(frame.factors[factor].label, Label::Input(_)),
             Along::Within(_) | Along::Itself => false,
         };
-        self.groups
-            .first()
-            .filter(|_| frame.inputs.len() == 1 && self.groups.len() == 1)
-            .filter(is_column)
+        let is_alone = frame.inputs.len() == 1 && self.groups.len() == 1;
+        self.groups.first().filter(|_| is_alone).filter(is_column)
     }
 
     fn inverse(&self) -> Option<Inverse> {
@@ -224,10 +211,8 @@ impl Plan<'_> {
         let fitted = || {
             let kind = describe(self.measured, self.design().responses[0].number).0.kind;
             let name = format!("fitted {}", self.fit.response);
-            (
-                Variable { kind, ..Variable::named(name) },
-                Extent::around(moments.mean(response), signal),
-            )
+            let extent = Extent::around(moments.mean(response), signal);
+            (Variable { kind, ..Variable::named(name) }, extent)
         };
         let plain = |name: &str, extent| (Variable::named(name), extent);
         let residual = || match self.fit.kind() {
@@ -251,10 +236,8 @@ impl Plan<'_> {
             View::Leverage => {
                 let mean = (rank as f64 / rows).log10();
                 let extent = Extent::between(mean - 1.2, (mean + 2.0).min(1e-6));
-                [
-                    plain("leverage", extent),
-                    plain("standardised residual", Extent::around(0.0, 1.0)),
-                ]
+                let up = plain("standardised residual", Extent::around(0.0, 1.0));
+                [plain("leverage", extent), up]
             }
             View::Effect(group) => [
                 group.axis(self.measured),
@@ -308,17 +291,10 @@ impl Plan<'_> {
             let slopes = [&[0.0][..design.predictors().start], estimates].concat();
             let constant = if is_part { 0.0 } else { slopes[0] };
             let heights = group.heights(design, places, &slopes, is_part);
-            places
-                .iter()
-                .zip(heights)
-                .map(|(&x, height)| [x, inverse.apply(constant + height)])
-                .collect()
+            let point = |(&x, height): (&f64, f64)| [x, inverse.apply(constant + height)];
+            places.iter().zip(heights).map(point).collect()
         };
-        trace
-            .into_iter()
-            .flat_map(|trace| &trace.points)
-            .map(|point| curve(&point.estimates))
-            .collect()
+        trace.iter().flat_map(|of| &of.points).map(|point| curve(&point.estimates)).collect()
     }
 }
 

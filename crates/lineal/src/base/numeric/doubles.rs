@@ -109,14 +109,9 @@ impl Doubles {
 
     /// Each entry times `factor`.
     pub fn times(mut self, factor: Double) -> Self {
-        vectorized(
-            #[inline(always)]
-            || {
-                for (high, low) in self.high.iter_mut().zip(&mut self.low) {
-                    Double(*high, *low) = Double::sum(*high, *low) * factor;
-                }
-            },
-        );
+        vectorized!(for (high, low) in self.high.iter_mut().zip(&mut self.low) {
+            Double(*high, *low) = Double::sum(*high, *low) * factor;
+        });
         self
     }
 
@@ -130,14 +125,11 @@ impl Doubles {
     /// Adds `factor * other` from `start` on.
     pub fn add_multiple(&mut self, start: usize, factor: Double, other: &Self) {
         let totals = self.high[start..].iter_mut().zip(&mut self.low[start..]);
-        vectorized(
-            #[inline(always)]
-            || {
-                for ((high, low), (&more, &less)) in totals.zip(other.high.iter().zip(&other.low)) {
-                    accumulate(high, low, product(factor, Double(more, less)));
-                }
-            },
-        );
+        vectorized!(for ((high, low), (&more, &less)) in
+            totals.zip(other.high.iter().zip(&other.low))
+        {
+            accumulate(high, low, product(factor, Double(more, less)));
+        });
     }
 
     /// The inner product of `self[start..]` and `other[from..]` over `length` entries.
@@ -148,28 +140,25 @@ impl Doubles {
             [&self.high[start..], &self.low[start..], &other.high[from..], &other.low[from..]];
         let [(a, a_rest), (b, b_rest), (c, c_rest), (d, d_rest)] =
             words.map(|word| word[..length].as_chunks::<LANES>());
-        vectorized(
-            #[inline(always)]
-            || {
-                let (mut high, mut low) = ([0.0; LANES], [0.0; LANES]);
-                for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
-                    for lane in 0..LANES {
-                        let term = product(Double(a[lane], b[lane]), Double(c[lane], d[lane]));
-                        accumulate(&mut high[lane], &mut low[lane], term);
-                    }
+        vectorized!({
+            let (mut high, mut low) = ([0.0; LANES], [0.0; LANES]);
+            for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
+                for lane in 0..LANES {
+                    let term = product(Double(a[lane], b[lane]), Double(c[lane], d[lane]));
+                    accumulate(&mut high[lane], &mut low[lane], term);
                 }
-                let mut total = Double::ZERO;
-                if !a.is_empty() {
-                    high.into_iter()
-                        .zip(low)
-                        .for_each(|(high, low)| total.accumulate(Double(high, low)));
-                }
-                for (((&a, &b), &c), &d) in a_rest.iter().zip(b_rest).zip(c_rest).zip(d_rest) {
-                    total.accumulate(product(Double(a, b), Double(c, d)));
-                }
-                total.normalized()
-            },
-        )
+            }
+            let mut total = Double::ZERO;
+            if !a.is_empty() {
+                high.into_iter()
+                    .zip(low)
+                    .for_each(|(high, low)| total.accumulate(Double(high, low)));
+            }
+            for (((&a, &b), &c), &d) in a_rest.iter().zip(b_rest).zip(c_rest).zip(d_rest) {
+                total.accumulate(product(Double(a, b), Double(c, d)));
+            }
+            total.normalized()
+        })
     }
 }
 

@@ -45,30 +45,21 @@ impl Gram {
 
     /// The same in plain double-double: ten times slower, and one digit better.
     pub fn add_plainly(&mut self, panel: &Panel) {
-        vectorized(
-            #[inline(always)]
-            || {
-                for (a, b) in (0..self.size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-                    let mut lanes = [Double::ZERO; 4];
-                    let [left, right] =
-                        [a, b].map(|column| panel.columns[column].0.as_chunks::<4>().0);
-                    for (x, y) in left.iter().zip(right).take(panel.rows.div_ceil(4)) {
-                        for lane in 0..4 {
-                            lanes[lane] += Double::product(x[lane], y[lane]);
-                        }
-                    }
-                    let total = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]) + self.get(a, b);
-                    self.totals.set(packed(a, b), total);
+        vectorized!(for (a, b) in (0..self.size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+            let mut lanes = [Double::ZERO; 4];
+            let [left, right] = [a, b].map(|column| panel.columns[column].0.as_chunks::<4>().0);
+            for (x, y) in left.iter().zip(right).take(panel.rows.div_ceil(4)) {
+                for lane in 0..4 {
+                    lanes[lane] += Double::product(x[lane], y[lane]);
                 }
-            },
-        );
+            }
+            let total = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]) + self.get(a, b);
+            self.totals.set(packed(a, b), total);
+        });
     }
 
     pub fn merge(&mut self, other: &Self) {
-        vectorized(
-            #[inline(always)]
-            || self.totals.add_range(0, &other.totals, 0, other.totals.len()),
-        );
+        vectorized!(self.totals.add_range(0, &other.totals, 0, other.totals.len()));
     }
 }
 

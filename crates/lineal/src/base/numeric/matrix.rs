@@ -31,17 +31,10 @@ pub(crate) fn semidefinite_root(matrix: &Mat<f64>) -> Option<Mat<f64>> {
         });
         let Some(pivot) = open.max_by(|&a, &b| left[a].total_cmp(&left[b])) else { break };
         let mut row = matrix.col_as_slice(pivot).to_vec();
-        vectorized(
-            #[inline(always)]
-            || {
-                for earlier in rows.iter().filter(|earlier| earlier[pivot] != 0.0) {
-                    let multiple = earlier[pivot];
-                    row.iter_mut()
-                        .zip(earlier)
-                        .for_each(|(entry, above)| *entry -= multiple * above);
-                }
-            },
-        );
+        vectorized!(for earlier in rows.iter().filter(|earlier| earlier[pivot] != 0.0) {
+            let multiple = earlier[pivot];
+            row.iter_mut().zip(earlier).for_each(|(entry, above)| *entry -= multiple * above);
+        });
         let root = left[pivot].sqrt();
         for index in 0..size {
             // What rounding leaves in an exhausted direction must not be blown up by a tiny pivot.

@@ -66,26 +66,23 @@ impl Panel {
     ) {
         let rows = self.padded_rows();
         let padded = &mut self.columns[column].0[..rows];
-        self.norms[column] = vectorized(
-            #[inline(always)]
-            || {
-                let (target, padding) = padded.split_at_mut(self.rows);
-                if !padding.is_empty() {
-                    padding.fill(0.0);
-                }
-                for (target, value) in target.iter_mut().zip(values) {
-                    *target = (value - shift.origin) * shift.scale;
-                }
-                for (target, multiplier) in target.iter_mut().zip(multipliers.unwrap_or_default()) {
-                    *target *= multiplier;
-                }
-                let mut squares = [0.0; PADDING];
-                for chunk in padded.as_chunks::<PADDING>().0 {
-                    squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
-                }
-                squares.iter().sum::<f64>().sqrt()
-            },
-        );
+        self.norms[column] = vectorized!({
+            let (target, padding) = padded.split_at_mut(self.rows);
+            if !padding.is_empty() {
+                padding.fill(0.0);
+            }
+            for (target, value) in target.iter_mut().zip(values) {
+                *target = (value - shift.origin) * shift.scale;
+            }
+            for (target, multiplier) in target.iter_mut().zip(multipliers.unwrap_or_default()) {
+                *target *= multiplier;
+            }
+            let mut squares = [0.0; PADDING];
+            for chunk in padded.as_chunks::<PADDING>().0 {
+                squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
+            }
+            squares.iter().sum::<f64>().sqrt()
+        });
     }
 
     /// Multiplies each column of short decimals by a power of ten that makes it whole, so that its
@@ -125,23 +122,20 @@ impl Panel {
 /// Multiplies the values by `ten` if each is then whole, but for its own rounding to `f64`.
 fn multiply_if_whole(values: &mut [f64], ten: f64) -> bool {
     const ROUNDING: f64 = f64::EPSILON / 2.0;
-    vectorized(
-        #[inline(always)]
-        || {
-            for chunk in values.as_chunks::<PADDING>().0 {
-                let mut is_whole = true;
-                for value in chunk {
-                    let whole = (value * ten).round_ties_even();
-                    is_whole &= value.mul_add(ten, -whole).abs() <= ROUNDING * whole.abs();
-                }
-                if !is_whole {
-                    return false;
-                }
+    vectorized!({
+        for chunk in values.as_chunks::<PADDING>().0 {
+            let mut is_whole = true;
+            for value in chunk {
+                let whole = (value * ten).round_ties_even();
+                is_whole &= value.mul_add(ten, -whole).abs() <= ROUNDING * whole.abs();
             }
-            for value in values {
-                *value = (*value * ten).round_ties_even();
+            if !is_whole {
+                return false;
             }
-            true
-        },
-    )
+        }
+        for value in values {
+            *value = (*value * ten).round_ties_even();
+        }
+        true
+    })
 }

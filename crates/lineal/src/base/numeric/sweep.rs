@@ -3,18 +3,19 @@
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-/// Runs `work` compiled for the best vector instructions that this processor has. Mark the
-/// closure `#[inline(always)]`, or it is compiled for none.
-#[inline(always)]
-pub(crate) fn vectorized<T>(work: impl FnOnce() -> T) -> T {
-    Arch::new().dispatch(work)
+/// Evaluates an expression compiled for the best vector instructions that this processor has.
+macro_rules! vectorized {
+    ($work:expr) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || $work,
+        )
+    };
 }
+pub(crate) use vectorized;
 
 pub(crate) fn all_finite(values: &[f64]) -> bool {
-    vectorized(
-        #[inline(always)]
-        || values.iter().fold(true, |all, value| all & (value.abs() < f64::INFINITY)),
-    )
+    vectorized!(values.iter().fold(true, |all, value| all & (value.abs() < f64::INFINITY)))
 }
 
 /// `Σ term(a, b)` over two columns, in an order that vectorises alike on every processor.
@@ -22,18 +23,15 @@ pub(crate) fn dot(left: &[f64], right: &[f64], term: impl Fn(f64, f64) -> f64) -
     const LANES: usize = 8;
     let ((a, a_rest), (b, b_rest)) =
         (left.as_chunks::<LANES>(), right[..left.len()].as_chunks::<LANES>());
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut sums = [0.0; LANES];
-            for (a, b) in a.iter().zip(b) {
-                for lane in 0..LANES {
-                    sums[lane] += term(a[lane], b[lane]);
-                }
+    vectorized!({
+        let mut sums = [0.0; LANES];
+        for (a, b) in a.iter().zip(b) {
+            for lane in 0..LANES {
+                sums[lane] += term(a[lane], b[lane]);
             }
-            a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).chain(sums).sum()
-        },
-    )
+        }
+        a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).chain(sums).sum()
+    })
 }
 
 /// The Euclidean length, without overflow or underflow on the way.

@@ -12,8 +12,7 @@ use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, Iterations, ModelKind, Prepared,
     Profile, Reading, Task, Tuned, least_squares,
 };
-use crate::base::option::{METHOD, RATE, STEPS};
-use crate::base::{Result, words};
+use crate::base::{METHOD, RATE, Result, STEPS, words};
 use crate::design::{Design, Expr};
 use crate::formula::Operator;
 use crate::moments::{Measured, Moments};
@@ -105,12 +104,9 @@ impl Boost {
         let (trace, scores, steps) = match steps {
             Tuned::At(last) => {
                 let (trace, steps) = objective.walk(&problem, &mut booster, last)?;
-                let scores = || scores(objective, pose, rate, Some(steps));
-                (
-                    trace,
-                    objective.task.cross_validates.then(scores).unwrap_or(Ok(Vec::new()))?,
-                    steps,
-                )
+                let is_asked = objective.task.cross_validates;
+                let scores = is_asked.then(|| scores(objective, pose, rate, Some(steps)));
+                (trace, scores.transpose()?.unwrap_or_default(), steps)
             }
             Tuned::Cv => {
                 let scores = scores(objective, pose, rate, None)?;

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::base::numeric::{Span, norm};
+use crate::base::{Span, norm};
 use crate::estimate::path::{Curvature, Point, Problem, Walk};
 
 /// Columns whose fits are this close are tied, and the first wins.
@@ -58,10 +58,7 @@ impl Walk for Booster<'_> {
 
     fn step(&mut self) -> bool {
         let pulls = self.point.pull.iter().zip(&self.reciprocals);
-        self.scores
-            .iter_mut()
-            .zip(pulls)
-            .for_each(|(score, (pull, by))| *score = (pull * by).abs());
+        self.scores.iter_mut().zip(pulls).for_each(|(to, (pull, by))| *to = (pull * by).abs());
         let mut span = Span { min: 0.0, max: 0.0 };
         span.include(&self.scores);
         if span.max <= self.next_test {

@@ -11,8 +11,7 @@ use super::{
     Answer, DescentMove, Estimates, Estimator, Extras, Feature, FitMethod, Iterations, ModelKind,
     Prepared, Profile, Reading, Task, least_squares,
 };
-use crate::base::option::{METHOD, PLAIN, RATE, STEPS};
-use crate::base::{Error, Result, words};
+use crate::base::{Error, METHOD, PLAIN, RATE, Result, STEPS, words};
 use crate::design::Design;
 use crate::moments::{Alias, Moments};
 

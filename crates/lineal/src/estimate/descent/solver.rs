@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::base::numeric::norm;
+use crate::base::norm;
 use crate::estimate::path::{Curvature, Point, Problem, Walk, add_multiple};
 
 pub(crate) struct Descent<'p> {
@@ -45,15 +45,9 @@ impl<'p> Descent<'p> {
         let start: Vec<f64> =
             random.sample_iter(rand_distr::StandardNormal).take(problem.size()).collect();
         let rest = vec![0.0; start.len()];
-        Self {
-            problem,
-            curvature,
-            rate,
-            momentum,
-            point: problem.point(&start),
-            velocity: Point { position: rest.clone(), pull: rest },
-            fresh_length: norm(&start),
-        }
+        let (point, velocity) =
+            (problem.point(&start), Point { position: rest.clone(), pull: rest });
+        Self { problem, curvature, rate, momentum, point, velocity, fresh_length: norm(&start) }
     }
 
     /// The gradient that the next step will use: that at the point to which momentum leads.

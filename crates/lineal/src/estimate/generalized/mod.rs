@@ -13,10 +13,9 @@ use response::ResponseSums;
 use super::reweight::{Minimum, Reweighting, stalled};
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, OverallTest, Prepared,
-    Profile, Reading, Task, Uncertainty,
+    Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::Result;
-use crate::base::option::{FAMILY, INTERVAL};
+use crate::base::{FAMILY, INTERVAL, Result};
 use crate::design::{CONSTANT, LinearCombination};
 use crate::infer::{Covariance, FTest, Sandwich, Scores};
 use crate::loss::{Family, FamilyLink, GlmPredictor, Link};
@@ -78,30 +77,16 @@ impl Estimator for Glm {
             let gain = (null_deviance - goodness.deviance.unwrap_or(f64::NAN)) / dispersion;
             let overall = OverallTest::Deviance(FTest::new(gain / slopes as f64, slopes, df));
             let whitener = None;
-            Uncertainty::Sandwich(
-                Sandwich { design, classical, whitener, scores, n, df_residual },
-                overall,
-            )
+            let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
+            Uncertainty::Sandwich(sandwich, overall)
         });
         let notes = figures.notes(&design.responses[0].name, &sums, task.errors.kind.is_robust());
-        let extras = Extras {
-            generalized: Some(figures.into()),
-            whitener: Some(weighted.whitener()),
-            separated: best.predictor.separated,
-            ..Extras::default()
-        };
+        let (generalized, whitener) = (Some(figures.into()), Some(weighted.whitener()));
+        let separated = best.predictor.separated;
+        let extras = Extras { generalized, whitener, separated, ..Extras::default() };
         let (method, aliases) = (FitMethod::Newton, basis.aliases);
-        Ok(Estimates {
-            method,
-            measured,
-            coefficients,
-            line,
-            aliases,
-            goodness,
-            uncertainty,
-            extras,
-            notes,
-        })
+        let solution = Solution { coefficients, line, aliases };
+        Ok(Estimates { method, measured, solution, goodness, uncertainty, extras, notes })
     }
 }
 

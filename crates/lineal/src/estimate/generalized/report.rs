@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::response::{ResponseSums, outcome};
-use crate::base::numeric::finite;
-use crate::base::option::{FAMILY, SE};
-use crate::base::{Distribution, Note, NoteKind, words};
+use crate::base::{Distribution, FAMILY, Note, NoteKind, SE, finite, words};
 use crate::estimate::reweight::Minimum;
 use crate::estimate::{Goodness, Separation};
 use crate::infer::Coefficient;

@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::dot;
-use crate::base::option::{FAMILY, SE, WEIGHTS};
-use crate::base::{Error, Result, words};
+use crate::base::{Error, FAMILY, Result, SE, WEIGHTS, dot, words};
 use crate::design::{Block, Design, Expr};
 use crate::formula::Formula;
 use crate::loss::{Family, GlmPredictor};
@@ -28,11 +26,9 @@ pub(super) fn measure_outcome(executor: &Executor<'_>, design: Design) -> Result
         }
         count => {
             let (count, names) = (words::count(count as u64), words::list(levels.names()));
-            Err(Error::data(format!(
-                "`{name}` has {count} levels ({names}), but binomial needs two"
-            ))
-            .help(format!("model one against the rest: {example}"))
-            .in_column(name))
+            let problem = format!("`{name}` has {count} levels ({names}), but binomial needs two");
+            let help = format!("model one against the rest: {example}");
+            Err(Error::data(problem).help(help).in_column(name))
         }
     }
 }
@@ -79,24 +75,20 @@ impl ResponseSums {
         let pass = ResponsePass { design: design.before(1), family, predictor };
         let (sums, name) = (executor.run(&design.frame, &pass)?.state, &design.responses[0].name);
         if let Some((row, value)) = sums.invalid {
+            let (poisson, hc1) = (FAMILY.is("poisson"), SE.is("hc1"));
+            let shares = format!("for counts, fit their share with the trials as {WEIGHTS}");
             let (needs, help) = match family {
-                Family::Binomial => (
-                    "0 or 1",
-                    format!(
-                        "for two other codes write factor(y); for counts, fit their share with the trials as {WEIGHTS}"
-                    ),
-                ),
+                Family::Binomial => {
+                    ("0 or 1", format!("for two other codes write factor(y); {shares}"))
+                }
                 Family::Poisson => ("0 or more", "a count cannot be negative".to_owned()),
-                Family::Gamma | Family::Gaussian => (
-                    "more than 0",
-                    format!("with zeros, try {} {}", FAMILY.is("poisson"), SE.is("hc1")),
-                ),
+                Family::Gamma | Family::Gaussian => {
+                    ("more than 0", format!("with zeros, try {poisson} {hc1}"))
+                }
             };
             let value = words::number(value, 15);
-            let error = Error::data(format!(
-                "`{name}` is {value}, but {} needs {needs}",
-                FAMILY.is(&family)
-            ));
+            let family = FAMILY.is(family);
+            let error = Error::data(format!("`{name}` is {value}, but {family} needs {needs}"));
             return Err(error.help(help).at(executor.source().locate(row)).in_column(name));
         }
         let span = measured.spans[design.responses[0].number];

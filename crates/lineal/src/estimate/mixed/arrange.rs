@@ -7,8 +7,7 @@ use faer::Mat;
 
 use super::likelihood::Parameter;
 use super::system::{MixedModelSystem, Tier};
-use crate::base::numeric::{Double, Entry, Sparse};
-use crate::base::{Error, Result, words};
+use crate::base::{Double, Entry, Error, Result, Sparse, words};
 use crate::design::{Design, LinearCombination};
 use crate::moments::{Grouping, LevelSums, Measured, Root};
 use crate::pass::Executor;

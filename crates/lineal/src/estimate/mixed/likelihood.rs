@@ -65,7 +65,7 @@ pub(crate) struct Optimum {
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
-    crate::base::numeric::dot(a, b, |a, b| a * b)
+    crate::base::dot(a, b, |a, b| a * b)
 }
 
 fn axes(matrix: &Mat<f64>) -> Result<Vec<(f64, Vec<f64>)>> {

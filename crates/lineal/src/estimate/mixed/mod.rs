@@ -16,10 +16,9 @@ pub use report::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
 
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, Goodness, ModelKind, Prepared,
-    Profile, Reading, Task, Uncertainty,
+    Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::numeric::finite;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, finite};
 use crate::design::LinearCombination;
 use crate::infer::{Covariance, ErrorsKind, ErrorsUsed, Inferred};
 use crate::moments::Root;
@@ -61,15 +60,9 @@ impl Estimator for Mixed {
         let arranged = grouped.arrange(&fixed)?;
         let df = if is_restricted { n - basis.rank() as f64 } else { n };
         let (system, parameters) = (&arranged.system, &arranged.parameters[..]);
-        let optimum = Likelihood {
-            executor,
-            system,
-            parameters,
-            df,
-            is_restricted,
-            buffers: Default::default(),
-        }
-        .maximize(|tier| (n / system.tiers[tier].levels as f64).sqrt() / 2.0)?;
+        let buffers = Default::default();
+        let optimum = Likelihood { executor, system, parameters, df, is_restricted, buffers }
+            .maximize(|tier| (n / system.tiers[tier].levels as f64).sqrt() / 2.0)?;
         if let Some(of) = arranged.tiers.iter().position(|&of| Some(of) == optimum.undetermined) {
             return Err(undetermined(grouped.name(of)));
         }
@@ -85,19 +78,13 @@ impl Estimator for Mixed {
             - measured.log_weights;
         let solved = Solved { grouped: &grouped, arranged: &arranged, optimum: &optimum, sigma };
         let hierarchy = solved.hierarchy(&line, length, is_restricted.then_some(criterion))?;
+        let [sigma_given, rmse, mse] = [sigma, rmse, rmse * rmse].map(finite);
+        let likelihood = Some((-criterion / 2.0, basis.rank() + parameters.len() + 1));
         Ok(Estimates {
             method: if is_restricted { FitMethod::Reml } else { FitMethod::Ml },
-            coefficients: line.coefficients(),
-            line,
-            goodness: Goodness {
-                sigma: finite(sigma),
-                rmse: finite(rmse),
-                mse: finite(rmse * rmse),
-                likelihood: Some((-criterion / 2.0, basis.rank() + parameters.len() + 1)),
-                ..Goodness::default()
-            },
+            solution: Solution { coefficients: line.coefficients(), line, aliases: basis.aliases },
+            goodness: Goodness { sigma: sigma_given, rmse, mse, likelihood, ..Goodness::default() },
             uncertainty: Uncertainty::Given(satterthwaite(&root, &optimum, sigma)),
-            aliases: basis.aliases,
             extras: Extras { hierarchy: Some(hierarchy), ..Extras::default() },
             notes: Vec::from_iter(solved.on_singularity()),
             measured,

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrange::{Arranged, Grouped};
 use super::likelihood::Optimum;
-use crate::base::numeric::{finite, norm};
-use crate::base::{Note, NoteKind, Result, words};
+use crate::base::{Note, NoteKind, Result, finite, norm, words};
 use crate::design::{CONSTANT, LinearCombination};
 
 /// What a fit reports of its random effects.

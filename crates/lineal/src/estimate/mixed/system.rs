@@ -10,7 +10,7 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par, Side};
 
-use crate::base::numeric::{Double, Entry, Sparse, vectorized};
+use crate::base::{Double, Entry, Sparse, vectorized};
 
 /// A grouping factor. Its effects are numbered by level, then by the column that they multiply.
 #[derive(Clone, Copy, Debug)]
@@ -150,14 +150,11 @@ impl MixedModelSystem {
             let nodes = &self.nodes[first_node..][..tier.levels];
             first_node += tier.levels;
             // Knowing the common sizes lets the compiler unroll every loop over them.
-            log_determinant += vectorized(
-                #[inline(always)]
-                || match tier.size {
-                    1 => self.eliminate(1, nodes, root, into, &mut tail),
-                    2 => self.eliminate(2, nodes, root, into, &mut tail),
-                    size => self.eliminate(size, nodes, root, into, &mut tail),
-                },
-            );
+            log_determinant += vectorized!(match tier.size {
+                1 => self.eliminate(1, nodes, root, into, &mut tail),
+                2 => self.eliminate(2, nodes, root, into, &mut tail),
+                size => self.eliminate(size, nodes, root, into, &mut tail),
+            });
         }
         self.assemble(&into.border, &mut tail);
         for (tier, root) in self.tiers.iter().zip(roots).skip(self.nested.0) {

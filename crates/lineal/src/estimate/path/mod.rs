@@ -15,10 +15,10 @@ use trace::{Iterations, Trace, TraceAxis, TracePoint};
 pub(super) use walk::{Walk, milestones};
 
 use super::{
-    Estimates, Estimator, Extras, FitMethod, Goodness, LeastSquares, Prepared, Task, Uncertainty,
+    Estimates, Estimator, Extras, FitMethod, Goodness, LeastSquares, Prepared, Solution, Task,
+    Uncertainty,
 };
-use crate::base::option::{METHOD, RATE, STEPS};
-use crate::base::{Error, ErrorKind, Message, Note, NoteKind, Result, words};
+use crate::base::{Error, ErrorKind, METHOD, Message, Note, NoteKind, RATE, Result, STEPS, words};
 use crate::design::{CONSTANT, Design};
 use crate::moments::{Alias, Basis, Measured, Moments};
 use crate::prepare::CrossValidation;
@@ -120,14 +120,8 @@ impl<'a> Objective<'a> {
 
     pub fn trace(&self, axis: TraceAxis) -> Trace {
         let terms = self.design.predictors().map(|column| self.name(column)).collect();
-        Trace {
-            axis,
-            terms,
-            points: Vec::new(),
-            chosen: 0,
-            opening: Vec::new(),
-            balances: Vec::new(),
-        }
+        let (points, opening, balances) = Default::default();
+        Trace { axis, terms, points, chosen: 0, opening, balances }
     }
 
     pub fn trace_point(&self, problem: &Problem, at: f64, point: &Point) -> TracePoint {
@@ -189,17 +183,8 @@ impl<'a> Objective<'a> {
             }
         }
         let uncertainty = Uncertainty::Biased(option);
-        Estimates {
-            method,
-            measured,
-            coefficients,
-            line,
-            aliases,
-            goodness,
-            uncertainty,
-            extras,
-            notes,
-        }
+        let solution = Solution { coefficients, line, aliases };
+        Estimates { method, measured, solution, goodness, uncertainty, extras, notes }
     }
 
     /// The end of a walk. If it has converged, it has its own estimates and least squares' errors.
@@ -214,27 +199,18 @@ impl<'a> Objective<'a> {
         let extras = Extras { iterations: Some(iterations), ..extras };
         if !converged {
             let cause = format!("It stopped early, after {}", words::counted(steps, "step"));
-            return Ok(self.shrunken(
-                (problem, aliases),
-                point,
-                (method, STEPS.is(steps), &cause),
-                extras,
-            ));
+            let how = (method, STEPS.is(steps), &*cause);
+            return Ok(self.shrunken((problem, aliases), point, how, extras));
         }
         let exact = LeastSquares.estimate(Prepared::Measured(self.measured.clone()), self.task)?;
         let (coefficients, line) = match exact.goodness.rmse {
             // An exact fit leaves no noise for the last digits of a walk to hide in.
-            Some(0.0) => (exact.coefficients.clone(), exact.line),
+            Some(0.0) => (exact.solution.coefficients.clone(), exact.solution.line.clone()),
             _ => problem.solution(&point.position),
         };
-        let (cv, limit) = (extras.cv.or(exact.extras.cv), Some(exact.coefficients));
-        Ok(Estimates {
-            method,
-            coefficients,
-            line,
-            extras: Extras { cv, limit, ..extras },
-            ..exact
-        })
+        let (cv, limit) = (extras.cv.or(exact.extras.cv), Some(exact.solution.coefficients));
+        let solution = Solution { coefficients, line, ..exact.solution };
+        Ok(Estimates { method, solution, extras: Extras { cv, limit, ..extras }, ..exact })
     }
 }
 

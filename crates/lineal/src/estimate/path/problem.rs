@@ -2,7 +2,7 @@
 
 use faer::{MatRef, Side};
 
-use crate::base::numeric::{Double, vectorized};
+use crate::base::{Double, vectorized};
 use crate::design::{CONSTANT, LinearCombination};
 use crate::moments::Moments;
 
@@ -87,20 +87,12 @@ impl Axis {
     }
 
     fn loading(self, moments: &Moments, column: usize) -> Loading {
-        let factor = match moments.is_constant(column) {
-            true => 0.0,
-            false => {
-                moments.spread(column)
-                    / self.scale
-                    / moments.centered(column, column).sqrt().value()
-            }
-        };
-        Loading {
-            column,
-            shifted_mean: moments.get(column, CONSTANT) / moments.get(CONSTANT, CONSTANT),
-            factor,
-            mean: (moments.mean(column) - self.center) / self.scale,
-        }
+        let length = moments.centered(column, column).sqrt().value();
+        let factor = moments.spread(column) / self.scale / length;
+        let factor = if moments.is_constant(column) { 0.0 } else { factor };
+        let shifted_mean = moments.get(column, CONSTANT) / moments.get(CONSTANT, CONSTANT);
+        let mean = (moments.mean(column) - self.center) / self.scale;
+        Loading { column, shifted_mean, factor, mean }
     }
 }
 
@@ -120,11 +112,8 @@ impl Problem {
             }
             _ => (Axis::new(moments, response, units), vec![0.0; width]),
         };
-        let loadings: Vec<Loading> = axes
-            .iter()
-            .zip(&columns)
-            .map(|(axis, &column)| axis.loading(moments, column))
-            .collect();
+        let loading = |(axis, &column): (&Axis, &usize)| axis.loading(moments, column);
+        let loadings: Vec<Loading> = axes.iter().zip(&columns).map(loading).collect();
         let product = |a: &Loading, b: &Loading| {
             let centered =
                 moments.get(a.column, b.column) - a.shifted_mean * moments.get(b.column, CONSTANT);
@@ -260,8 +249,5 @@ impl Curvature {
 
 /// `sums += factor * values`
 pub(crate) fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
-    vectorized(
-        #[inline(always)]
-        || sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value),
-    );
+    vectorized!(sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value));
 }

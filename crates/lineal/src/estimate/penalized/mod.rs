@@ -9,9 +9,7 @@ use super::{
     Answer, Balance, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, Penalty,
     Prepared, Profile, Reading, Task, Trace, TraceAxis, Tuned,
 };
-use crate::base::message::OptionName;
-use crate::base::option::L1_RATIO;
-use crate::base::{Error, Note, NoteKind, Result, parallel, words};
+use crate::base::{Error, L1_RATIO, Note, NoteKind, OptionName, Result, parallel, words};
 use crate::design::CONSTANT;
 use crate::moments::Moments;
 use crate::prepare::{CrossValidation, Folds};

@@ -13,8 +13,7 @@ pub use separation::{SeparatedTerm, Separation};
 pub(crate) use step::StepPass;
 use step::{Stepper, Totals, Weighted, Weighting};
 
-use crate::base::option::LINK;
-use crate::base::{Error, ErrorKind, Result};
+use crate::base::{Error, ErrorKind, LINK, Result};
 use crate::loss::{Coefficients, GlmPredictor};
 use crate::moments::{Basis, Measured, Moments};
 use crate::pass::Executor;
@@ -170,16 +169,12 @@ mod tests {
                 let columns = measured.design.predictors();
                 let reweighting =
                     Reweighting::new(&rows, &measured, columns.clone(), columns.len())?;
-                let zero = GlmPredictor::new(
-                    loss,
-                    LinearCombination::through_zero(vec![0.0; columns.end]),
-                );
+                let zero = LinearCombination::through_zero(vec![0.0; columns.end]);
+                let zero = GlmPredictor::new(loss, zero);
                 let found =
                     reweighting.minimize(zero.clone(), f64::MAX, &reweighting.guess(&zero)?)?;
-                Result::<_>::Ok([
-                    found.predictor.coefficients.line.slopes[1],
-                    found.totals.deviance,
-                ])
+                let slope = found.predictor.coefficients.line.slopes[1];
+                Result::<_>::Ok([slope, found.totals.deviance])
             };
             let [absorbed, plain] =
                 ["I(y + 1) ~ x | a + b", "I(y + 1) ~ x + C(a) + C(b)"].map(minimum);

@@ -54,13 +54,8 @@ impl Reweighting<'_> {
         if furthest < 0.01 || totals.against > 1e-3 * furthest {
             return Ok(None);
         }
-        let without = |separated| {
-            stepper.run(
-                &GlmPredictor { separated, ..at.clone() },
-                Weighting::Unmoved(f64::MAX),
-                None,
-            )
-        };
+        let own = Weighting::Unmoved(f64::MAX);
+        let without = |separated| stepper.run(&GlmPredictor { separated, ..at.clone() }, own, None);
         let Weighted { totals: rest, moments, .. } =
             stepper.run(at, Weighting::Unmoved(0.01 * furthest), Some(step))?;
         if rest.moved + rest.separated == moments.n {

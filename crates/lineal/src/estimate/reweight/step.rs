@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Result;
-use crate::base::numeric::{BLOCK_ROWS, Span, dot, vectorized};
+use crate::base::{BLOCK_ROWS, Result, Span, dot, vectorized};
 use crate::design::{Block, Design, Frame};
 use crate::loss::{Coefficients, Derivatives, GlmPredictor};
 use crate::moments::{Moments, MomentsPass, RowSums};
@@ -113,17 +112,12 @@ impl StepPass {
         last.line.evaluate(&self.design, block, &mut moves);
         self.design.absorbed.add(&last.effects, block, &mut moves, |effect| effect);
         let rows = moves.iter_mut().zip(self.design.responses_in(block)).zip(&at.eta);
-        vectorized(
-            #[inline(always)]
-            || {
-                for ((change, &y), eta) in rows {
-                    let side = shape.side(y);
-                    let signed = if side == 0.0 { -change.abs() } else { side * *change };
-                    // A far outlier's predictor is too large to settle to a fixed number of places.
-                    *change = if eta.is_nan() { 0.0 } else { signed / (1e-3 * eta.abs()).max(1.0) };
-                }
-            },
-        );
+        vectorized!(for ((change, &y), eta) in rows {
+            let side = shape.side(y);
+            let signed = if side == 0.0 { -change.abs() } else { side * *change };
+            // A far outlier's predictor is too large to settle to a fixed number of places.
+            *change = if eta.is_nan() { 0.0 } else { signed / (1e-3 * eta.abs()).max(1.0) };
+        });
         moves
     }
 
@@ -180,19 +174,14 @@ impl Pass for StepPass {
         } else {
             // Some weights have the response's units, and never vanish.
             let least = if loss.shape().has_units { 0.0 } else { 1e-16 };
-            vectorized(
-                #[inline(always)]
-                || {
-                    for ((root, residual), score) in
-                        roots.iter_mut().zip(&mut residuals).zip(&at.score)
-                    {
-                        // A row that is fitted very badly keeps its pull, however flat its loss.
-                        let weight = root.max(least * score.abs());
-                        *residual += score / weight.max(f64::MIN_POSITIVE);
-                        *root = weight.sqrt();
-                    }
-                },
-            );
+            vectorized!(for ((root, residual), score) in
+                roots.iter_mut().zip(&mut residuals).zip(&at.score)
+            {
+                // A row that is fitted very badly keeps its pull, however flat its loss.
+                let weight = root.max(least * score.abs());
+                *residual += score / weight.max(f64::MIN_POSITIVE);
+                *root = weight.sqrt();
+            });
         }
         let numbers = [&block.numbers[..], &[&residuals[..rows]]].concat();
         self.moments.add(sums, &numbers, &block.factors, Some(&roots[..rows]));

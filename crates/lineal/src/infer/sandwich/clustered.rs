@@ -5,10 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::scores::Scoring;
 use super::{CHUNK, Inferred, MAX_HELD, Meat, Sandwich};
-use crate::base::numeric::{add_all, add_gram, product};
-use crate::base::{Error, Note, NoteKind, Result, words};
+use crate::base::{Error, Note, NoteKind, Result, add_all, add_gram, product, words};
 use crate::design::{Block, Frame};
-use crate::infer::ErrorsUsed;
 use crate::moments::{MOST_COUNTED, has_more_levels};
 use crate::pass::{Executor, Pass, Recode};
 
@@ -44,12 +42,9 @@ impl Sandwich {
             format!("{} ({})", frame.factors[factor].name, words::counted(count, "cluster"))
         });
         let fewest = counts.iter().min().map_or(0.0, |&count| count as f64);
-        inferred.used = ErrorsUsed {
-            description: format!("clustered by {}", words::list(named)),
-            df: self.classical.df.map(|_| fewest - 1.0),
-            clusters: counts,
-            kind: inferred.used.kind,
-        };
+        inferred.used.description = format!("clustered by {}", words::list(named));
+        (inferred.used.df, inferred.used.clusters) =
+            (self.classical.df.map(|_| fewest - 1.0), counts);
         let label = |factor: usize| &frame.factors[factor].label;
         let is_cluster =
             |factor: usize| clusters.iter().any(|&cluster| label(cluster) == label(factor));
@@ -70,11 +65,8 @@ impl Sandwich {
         }
         // Absorbed effects that are nested in clusters are not counted.
         let df = self.df_residual + self.design.absorbed.nested;
-        matrix *= if fewest > 1.0 {
-            (self.n as f64 - 1.0) / df as f64 * fewest / (fewest - 1.0)
-        } else {
-            0.0
-        };
+        let factor = (self.n as f64 - 1.0) / df as f64 * fewest / (fewest - 1.0);
+        matrix *= if fewest > 1.0 { factor } else { 0.0 };
         Ok(Meat { matrix, unknown: None })
     }
 }

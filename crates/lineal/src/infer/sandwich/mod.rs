@@ -20,8 +20,9 @@ pub(crate) use scores::Scores;
 use scores::Scoring;
 
 use super::Covariance;
-use crate::base::numeric::{norm, positive_part, product, semidefinite_root};
-use crate::base::{Error, Note, NoteKind, Result, words};
+use crate::base::{
+    Error, Note, NoteKind, Result, norm, positive_part, product, semidefinite_root, words,
+};
 use crate::design::{Design, LinearCombination};
 use crate::moments::{NullSpaceProbe, Root};
 use crate::pass::Executor;
@@ -163,24 +164,19 @@ impl Sandwich {
     fn finish(&self, meat: Meat, inferred: &mut Inferred) -> Result<()> {
         let Covariance { scale, root: bread, .. } = &self.classical;
         let plain = bread.matrix_through_zero();
-        let root = match semidefinite_root(&meat.matrix) {
-            Some(root) => Root::dense(
-                product(root.as_ref(), bread.matrix().as_ref()).as_ref(),
-                bread.origin.clone(),
-            ),
+        let (root, origin) = match semidefinite_root(&meat.matrix) {
+            Some(root) => (product(root.as_ref(), bread.matrix().as_ref()), bread.origin.clone()),
             None => {
                 let message =
                     "The two-way covariance had negative eigenvalues, which were set to zero.";
                 inferred.notes.push(Note::new(NoteKind::CovarianceRepaired, message));
-                let covariance = product(
-                    plain.transpose(),
-                    product(meat.matrix.as_ref(), plain.as_ref()).as_ref(),
-                );
-                let root = positive_part(&covariance)
+                let half = product(meat.matrix.as_ref(), plain.as_ref());
+                let root = positive_part(&product(plain.transpose(), half.as_ref()))
                     .ok_or_else(|| Error::model("the two-way covariance cannot be repaired"))?;
-                Root::dense(root.as_ref(), vec![0.0; bread.origin.len()])
+                (root, vec![0.0; bread.origin.len()])
             }
         };
+        let root = Root::dense(root.as_ref(), origin);
         let robust = root.matrix_through_zero();
         let (mut std_errors, mut unknown, mut vanished) =
             (Vec::new(), vec![0.0; plain.ncols()], Vec::new());

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scores::Scoring;
 use super::{CHUNK, Inferred, MAX_HELD, Meat, Sandwich};
-use crate::base::numeric::add_gram;
-use crate::base::{Error, Note, NoteKind, Result, words};
+use crate::base::{Error, Note, NoteKind, Result, add_gram, words};
 use crate::design::Block;
 use crate::moments::{Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
@@ -28,10 +27,8 @@ impl Sandwich {
         };
         let lags = lags.unwrap_or(default_lags(self.n));
         if lags as u64 >= self.n {
-            return Err(Error::model(format!(
-                "{lags} lags need more than the {} fitted",
-                words::counted(self.n, "row")
-            )));
+            let rows = words::counted(self.n, "row");
+            return Err(Error::model(format!("{lags} lags need more than the {rows} fitted")));
         }
         Series::check_size(self.n * self.whitener().rows.len() as u64)?;
         let whitening = Whitening::new(&Root { blocked: 0, ..self.whitener().clone() });
@@ -144,10 +141,7 @@ impl Pass for SeriesPass {
         let [multipliers, _] = self.scoring.fill(block);
         let mut scores = self.whitening.apply(&self.scoring.design, block);
         for coordinate in scores.chunks_exact_mut(block.len()) {
-            coordinate
-                .iter_mut()
-                .zip(multipliers)
-                .for_each(|(score, multiplier)| *score *= multiplier);
+            coordinate.iter_mut().zip(multipliers).for_each(|(score, by)| *score *= by);
         }
         state.add(block.numbers[self.time], &scores.chunks_exact(block.len()).collect::<Vec<_>>());
         Ok(())

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::scores::Scoring;
 use super::{Inferred, Meat, Sandwich};
-use crate::base::numeric::{BLOCK_ROWS, Doubles, Shift, add_all, scramble};
-use crate::base::{Note, NoteKind, Result, parallel, words};
+use crate::base::{
+    BLOCK_ROWS, Doubles, Note, NoteKind, Result, Shift, add_all, parallel, scramble, words,
+};
 use crate::design::Block;
 use crate::moments::{Moments, Plan, Sums, Whitening};
 use crate::pass::{Executor, Pass, Recode};

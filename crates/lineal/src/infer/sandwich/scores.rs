@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::numeric::BLOCK_ROWS;
+use crate::base::BLOCK_ROWS;
 use crate::design::{Block, Design, LinearCombination};
 use crate::loss::GlmPredictor;
 
