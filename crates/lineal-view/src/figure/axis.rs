@@ -1,8 +1,6 @@
 //! Axes, and round numbers and dates to mark them with.
 
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
-use jiff::{Span, Timestamp};
+use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime};
 use lineal::words;
 
 const DAY: f64 = 86_400.0;
@@ -183,19 +181,16 @@ fn powers(low: f64, high: f64, step: f64) -> Vec<Tick> {
 fn times(low: f64, high: f64, step: f64) -> Option<Vec<Tick>> {
     const MINUTES: [f64; 14] =
         [1., 2., 5., 10., 15., 30., 60., 120., 180., 360., 720., 1440., 2880., 10080.];
-    let civil = |seconds: f64| {
-        Some(Offset::UTC.to_datetime(Timestamp::from_second(seconds.floor() as i64).ok()?))
-    };
     let (start, _) = (civil(low)?, civil(high)?);
     let steps = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0].into_iter().chain(MINUTES.map(|m| m * 60.0));
     let Some(step) = steps.chain([14.0 * DAY]).find(|&round| round >= step) else {
-        return Some(months(start, step));
+        return Some(months(start.year(), step));
     };
     let mut day = None;
     let tick = |seconds: f64| {
-        let time = civil(seconds)?;
+        let date = civil(seconds)?.date();
         // The date is written once, and again when it changes.
-        let is_new_day = day.replace(time.date()) != Some(time.date());
+        let is_new_day = day.replace(date) != Some(date);
         let format = match step {
             DAY.. => "%Y-%m-%d",
             60.0.. if is_new_day => "%Y-%m-%d %H:%M",
@@ -203,23 +198,32 @@ fn times(low: f64, high: f64, step: f64) -> Option<Vec<Tick>> {
             _ if is_new_day => "%Y-%m-%d %H:%M:%S",
             _ => "%H:%M:%S",
         };
-        Some((seconds, time.strftime(format).to_string()))
+        time_tick(seconds, format)
     };
     let values = (0..64).map(|index| ((low / step).ceil() + f64::from(index)) * step);
     values.take_while(|&seconds| seconds <= high).map(tick).collect()
 }
 
-fn months(start: DateTime, step: f64) -> Vec<Tick> {
+/// The time so many seconds after 1970 began, within the years -9999 to 9999.
+fn civil(seconds: f64) -> Option<NaiveDateTime> {
+    let time = DateTime::from_timestamp(seconds.floor() as i64, 0)?.naive_utc();
+    (time.year().abs() <= 9999).then_some(time)
+}
+
+fn time_tick(seconds: f64, format: &str) -> Option<Tick> {
+    let label = civil(seconds)?.format(format).to_string();
+    Some((seconds, label.strip_prefix("-0").map(|rest| format!("-{rest}")).unwrap_or(label)))
+}
+
+fn months(year: i32, step: f64) -> Vec<Tick> {
     let within_year =
         [1, 2, 3, 6].into_iter().find(|&months| f64::from(months) * YEAR / 12.0 >= step);
-    let years = round_up((step / YEAR).max(1.0)).min(5000.0) as i16;
-    let (months, format) =
-        within_year.map_or((12 * i32::from(years), "%Y"), |months| (months, "%Y-%m"));
-    let tick = |index: i32| {
-        let first = DateTime::new(start.year().div_euclid(years) * years, 1, 1, 0, 0, 0, 0).ok()?;
-        let time = first.checked_add(Span::new().try_months(index * months).ok()?).ok()?;
-        let seconds = Offset::UTC.to_timestamp(time).ok()?.as_second();
-        Some((seconds as f64, time.strftime(format).to_string()))
+    let years = round_up((step / YEAR).max(1.0)).min(5000.0) as u32;
+    let (months, format) = within_year.map_or((12 * years, "%Y"), |months| (months, "%Y-%m"));
+    let first = NaiveDate::from_ymd_opt(year - year.rem_euclid(years as i32), 1, 1);
+    let tick = |index: u32| {
+        let date = first?.checked_add_months(Months::new(index * months))?;
+        time_tick(date.and_time(NaiveTime::MIN).and_utc().timestamp() as f64, format)
     };
     (0..40).map_while(tick).collect()
 }
