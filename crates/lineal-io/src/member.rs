@@ -50,10 +50,14 @@ impl Member {
                     .help(SPSS_HELP)
                     .at(store.place()))
             }
-            _ if is_json_lines(&packing.head(&store, &handle, 256)?) => {
-                return Ok(Self::Columnar(ColumnarFile::json(store, packing, options)?.into()));
+            _ => {
+                let header_bytes = like.map_or(0, |like| like.layout.start.len());
+                let head = packing.head(&store, &handle, header_bytes + 256)?;
+                if is_json_lines(&head[..head.len().min(256)]) {
+                    return Ok(Self::Columnar(ColumnarFile::json(store, packing, options)?.into()));
+                }
+                TextFile::open(store, packing, &head, options, like)
             }
-            _ => TextFile::open(store, magic, options, like),
         };
         Ok(Self::Text(Arc::new(text?)))
     }

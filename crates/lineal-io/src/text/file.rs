@@ -49,15 +49,10 @@ pub(super) struct Extent {
 }
 
 /// Enough of the text to show its layout once `skip` lines are gone, and whether that is all.
-fn first_lines(
-    packing: Packing,
-    store: &Store,
-    handle: &Handle,
-    skip: usize,
-) -> Result<(Vec<u8>, bool)> {
-    let mut length = HEAD_BYTES;
+fn first_lines(packing: Packing, store: &Store, skip: usize) -> Result<(Vec<u8>, bool)> {
+    let (handle, mut length) = (store.open()?, HEAD_BYTES);
     loop {
-        let head = packing.head(store, handle, length)?;
+        let head = packing.head(store, &handle, length)?;
         let wanted = skip.saturating_add(if length < 1 << 20 { 64 } else { 4 }) as u64;
         let is_whole = head.len() < length;
         if is_whole || count_lines(head.trim_ascii_start()) >= wanted || length > LONGEST_RECORD {
@@ -68,27 +63,23 @@ fn first_lines(
 }
 
 impl TextFile {
-    /// Opens a file that starts with `magic`. If its header is that of `like`, so is its layout.
+    /// Opens text that starts with `head`. If its header is that of `like`, so is its layout.
     pub fn open(
         store: Store,
-        magic: &[u8],
+        mut packing: Packing,
+        head: &[u8],
         options: &ReadOptions,
         like: Option<&TextFile>,
     ) -> Result<Self> {
-        let handle = store.open()?;
-        let mut packing = Packing::of_magic(magic);
         let known = like.filter(|like| like.packing.encoding.is_none() && like.layout.has_header);
-        let head =
-            packing.head(&store, &handle, known.map_or(3, |like| like.layout.start.len() + 256))?;
         let mut has_backslashes = options.quotes == Some(Quotes::Backslash);
         let layout = match known {
-            Some(like) if like.layout.begins(&head) => like.layout.clone(),
+            Some(like) if like.layout.begins(head) => like.layout.clone(),
             _ => {
-                let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+                let marked = Encoding::for_bom(head).map(|(encoding, _)| encoding);
                 packing.encoding =
                     marked.or(options.named_encoding()?).filter(|&e| e != encoding_rs::UTF_8);
-                let (head, is_whole) =
-                    first_lines(packing, &store, &handle, options.skip.unwrap_or(0))?;
+                let (head, is_whole) = first_lines(packing, &store, options.skip.unwrap_or(0))?;
                 let mut layout = Layout::infer(&store, &head, is_whole, options);
                 let is_broken = layout.as_ref().map_or(true, |layout| layout.needs_backslashes);
                 has_backslashes |=

@@ -69,7 +69,7 @@ pub fn open(store: &Store, options: &ReadOptions) -> Result<TextFile> {
     let csv = Store::memory(&format!("{}, sheet {name}", store.name), table.csv.into());
     let (separator, quotes) = (Some(",".to_owned()), Some(Quotes::Double));
     let options = ReadOptions { separator, quotes, encoding: None, ..options.clone() };
-    let mut file = TextFile::open(csv, &[], &options, None)?;
+    let mut file = TextFile::open(csv, Default::default(), &[], &options, None)?;
     file.trust_quotes();
     if let Some(layout) = Arc::get_mut(&mut file.layout) {
         layout.remarks.splice(0..0, table.remarks);
