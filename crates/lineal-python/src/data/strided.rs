@@ -1,4 +1,7 @@
 //! A one-dimensional numpy array, read where it lies.
+//!
+//! It is read without the interpreter lock, so nothing stops Python from changing it meanwhile.
+//! The caller must not: a write is a data race and a resize may free it, both undefined behaviour.
 
 #![allow(unsafe_code)]
 
@@ -23,8 +26,7 @@ pub struct Strided {
     _owner: Py<PyUntypedArray>,
 }
 
-// SAFETY: the memory is only read, and stays where it is while its array is referred to. As with
-// numpy's own functions, a thread that writes to it meanwhile gets meaningless results.
+// SAFETY: `_owner` keeps the memory alive, we only read it, and the caller must not change it.
 unsafe impl Send for Strided {}
 // SAFETY: as above.
 unsafe impl Sync for Strided {}
@@ -66,7 +68,7 @@ impl Strided {
     fn values<T: Copy>(&self, rows: Range<usize>) -> impl ExactSizeIterator<Item = T> {
         assert!(rows.end <= self.len && size_of::<T>() == self.item_size);
         let (first, stride) = (self.first, self.stride);
-        // SAFETY: numpy keeps a whole item at this address for every row below the length.
+        // SAFETY: every row below the length has a whole item here, which the caller must not change.
         rows.map(move |row| unsafe {
             first.offset(row as isize * stride).cast::<T>().read_unaligned()
         })
@@ -76,7 +78,7 @@ impl Strided {
     pub fn as_doubles(&self) -> Option<&[f64]> {
         let first = self.first.cast::<f64>();
         let is_slice = self.data_type == DataType::Float64 && self.stride == 8 && self.len > 0;
-        // SAFETY: these are `len` aligned doubles in one allocation, which `self` keeps alive.
+        // SAFETY: `self` keeps these `len` aligned doubles alive, and the caller must not change them.
         (is_slice && first.is_aligned())
             .then(|| unsafe { std::slice::from_raw_parts(first, self.len) })
     }
