@@ -28,9 +28,7 @@ fn the_criterion_agrees_with_lme4() {
 #[test]
 fn a_known_group_is_predicted_with_its_effect() {
     let (fit, _) = traps::pass_within("mixed_predict", 1e-5);
-    let group_sd = fit.hierarchy.as_ref().unwrap().random_effects[0].components[0].std_dev;
     let expected = &traps::case("mixed_predict")["values"];
-    assert_close(group_sd, expected["group_sd"].as_f64().unwrap(), 1e-5, "group_sd");
     let new = Table::new().numbers("x", vec![5.0]).text("g", ["never seen"]);
     let predictions = fit.predict(&new, &Default::default()).unwrap();
     let population = expected["predictions_fixed_only"][0].as_f64().unwrap();
@@ -72,8 +70,9 @@ fn comparisons_use_the_whole_likelihood() {
 }
 
 #[test]
+#[ignore = "needs LINEAL_REFERENCE_DATA"]
 fn the_sleep_study_gives_the_published_figures() {
-    let Some(path) = reference_data("real/sleepstudy.csv") else { return };
+    let path = reference_data("real/sleepstudy.csv");
     let formula = "Reaction ~ Days + (Days | Subject)";
     let fit = |given| lineal::fit(formula, &open(&path), &options(given)).unwrap();
     assert_close(fit(json!({"ml": true})).log_likelihood.unwrap(), -1751.93934 / 2.0, 1e-8, "ML");

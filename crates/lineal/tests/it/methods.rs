@@ -59,9 +59,13 @@ fn the_three_methods_agree_on_real_data() {
     ] {
         methods_agree(formula, &open(data), json!({}));
     }
-    if let Some(portland) = reference_data("real/portland.csv") {
-        methods_agree("price ~ area + bedrooms", &open(portland), json!({}));
-    }
+}
+
+#[test]
+#[ignore = "needs LINEAL_REFERENCE_DATA"]
+fn the_three_methods_agree_on_portland_houses() {
+    let data = open(reference_data("real/portland.csv"));
+    methods_agree("price ~ area + bedrooms", &data, json!({}));
 }
 
 #[test]

@@ -10,8 +10,9 @@ fn correct_digits(actual: Option<f64>, certified: &serde_json::Value) -> f64 {
 }
 
 #[test]
+#[ignore = "needs LINEAL_REFERENCE_DATA"]
 fn every_estimate_and_standard_error_has_13_digits() {
-    let Some(folder) = reference_data("nist") else { return };
+    let folder = reference_data("nist");
     let certified = read_json(folder.join("certified.json"));
     assert_eq!(certified.as_object().unwrap().len(), 11);
     for (name, set) in certified.as_object().unwrap() {
@@ -24,8 +25,7 @@ fn every_estimate_and_standard_error_has_13_digits() {
             errors = errors.min(correct_digits(coefficient.std_error, &set["std_errors"][index]));
         }
         println!("{name:9} estimates {estimates:.1}, standard errors {errors:.1}");
-        let wanted = if name == "filip" { 12.0 } else { 13.0 };
-        assert!(estimates.min(errors) >= wanted, "{name}: {estimates:.1} and {errors:.1} digits");
+        assert!(estimates.min(errors) >= 13.0, "{name}: {estimates:.1} and {errors:.1} digits");
         assert!(correct_digits(fit.r_squared, &set["r_squared"]) >= 13.0, "{name}: R²");
     }
 }

@@ -24,16 +24,12 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&std::fs::read(tests_folder().join(path)).unwrap()).unwrap()
 }
 
-/// A file of the reference data that is not ours to distribute, if its folder is given.
-pub fn reference_data(file: &str) -> Option<PathBuf> {
+/// A file of the reference data that is not ours to distribute. Tests that need it are `#[ignore]`.
+pub fn reference_data(file: &str) -> PathBuf {
     let folder = std::env::var_os("LINEAL_REFERENCE_DATA");
-    if folder.is_none() {
-        // The test harness hides `eprintln!`, and this should be seen.
-        let message =
-            format!("left out: the test on {file}, as LINEAL_REFERENCE_DATA is not set\n");
-        std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes()).unwrap();
-    }
-    Some(Path::new(&folder?).join(file))
+    let path = Path::new(&folder.expect("LINEAL_REFERENCE_DATA is not set")).join(file);
+    assert!(path.exists(), "LINEAL_REFERENCE_DATA has no {}", path.display());
+    path
 }
 
 pub fn options(options: Value) -> Options {
@@ -56,7 +52,7 @@ pub fn assert_close(actual: f64, expected: f64, tolerance: f64, what: &str) {
 }
 
 /// Asserts that `actual` has everything in `expected`, numbers to a relative tolerance. Objects
-/// in a list are matched by their `term`, if they have one.
+/// in a list are matched by their `term`, if they have one. A null must be there too.
 pub fn assert_contains(actual: &Value, expected: &Value, tolerance: f64, path: &str) {
     match (actual, expected) {
         (Value::Number(actual), Value::Number(expected)) => {
@@ -70,12 +66,9 @@ pub fn assert_contains(actual: &Value, expected: &Value, tolerance: f64, path: &
         }
         (Value::Object(actual), Value::Object(expected)) => {
             for (key, expected) in expected {
-                assert_contains(
-                    actual.get(key).unwrap_or(&Value::Null),
-                    expected,
-                    tolerance,
-                    &format!("{path}.{key}"),
-                );
+                let path = format!("{path}.{key}");
+                let actual = actual.get(key).unwrap_or_else(|| panic!("{path} is missing"));
+                assert_contains(actual, expected, tolerance, &path);
             }
         }
         (Value::Array(actual), Value::Array(expected)) => {

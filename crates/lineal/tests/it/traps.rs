@@ -33,33 +33,52 @@ pub fn by_term(fit: &Fit, key: &str) -> Value {
         .collect()
 }
 
-/// Fits a case and checks the values that any model reports. Returns the fit, and the notes of
-/// its predictions.
+/// Values that the test of their case asserts itself, as they need more than the one fit.
+const ASSERTED_APART: [&str; 3] = ["std_errors_HC1", "std_errors_HC3", "predictions_fixed_only"];
+
+/// Fits a case and checks its values. Returns the fit, and the notes of its predictions.
 pub fn pass_within(name: &str, tolerance: f64) -> (Fit, Vec<Note>) {
     let case = case(name);
     let file = |key: &str| case[key].as_str().map(|file| open(format!("traps/{file}")));
-    let fit =
-        lineal::fit(case["formula"].as_str(), &file("data").unwrap(), &options(&case["args"]))
-            .unwrap();
-    let mut actual = crate::support::json(&fit);
-    for (plural, key) in
-        [("coefficients", "estimate"), ("std_errors", "std_error"), ("p_values", "p_value")]
-    {
-        actual[plural] = by_term(&fit, key);
-    }
-    if let Some(test) = fit.f_statistic {
-        actual["f_statistic"] = json!({"value": test.value, "numdf": test.df1, "dendf": test.df2});
-    }
-    if let Some(errors) = &fit.standard_errors {
-        (actual["clusters"], actual["df_t"]) = (json!(errors.clusters.first()), json!(errors.df));
-    }
+    let data = file("data").unwrap();
+    let fit_with = |options| lineal::fit(case["formula"].as_str(), &data, &options).unwrap();
+    let fit = fit_with(options(&case["args"]));
     let predictions = file("newdata").map(|new| fit.predict(&new, &Default::default()).unwrap());
-    actual["predictions"] = json!(predictions.as_ref().map(|predictions| &predictions.values));
 
-    let mut expected = case["values"].as_object().unwrap().clone();
-    expected.retain(|key, _| actual.get(key).is_some());
-    assert!(expected.len() > 1);
-    assert_contains(&actual, &expected.into(), tolerance, name);
+    let summary = crate::support::json(&fit);
+    let at =
+        |path: &str| summary.pointer(path).unwrap_or_else(|| panic!("{name}: no {path}")).clone();
+    // The rows whose fitted value (column 0) or leverage (column 2) passes a test.
+    let rows_where = |column: usize, test: fn(f64) -> bool| {
+        let columns = lineal::source::map_rows(&data, &fit.influence(&data).unwrap(), 1).unwrap();
+        (1..).zip(&columns[column]).filter(|(_, value)| test(**value)).map(|(row, _)| row).collect()
+    };
+    let actual = |key: &str| match key {
+        "coefficients" => by_term(&fit, "estimate"),
+        "std_errors" => by_term(&fit, "std_error"),
+        "p_values" => by_term(&fit, "p_value"),
+        "std_errors_classical" => by_term(&fit_with(Options::default()), "std_error"),
+        "p_values_classical" => by_term(&fit_with(Options::default()), "p_value"),
+        "predictions" => json!(predictions.as_ref().unwrap().values),
+        "f_statistic" => {
+            let test = fit.f_statistic.unwrap();
+            json!({"value": test.value, "numdf": test.df1, "dendf": test.df2})
+        }
+        "clusters" => at("/standard_errors/clusters/0"),
+        "df_t" => at("/standard_errors/df"),
+        "separated_term" => at("/generalized/separation/terms/0/term"),
+        "direction" => at("/generalized/separation/terms/0/direction"),
+        "group_sd" => at("/random_effects/0/components/0/std_dev"),
+        "dropped_rows_1based" => rows_where(0, f64::is_nan),
+        "separated_rows_1based" => rows_where(0, |fitted| fitted == 1.0),
+        "leverage_one_rows_1based" => rows_where(2, |leverage| leverage > 1.0 - 1e-9),
+        _ => at(&format!("/{key}")),
+    };
+    for (key, expected) in case["values"].as_object().unwrap() {
+        if !ASSERTED_APART.contains(&key.as_str()) {
+            assert_contains(&actual(key), expected, tolerance, &format!("{name}.{key}"));
+        }
+    }
     (fit, predictions.map(|predictions| predictions.notes).unwrap_or_default())
 }
 
