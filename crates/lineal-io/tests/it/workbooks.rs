@@ -96,3 +96,28 @@ fn workbooks_that_expand_without_bound_are_refused() {
     });
     assert_says(refusal(long), &["limit", "MiB"]);
 }
+
+#[test]
+fn iso_durations_are_seconds_if_they_have_a_fixed_length() {
+    let read_time = |time: &str| {
+        let cell = r#"<table:table-cell office:value-type="#;
+        let content = format!(
+            r#"<office:spreadsheet><table:table table:name="s">
+            <table:table-row>{cell}"string" office:string-value="t"/></table:table-row>
+            <table:table-row>{cell}"time" office:time-value="{time}"/></table:table-row>
+            </table:table></office:spreadsheet>"#
+        );
+        read_text(with_file(NAMES[2], "content.xml", |xml| write!(xml, "{content}").unwrap()))
+    };
+    for (time, seconds) in [
+        ("PT12H30M00S", "45000"),
+        ("PT36H", "129600"),
+        ("-PT01H00M00.25S", "-3600.25"),
+        ("P0Y0M1DT0,5M", "86430"),
+    ] {
+        assert_eq!(read_time(time), table(&["t", seconds]), "{time}");
+    }
+    for text in ["P1M", "PT", "PT1S1H", "P18446744073709551615W"] {
+        assert_eq!(read_time(text), table(&["t", text]));
+    }
+}
