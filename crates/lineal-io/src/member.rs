@@ -27,24 +27,22 @@ impl Member {
         let (handle, magic) = (store.open()?, &mut magic[..store.len.min(16) as usize]);
         handle.read_at(magic, 0)?;
         let packing = Packing::of_magic(magic);
-        let text = match *magic {
+        let text = |file| Self::Text(Arc::new(file));
+        let columnar = |file| Self::Columnar(Box::new(file));
+        match *magic {
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
-                workbook::open(&store, options)
+                workbook::open(&store, options).map(text)
             }
             _ if options.sheet.is_some() => {
                 Err(Error::usage(format!("{SHEET} needs a workbook, and this is not one"))
                     .at(store.place()))
             }
             [b'P', b'A', b'R', b'1' | b'E', 0..=8 | 14..32 | 128.., ..]
-            | [b'P', b'A', b'R', b'1'] => {
-                return Ok(Self::Columnar(ColumnarFile::parquet(store, options)?.into()));
-            }
+            | [b'P', b'A', b'R', b'1'] => ColumnarFile::parquet(store, options).map(columnar),
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] | [0xFF, 0xFF, 0xFF, 0xFF, ..] => {
-                return Ok(Self::Columnar(ColumnarFile::ipc(store, magic[0] == b'A')?.into()));
+                ColumnarFile::ipc(store, magic[0] == b'A').map(columnar)
             }
-            _ if is_stata(magic) => {
-                return Ok(Self::Columnar(ColumnarFile::stata(store, options)?.into()));
-            }
+            _ if is_stata(magic) => ColumnarFile::stata(store, options).map(columnar),
             [b'$', b'F', b'L', b'2' | b'3', b'@', ..] => {
                 Err(Error::data("this is an SPSS file, which lineal does not read")
                     .help(SPSS_HELP)
@@ -54,12 +52,11 @@ impl Member {
                 let header_bytes = like.map_or(0, |like| like.layout.start.len());
                 let head = packing.head(&store, &handle, header_bytes + 256)?;
                 if is_json_lines(&head[..head.len().min(256)]) {
-                    return Ok(Self::Columnar(ColumnarFile::json(store, packing, options)?.into()));
+                    return ColumnarFile::json(store, packing, options).map(columnar);
                 }
-                TextFile::open(store, packing, &head, options, like)
+                TextFile::open(store, packing, &head, options, like).map(text)
             }
-        };
-        Ok(Self::Text(Arc::new(text?)))
+        }
     }
 
     pub fn store(&self) -> &Store {

@@ -91,9 +91,8 @@ impl TextFile {
                     layout = Layout::infer(&store, &doubled, is_whole, options);
                 }
                 let mut layout = layout?;
-                layout
-                    .remarks
-                    .extend(packing.encoding.map(|e| format!("the encoding {}", e.name())));
+                let remark = packing.encoding.map(|e| format!("the encoding {}", e.name()));
+                layout.remarks.extend(remark);
                 Arc::new(layout)
             }
         };

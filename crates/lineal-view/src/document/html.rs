@@ -58,9 +58,8 @@ pub(crate) fn block(block: &Block) -> String {
         }
         Block::Bullets(items) => format!("<ul>{}</ul>\n", each(items, prose, "li").concat()),
         Block::Finding { title, text, code } => {
-            let code = code
-                .as_ref()
-                .map_or(String::new(), |code| format!(" Try: <code>{}</code>", escape(code)));
+            let code: String =
+                code.iter().map(|code| format!(" Try: <code>{}</code>", escape(code))).collect();
             format!("<p><strong>{}.</strong> {}{code}</p>\n", escape(title), prose(text))
         }
         Block::Table(table) => self::table(table),

@@ -12,14 +12,8 @@ fn rows(table: &Table, escape: fn(&str) -> String) -> impl Iterator<Item = Vec<S
 }
 
 fn escape_markdown(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in printable(text).chars() {
-        if "\\`*_[]<>|&~$#".contains(character) {
-            escaped.push('\\');
-        }
-        escaped.push(character);
-    }
-    escaped
+    let backslash = |character| "\\`*_[]<>|&~$#".contains(character).then_some('\\');
+    printable(text).chars().flat_map(|next| backslash(next).into_iter().chain([next])).collect()
 }
 
 pub(super) fn markdown(block: &Block) -> String {
@@ -33,9 +27,8 @@ pub(super) fn markdown(block: &Block) -> String {
             items.iter().map(|item| format!("- {}\n", escape_markdown(item))).collect()
         }
         Block::Finding { title, text, code } => {
-            let code = code
-                .as_ref()
-                .map_or(String::new(), |code| format!(" Try:\n\n    {}", printable(code)));
+            let code: String =
+                code.iter().map(|code| format!(" Try:\n\n    {}", printable(code))).collect();
             format!("**{}.** {}{code}\n", escape_markdown(title), escape_markdown(text))
         }
         Block::Table(table) => {

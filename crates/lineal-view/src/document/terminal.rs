@@ -20,9 +20,8 @@ pub(super) fn block(block: &Block) -> String {
         }
         Block::Finding { title, text, code } => {
             // Breaking it would spoil it for pasting.
-            let code = code
-                .as_ref()
-                .map_or(String::new(), |code| format!("   Try: {}\n", printable(code)));
+            let code: String =
+                code.iter().map(|code| format!("   Try: {}\n", printable(code))).collect();
             fill(title.split(' '), ["", " ", "   "])
                 + &fill(text.split(' '), ["   ", " ", "   "])
                 + &code

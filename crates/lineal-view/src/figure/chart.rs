@@ -121,6 +121,10 @@ impl Chart {
         self.layers.push(Layer::Line(points, pen));
     }
 
+    pub fn marks(&mut self, points: impl IntoIterator<Item = Point>, ink: Ink) {
+        self.layers.push(Layer::Marks(points.into_iter().collect(), ink));
+    }
+
     /// A line with an entry in the legend.
     pub fn named_line(&mut self, name: impl Into<String>, points: Vec<Point>, pen: Pen) {
         self.legend.push((Key::Line(pen), name.into()));

@@ -107,9 +107,8 @@ impl Side {
             let ink = if axis.has_levels() { Ink::Text } else { Ink::Faint };
             for (index, line) in lines.into_iter().enumerate() {
                 let at = [area.left - GAP, first + index as f64 * SMALL.leading()];
-                scene
-                    .shapes
-                    .push(Shape::Text(Text { anchor: 1.0, ..Text::new(line, at, SMALL, ink) }));
+                let text = Text::new(line, at, SMALL, ink);
+                scene.shapes.push(Shape::Text(Text { anchor: 1.0, ..text }));
             }
         }
         for (index, line) in self.title.into_iter().enumerate() {
@@ -127,9 +126,8 @@ fn foot(scene: &mut Scene, axis: &Axis, area: &Rectangle) {
         _ => number_labels(axis, area, scene.size[0]),
     };
     let upright = |(at, _): &Tick| [0.0, 1.0].map(|y| area.at([axis.place(*at), y])).into();
-    scene
-        .shapes
-        .push(Shape::Lines(ticks.iter().map(upright).collect(), Pen::solid(Ink::Grid, 1.0)));
+    let rules = ticks.iter().map(upright).collect();
+    scene.shapes.push(Shape::Lines(rules, Pen::solid(Ink::Grid, 1.0)));
     let base = vec![area.at([0.0, 0.0]), area.at([1.0, 0.0])];
     scene.shapes.push(Shape::Lines(vec![base], Pen::solid(Ink::Muted, 1.0)));
     let bottoms = labels.iter().map(|label| label.bounds().bottom);

@@ -49,7 +49,7 @@ pub(super) fn scatter(chart: &mut Chart, cloud: &Cloud) {
     }
     chart.layers.push(Layer::Rows(points, cloud.rows));
     let far = &cloud.far[..cloud.far.len().min(ARROWS)];
-    chart.layers.push(Layer::Marks(far.to_vec(), Ink::Data));
+    chart.marks(far.to_vec(), Ink::Data);
     if let Some(&[x, y]) = far.first() {
         let (count, at) =
             (words::count(cloud.n_far), format!("({}, {})", chart.x.show(x), chart.y.show(y)));
@@ -83,7 +83,7 @@ pub(super) fn label(chart: &mut Chart, cloud: &Cloud) {
         (None, Some(row)) => format!("row {row}"),
         (None, None) => String::new(),
     };
-    chart.layers.push(Layer::Marks(cloud.notable.iter().map(|(at, _)| *at).collect(), Ink::Text));
+    chart.marks(cloud.notable.iter().map(|(at, _)| *at), Ink::Text);
     let labels = cloud.notable.iter().map(|(at, place)| (*at, name(place)));
     chart.layers.push(Layer::Labels(labels.filter(|(_, name)| !name.is_empty()).collect()));
 }

@@ -4,7 +4,7 @@ use lineal::check::Vif;
 use lineal::{Fit, words};
 
 use super::{left_out, percent};
-use crate::figure::{Axis, Chart, Ink, Layer, Pen, Scale};
+use crate::figure::{Axis, Chart, Ink, Pen, Scale};
 use crate::generalized::left_side;
 
 /// `scales` is from [`Fit::term_scales`]. If there are more than `most`, the largest are shown.
@@ -44,9 +44,7 @@ pub(crate) fn coefficients(fit: &Fit, scales: &[Option<f64>], most: usize) -> Ch
     let rows = || (0..).map(f64::from).zip(rows.iter().map(|(_, values)| *values));
     let bars = rows().flat_map(|(y, [low, _, high])| [[low, y], [high, y], [f64::NAN; 2]]);
     chart.line(bars.collect(), Pen::solid(Ink::Data, 2.0));
-    chart
-        .layers
-        .push(Layer::Marks(rows().map(|(y, [_, value, _])| [value, y]).collect(), Ink::Data));
+    chart.marks(rows().map(|(y, [_, value, _])| [value, y]), Ink::Data);
     chart.footnotes.extend(left_out(more));
     chart.footnotes.extend(
         (!unknown.is_empty())
@@ -69,10 +67,7 @@ pub(crate) fn inflation(factors: &[Vif]) -> Option<Chart> {
         Chart::new("Overlap between terms", x, Axis::over("", Scale::Levels(names), []).reversed());
     chart.subtitle = "At 1 a term is unrelated to the others. Past 10 they nearly repeat it, and its estimate is imprecise.".to_owned();
     chart.upright(1.0);
-    chart.layers.push(Layer::Marks(
-        sizes.zip(0..).map(|(x, row)| [x, f64::from(row)]).collect(),
-        Ink::Data,
-    ));
+    chart.marks(sizes.zip(0..).map(|(x, row)| [x, f64::from(row)]), Ink::Data);
     chart.footnotes.extend(left_out(factors.len() - shown.len()));
     (factors.len() > 1).then_some(chart)
 }

@@ -79,9 +79,7 @@ pub(crate) fn fit_chart(fit: &Fit, Relation { cloud, curve, .. }: &Relation) -> 
     }
     // Among few rows each is plain to see; in a density the influential ones would be lost.
     if cloud.density.is_some() && !cloud.notable.is_empty() {
-        chart
-            .layers
-            .push(Layer::Marks(cloud.notable.iter().map(|(at, _)| *at).collect(), Ink::Text));
+        chart.marks(cloud.notable.iter().map(|(at, _)| *at), Ink::Text);
         chart.legend.push((Key::Mark(Ink::Text), "most influential".to_owned()));
     }
     chart
@@ -143,7 +141,7 @@ pub(crate) fn binned(bins: &[Bin]) -> Chart {
     chart.subtitle = "Each point pools rows with like fitted values. Most should lie in the band, with no pattern.".to_owned();
     chart.layers.push(Layer::Band(edges, Ink::Model, 0.16));
     chart.level(0.0);
-    chart.layers.push(Layer::Marks(points, Ink::Data));
+    chart.marks(points, Ink::Data);
     chart
 }
 
@@ -222,9 +220,8 @@ fn leverage(picture: &Leverage) -> Chart {
     chart.layers.push(Layer::Labels(labels));
     if picture.pinned > 0 {
         let rows = words::counted(picture.pinned, "row");
-        chart
-            .footnotes
-            .push(format!("Not drawn: {rows} of leverage 1, through which the fit must pass."));
+        let note = format!("Not drawn: {rows} of leverage 1, through which the fit must pass.");
+        chart.footnotes.push(note);
     }
     chart
 }

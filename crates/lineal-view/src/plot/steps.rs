@@ -142,10 +142,10 @@ pub(crate) fn surface(fit: &Fit, surface: &Surface) -> Chart {
         };
         chart.named_line(name, path.clone(), Pen::solid(Ink::Model, 1.6));
         let dots = path.iter().take(if path.len() <= 40 { 40 } else { 1 });
-        chart.layers.push(Layer::Marks(dots.copied().collect(), Ink::Model));
+        chart.marks(dots.copied(), Ink::Model);
         labels.insert(0, (start, "start".to_owned()));
     }
-    chart.layers.push(Layer::Marks(vec![*best], Ink::Text));
+    chart.marks([*best], Ink::Text);
     chart.legend.push((Key::Mark(Ink::Text), "least squares".to_owned()));
     chart.layers.push(Layer::Labels(labels));
     chart
