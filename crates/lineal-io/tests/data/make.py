@@ -15,8 +15,8 @@ ROWS = [
     ["Köln", 120, date(2024, 1, 2), True],
 ]
 
-for extension in ["xlsx", "ods"]:
-    with pd.ExcelWriter(HERE / f"houses.{extension}") as book:
+for extension, engine in [("xlsx", "openpyxl"), ("ods", "odf")]:
+    with pd.ExcelWriter(HERE / f"houses.{extension}", engine=engine) as book:
         bare = {"header": False, "index": False}
         pd.DataFrame([["Made up for a test"]]).to_excel(book, sheet_name="Notes", **bare)
         pd.DataFrame(ROWS).to_excel(book, sheet_name="Houses", startrow=2, startcol=1, **bare)
