@@ -106,11 +106,8 @@ impl Model {
         outputs: &mut Outputs,
         fit: impl FnOnce(&Executor<'_>, &Options) -> Result<Fits>,
     ) -> Result<Fitted<Fits>> {
-        let share = self
-            .holdout
-            .as_ref()
-            .filter(|text| !Path::new(text).exists())
-            .and_then(|text| text.parse().ok());
+        let share = self.holdout.as_ref().filter(|text| !Path::new(text).exists());
+        let share = share.and_then(|text| text.parse().ok());
         let options = Options { holdout: share, ..self.options.clone() };
         options.validate()?;
         let input = self.data.open()?;

@@ -310,10 +310,8 @@ fn check_alike(members: &[Member], options: &ReadOptions) -> Result<()> {
             if own != first {
                 let problem = format!("`{name}` is in {own} here, but in {first} in {other}");
                 let rows = file.layout.subheaders.len();
-                let help = format!(
-                    "convert one of them; if they are the same, pass {}",
-                    SUBHEADER.is(&rows)
-                );
+                let subheader = SUBHEADER.is(rows);
+                let help = format!("convert one of them; if they are the same, pass {subheader}");
                 return Err(Error::data(problem).help(help).at(file.store.place()).in_column(name));
             }
         }

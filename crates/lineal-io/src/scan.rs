@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
-use lineal::source::{Batch, Column, Decoder, Reader, Request, RowId, Scan};
+use lineal::source::{Batch, Column, Decoder, Reader, Request, RowId, Scan, Take};
 use lineal::{Result, Source};
 
 use crate::input::{Input, lock};
@@ -237,11 +237,7 @@ impl Worker<'_, '_> {
 }
 
 impl Reader for Worker<'_, '_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         self.read_some(part, &|_, _| true, take)
     }
 
@@ -249,7 +245,7 @@ impl Reader for Worker<'_, '_> {
         &mut self,
         part: usize,
         is_wanted: &dyn Fn(RowId, usize) -> bool,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+        take: Take<'_>,
     ) -> Result<bool> {
         self.read_rows(part, is_wanted, &mut |batch, _, _| take(batch))
     }

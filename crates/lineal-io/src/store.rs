@@ -198,10 +198,8 @@ pub fn failure(name: &str, error: io::Error) -> Error {
 
 fn cannot_spool(name: &str, error: io::Error) -> Error {
     let cause = failure(name, error).problem.clone();
-    Error::new(
-        ErrorKind::Io,
-        format!("this temporary folder cannot hold a copy of {name} ({cause})"),
-    )
-    .help("set TMPDIR to a folder that has room, or give the data as a file")
-    .at(Place::whole(std::env::temp_dir().display().to_string()))
+    let problem = format!("this temporary folder cannot hold a copy of {name} ({cause})");
+    Error::new(ErrorKind::Io, problem)
+        .help("set TMPDIR to a folder that has room, or give the data as a file")
+        .at(Place::whole(std::env::temp_dir().display().to_string()))
 }

@@ -34,11 +34,8 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     if verbose {
         let evidence = check.assumptions.iter().filter(|assumption| assumption.effect.is_some());
         let row = |each: &Assumption| {
-            vec![
-                Cell::text(each.name.title()),
-                Cell::number(each.effect, 3),
-                Cell::p_value(each.p_value),
-            ]
+            let (effect, p) = (Cell::number(each.effect, 3), Cell::p_value(each.p_value));
+            vec![Cell::text(each.name.title()), effect, p]
         };
         document.heading("The evidence for the verdicts");
         document.push(Block::Table(Table::new(["assumption", "effect", "p"], evidence.map(row))));
@@ -49,19 +46,11 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
             .map(|name| Cell::text(name.as_str().unwrap_or_default()));
         let [message, remedy] =
             [&*each.message, each.remedy.as_deref().unwrap_or_default()].map(Cell::text);
-        vec![
-            name,
-            verdict,
-            Cell::number(each.effect, 3),
-            Cell::p_value(each.p_value),
-            message,
-            remedy,
-        ]
+        let (effect, p) = (Cell::number(each.effect, 3), Cell::p_value(each.p_value));
+        vec![name, verdict, effect, p, message, remedy]
     };
-    document.data = Some(Table::new(
-        ["name", "verdict", "effect", "p_value", "message", "remedy"],
-        check.assumptions.iter().map(row),
-    ));
+    let header = ["name", "verdict", "effect", "p_value", "message", "remedy"];
+    document.data = Some(Table::new(header, check.assumptions.iter().map(row)));
     document
 }
 
@@ -73,11 +62,8 @@ pub(crate) fn pasteable(remedy: &str) -> String {
 fn add_inflation(document: &mut Document, check: &Check) {
     if check.vif.len() > 1 {
         let mut factors: Vec<_> = check.vif.iter().collect();
-        document.heading(if factors.len() > VIF_ROWS {
-            "The largest variance inflation factors"
-        } else {
-            "Variance inflation"
-        });
+        let largest = "The largest variance inflation factors";
+        document.heading(if factors.len() > VIF_ROWS { largest } else { "Variance inflation" });
         if factors.len() > VIF_ROWS {
             factors.sort_by(|a, b| {
                 b.vif.unwrap_or(f64::INFINITY).total_cmp(&a.vif.unwrap_or(f64::INFINITY))
@@ -96,23 +82,13 @@ pub(crate) fn influential(check: &Check) -> Option<Block> {
         check.influential.iter().any(|row| row.source != first.source || row.row.is_none());
     let rows = check.influential.iter().map(|row| {
         let number = row.line.or(row.row).unwrap_or_default();
-        let place = Cell::text(if has_files {
-            format!("{}:{number}", row.source)
-        } else {
-            number.to_string()
-        });
-        vec![
-            place,
-            Cell::number(row.leverage, 3),
-            Cell::number(row.studentized_residual, 3),
-            Cell::number(row.cooks_distance, 3),
-        ]
+        let place = if has_files { format!("{}:{number}", row.source) } else { number.to_string() };
+        let numbers = [Some(row.leverage), row.studentized_residual, Some(row.cooks_distance)];
+        [Cell::text(place)].into_iter().chain(numbers.map(|of| Cell::number(of, 3))).collect()
     });
     let place = if first.line.is_some() { "line" } else { "row" };
-    Some(Block::Table(Table::new(
-        [place, "leverage", "studentised residual", "Cook's distance"],
-        rows,
-    )))
+    let header = [place, "leverage", "studentised residual", "Cook's distance"];
+    Some(Block::Table(Table::new(header, rows)))
 }
 
 fn add_classic(document: &mut Document, tests: &Classic) {

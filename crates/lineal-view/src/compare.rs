@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use lineal::compare::Compared;
 use lineal::source::Levels;
-use lineal::{Coefficient, Comparison, NoteKind, words};
+use lineal::{Coefficient, Comparison, Note, NoteKind, words};
 
 use crate::document::{Block, Cell, Document, Table, number};
 use crate::summary::f_test;
@@ -13,22 +13,12 @@ use crate::summary::f_test;
 pub fn compare(comparison: &Comparison) -> Document {
     let Comparison { models, units, .. } = comparison;
     let mut document = Document::default();
-    document.heading(format!(
-        "{} on {} {}",
-        words::counted(models.len() as u64, "model"),
-        if models.iter().all(|model| model.summary.n == comparison.n) {
-            "the same"
-        } else {
-            "up to"
-        },
-        words::counted(comparison.n, "row")
-    ));
-    document.push(Block::Bullets(
-        (1..)
-            .zip(models)
-            .map(|(label, model)| format!("({label}) {}", model.summary.formula))
-            .collect(),
-    ));
+    let is_even = models.iter().all(|model| model.summary.n == comparison.n);
+    let (count, rows) =
+        (words::counted(models.len() as u64, "model"), words::counted(comparison.n, "row"));
+    document.heading(format!("{count} on {} {rows}", if is_even { "the same" } else { "up to" }));
+    let formulas = (1..).zip(models).map(|(label, of)| format!("({label}) {}", of.summary.formula));
+    document.push(Block::Bullets(formulas.collect()));
 
     let row = |name: &str, cell: &dyn Fn(&Compared) -> Cell| {
         [Cell::text(name)].into_iter().chain(models.iter().map(cell)).collect::<Vec<_>>()
@@ -52,17 +42,12 @@ pub fn compare(comparison: &Comparison) -> Document {
     let (mut shown, mut data) = (Vec::new(), Vec::new());
     for (term, found) in terms {
         let row = |name: &str, cell: &dyn Fn(&Coefficient) -> Cell| -> Vec<Cell> {
-            [Cell::text(name)]
-                .into_iter()
-                .chain(found.iter().map(|of| of.map_or_else(blank, cell)))
-                .collect()
+            let cells = found.iter().map(|of| of.map_or_else(blank, cell));
+            [Cell::text(name)].into_iter().chain(cells).collect()
         };
         let estimates = row(term, &|found| Cell::number(found.estimate, 5));
-        let error = |found: &Coefficient| {
-            found.std_error.map_or_else(blank, |error| {
-                Cell::Number(Some(error), format!("({})", number(error, 3)))
-            })
-        };
+        let bracketed = |error| Cell::Number(Some(error), format!("({})", number(error, 3)));
+        let error = |found: &Coefficient| found.std_error.map_or_else(blank, bracketed);
         shown.extend([estimates.clone(), row("", &error)]);
         data.extend([estimates, row(&format!("{term} std_error"), &error)]);
     }
@@ -126,14 +111,9 @@ pub fn compare(comparison: &Comparison) -> Document {
     }
     let mut notes = comparison.notes.clone();
     for (label, model) in (1..).zip(models) {
-        let own = model
-            .summary
-            .notes
-            .iter()
-            .filter(|note| comparison.notes.iter().all(|shared| shared.kind != note.kind));
-        notes.extend(
-            own.map(|note| lineal::Note::new(note.kind, format!("({label}) {}", note.message))),
-        );
+        let is_own = |note: &&Note| comparison.notes.iter().all(|shared| shared.kind != note.kind);
+        let own = model.summary.notes.iter().filter(is_own);
+        notes.extend(own.map(|note| Note::new(note.kind, format!("({label}) {}", note.message))));
     }
     notes.retain(|note| note.kind != NoteKind::UncenteredRSquared);
     document.notes(&notes);

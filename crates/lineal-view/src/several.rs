@@ -194,12 +194,8 @@ fn shared_notes(fits: &Fits) -> Vec<Note> {
     };
     let more = Some(notes.len().saturating_sub(MOST_NOTES) as u64).filter(|&more| more > 0);
     let more = more.map(|more| format!("The JSON has {}.", words::counted(more, "more note")));
-    notes
-        .iter()
-        .take(MOST_NOTES)
-        .map(placed)
-        .chain(more.map(|more| Note::new(NoteKind::More, more)))
-        .collect()
+    let more = more.map(|more| Note::new(NoteKind::More, more));
+    notes.iter().take(MOST_NOTES).map(placed).chain(more).collect()
 }
 
 /// The notes on several fits together, then those on each.

@@ -22,10 +22,8 @@ pub fn summary(fit: &Fit) -> Document {
     document.push(Block::Facts([generalized::facts(fit), quality(fit)].concat()));
     settings_and_tests(&mut document, fit);
     document.notes(&fit.notes);
-    document.data = Some(Table::new(
-        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"],
-        fit.coefficients.iter().map(row),
-    ));
+    let header = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
+    document.data = Some(Table::new(header, fit.coefficients.iter().map(row)));
     document
 }
 
@@ -47,10 +45,8 @@ fn settings_and_tests(document: &mut Document, fit: &Fit) {
     settings.extend(effects::setting(fit));
     settings.extend(generalized::sentence(fit));
     if !fit.reference_levels.is_empty() {
-        let references = fit
-            .reference_levels
-            .iter()
-            .map(|reference| format!("{} = {}", reference.factor, reference.level));
+        let references =
+            fit.reference_levels.iter().map(|of| format!("{} = {}", of.factor, of.level));
         settings.push(format!("Reference levels: {}.", references.collect::<Vec<_>>().join(", ")));
     }
     settings.extend(fit.options().weights.iter().map(|weights| format!("Weighted by {weights}.")));
@@ -81,17 +77,11 @@ pub(crate) fn equation(fit: &Fit) -> Vec<String> {
             (_, true) => "- ",
         };
         let size = number(estimate.abs(), 6);
-        pieces.push(if term == "(Intercept)" {
-            format!("{sign}{size}")
-        } else {
-            format!("{sign}{size} × {term}")
-        });
+        let times = if term == "(Intercept)" { String::new() } else { format!(" × {term}") };
+        pieces.push(format!("{sign}{size}{times}"));
     }
-    pieces.extend(
-        Some(terms.count())
-            .filter(|&more| more > 0)
-            .map(|more| format!("+ {}", words::counted(more as u64, "more term"))),
-    );
+    let more = Some(terms.count() as u64).filter(|&more| more > 0);
+    pieces.extend(more.map(|more| format!("+ {}", words::counted(more, "more term"))));
     let infinite = fit.is_separated().then(|| "terms with no finite estimate".to_owned());
     for piece in effects::pieces(fit).chain(infinite) {
         pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
@@ -165,11 +155,8 @@ fn quality(fit: &Fit) -> Vec<String> {
     let likelihood =
         [("log-likelihood", fit.log_likelihood, 7), ("AIC", fit.aic, 7), ("BIC", fit.bic, 7)];
     let errors = errors.into_iter().filter_map(fact);
-    errors
-        .chain(effects::facts(fit))
-        .chain(fit.f_statistic.as_ref().map(f_test))
-        .chain(likelihood.into_iter().filter_map(fact))
-        .collect()
+    let (test, likelihood) = (fit.f_statistic.as_ref().map(f_test), likelihood.map(fact));
+    errors.chain(effects::facts(fit)).chain(test).chain(likelihood.into_iter().flatten()).collect()
 }
 
 pub(crate) fn validation(fit: &Fit) -> impl Iterator<Item = String> {
@@ -189,10 +176,8 @@ pub(crate) fn validation(fit: &Fit) -> impl Iterator<Item = String> {
         let (rmse, mae, r_squared) =
             (number(holdout.rmse, 6), number(holdout.mae, 6), number(holdout.r_squared, 4));
         let rows = words::counted(holdout.n, "held-out row");
-        format!(
-            "On {rows}{skipped}, in units of {}: RMSE {rmse}, MAE {mae}, R² {r_squared}.",
-            holdout.units
-        )
+        let units = &holdout.units;
+        format!("On {rows}{skipped}, in units of {units}: RMSE {rmse}, MAE {mae}, R² {r_squared}.")
     }))
 }
 
@@ -201,23 +186,13 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
         |test: &Option<FTest>| test.as_ref().map_or("cannot be tested".to_owned(), f_test);
     let mut tests = Vec::new();
     if let Some(instruments) = &fit.instruments {
-        tests.extend(
-            instruments
-                .first_stage
-                .iter()
-                .map(|stage| format!("First stage of {}: {}.", stage.term, outcome(&stage.f))),
-        );
-        tests.push(format!(
-            "Wu-Hausman test that least squares would do: {}.",
-            outcome(&instruments.wu_hausman)
-        ));
+        let stages = instruments.first_stage.iter();
+        tests.extend(stages.map(|of| format!("First stage of {}: {}.", of.term, outcome(&of.f))));
+        let hausman = outcome(&instruments.wu_hausman);
+        tests.push(format!("Wu-Hausman test that least squares would do: {hausman}."));
     }
-    tests.extend(
-        fit.options()
-            .test
-            .iter()
-            .map(|hypotheses| format!("Test of {hypotheses}: {}.", outcome(&fit.test))),
-    );
+    let hypotheses = fit.options().test.iter();
+    tests.extend(hypotheses.map(|text| format!("Test of {text}: {}.", outcome(&fit.test))));
     tests.extend(fit.difference.iter().map(|gap| {
         let [estimate, error, low, high] = [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
         let percent = percent(fit);
@@ -235,10 +210,8 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
             let value = test.test().map(|test| test.quoted());
             first.chain([Cell::number(value, 4), Cell::p_value(test.p_value)]).collect()
         };
-        let header = ["term", "df"]
-            .into_iter()
-            .chain(has_squares.then_some("sum of squares"))
-            .chain([if has_df { "F" } else { "χ²" }, "p"]);
+        let header = ["term", "df"].into_iter().chain(has_squares.then_some("sum of squares"));
+        let header = header.chain([if has_df { "F" } else { "χ²" }, "p"]);
         document.heading("Each term after the others (type II)");
         document.push(Block::Table(Table::new(header, anova.iter().map(row))));
     }

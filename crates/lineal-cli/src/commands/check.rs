@@ -51,10 +51,7 @@ impl Check {
         self.printing.print(&fits.arranged(&checks), &lineal_view::all_notes(&fits), || {
             lineal_view::checks(&fits, &checks, self.verbose)
         })?;
-        Ok(if self.strict && checks.iter().any(lineal::Check::has_failure) {
-            Outcome::AssumptionFailed
-        } else {
-            Outcome::Done
-        })
+        let has_failed = self.strict && checks.iter().any(lineal::Check::has_failure);
+        Ok(if has_failed { Outcome::AssumptionFailed } else { Outcome::Done })
     }
 }

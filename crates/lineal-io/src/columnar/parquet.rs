@@ -117,16 +117,10 @@ impl Parquet {
             let columns = ProjectionMask::roots(schema, plan.columns.iter().copied());
             let levels = parquet_to_arrow_field_levels(schema, columns, Some(&fields))?;
             let group = Group { file: &plan.file, metadata, about: metadata.row_group(part.group) };
-            let rows = RowSelection::from_consecutive_ranges(
-                [part.rows.clone()].into_iter(),
-                part.rows.end,
-            );
-            ParquetRecordBatchReader::try_new_with_row_groups(
-                &levels,
-                &group,
-                SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH),
-                Some(rows),
-            )
+            let range = [part.rows.clone()].into_iter();
+            let rows = RowSelection::from_consecutive_ranges(range, part.rows.end);
+            let size = SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH);
+            ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, size, Some(rows))
         })?;
         let (store, schema, columns) = (plan.store, plan.schema, plan.columns.clone());
         let mut left = part.rows.len();
@@ -150,11 +144,8 @@ fn divide(
     part_rows: usize,
 ) -> Result<Vec<Range<usize>>, ParquetError> {
     let rows = u32::try_from(group.num_rows())? as usize;
-    let flat = group
-        .columns()
-        .iter()
-        .enumerate()
-        .filter(|(_, chunk)| chunk.column_descr().max_rep_level() == 0);
+    let chunks = group.columns().iter().enumerate();
+    let flat = chunks.filter(|(_, chunk)| chunk.column_descr().max_rep_level() == 0);
     let largest = flat.max_by_key(|(_, chunk)| chunk.uncompressed_size());
     let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
     if let Some((leaf, _)) = largest.filter(|_| rows >= 2 * part_rows) {

@@ -73,10 +73,8 @@ pub fn is_sheet_error(text: &str) -> bool {
 
 /// 1 for `true` and 0 for `false`, in any letter case.
 pub fn truth(text: impl AsRef<[u8]>) -> Option<f64> {
-    [&b"false"[..], b"true"]
-        .iter()
-        .position(|word| word.eq_ignore_ascii_case(text.as_ref()))
-        .map(|at| at as f64)
+    let is_it = |word: &&[u8]| word.eq_ignore_ascii_case(text.as_ref());
+    [&b"false"[..], b"true"].iter().position(is_it).map(|at| at as f64)
 }
 
 fn is_digits(text: &str) -> bool {

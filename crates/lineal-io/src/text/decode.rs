@@ -43,18 +43,11 @@ struct Subject<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(requests: &[Request], names: &'a [String]) -> Self {
-        let slot = |&Request { column, form }| Slot {
-            form,
-            subject: Subject {
-                name: &names[column],
-                column,
-                position: 0,
-                reading: Reading::default(),
-                rests_on_quotes: false,
-            },
-            numbers: Vec::new(),
-            codes: Vec::new(),
-            dictionary: Dictionary::default(),
+        let slot = |&Request { column, form }| {
+            let (name, reading) = (&names[column], Reading::default());
+            let subject = Subject { name, column, position: 0, reading, rests_on_quotes: false };
+            let (numbers, codes, dictionary) = Default::default();
+            Slot { form, subject, numbers, codes, dictionary }
         };
         let slots = requests.iter().map(slot).collect();
         Self { slots, survey: None, markers: Markers::default(), plain: String::new() }
@@ -220,12 +213,9 @@ impl Cells<'_> {
             return Ok(Some(value));
         };
         let (name, marker, line) = (subject.name, &doubt.marker, doubt.line);
+        let (gap, number) = (NA.is(marker), NA.is("''"));
         Err(Error::data(format!("`{name}` holds {text}, which line {line} may declare missing"))
-            .help(format!(
-                "pass {} if it marks a gap, or {} if it is a number",
-                NA.is(&marker),
-                NA.is("''")
-            ))
+            .help(format!("pass {gap} if it marks a gap, or {number} if it is a number"))
             .in_column(name))
     }
 

@@ -232,11 +232,9 @@ impl Evidence {
         let bits = self.short_years[order as usize];
         let years: Vec<i32> = (0..100).filter(|year| bits >> year & 1 == 1).collect();
         let before = years.last().into_iter().chain(&years);
-        let mut gaps: Vec<_> = years
-            .iter()
-            .zip(before)
-            .map(|(&year, last)| ((year - last + 99) % 100, year))
-            .collect();
+        let pairs = years.iter().zip(before);
+        let mut gaps: Vec<_> =
+            pairs.map(|(&year, last)| ((year - last + 99) % 100, year)).collect();
         gaps.sort_unstable();
         let (widest, first) = gaps.pop()?;
         let is_plain = widest > 2 * gaps.last().map_or(0, |next| next.0);

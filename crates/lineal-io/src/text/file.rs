@@ -202,10 +202,8 @@ impl TextFile {
 
     /// The codes for gaps that it is known to declare.
     pub(super) fn declared(&self) -> impl Iterator<Item = &Declared> {
-        self.layout
-            .declared
-            .iter()
-            .chain(self.known_outline().into_iter().flat_map(|of| &of.declared))
+        let later = self.known_outline().into_iter().flat_map(|of| &of.declared);
+        self.layout.declared.iter().chain(later)
     }
 
     /// Whether a field is known to have quotes that make it text: it does not need them, and not

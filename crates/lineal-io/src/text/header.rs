@@ -235,13 +235,9 @@ impl<'a> Table<'a> {
             values.map(|text| text.parse().ok()).collect()
         };
         let (names, below) = (integers(record), integers(record + 1));
-        let is_run = |run: &[Option<i32>]| {
-            run.windows(2).all(|pair| {
-                pair[0]
-                    .and_then(|first| first.checked_add(1))
-                    .is_some_and(|next| pair[1] == Some(next))
-            })
-        };
+        let next = |number: Option<i32>| number?.checked_add(1);
+        let follows = |pair: &[Option<i32>]| pair[1].is_some() && pair[1] == next(pair[0]);
+        let is_run = |run: &[Option<i32>]| run.windows(2).all(follows);
         let has_index = self.sample.cells(record).next().is_some_and(|text| text.is_empty());
         is_run(&names)
             && match names[..] {

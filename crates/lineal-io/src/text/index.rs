@@ -94,11 +94,8 @@ impl Records {
             let (positions, mut ends) = (&mut self.marks[..], [(0, 0, 0); RUN]);
             let mut with_ends = 0;
             for (block, &(marks, line_ends)) in masks.iter().enumerate() {
-                write_positions(
-                    marks,
-                    (start + 64 * block) as u32,
-                    &mut positions[count..count + 64],
-                );
+                let places = &mut positions[count..count + 64];
+                write_positions(marks, (start + 64 * block) as u32, places);
                 ends[with_ends % RUN] = (marks, line_ends, count as u32);
                 with_ends += usize::from(line_ends != 0);
                 count += marks.count_ones() as usize;

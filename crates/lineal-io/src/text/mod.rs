@@ -64,11 +64,9 @@ fn count_lines(text: &[u8]) -> u64 {
 }
 
 fn too_long() -> lineal::Error {
-    lineal::Error::data(format!(
-        "this row is longer than the limit of {} MiB",
-        LONGEST_RECORD >> 20
-    ))
-    .help("look for a quote that is opened and never closed")
+    let limit = LONGEST_RECORD >> 20;
+    lineal::Error::data(format!("this row is longer than the limit of {limit} MiB"))
+        .help("look for a quote that is opened and never closed")
 }
 
 fn unclosed_quote() -> lineal::Error {

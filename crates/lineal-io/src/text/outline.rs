@@ -222,10 +222,10 @@ impl<'a> Outliner<'a> {
 
     fn two_tables(&self, run: &Run) -> Error {
         let Spot { line, .. } = run.start;
+        let last = LAST_LINE.is(line - 1);
         Error::data("a second table seems to start here, which may or may not continue the first")
             .help(format!(
-                "pass {} to read the first alone; to read both, remove the lines between them",
-                LAST_LINE.is(line - 1)
+                "pass {last} to read the first alone; to read both, remove the lines between them"
             ))
             .at(Place { line: Some(line), ..self.file.store.place() })
     }

@@ -24,10 +24,9 @@ pub fn note<'a>(
 ) -> Option<Note> {
     let layouts: Levels = files.iter().flat_map(|file| &file.layout.remarks).collect();
     let bodies: Levels = files.iter().flat_map(|file| file.remarks()).collect();
-    let mut clauses: Vec<String> = [layouts, bodies]
-        .iter()
-        .flat_map(|remarks| remarks.names().take(MOST_REMARKS).map(str::to_owned))
-        .collect();
+    let kept = [layouts, bodies]
+        .map(|remarks| remarks.names().take(MOST_REMARKS).map(str::to_owned).collect::<Vec<_>>());
+    let mut clauses = kept.concat();
     let mut shared: Vec<(String, Vec<&str>)> = Vec::new();
     for (name, evidence, style) in columns {
         for convention in conventions(evidence, style, options) {
@@ -62,11 +61,8 @@ fn conventions(evidence: &Evidence, style: &Style, options: &ReadOptions) -> Vec
             say(!["", CLOCK].contains(&style.unit), &sign);
         }
         Kind::Date | Kind::DateTime => {
-            let has = |order| {
-                evidence
-                    .dates()
-                    .any(|(of, _)| of.gap.is_some_and(|g| style.orders[g] == Some(order)))
-            };
+            let orders = || evidence.dates().filter_map(|(of, _)| style.orders[of.gap?]);
+            let has = |order| orders().any(|other| other == order);
             say(has(DateOrder::Dmy), "the day first");
             say(has(DateOrder::Mdy), "the month first");
             say(has(DateOrder::Ymd), "the year first");
@@ -78,10 +74,8 @@ fn conventions(evidence: &Evidence, style: &Style, options: &ReadOptions) -> Vec
             markers.sort_unstable();
             for marker in markers {
                 let is_given = options.na.iter().any(|given| given == marker);
-                say(
-                    style.is_gap_among_text(marker, true) && !is_given,
-                    &format!("{marker:?} missing"),
-                );
+                let is_gap = style.is_gap_among_text(marker, true);
+                say(is_gap && !is_given, &format!("{marker:?} missing"));
             }
             // North America and Namibia are NA among such codes.
             let is_code =

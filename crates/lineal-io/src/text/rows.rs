@@ -88,12 +88,8 @@ impl Text<'_> {
 
     /// Finds the records of the tile that starts at `position`, and returns where the next does.
     pub(super) fn index(&self, records: &mut Records, position: usize) -> usize {
-        records.index(
-            self.bytes,
-            position..self.range.end,
-            self.file.layout.separator,
-            ROWS_PER_TILE,
-        )
+        let (range, separator) = (position..self.range.end, self.file.layout.separator);
+        records.index(self.bytes, range, separator, ROWS_PER_TILE)
     }
 
     /// Where a position of the part is in the file's text.
@@ -251,10 +247,8 @@ impl<'a> Tile<'a> {
         let record = Record { text: self.part.bytes, records: self.records, line };
         match self.first_row + row {
             0 if self.part() == 0 && layout.has_header => {
-                format!(
-                    "; if this row gives units, pass {}",
-                    SUBHEADER.is(layout.subheaders.len() + 1)
-                )
+                let rows = layout.subheaders.len() + 1;
+                format!("; if this row gives units, pass {}", SUBHEADER.is(rows))
             }
             _ if layout.pattern.has_values(record) => String::new(),
             _ => self.part.if_below_table(record.span().start),

@@ -113,12 +113,8 @@ impl<'a> Sample<'a> {
         let mut distinct = widths.clone();
         distinct.dedup();
         let counted = |&width| (width, widths.iter().filter(|&&other| other == width).count());
-        distinct
-            .iter()
-            .rev()
-            .map(counted)
-            .max_by_key(|&(width, count)| (count, width > 1))
-            .unwrap_or((0, 0))
+        let counts = distinct.iter().rev().map(counted);
+        counts.max_by_key(|&(width, count)| (count, width > 1)).unwrap_or((0, 0))
     }
 
     /// The trimmed text of a record's fields.

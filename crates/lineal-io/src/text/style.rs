@@ -342,16 +342,12 @@ impl<'a> Case<'a> {
         let disputed = dates.find(|&(dated, _)| dated.is_disputed[order(dated) as usize]);
         let (None, Some((dated, entry))) = (given, disputed) else { return Ok(given) };
         self.require(false)?;
-        self.evidence.first_year(order(dated)).map(Some).ok_or_else(|| {
-            self.refuse(
-                entry,
-                "which is ambiguous: no date in the column shows its century",
-                &format!(
-                    "pass {} for the years from 1930 to 2029, or {} for those from 2000",
-                    CENTURY.is(1930),
-                    CENTURY.is(2000)
-                ),
-            )
-        })
+        let [early, late] = [1930, 2000].map(|year| CENTURY.is(year));
+        let problem = "which is ambiguous: no date in the column shows its century";
+        let help = || {
+            format!("pass {early} for the years from 1930 to 2029, or {late} for those from 2000")
+        };
+        let year = self.evidence.first_year(order(dated));
+        year.map(Some).ok_or_else(|| self.refuse(entry, problem, &help()))
     }
 }

@@ -87,12 +87,10 @@ impl Survey {
     /// The error that ends work which began before the last revision.
     pub fn revised(&self) -> Error {
         let name = &lock(&self.state).revised;
-        Error::data(format!("`{name}` is not written in its later rows as it is in its first"))
-            .help(format!(
-                "say how with {DECIMAL}, {DATES} or {CENTURY}, or write to a file with -o"
-            ))
-            .at(self.first().store.place())
-            .in_column(name)
+        let help =
+            format!("say how with {DECIMAL}, {DATES} or {CENTURY}, or write to a file with -o");
+        let problem = format!("`{name}` is not written in its later rows as it is in its first");
+        Error::data(problem).help(help).at(self.first().store.place()).in_column(name)
     }
 
     /// What a column holds, unless it has no values. New rows for a model have it as `fitted`.
@@ -214,10 +212,8 @@ impl Survey {
                 unreachable!("a look ends only when the column is settled or no row is left")
             };
             let (name, (file, part, row)) = (case.name, entry.at);
-            Error::data(format!("`{name}` holds {:?}, {problem}", entry.example))
-                .help(help)
-                .at(self.files[file].locate(part, row))
-                .in_column(name)
+            let error = Error::data(format!("`{name}` holds {:?}, {problem}", entry.example));
+            error.help(help).at(self.files[file].locate(part, row)).in_column(name)
         })?;
         // It matters which marker a text has, and how many measures.
         let is_open = |spelling: &Spelling| match spelling {
@@ -231,12 +227,8 @@ impl Survey {
         let (is_number, is_comma) = (style.kind == Kind::Number, style.point == Some(b','));
         let groups = |(of, _): (Digits, _)| if is_comma { of.has_point } else { of.has_comma };
         let is_grouped = !is_number || case.evidence.numbers().any(groups);
-        Ok(Reading {
-            style,
-            familiar,
-            is_grouped,
-            is_provisional: is_number && case.is_provisional(),
-        })
+        let is_provisional = is_number && case.is_provisional();
+        Ok(Reading { style, familiar, is_grouped, is_provisional })
     }
 
     /// Takes the census further, until it `is_enough`, and revises the promises that it breaks.

@@ -43,11 +43,8 @@ impl Claim {
 
 /// Whether a label is like `East Total`, `Total (all)` or `All`, which may name data too.
 pub fn may_be_subtotal(label: &[u8]) -> bool {
-    let is_it = |word: &[u8]| {
-        ["total", "all", "overall", "world"]
-            .iter()
-            .any(|of| of.as_bytes().eq_ignore_ascii_case(word))
-    };
+    let labels = ["total", "all", "overall", "world"].map(str::as_bytes);
+    let is_it = |word: &[u8]| labels.iter().any(|label| label.eq_ignore_ascii_case(word));
     label.split(|&byte| byte == b' ').any(is_it)
 }
 

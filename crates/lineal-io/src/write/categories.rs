@@ -128,12 +128,8 @@ impl Categories {
             body.extend_from_slice(level);
         }
         let (num_values, encoding) = (self.levels.len() as u32, Encoding::PLAIN);
-        let dictionary = compressed(&body, |buf| Page::DictionaryPage {
-            buf,
-            num_values,
-            encoding,
-            is_sorted: false,
-        })?;
+        let page = |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false };
+        let dictionary = compressed(&body, page)?;
 
         let mut sink = TrackedWrite::new(Vec::new());
         let mut writer = SerializedPageWriter::new(&mut sink);

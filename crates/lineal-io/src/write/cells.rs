@@ -163,11 +163,8 @@ impl Rewriter {
     ) -> &'s [u8] {
         let Some(style) = style.filter(|style| style.kind != Kind::Text) else {
             let is_gap = |style: &Style| style.is_gap_among_text(&cell::trimmed(field), is_label);
-            return if self.is_typed && style.is_some_and(is_gap) {
-                &[]
-            } else {
-                self.as_written(field)
-            };
+            let is_gap = self.is_typed && style.is_some_and(is_gap);
+            return if is_gap { &[] } else { self.as_written(field) };
         };
         let point = style.point.unwrap_or(b'.');
         if style.kind == Kind::Number && style.missing.is_empty() && cell::is_plain(field, point) {
@@ -183,10 +180,8 @@ impl Rewriter {
         if self.is_typed && (text.is_empty() || is_declared || cell::is_marker(text)) {
             return &[];
         }
-        let is_phone_number = text.len() > 7
-            && text
-                .strip_prefix('+')
-                .is_some_and(|rest| rest.bytes().all(|of| of.is_ascii_digit()));
+        let is_digits = |rest: &str| rest.bytes().all(|of| of.is_ascii_digit());
+        let is_phone_number = text.len() > 7 && text.strip_prefix('+').is_some_and(is_digits);
         match (style.kind, style.value(text, &mut self.plain).filter(|_| !is_phone_number)) {
             (_, Some(value)) if self.is_typed && style.missing.numbers().contains(&value) => {}
             (Kind::Number, Some(_)) if style.unit != CLOCK && (self.is_typed || point == b',') => {

@@ -80,27 +80,16 @@ impl Groups {
         let (file, factory) = parquet_schema(&columns)
             .and_then(|schema| {
                 let written = Arc::new(Schema::new(fields.clone()));
-                ArrowWriter::try_new_with_options(
-                    output,
-                    written,
-                    options.with_parquet_schema(schema),
-                )
+                let options = options.with_parquet_schema(schema);
+                ArrowWriter::try_new_with_options(output, written, options)
             })
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(|error| cause(&name, error))?;
         let encoder =
             |(column, written)| Mutex::new(Encoder { column, written, leaves: Vec::new() });
         let encoders = columns.into_iter().zip(fields).map(encoder).collect();
-        Ok(Self {
-            name,
-            metadata,
-            file,
-            factory,
-            encoders,
-            is_in_group: false,
-            lot: Vec::new(),
-            lot_bytes: 0,
-        })
+        let (lot, lot_bytes) = (Vec::new(), 0);
+        Ok(Self { name, metadata, file, factory, encoders, is_in_group: false, lot, lot_bytes })
     }
 
     pub fn add(&mut self, columns: Vec<ArrayRef>, threads: usize) -> Result<()> {

@@ -82,11 +82,10 @@ impl Output {
             _ => failure(&name, error),
         })?;
         if matches!(&sink, Sink::Staged(draft) if would_read(inputs, &draft.target)) {
-            return Err(Error::usage("the next run on this input would read this file as data")
-                .help(
-                    "write it outside the input's folder, or where the input's glob does not match",
-                )
-                .at(Place::whole(name)));
+            let help =
+                "write it outside the input's folder, or where the input's glob does not match";
+            let error = Error::usage("the next run on this input would read this file as data");
+            return Err(error.help(help).at(Place::whole(name)));
         }
         let (path, sink) = (path.map(Path::to_owned), BufWriter::new(sink));
         Ok(Self { name, path, sink, waiting: None, has_sent: Arc::default() })

@@ -82,17 +82,10 @@ fn says_more(node: &TypePtr) -> bool {
     use LogicalType::*;
     let about = node.get_basic_info();
     about.converted_type() == ConvertedType::INTERVAL
+        || matches!(about.logical_type_ref(), Some(Uuid | Json | Bson | Enum | Time { .. }))
         || matches!(
             about.logical_type_ref(),
-            Some(
-                Uuid | Json
-                    | Bson
-                    | Enum
-                    | Time { .. }
-                    | Variant { .. }
-                    | Geometry { .. }
-                    | Geography { .. }
-            )
+            Some(Variant { .. } | Geometry { .. } | Geography { .. })
         )
         || node.is_group() && node.get_fields().iter().any(says_more)
 }

@@ -1,7 +1,7 @@
 //! Rows that stay on a cluster: the driver's view of them, and a worker's of one partition.
 
 use lineal::remote::{self, Cluster};
-use lineal::source::{Batch, Decoder, Field, Place, Reader, Request, RowId, Scan};
+use lineal::source::{Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Take};
 use lineal::{Arrow, Error, Result, Source};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -93,11 +93,7 @@ impl Scan for Stream<'_> {
 }
 
 impl Reader for &Stream<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         if part > 0 {
             return Ok(false);
         }

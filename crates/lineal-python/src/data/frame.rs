@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lineal::message::option::NA;
 use lineal::source::{
-    Batch, Decoder, Field, Form, Kind, Notation, Place, Reader, Request, RowId, Scan,
+    Batch, Decoder, Field, Form, Kind, Notation, Place, Reader, Request, RowId, Scan, Take,
     distinct_names,
 };
 use lineal::{Error, Result, Source, source, words};
@@ -63,11 +63,8 @@ impl Frame {
             let fetched = call_back(|py| Ok(self.fetch.call1(py, (column,))?.extract(py)?));
             fetched.map_err(|error| {
                 let name = &self.names[column];
-                Error::new(
-                    error.kind,
-                    format!("`{name}` cannot be read: {}", error.problem.unspelled()),
-                )
-                .in_column(name)
+                let why = error.problem.unspelled();
+                Error::new(error.kind, format!("`{name}` cannot be read: {why}")).in_column(name)
             })
         };
         self.fetched[column].get_or_init(fetch).as_ref().map_err(Error::clone)
@@ -93,11 +90,8 @@ impl Source for Frame {
         let field = if is_numbers { Kind::Number.into() } else { field };
         let is_row_name = field.is_row_name || self.index.contains(&self.names[column]);
         let (missing, percent) = (self.reading.na.clone(), self.reading.percent);
-        Ok(Field {
-            is_row_name,
-            notation: Notation { missing, percent, ..field.notation },
-            ..field
-        })
+        let notation = Notation { missing, percent, ..field.notation };
+        Ok(Field { is_row_name, notation, ..field })
     }
 
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
@@ -187,11 +181,7 @@ impl<'a> Slot<'a> {
 }
 
 impl Reader for FrameReader<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         let start = part * self.scan.rows_per_part;
         let end = self.scan.rows.min(start + self.scan.rows_per_part);
         let mut row = start;

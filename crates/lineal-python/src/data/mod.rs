@@ -65,10 +65,9 @@ impl Data {
         reading: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
         let reading: ReadOptions = options::parse(reading)?;
-        let rows = if rows.is_callable() {
-            Rows::Query(rows.unbind())
-        } else {
-            Rows::Held(rows.extract()?)
+        let rows = match rows.is_callable() {
+            true => Rows::Query(rows.unbind()),
+            false => Rows::Held(rows.extract()?),
         };
         Ok(Self(Held::Frame(Box::new(Frame::new(names, fetch, rows, index, reading)))))
     }

@@ -137,23 +137,15 @@ impl Page<'_> {
         let mut shown: Vec<&Balance> = balances.iter().collect();
         shown.sort_by(|a, b| b.scaled.abs().total_cmp(&a.scaled.abs()));
         let row = |each: &&Balance| {
-            let numbers = [
-                Some(each.pull),
-                Some(each.scaled),
-                Some(each.deviation),
-                fit.estimate(&each.term),
-            ];
+            let Balance { pull, scaled, deviation, .. } = **each;
+            let numbers = [Some(pull), Some(scaled), Some(deviation), fit.estimate(&each.term)];
             std::iter::once(Cell::text(&each.term)).chain(numbers.map(cell)).collect()
         };
-        self.table(
-            ["term", "pull", "b", "SD", "estimate = b / SD"],
-            shown.iter().take(BALANCES).map(row),
-        );
+        let header = ["term", "pull", "b", "SD", "estimate = b / SD"];
+        self.table(header, shown.iter().take(BALANCES).map(row));
         if let Some(more) = shown.len().checked_sub(BALANCES).filter(|&more| more > 0) {
-            self.say(format!(
-                "Not shown: {} with a smaller b.",
-                words::counted(more as u64, "term")
-            ));
+            let terms = words::counted(more as u64, "term");
+            self.say(format!("Not shown: {terms} with a smaller b."));
         }
         self.section("As the penalty falls");
         self.progress();

@@ -133,10 +133,8 @@ impl Page<'_> {
             let values = x.into_iter().chain([row.observed, row.fitted, row.residual]);
             values.chain(row.weight).map(cell).collect()
         };
-        self.say(format!(
-            "In the first {}:",
-            words::counted(self.working.rows.len() as u64, "row")
-        ));
+        let rows = words::counted(self.working.rows.len() as u64, "row");
+        self.say(format!("In the first {rows}:"));
         self.table(header, self.working.rows.iter().map(row));
     }
 

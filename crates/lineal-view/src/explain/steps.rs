@@ -121,13 +121,8 @@ impl Page<'_> {
         if followed.len() > FOLLOWED {
             // The slopes that leave zero first.
             followed.retain(|&term| trace.terms[term] != "(Intercept)");
-            followed.sort_by_key(|&term| {
-                trace
-                    .points
-                    .iter()
-                    .position(|point| point.estimates[term] != 0.0)
-                    .unwrap_or(usize::MAX)
-            });
+            let entry = |term: usize| trace.points.iter().position(|at| at.estimates[term] != 0.0);
+            followed.sort_by_key(|&term| entry(term).unwrap_or(usize::MAX));
             followed.truncate(FOLLOWED);
         }
         let has_cv = chosen.cv_rmse.is_some();

@@ -242,10 +242,8 @@ mod tests {
         assert_eq!(labels(Scale::Linear, 0.0, 7e5), "0 | 200,000 | 400,000 | 600,000");
         assert_eq!(labels(Scale::Linear, -0.3, 0.3), "-0.2 | 0 | 0.2");
         assert_eq!(labels(Scale::Linear, 1e-15, 2.5e-15), "1e-15 | 1.5e-15 | 2e-15 | 2.5e-15");
-        assert_eq!(
-            labels(Scale::Linear, 1.7e9, 1.7e9 + 60.0).split(" | ").last(),
-            Some("1,700,000,060")
-        );
+        let large = labels(Scale::Linear, 1.7e9, 1.7e9 + 60.0);
+        assert_eq!(large.split(" | ").last(), Some("1,700,000,060"));
         assert_eq!(labels(Scale::Linear, -1e308, 1e308), "-1e308 | 0 | 1e308");
         assert_eq!(labels(Scale::Linear, 5.0, 5.0), "4.5 | 5.0 | 5.5");
         assert_eq!(labels(Scale::Log, -3.0, 0.0), "0.001 | 0.01 | 0.1 | 1");
@@ -254,14 +252,10 @@ mod tests {
     #[test]
     fn times_fall_on_the_calendar() {
         assert_eq!(labels(Scale::Days, 18_262.0, 19_358.0), "2020 | 2021 | 2022 | 2023");
-        assert_eq!(
-            labels(Scale::Days, 19_723.0, 19_997.0),
-            "2024-01 | 2024-04 | 2024-07 | 2024-10"
-        );
+        let quarters = labels(Scale::Days, 19_723.0, 19_997.0);
+        assert_eq!(quarters, "2024-01 | 2024-04 | 2024-07 | 2024-10");
         let noon = 1_709_294_400.0;
-        assert_eq!(
-            labels(Scale::Seconds, noon, noon + 5400.0),
-            "2024-03-01 12:00 | 12:30 | 13:00 | 13:30"
-        );
+        let times = labels(Scale::Seconds, noon, noon + 5400.0);
+        assert_eq!(times, "2024-03-01 12:00 | 12:30 | 13:00 | 13:30");
     }
 }

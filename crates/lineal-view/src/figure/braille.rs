@@ -117,10 +117,8 @@ fn legend(chart: &Chart, columns: usize, colour: bool) -> Vec<(usize, String)> {
         Key::Band(_) => ("⠂⠂", Ink::Faint, name.clone()),
         Key::Mark(ink) => ("●", ink, name.clone()),
     });
-    let ends = chart
-        .ends
-        .iter()
-        .map(|(y, name, ink)| ("⠒⠒", *ink, format!("{name} ends at {}", chart.y.show(*y))));
+    let end = |y: f64, name| format!("{name} ends at {}", chart.y.show(y));
+    let ends = chart.ends.iter().map(|(y, name, ink)| ("⠒⠒", *ink, end(*y, name)));
     let mut lines: Vec<(usize, String)> = Vec::new();
     for (sample, ink, name) in keys.chain(ends) {
         let name = Cells.shorten(&name, columns as f64 - 3.0);
@@ -158,13 +156,8 @@ fn row(cells: &[Cell], colour: bool) -> (String, usize) {
         0 => cell.sign.unwrap_or(' '),
         dots => char::from_u32(0x2800 + u32::from(dots)).unwrap_or(' '),
     };
-    let run = |run: &[Cell]| {
-        tinted(
-            &run.iter().map(character).collect::<String>(),
-            run[0].ink.unwrap_or(Ink::Text),
-            colour,
-        )
-    };
+    let text = |run: &[Cell]| run.iter().map(character).collect::<String>();
+    let run = |run: &[Cell]| tinted(&text(run), run[0].ink.unwrap_or(Ink::Text), colour);
     (cells[..used].chunk_by(|a, b| a.ink == b.ink).map(run).collect(), used)
 }
 
@@ -199,11 +192,8 @@ impl Canvas<'_> {
                         (place[0] > 1.0, '►'),
                         (place[0] < 0.0, '◄'),
                     ];
-                    self.sign(
-                        place,
-                        beyond.iter().find(|way| way.0).map_or('●', |way| way.1),
-                        *ink,
-                    );
+                    let sign = beyond.iter().find(|way| way.0).map_or('●', |way| way.1);
+                    self.sign(place, sign, *ink);
                 }
             }
             Layer::Line(points, pen) => self.line(points, *pen),
@@ -257,11 +247,8 @@ impl Canvas<'_> {
                 let run = [0, 1].map(|axis| pair[1][axis] - pair[0][axis]);
                 let length = (run[0] * dots[0]).hypot(run[1] * dots[1]);
                 while along < length {
-                    self.dot(
-                        [0, 1].map(|axis| pair[0][axis] + run[axis] * along / length),
-                        pen.ink,
-                        rank,
-                    );
+                    let place = [0, 1].map(|axis| pair[0][axis] + run[axis] * along / length);
+                    self.dot(place, pen.ink, rank);
                     along += stride;
                 }
                 along -= length;

@@ -24,12 +24,8 @@ pub(super) fn chart(chart: &Chart, width: f64) -> Scene {
     let side = Side::new(&chart.y, width);
     let ends = chart.ends.iter().map(|(_, name, _)| SMALL.width(name) + 3.0 * GAP);
     let top = scene.size[1] + 12.0;
-    let area = Rectangle {
-        left: side.width(),
-        right: width - PAD - ends.fold(GAP, f64::max).min(0.3 * width),
-        top,
-        bottom: top + side.height,
-    };
+    let right = width - PAD - ends.fold(GAP, f64::max).min(0.3 * width);
+    let area = Rectangle { left: side.width(), right, top, bottom: top + side.height };
     side.draw(&mut scene, &chart.y, &area);
     scene.size[1] = area.bottom + GAP;
     foot(&mut scene, &chart.x, &area);

@@ -28,10 +28,11 @@ impl<'a> Painter<'a> {
             match layer {
                 Layer::Rows(points, rows) => shapes.push(self.rows(points, *rows)),
                 Layer::Ring(point) => {
+                    let (center, ink) = (self.pinned(*point), Ink::Model);
                     let dot = |radius, opacity| Shape::Dots {
-                        centers: vec![self.pinned(*point)],
+                        centers: vec![center],
                         radius,
-                        ink: Ink::Model,
+                        ink,
                         opacity,
                     };
                     shapes.extend([dot(11.0, 0.3), dot(5.0, 1.0)]);
@@ -70,12 +71,9 @@ impl<'a> Painter<'a> {
         // From 0 for a handful of points to 1 for a crowd.
         let per_pixel = rows as f64 / (self.area.width() * self.area.height());
         let crowding = ((per_pixel / 2e-4).log10() / 2.5).clamp(0.0, 1.0);
-        Shape::Dots {
-            centers: self.visible(points.iter().copied()),
-            radius: 3.5 - 2.3 * crowding,
-            ink: Ink::Data,
-            opacity: if rows > 2 * points.len() as u64 { 0.6 } else { 0.85 - 0.55 * crowding },
-        }
+        let opacity = if rows > 2 * points.len() as u64 { 0.6 } else { 0.85 - 0.55 * crowding };
+        let centers = self.visible(points.iter().copied());
+        Shape::Dots { centers, radius: 3.5 - 2.3 * crowding, ink: Ink::Data, opacity }
     }
 
     fn marks(&mut self, points: &[Point], ink: Ink) -> [Shape; 3] {
@@ -87,11 +85,8 @@ impl<'a> Painter<'a> {
                 let [across, up] =
                     place.map(|share| f64::from(i8::from(share > 1.0) - i8::from(share < 0.0)));
                 let [dx, dy] = [across, -up].map(|step| 5.0 * step / across.hypot(up));
-                arrows.push(vec![
-                    [x + dx, y + dy],
-                    [x - dx - dy, y - dy + dx],
-                    [x - dx + dy, y - dy - dx],
-                ]);
+                let barbs = [[x - dx - dy, y - dy + dx], [x - dx + dy, y - dy - dx]];
+                arrows.push(vec![[x + dx, y + dy], barbs[0], barbs[1]]);
             }
         }
         let centers = self.visible(points.iter().copied());

@@ -110,11 +110,8 @@ fn group(svg: &mut String, attribute: &str, inner: &[Shape]) {
 fn text(svg: &mut String, text: &Text) {
     let ([x, y], size) = (text.at.map(short), text.font.size);
     let baseline = short(text.at[1] + Text::DROP * size);
-    _ = write!(
-        svg,
-        "<text x=\"{x}\" y=\"{baseline}\" font-size=\"{size}\" fill=\"{}\"",
-        colour(text.ink)
-    );
+    let fill = colour(text.ink);
+    _ = write!(svg, "<text x=\"{x}\" y=\"{baseline}\" font-size=\"{size}\" fill=\"{fill}\"");
     *svg += match text.anchor {
         0.0 => "",
         1.0 => " text-anchor=\"end\"",
@@ -127,11 +124,8 @@ fn text(svg: &mut String, text: &Text) {
         _ = write!(svg, " transform=\"rotate(-90 {x} {y})\"");
     }
     if text.has_halo {
-        _ = write!(
-            svg,
-            " stroke=\"{}\" stroke-width=\"3\" paint-order=\"stroke\"",
-            colour(Ink::Paper)
-        );
+        let halo = colour(Ink::Paper);
+        _ = write!(svg, " stroke=\"{halo}\" stroke-width=\"3\" paint-order=\"stroke\"");
     }
     _ = writeln!(svg, ">{}</text>", escape(&text.content));
 }

@@ -30,11 +30,9 @@ pub(super) fn axes(
     let [across, [low, high]] = cloud.extent();
     let slack = if high > low { 0.4 * (high - low) } else { f64::INFINITY };
     let also = also.into_iter().map(|value| value.min(high + slack).max(low - slack));
-    Chart::new(
-        title,
-        Axis::over(&cloud.x.name, scale(&cloud.x, across), across),
-        Axis::over(&cloud.y.name, scale(&cloud.y, [low, high]), also.chain([low, high])),
-    )
+    let x = Axis::over(&cloud.x.name, scale(&cloud.x, across), across);
+    let y = Axis::over(&cloud.y.name, scale(&cloud.y, [low, high]), also.chain([low, high]));
+    Chart::new(title, x, y)
 }
 
 /// Adds the rows.

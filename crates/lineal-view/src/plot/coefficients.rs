@@ -46,10 +46,8 @@ pub(crate) fn coefficients(fit: &Fit, scales: &[Option<f64>], most: usize) -> Ch
     chart.line(bars.collect(), Pen::solid(Ink::Data, 2.0));
     chart.marks(rows().map(|(y, [_, value, _])| [value, y]), Ink::Data);
     chart.footnotes.extend(left_out(more));
-    chart.footnotes.extend(
-        (!unknown.is_empty())
-            .then(|| format!("No estimate: {}.", words::list(unknown.iter().map(name)))),
-    );
+    let footnote = format!("No estimate: {}.", words::list(unknown.iter().map(name)));
+    chart.footnotes.extend((!unknown.is_empty()).then_some(footnote));
     chart
 }
 

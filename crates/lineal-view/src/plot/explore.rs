@@ -43,11 +43,8 @@ fn range(column: &Description) -> String {
 pub fn exploration(found: &Exploration) -> Document {
     let (mut document, target) = (Document::default(), &found.target);
     let columns = words::counted(found.columns.len() as u64, "column");
-    document.heading(format!(
-        "{columns} against {}, in {}",
-        target.name,
-        words::counted(found.n, "row")
-    ));
+    let rows = words::counted(found.n, "row");
+    document.heading(format!("{columns} against {}, in {rows}", target.name));
     let row = |column: &Description| {
         let correlation = match column.correlation {
             _ if column.name == target.name => "target".to_owned(),
@@ -56,19 +53,12 @@ pub fn exploration(found: &Exploration) -> Document {
         };
         let (name, correlation) =
             (Cell::text(&column.name), Cell::Number(column.correlation, correlation));
-        vec![
-            name,
-            correlation,
-            Cell::text(kind(column)),
-            Cell::count(column.missing),
-            Cell::text(range(column)),
-        ]
+        let (kind, range) = (Cell::text(kind(column)), Cell::text(range(column)));
+        vec![name, correlation, kind, Cell::count(column.missing), range]
     };
     let all = || found.columns.iter().chain([target]);
-    document.push(Block::Table(Table::new(
-        ["column", "correlation", "type", "missing", "range"],
-        all().map(row),
-    )));
+    let header = ["column", "correlation", "type", "missing", "range"];
+    document.push(Block::Table(Table::new(header, all().map(row))));
     if found.columns.iter().any(|column| column.kind == Kind::Text && column.correlation.is_some())
     {
         document.paragraph(
@@ -78,15 +68,8 @@ pub fn exploration(found: &Exploration) -> Document {
     document.notes(&found.notes);
     let full = |column: &Description| {
         let levels = column.levels.map(|levels| levels as f64);
-        let numbers = [
-            column.correlation,
-            Some(column.missing as f64),
-            column.min,
-            column.max,
-            column.mean,
-            column.sd,
-            levels,
-        ];
+        let Description { correlation, missing, min, max, mean, sd, .. } = *column;
+        let numbers = [correlation, Some(missing as f64), min, max, mean, sd, levels];
         let text = [Cell::text(&column.name), Cell::text(kind(column))];
         text.into_iter().chain(numbers.map(|value| Cell::number(value, 6))).collect()
     };
@@ -119,9 +102,6 @@ pub fn plot_exploration<'a>(found: &Exploration, data: impl Into<Executor<'a>>) 
         found.columns.iter().filter(|column| !is_drawn(column)).map(|column| &column.name),
     );
     let rest = if rest.is_empty() { rest } else { format!(" Not drawn: {rest}.") };
-    Ok(Figure {
-        title: format!("{} against each column", found.target.name),
-        subtitle: format!("The closest first, each with its trend.{rest}"),
-        charts,
-    })
+    let title = format!("{} against each column", found.target.name);
+    Ok(Figure { title, subtitle: format!("The closest first, each with its trend.{rest}"), charts })
 }

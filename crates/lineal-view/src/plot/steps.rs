@@ -21,10 +21,8 @@ fn along(trace: &Trace) -> (Axis, Vec<f64>) {
         TraceAxis::Step if last > 200.0 => ("step", Scale::Log),
         TraceAxis::Step => ("step", Scale::Count),
     };
-    let places = trace
-        .points
-        .iter()
-        .map(|point| if scale == Scale::Log { point.at.log10() } else { point.at });
+    let places = trace.points.iter().map(|point| point.at);
+    let places = places.map(|at| if scale == Scale::Log { at.log10() } else { at });
     let places: Vec<f64> = places.collect();
     let axis = Axis::over(title, scale, places.iter().copied());
     (if trace.axis == TraceAxis::Penalty { axis.reversed() } else { axis }, places)
@@ -47,13 +45,8 @@ pub(crate) fn loss(trace: &Trace) -> Chart {
     let (least, most) =
         fitted.iter().fold((f64::MAX, 0.0_f64), |(a, b), &mse| (a.min(mse), b.max(mse)));
     let is_log = least > 0.0 && most > 20.0 * least;
-    let line = |values: Vec<f64>| -> Vec<Point> {
-        places
-            .iter()
-            .zip(values)
-            .map(|(&x, mse)| [x, if is_log { mse.log10() } else { mse }])
-            .collect()
-    };
+    let point = |(&x, mse): (&f64, f64)| [x, if is_log { mse.log10() } else { mse }];
+    let line = |values: Vec<f64>| -> Vec<Point> { places.iter().zip(values).map(point).collect() };
     let (fitted, held_out) = (line(fitted), line(held_out.collect()));
     let heights = fitted.iter().chain(&held_out).filter(|[x, _]| x.is_finite()).map(|[_, y]| *y);
     let y =
@@ -127,12 +120,8 @@ pub(crate) fn surface(fit: &Fit, surface: &Surface) -> Chart {
         chart.line(ring.clone(), Pen::solid(Ink::Data, 1.2 - 0.08 * index as f64));
         let is_seen =
             |at: &&Point| chart.place(**at).iter().all(|share| (0.06..0.94).contains(share));
-        labels.extend(
-            ring.iter()
-                .find(is_seen)
-                .filter(|_| index % 3 == 2 || index == 0)
-                .map(|&at| (at, words::number(*mse, 3))),
-        );
+        let place = ring.iter().find(is_seen).filter(|_| index % 3 == 2 || index == 0);
+        labels.extend(place.map(|&at| (at, words::number(*mse, 3))));
     }
     if let [start, .., _] = path[..] {
         let name = match fit.options().method {

@@ -32,10 +32,8 @@ fn draw_all(data: &dyn Source, formula: &str, options: serde_json::Value) {
         assert_eq!(figure.is_ok(), kind.why_not(&fit).is_none(), "{formula}: {kind:?}");
         if let Ok(figure) = figure {
             figure.assert_legible(&format!("{formula}: {kind:?}"));
-            assert!(
-                !figure.svg().contains("NaN") && !figure.svg().contains("inf "),
-                "{formula}: {kind:?}"
-            );
+            let svg = figure.svg();
+            assert!(!svg.contains("NaN") && !svg.contains("inf "), "{formula}: {kind:?}");
         }
     }
 }

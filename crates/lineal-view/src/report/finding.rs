@@ -43,10 +43,8 @@ pub(super) fn finding(
     if !sentences.is_empty() {
         document.push(Block::Bullets(sentences));
     }
-    [quality(fit), check.map(|check| trust(fit, check))]
-        .into_iter()
-        .flatten()
-        .for_each(|text| document.paragraph(text));
+    let paragraphs = [quality(fit), check.map(|check| trust(fit, check))];
+    paragraphs.into_iter().flatten().for_each(|text| document.paragraph(text));
     if !clear.is_empty() {
         document
             .paragraph("These are patterns in these rows, which do not by themselves show cause.");
@@ -126,12 +124,9 @@ fn quality(fit: &Fit) -> Option<String> {
     let percent = number(100.0 * share, share_digits(Some(share), 2));
     let miss = fit.rmse.filter(|_| fit.options().weights.is_none());
     let miss = miss.map(|rmse| format!(", and typically misses it by about {}", number(rmse, 3)));
-    Some(format!(
-        "The model accounts for {percent}% of the variation in {}{}{}.",
-        fit.response,
-        if fit.offset().is_some() { " beyond the offset" } else { "" },
-        miss.unwrap_or_default()
-    ))
+    let beyond = if fit.offset().is_some() { " beyond the offset" } else { "" };
+    let (name, miss) = (&fit.response, miss.unwrap_or_default());
+    Some(format!("The model accounts for {percent}% of the variation in {name}{beyond}{miss}."))
 }
 
 fn trust(fit: &Fit, check: &Check) -> String {

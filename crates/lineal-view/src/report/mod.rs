@@ -34,11 +34,8 @@ pub fn report<'a>(fit: &Fit, data: impl Into<Executor<'a>>, command: &str) -> Re
 pub fn report_all<'a>(fits: &Fits, data: impl Into<Executor<'a>>, command: &str) -> Result<String> {
     let Some(overview) = fits.overview() else { return report(&fits[0], data, command) };
     let mut page = Page::default();
-    page.markup(&format!(
-        "<h1>{} of {}</h1>\n",
-        words::counted(fits.len() as u64, "fit"),
-        escape(&overview.formula)
-    ));
+    let count = words::counted(fits.len() as u64, "fit");
+    page.markup(&format!("<h1>{count} of {}</h1>\n", escape(&overview.formula)));
     let mut table = crate::fits(fits);
     table.blocks.remove(0);
     page.document(&table);

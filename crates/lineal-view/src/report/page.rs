@@ -82,19 +82,14 @@ impl Page {
     pub fn reproduce(&mut self, command: &str) {
         if !command.is_empty() {
             self.section("To make this report again");
-            self.body += &format!(
-                "<pre><code>{}</code></pre>\n",
-                command.lines().map(escape).collect::<Vec<_>>().join("\n")
-            );
+            let lines = command.lines().map(escape).collect::<Vec<_>>().join("\n");
+            self.body += &format!("<pre><code>{lines}</code></pre>\n");
         }
     }
 
     pub fn finish(self, title: &str) -> String {
-        let script = if self.has_slider {
-            concat!("<script>\n", include_str!("slider.js"), "</script>\n")
-        } else {
-            ""
-        };
+        let script = concat!("<script>\n", include_str!("slider.js"), "</script>\n");
+        let script = if self.has_slider { script } else { "" };
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\

@@ -4,7 +4,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 
 use super::{
-    Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Source, distinct_names,
+    Batch, Decoder, Field, Place, Reader, Request, RowId, Scan, Source, Take, distinct_names,
     rows_per_part,
 };
 use crate::base::{Error, Result};
@@ -101,11 +101,7 @@ struct ArrowReader<'a> {
 }
 
 impl Reader for ArrowReader<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         let source = self.scan.source;
         let start = part * rows_per_part(source.rows());
         let end = source.rows().min(start + rows_per_part(source.rows()));

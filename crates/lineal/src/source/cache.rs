@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
-    Batch, Column, Dictionary, Form, Labels, MISSING, Reader, Request, RowId, Scan, Source,
+    Batch, Column, Dictionary, Form, Labels, MISSING, Reader, Request, RowId, Scan, Source, Take,
 };
 use crate::base::{Error, Result, parallel};
 
@@ -262,11 +262,7 @@ impl Scan for Replay<'_> {
 }
 
 impl Reader for Replay<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         let Some(chunks) = self.stored.parts.get(part) else { return Ok(false) };
         for chunk in &self.stored.chunks[chunks.clone()] {
             let column = |shelf: &Shelf| match *shelf {

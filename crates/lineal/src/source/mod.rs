@@ -30,6 +30,9 @@ pub use table::Table;
 
 use crate::base::{ErrorKind, Note, Result};
 
+/// What a [`Reader`] hands its batches to.
+pub type Take<'a> = &'a mut dyn FnMut(&Batch<'_>) -> Result<()>;
+
 /// A table that can be read any number of times, in parallel.
 pub trait Source: Send + Sync {
     /// What messages call it: a path, or `the data`.
@@ -107,8 +110,7 @@ pub trait Reader {
     ///
     /// Across the readers of a scan every part is read once and they are handed out in increasing
     /// order, so a reader may wait for the part before its own.
-    fn read(&mut self, part: usize, take: &mut dyn FnMut(&Batch<'_>) -> Result<()>)
-    -> Result<bool>;
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool>;
 
     /// The same, but a batch may come without its columns unless `is_wanted` says otherwise of its
     /// first row and its length.
@@ -116,7 +118,7 @@ pub trait Reader {
         &mut self,
         part: usize,
         _is_wanted: &dyn Fn(RowId, usize) -> bool,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
+        take: Take<'_>,
     ) -> Result<bool> {
         self.read(part, take)
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::cache::{BUDGET, Cache, Loading, Shelf, Stored};
 use super::{
     Batch, Column, Dictionary, Field, Labels, Levels, MISSING, Place, Reader, Request, RowId, Scan,
-    Source,
+    Source, Take,
 };
 use crate::base::{BY, Error, Result};
 
@@ -178,11 +178,7 @@ impl Gathered {
 }
 
 impl Reader for GroupReader<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         let GroupScan { index, name, shelves } = self.scan;
         let Some(rows) = index.rows_of(name).chunks(ROWS_PER_PART).nth(part) else {
             return Ok(false);

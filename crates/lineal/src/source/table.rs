@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     Batch, Column, Dictionary, Field, Form, Kind, Labels, Place, Reader, Request, RowId, Scan,
-    Source,
+    Source, Take,
 };
 use crate::base::{Error, Result, words};
 
@@ -145,11 +145,7 @@ struct TableReader<'a> {
 }
 
 impl Reader for TableReader<'_> {
-    fn read(
-        &mut self,
-        part: usize,
-        take: &mut dyn FnMut(&Batch<'_>) -> Result<()>,
-    ) -> Result<bool> {
+    fn read(&mut self, part: usize, take: Take<'_>) -> Result<bool> {
         let table = self.scan.table;
         let start = part * table.part_length();
         let rows = start..table.rows().min(start + table.part_length());

@@ -70,11 +70,8 @@ impl JsonLines {
         let is_nested =
             |of: &Option<Found>| of.as_ref().is_some_and(|of| of.class == Class::Nested);
         if json.obstacles.iter().all(is_nested) {
-            return Err(refusal(
-                "this JSON has no plain values, so it is no table".into(),
-                store,
-                1,
-            ));
+            let problem = "this JSON has no plain values, so it is no table";
+            return Err(refusal(problem.into(), store, 1));
         }
         Ok((json, Arc::new(Schema::new(fields))))
     }
@@ -139,11 +136,10 @@ impl JsonLines {
             _ => {
                 let gap = format!("if it marks a gap, pass {}; ", NA.quoted(example));
                 let gap = if matches!(class, Class::Word | Class::Numeral) { &gap } else { "" };
+                let help =
+                    format!("{gap}to read the column as categories, pass {}", TEXT.quoted(name));
                 Error::data(format!("`{name}` holds {example:?} among values of another kind"))
-                    .help(format!(
-                        "{gap}to read the column as categories, pass {}",
-                        TEXT.quoted(name)
-                    ))
+                    .help(help)
             }
         };
         Err(error.at(self.locate(store, first.part as usize, first.row as usize)).in_column(name))

@@ -111,11 +111,8 @@ fn nested(tape: &Tape<'_>, start: u32, end: u32) -> String {
             continue;
         }
         if let Some((is_object, count)) = open.last_mut() {
-            out.extend((*count > 0).then_some(if *is_object && *count % 2 == 1 {
-                ':'
-            } else {
-                ','
-            }));
+            let mark = if *is_object && *count % 2 == 1 { ':' } else { ',' };
+            out.extend((*count > 0).then_some(mark));
             *count += 1;
         }
         match element {

@@ -79,13 +79,12 @@ impl Column {
         let Some((code, label)) = self.labels.last_key_value().filter(|_| is_open) else {
             return Ok(());
         };
-        Err(Error::data(format!("`{name}` holds numbers, but its {code} is labelled {label:?}"))
-            .help(format!(
-                "if that marks a gap, pass {}; to read the column as categories, pass {}",
-                NA.is(&code),
-                TEXT.is(&name)
-            ))
-            .in_column(name))
+        let (na, text) = (NA.is(&code), TEXT.is(name));
+        let help = format!(
+            "if that marks a gap, pass {na}; to read the column as categories, pass {text}"
+        );
+        let problem = format!("`{name}` holds numbers, but its {code} is labelled {label:?}");
+        Err(Error::data(problem).help(help).in_column(name))
     }
 
     /// The kind of date that its format shows. Years stay numbers, as do times with leap seconds.
