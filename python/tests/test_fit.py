@@ -268,3 +268,11 @@ def test_the_covariance_is_that_of_statsmodels(frame):
     expected = smf.ols("y ~ x2 + x1", frame).fit(cov_type="HC3").cov_params()
     found = lineal.fit("y ~ x2 + x1", frame, se="hc3").covariance
     np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
+def test_messages_spell_options_as_keywords_and_leave_the_users_text_alone():
+    data = {"x": [1.0, 2, 3, 5], "y": [2.0, 1, 4, 4]}
+    with pytest.raises(ValueError, match=r'se="hac" needs time=\.\.\.'):
+        lineal.fit("y ~ x", data, se="hac")
+    with pytest.raises(ValueError, match="--cluster"):
+        lineal.fit("y ~ `--cluster`", data)

@@ -18,8 +18,8 @@ pub(crate) fn steps(fit: &Fit, run: &Iterations) -> String {
     let options = fit.options();
     let name = match options.method {
         Method::Boost => "Boosting",
-        _ if options.plain => "Plain gradient descent",
-        _ => "Gradient descent",
+        Method::Descent if options.plain => "Plain gradient descent",
+        Method::Descent | Method::Exact => "Gradient descent",
     };
     let (steps, rate) = (words::counted(run.steps, "step"), number(run.rate, 3));
     match options.steps {

@@ -68,9 +68,9 @@ pub use spec::{Method, Options, StandardErrors};
 /// What a [`Fit`] gives back: the parts of its [`Summary`], tests, traces and predictions.
 pub mod results {
     pub use crate::estimate::{
-        AbsorbedFactor, Absorption, Balance, DescentMove, Entry, FirstStage, FitMethod,
-        Generalized, GroupEffect, Hierarchy, Instruments, Iterations, Penalty, RandomEffects,
-        Ratio, SeparatedTerm, Separation, Trace, TraceAxis, TracePoint, VarianceComponent,
+        AbsorbedFactor, Absorption, DescentMove, Entry, FirstStage, FitMethod, Generalized,
+        GroupEffect, Hierarchy, Instruments, Iterations, Penalty, RandomEffects, Ratio,
+        SeparatedTerm, Separation, Stationarity, Trace, TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
         Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai, PredictedColumns,

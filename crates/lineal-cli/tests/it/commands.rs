@@ -159,3 +159,15 @@ fn one_output_does_not_replace_another() {
     assert!(ran.status == Some(2) && ran.err.contains("the same file"), "{}", ran.err);
     assert_eq!(shell.output("ls"), "");
 }
+
+#[test]
+fn every_option_that_a_message_can_name_is_a_flag() {
+    let flags = Shell::new().run("lineal completions bash").out;
+    for option in lineal::message::option::ALL {
+        let flag = lineal::message::Message::from(option.to_string());
+        assert!(
+            flags.contains(&format!("{flag})")) || flags.contains(&format!("{flag} ")),
+            "{flag}"
+        );
+    }
+}

@@ -151,28 +151,22 @@ impl<'a> Outliner<'a> {
     }
 
     /// Takes a line that is not blank, and says whether to go on.
-    fn take(
-        &mut self,
-        record: Record<'_>,
-        spot: Spot,
-        is_row: bool,
-        has_gap: bool,
-    ) -> Result<bool> {
-        if let Some(run) = self.run.take_if(|run| run.heads(record)) {
+    fn take(&mut self, line: Record<'_>, spot: Spot, is_row: bool, has_gap: bool) -> Result<bool> {
+        if let Some(run) = self.run.take_if(|run| run.heads(line)) {
             return self.second_table(run).map(|()| false);
         }
-        if !is_row && self.set_aside(record, spot, has_gap) {
+        if !is_row && self.set_aside(line, spot, has_gap) {
             return Ok(true);
         }
-        if !record.has_width(self.pattern.width) {
+        if !line.has_width(self.pattern.width) {
             // The reading stops here with an error, unless the line is one of the totals.
-            if Claim::of(record.label()).is_none() || self.file.totals == Some(false) {
+            if Claim::of(line.label()).is_none() || self.file.totals == Some(false) {
                 self.close_run(spot)?;
                 return Ok(false);
             }
         }
         self.close_run(spot)?;
-        self.section.add(record, spot, is_row);
+        self.section.add(line, spot, is_row);
         Ok(true)
     }
 
@@ -241,7 +235,7 @@ impl<'a> Outliner<'a> {
         }
         let (Spot { offset, line }, skip) = (run.start, run.last_line - 1);
         let remark =
-            format!("a second table from line {line} left out ({} reads it)", SKIP.is(&skip));
+            format!("a second table from line {line} left out ({} reads it)", SKIP.is(skip));
         self.outline.leave_out(offset..u64::MAX, &remark);
         self.outline.end = Some(offset);
         self.close_section(offset, false)

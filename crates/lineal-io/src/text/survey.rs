@@ -24,12 +24,12 @@ use crate::input::lock;
 pub struct Survey {
     files: Vec<Arc<TextFile>>,
     options: ReadOptions,
-    state: Mutex<State>,
+    state: Mutex<Findings>,
     revisions: AtomicUsize,
 }
 
 #[derive(Default)]
-struct State {
+struct Findings {
     census: Census,
     /// For each of its columns, what others know of it.
     promises: Vec<Promise>,
@@ -149,7 +149,7 @@ impl Survey {
         self.look(&mut lock(&self.state), |_, _| false)
     }
 
-    fn promise(&self, state: &mut State, column: usize, style: &Style) {
+    fn promise(&self, state: &mut Findings, column: usize, style: &Style) {
         let before = state.promises[column].style.replace(style.clone());
         if before.is_some_and(|before| !style.extends(&before)) {
             state.revised = state.census.names.name(column as u32).to_owned();
@@ -195,7 +195,7 @@ impl Survey {
     }
 
     /// Reads on until the column's style is settled.
-    fn settle(&self, state: &mut State, column: usize) -> Result<Reading> {
+    fn settle(&self, state: &mut Findings, column: usize) -> Result<Reading> {
         let is_settled = |census: &Census, promises: &[Promise]| {
             self.case((census, promises), column, &[]).style().is_ok()
         };
@@ -234,13 +234,13 @@ impl Survey {
     /// Takes the census further, until it `is_enough`, and revises the promises that it breaks.
     fn look(
         &self,
-        state: &mut State,
+        state: &mut Findings,
         is_enough: impl Fn(&Census, &[Promise]) -> bool + Sync,
     ) -> Result<()> {
         if state.census.is_complete {
             return Ok(());
         }
-        let State { census, promises, .. } = state;
+        let Findings { census, promises, .. } = state;
         census.extend(&self.files, &self.options, |census| is_enough(census, promises))?;
         promises.resize_with(census.names.len(), Promise::default);
         for column in 0..state.promises.len() {
@@ -257,7 +257,7 @@ impl Survey {
 
     /// Says in one sentence what was inferred, unless the files are plain CSV.
     pub fn note(&self) -> Option<Note> {
-        let State { census, promises, .. } = &*lock(&self.state);
+        let Findings { census, promises, .. } = &*lock(&self.state);
         let columns = census.names.names().zip(&census.columns).zip(promises);
         let used = columns.filter_map(|((name, evidence), promise)| {
             Some((name, evidence, promise.style.as_ref()?))
@@ -266,7 +266,7 @@ impl Survey {
     }
 }
 
-impl State {
+impl Findings {
     fn position(&mut self, name: &str) -> usize {
         let position = self.census.position(name);
         self.promises.resize_with(self.census.names.len(), Promise::default);

@@ -68,13 +68,8 @@ pub fn find<'a>(
 }
 
 /// The columns of each merged cell in `row` that has several cells under it. A title heads none.
-fn groups(
-    row: &Row<'_>,
-    below: &Row<'_>,
-    first: usize,
-    merged: &[Dimensions],
-) -> Vec<Range<usize>> {
-    if below.number != row.number + 1 || filled(row).eq([first]) {
+fn groups(row: &Row<'_>, next: &Row<'_>, first: usize, merged: &[Dimensions]) -> Vec<Range<usize>> {
+    if next.number != row.number + 1 || filled(row).eq([first]) {
         return Vec::new();
     }
     let width = row.fields.len();
@@ -85,7 +80,7 @@ fn groups(
         Some(start..(start + 1..end).find(|&at| !row.fields[at].is_empty()).unwrap_or(end))
     });
     let is_group = |columns: &Range<usize>| {
-        columns.clone().filter(|&column| !below.fields[column].is_empty()).count() > 1
+        columns.clone().filter(|&column| !next.fields[column].is_empty()).count() > 1
     };
     columns.filter(is_group).collect()
 }

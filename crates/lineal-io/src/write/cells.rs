@@ -40,11 +40,9 @@ impl<'a> Cells<'a> {
             return;
         }
         let (input, member) = (self.input, &self.input.members[file]);
-        let origin = |(column, name): (usize, &String)| match (
-            input.partition(column),
-            member.names().find(name),
-            member,
-        ) {
+        let find =
+            |column, name: &str| (input.partition(column), member.names().find(name), member);
+        let origin = |(column, name): (usize, &String)| match find(column, name) {
             (Some(partition), ..) => Origin::Constant(&partition.values[file]),
             (_, None, _) => Origin::Constant(""),
             (_, Some(at), Member::Text(file)) => {
@@ -155,26 +153,21 @@ struct Rewriter {
 
 impl Rewriter {
     /// `is_label` says that the field is an `NA` that its quotes set apart.
-    fn rewrite<'s>(
-        &'s mut self,
-        field: &'s [u8],
-        style: Option<&Style>,
-        is_label: bool,
-    ) -> &'s [u8] {
+    fn rewrite<'s>(&'s mut self, raw: &'s [u8], style: Option<&Style>, is_label: bool) -> &'s [u8] {
         let Some(style) = style.filter(|style| style.kind != Kind::Text) else {
-            let is_gap = |style: &Style| style.is_gap_among_text(&cell::trimmed(field), is_label);
+            let is_gap = |style: &Style| style.is_gap_among_text(&cell::trimmed(raw), is_label);
             let is_gap = self.is_typed && style.is_some_and(is_gap);
-            return if is_gap { &[] } else { self.as_written(field) };
+            return if is_gap { &[] } else { self.as_written(raw) };
         };
         let point = style.point.unwrap_or(b'.');
-        if style.kind == Kind::Number && style.missing.is_empty() && cell::is_plain(field, point) {
+        if style.kind == Kind::Number && style.missing.is_empty() && cell::is_plain(raw, point) {
             if point == b'.' {
-                return field;
+                return raw;
             }
-            self.text.extend(field.iter().map(|&byte| if byte == point { b'.' } else { byte }));
+            self.text.extend(raw.iter().map(|&byte| if byte == point { b'.' } else { byte }));
             return &self.text;
         }
-        let written = cell::text(field);
+        let written = cell::text(raw);
         let text = cell::trim(&written);
         let is_declared = style.missing.is_spelled(text);
         if self.is_typed && (text.is_empty() || is_declared || cell::is_marker(text)) {

@@ -37,16 +37,13 @@ pub fn write_parts(
     threads: usize,
 ) -> Result<()> {
     let format = Format::of(&output)?;
+    let header = names.iter().map(|name| defuse(name));
     let writer = match format {
         Format::Parquet => {
             let columns = names.iter().map(|name| number_column(name)).collect();
             TableWriter::parquet(output, columns, Metadata::default())
         }
-        Format::Csv(csv) => TableWriter::csv(
-            output,
-            csv,
-            &names.iter().map(|name| defuse(name)).collect::<Vec<_>>(),
-        ),
+        Format::Csv(csv) => TableWriter::csv(output, csv, &Vec::from_iter(header)),
     }?;
     let encode = |columns: Vec<Vec<f64>>| match format {
         Format::Parquet => {

@@ -189,9 +189,7 @@ impl Types {
                 _ => {
                     let mut builder = StringBuilder::new();
                     column.each(|text| {
-                        builder.append_option(
-                            str::from_utf8(text).ok().filter(|text| !text.is_empty()),
-                        )
+                        builder.append_option(str::from_utf8(text).ok().filter(|of| !of.is_empty()))
                     })?;
                     Arc::new(builder.finish())
                 }

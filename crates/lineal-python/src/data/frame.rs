@@ -72,10 +72,6 @@ impl Frame {
 }
 
 impl Source for Frame {
-    fn name(&self) -> &str {
-        "the data"
-    }
-
     fn columns(&self) -> &[String] {
         &self.names
     }

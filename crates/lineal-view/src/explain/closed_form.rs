@@ -1,7 +1,7 @@
 //! Least squares solved in one go, and with a penalty.
 
 use lineal::explain::{ExampleRow, Simple};
-use lineal::results::Balance;
+use lineal::results::Stationarity;
 use lineal::words;
 
 use super::{Page, cell, figure, operand};
@@ -109,7 +109,7 @@ impl Page<'_> {
         self.equalities(names.iter().enumerate().map(solution));
     }
 
-    pub(super) fn penalty(&mut self, balances: &[Balance]) {
+    pub(super) fn penalty(&mut self, balances: &[Stationarity]) {
         let fit = self.fit;
         let Some(penalty) = &fit.penalty else { return };
         self.section("What is made least");
@@ -134,10 +134,10 @@ impl Page<'_> {
         self.say(format!(
             "The data pull on b with the mean of (scaled column × e). Least squares would move b until no pull is left; here the penalty pulls back with {resists}.{held}"
         ));
-        let mut shown: Vec<&Balance> = balances.iter().collect();
+        let mut shown: Vec<&Stationarity> = balances.iter().collect();
         shown.sort_by(|a, b| b.scaled.abs().total_cmp(&a.scaled.abs()));
-        let row = |each: &&Balance| {
-            let Balance { pull, scaled, deviation, .. } = **each;
+        let row = |each: &&Stationarity| {
+            let Stationarity { pull, scaled, deviation, .. } = **each;
             let numbers = [Some(pull), Some(scaled), Some(deviation), fit.estimate(&each.term)];
             std::iter::once(Cell::text(&each.term)).chain(numbers.map(cell)).collect()
         };

@@ -30,12 +30,7 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictur
     }
 }
 
-fn picture(
-    premise: Premise,
-    fit: &Fit,
-    check: &Check,
-    pictures: &Pictures,
-) -> Result<Chart, Message> {
+fn picture(premise: Premise, fit: &Fit, check: &Check, drawn: &Pictures) -> Result<Chart, Message> {
     let kind = match premise {
         Premise::FunctionalForm if check.binned_residuals.len() > 1 => {
             return Ok(plot::binned(&check.binned_residuals));
@@ -52,7 +47,7 @@ fn picture(
         }
         Premise::Normality => Picture::Qq,
     };
-    plot::diagnostic(kind, pictures)
+    plot::diagnostic(kind, drawn)
         .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order".into()))
 }
 

@@ -13,6 +13,7 @@ pub(crate) use distribution::Distribution;
 pub use error::{Details, Error, ErrorKind, Result};
 pub(crate) use message::option::*;
 pub(crate) use message::{Message, OptionName};
+pub(crate) use note::note;
 pub use note::{Note, NoteKind};
 pub(crate) use numeric::*;
 pub use place::Place;

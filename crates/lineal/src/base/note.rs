@@ -47,3 +47,11 @@ pub enum NoteKind {
     NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
     TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,
 }
+
+/// A [`Note`] of some [`NoteKind`], whose message is formatted.
+macro_rules! note {
+    ($kind:ident, $($message:tt)*) => {
+        $crate::base::Note::new($crate::base::NoteKind::$kind, format!($($message)*))
+    };
+}
+pub(crate) use note;

@@ -139,21 +139,15 @@ impl Design {
     }
 
     /// Adds to `totals` each row, measured from `origin`, times its multiplier.
-    pub fn add_rows(
-        &self,
-        block: &Block<'_>,
-        origin: &[f64],
-        multipliers: &[f64],
-        totals: &mut [f64],
-    ) {
+    pub fn add_rows(&self, block: &Block<'_>, origin: &[f64], weights: &[f64], totals: &mut [f64]) {
         for (column, number) in self.dense_columns(origin.len()) {
             let origin = origin[column];
-            totals[column] += dot(block.numbers[number], multipliers, |value, multiplier| {
+            totals[column] += dot(block.numbers[number], weights, |value, multiplier| {
                 (value - origin) * multiplier
             });
         }
         self.for_each_level(block, origin.len(), |row, column, value| {
-            totals[column] += value * multipliers[row]
+            totals[column] += value * weights[row]
         });
     }
 

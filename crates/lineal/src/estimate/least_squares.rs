@@ -7,7 +7,7 @@ use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, Goodness, ModelKind, OverallTest,
     Prepared, Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::{Double, Note, NoteKind, Result, finite};
+use crate::base::{Double, Note, NoteKind, Result, finite, note};
 use crate::design::{Design, LinearCombination};
 use crate::infer::{Covariance, FTest, Sandwich, Scores};
 use crate::moments::{Basis, Measured, Moments, Regression, Root};
@@ -113,9 +113,10 @@ fn on_exactness(design: &Design, total: Double, residual: Double, df: f64) -> Op
             format!("`{name}` does not vary{apart}, so there is nothing to explain or test.");
         Some(Note::new(NoteKind::ConstantResponse, message))
     } else if df == 0.0 {
-        let message =
-            "With as many coefficients as rows the fit is exact, and there are no standard errors.";
-        Some(Note::new(NoteKind::NoResidualDf, message))
+        Some(note!(
+            NoResidualDf,
+            "With as many coefficients as rows the fit is exact, and there are no standard errors."
+        ))
     } else {
         let message = "The fit is exact: the residuals are only rounding, so nothing is tested.";
         (residual == Double::ZERO).then(|| Note::new(NoteKind::ExactFit, message))

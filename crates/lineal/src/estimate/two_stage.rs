@@ -12,7 +12,7 @@ use super::{
     Answer, Estimates, Estimator, Extras, Feature, Goodness, ModelKind, OverallTest, Prepared,
     Profile, Reading, Solution, Task,
 };
-use crate::base::{Double, Error, Note, NoteKind, Result, finite, words};
+use crate::base::{Double, Error, Note, Result, finite, note, words};
 use crate::design::{Design, LinearCombination, Role};
 use crate::infer::{Covariance, FTest, Inference, Sandwich, Scores};
 use crate::moments::{Basis, Moments, Root};
@@ -85,10 +85,10 @@ fn line(design: &Design, moments: &Moments) -> Result<LinearCombination> {
 fn on_weakness(instruments: &Instruments) -> Option<Note> {
     let weak = instruments.first_stage.iter().filter(|stage| stage.is_weak());
     let weak = Some(words::names(weak.map(|stage| &stage.term))).filter(|of| !of.is_empty())?;
-    let message = format!(
+    Some(note!(
+        WeakInstruments,
         "The instruments for {weak} are weak (first-stage F under 10), so the estimates and intervals are unreliable."
-    );
-    Some(Note::new(NoteKind::WeakInstruments, message))
+    ))
 }
 
 struct Stages<'a> {
@@ -141,9 +141,8 @@ impl<'a> Stages<'a> {
                 "each of the {} needs an instrument of its own, which moves it and is not among the predictors",
                 words::counted(self.endogenous.len() as u64, "instrumented column"),
             );
-            return Err(
-                Error::model(format!("the instruments do not identify `{name}`")).help(help)
-            );
+            let problem = format!("the instruments do not identify `{name}`");
+            return Err(Error::model(problem).help(help));
         }
         let mut regression = basis.regress(self.response);
         let themselves: Vec<LinearCombination> =

@@ -4,7 +4,7 @@ use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Double, Note, NoteKind, finite, words};
+use crate::base::{Double, Note, finite, note, words};
 use crate::design::{Design, Term};
 use crate::infer::FTest;
 use crate::moments::{Alias, Basis, Measured, Moments};
@@ -60,7 +60,7 @@ pub(super) fn describe(measured: &Measured, is_classical: bool) -> (Multivariate
             None => design.predictor_terms().filter_map(|term| whole.test(term)).collect(),
         },
     };
-    let note = |why| Note::new(NoteKind::NoJointTest, format!("Pillai's test is left out: {why}."));
+    let note = |why| note!(NoJointTest, "Pillai's test is left out: {why}.");
     (multivariate, obstacle.map(note))
 }
 
@@ -157,8 +157,8 @@ impl<'a> Whole<'a> {
 
 /// The note for fits that share no one set of moments.
 pub(super) fn left_out() -> Note {
-    Note::new(
-        NoteKind::FittedSeparately,
-        "Each response is fitted by itself, so there is no residual covariance or Pillai's test.",
+    note!(
+        FittedSeparately,
+        "Each response is fitted by itself, so there is no residual covariance or Pillai's test."
     )
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::base::{Note, NoteKind, words};
+use crate::base::{Note, NoteKind, note, words};
 use crate::design::{CONSTANT, Design, Label, Tally, Term};
 use crate::moments::{Alias, Measured};
 use crate::source::{Form, Kind, Levels};
@@ -50,10 +50,7 @@ fn on_totals(measured: &Measured) -> Option<Note> {
     let are_many = moments.length(column) < 1.1 * largest;
     ((others - largest).abs() < 1e-9 * largest && are_many).then(|| {
         let (name, largest) = (&response.name, words::number(largest, 15));
-        let message = format!(
-            "One `{name}`, {largest}, is the sum of all the others. If that row holds totals, remove it: it distorts every number here."
-        );
-        Note::new(NoteKind::TotalsRow, message)
+        note!(TotalsRow, "One `{name}`, {largest}, is the sum of all the others. If that row holds totals, remove it: it distorts every number here.")
     })
 }
 
@@ -69,19 +66,17 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
     for unmet in tally.unmet(&design.frame) {
-        let message = format!("No row has {unmet}, which the condition names.");
-        notes.push(Note::new(NoteKind::UnmetLevel, message));
+        notes.push(note!(UnmetLevel, "No row has {unmet}, which the condition names."));
     }
     if tally.incomplete > 0 {
         let (dropped, rows) =
             (words::count(tally.incomplete), words::counted(tally.wanted(), "row"));
         let gaps = tally.gaps_in_words(&design.frame);
-        let message = format!("Dropped {dropped} of {rows} for missing values: {gaps}.");
-        notes.push(Note::new(NoteKind::RowsDropped, message));
+        notes.push(note!(RowsDropped, "Dropped {dropped} of {rows} for missing values: {gaps}."));
     }
     if tally.zero_weight > 0 {
         let rows = words::counted(tally.zero_weight, "row");
-        notes.push(Note::new(NoteKind::ZeroWeights, format!("Dropped {rows} of weight zero.")));
+        notes.push(note!(ZeroWeights, "Dropped {rows} of weight zero."));
     }
     for (index, input) in
         design.frame.inputs.iter().enumerate().filter(|(_, input)| input.form == Form::Numbers)
@@ -93,8 +88,7 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         };
         let mut numbers = design.terms.iter().flat_map(|term| &term.numbers);
         if numbers.any(|&number| design.frame.numbers[number].expr.inputs().contains(&index)) {
-            let message = format!("`{}` counts as {unit} since 1970.", input.name);
-            notes.push(Note::new(NoteKind::Dates, message));
+            notes.push(note!(Dates, "`{}` counts as {unit} since 1970.", input.name));
         }
     }
     for term in design.predictor_terms().filter(|term| term.columns.is_empty()) {
@@ -130,10 +124,10 @@ pub(super) fn on_spelling(column: &str, levels: &Levels) -> Option<Note> {
     })?;
     pair.sort_unstable();
     let [first, second] = pair;
-    let message = format!(
+    Some(note!(
+        SimilarLevels,
         "`{column}` has both \"{first}\" and \"{second}\", which count as different levels. If they are one, spell them alike."
-    );
-    Some(Note::new(NoteKind::SimilarLevels, message))
+    ))
 }
 
 pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<Note> {

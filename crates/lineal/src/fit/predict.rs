@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fit;
 use super::scorer::Scorer;
-use crate::base::{BLOCK_ROWS, Note, NoteKind, Result, Span, parallel, words};
+use crate::base::{BLOCK_ROWS, Note, NoteKind, Result, Span, note, parallel, words};
 use crate::design::{Block, Evaluator, Label, Tally, Unseen};
 use crate::source::{Mapper, Request, RowMap, Source, map_rows, until_settled};
 
@@ -154,8 +154,7 @@ impl Predictor<'_> {
             causes.extend(first.causes(met));
         }
         notes.extend(not_predicted(read, causes));
-        notes.extend(met.as_ref().and_then(|met| new_groups(met.new_groups, read)));
-        notes.extend(met.as_ref().and_then(|met| unbounded(met.unbounded, read)));
+        notes.extend(met.iter().flat_map(|met| met.caveats(read)));
         notes.extend(met.filter(|met| met.outside > 0).map(|met| {
             let (outside, rows) = (words::count(met.outside), words::counted(read, "row"));
             let message = format!(
@@ -188,19 +187,17 @@ impl Predictor<'_> {
     }
 }
 
-fn new_groups(new: u64, read: u64) -> Option<Note> {
-    let (count, rows) = (words::count(new), words::counted(read, "row"));
-    let message =
-        format!("For {count} of {rows}, a group that the fit never saw counts as an average one.");
-    (new > 0).then(|| Note::new(NoteKind::NewGroups, message))
-}
-
-fn unbounded(lacking: u64, read: u64) -> Option<Note> {
-    let (count, rows) = (words::count(lacking), words::counted(read, "row"));
-    let message = format!(
-        "No interval for {count} of {rows}, which rest on a coefficient that has no standard error."
-    );
-    (lacking > 0).then(|| Note::new(NoteKind::NoInterval, message))
+impl Met {
+    /// On predictions, of so many rows read, that lack something.
+    fn caveats(&self, read: u64) -> impl Iterator<Item = Note> {
+        let rows = words::counted(read, "row");
+        let share = |count| (count > 0).then(|| format!("{} of {rows}", words::count(count)));
+        let average = "a group that the fit never saw counts as an average one";
+        let cause = "which rest on a coefficient that has no standard error";
+        let new = share(self.new_groups).map(|rows| note!(NewGroups, "For {rows}, {average}."));
+        let unbounded = |rows| note!(NoInterval, "No interval for {rows}, {cause}.");
+        new.into_iter().chain(share(self.unbounded).map(unbounded))
+    }
 }
 
 /// The note on rows without a prediction, from how many there are for each cause.
@@ -213,8 +210,7 @@ pub(super) fn not_predicted(
     let (total, rows) = (words::count(total), words::counted(read, "row"));
     let causes: Vec<_> =
         causes.iter().map(|(rows, cause)| format!("{} {cause}", words::count(*rows))).collect();
-    let message = format!("No prediction for {total} of {rows}: {}.", causes.join("; "));
-    Some(Note::new(NoteKind::NotPredicted, message))
+    Some(note!(NotPredicted, "No prediction for {total} of {rows}: {}.", causes.join("; ")))
 }
 
 impl RowMap for Predictor<'_> {
@@ -254,8 +250,7 @@ impl RowMap for Predictor<'_> {
         let (met, mut notes) = (self.met(), self.notes.clone());
         let rows = words::counted(met.tally.read, "row");
         notes.extend(not_predicted(met.tally.read, self.causes(&met)));
-        notes.extend(new_groups(met.new_groups, met.tally.read));
-        notes.extend(unbounded(met.unbounded, met.tally.read));
+        notes.extend(met.caveats(met.tally.read));
         if met.outside > 0 {
             let name = |number: usize| &self.scorer.design.frame.numbers[number].name;
             let columns =

@@ -68,13 +68,9 @@ pub fn fit_all<'a, 'f>(
     })
 }
 
-pub(super) fn parse(
-    text: Option<&str>,
-    executor: &Executor<'_>,
-    options: &Options,
-) -> Result<Formula> {
+pub(super) fn parse(text: Option<&str>, data: &Executor<'_>, options: &Options) -> Result<Formula> {
     options.validate()?;
-    text.map_or_else(|| default_formula(executor.source(), options), str::parse)
+    text.map_or_else(|| default_formula(data.source(), options), str::parse)
 }
 
 fn fit_formula(

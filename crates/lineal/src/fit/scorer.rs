@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effects::GroupEffects;
 use super::{Fit, Interval, PredictOptions, Scale};
-use crate::base::{BLOCK_ROWS, Error, INTERVAL, LEVEL, Note, NoteKind, Result};
+use crate::base::{BLOCK_ROWS, Error, INTERVAL, LEVEL, Note, Result, note};
 use crate::design::{Block, Design, Inverse, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::{Confidence, Covariance};
@@ -51,11 +51,10 @@ impl Scorer {
             ModelKind::Linear | ModelKind::Mixed => None,
         };
         let band = |interval| {
+            let sigma = fit.sigma.unwrap_or(f64::NAN);
             let (feature, noise) = match interval {
                 Interval::Mean => (Feature::MeanInterval, 0.0),
-                Interval::Prediction => {
-                    (Feature::PredictionInterval, fit.sigma.unwrap_or(f64::NAN))
-                }
+                Interval::Prediction => (Feature::PredictionInterval, sigma),
             };
             let Some(Covariance { scale, root, df, unknown, .. }) = &fit.model.covariance else {
                 let problem = "this model has no standard errors, so it gives no intervals";
@@ -118,32 +117,26 @@ impl Scorer {
         let response = &fit.response;
         let mut notes = Vec::from_iter(match &self.inverse {
             _ if self.link.is_some() => fit.outcome().map(|outcome| {
-                let message =
-                    format!("Predictions are probabilities that `{response}` is {outcome}.");
-                Note::new(NoteKind::Probability, message)
+                note!(Probability, "Predictions are probabilities that `{response}` is {outcome}.")
             }),
             Some(inverse) if !inverse.is_affine() => {
                 let column = &fit.design.frame.inputs[inverse.input].name;
-                let message = format!(
+                Some(note!(
+                    Median,
                     "Predictions are back-transformed from `{response}`, so each is a median of `{column}`, not a mean."
-                );
-                Some(Note::new(NoteKind::Median, message))
+                ))
             }
-            None if options.scale == Scale::Response => Some(Note::new(
-                NoteKind::ModelScale,
-                format!(
-                    "Predictions are of `{response}`, which cannot be turned back into one column."
-                ),
+            None if options.scale == Scale::Response => Some(note!(
+                ModelScale,
+                "Predictions are of `{response}`, which cannot be turned back into one column."
             )),
             _ => None,
         });
         if options.interval == Some(Interval::Prediction) && fit.options().weights.is_some() {
-            let message = "The intervals are for new rows of weight 1.";
-            notes.push(Note::new(NoteKind::UnitWeight, message));
+            notes.push(note!(UnitWeight, "The intervals are for new rows of weight 1."));
         }
         if options.interval == Some(Interval::Prediction) && fit.has_robust_errors() {
-            let message = "The intervals give every row the same spread, whatever the standard errors allow for. Where it is uneven they mislead; a log of the response often evens it.";
-            notes.push(Note::new(NoteKind::OneSpread, message));
+            notes.push(note!(OneSpread, "The intervals give every row the same spread, whatever the standard errors allow for. Where it is uneven they mislead; a log of the response often evens it."));
         }
         notes
     }

@@ -5,16 +5,12 @@ use crate::base::{ANOVA, Error, Result, TEST};
 use crate::infer::{Hypothesis, Inference};
 
 /// The means to test, or why there are none.
-pub(super) fn testable(
-    inference: Option<Inference<'_>>,
-    is_separated: bool,
-) -> Result<Inference<'_>> {
-    let (problem, more) = match inference {
-        _ if is_separated => {
-            ("separation leaves some estimates infinite, so they cannot be tested", "which")
-        }
+pub(super) fn testable(known: Option<Inference<'_>>, is_separated: bool) -> Result<Inference<'_>> {
+    let infinite = "separation leaves some estimates infinite, so they cannot be tested";
+    let (problem, more) = match known {
+        _ if is_separated => (infinite, "which"),
         None => ("this fit has no standard errors, so nothing can be tested", "why"),
-        Some(inference) => return Ok(inference),
+        Some(known) => return Ok(known),
     };
     Err(Error::model(problem).help(format!("leave out {TEST} and {ANOVA} to see {more}")))
 }

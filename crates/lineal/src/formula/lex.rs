@@ -85,9 +85,8 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>> {
                 '%' => "write nesting as `a/b`; put backticks round a name that holds a `%`",
                 _ => "if it is part of a column's name, put backticks round the name",
             };
-            return Err(
-                fail(first.len_utf8(), format!("{first:?} has no meaning in a formula")).help(help)
-            );
+            let problem = format!("{first:?} has no meaning in a formula");
+            return Err(fail(first.len_utf8(), problem).help(help));
         };
         tokens.push((token, start..start + length));
         rest = rest[length..].trim_start();

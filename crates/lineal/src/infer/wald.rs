@@ -141,14 +141,8 @@ impl Inference<'_> {
             let test = gain.and_then(|gain| f_test(gain, count, df2));
             let sum_of_squares = test.and(gain).zip(variance).map(|(gain, unit)| gain * unit);
             let (value, p_value) = test.map(|test| (test.value, test.p_value)).unzip();
-            TermTest {
-                term: term.name.clone(),
-                sum_of_squares,
-                value,
-                df1: count as u64,
-                df2,
-                p_value,
-            }
+            let (term, df1) = (term.name.clone(), count as u64);
+            TermTest { term, sum_of_squares, value, df1, df2, p_value }
         };
         Ok(design.predictor_terms().map(test).collect())
     }

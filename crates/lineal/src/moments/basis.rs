@@ -160,15 +160,11 @@ impl<'m> Basis<'m> {
     }
 
     /// Each row with its coefficient, in the columns' own units but from their shifted origins.
-    fn unscaled<'a>(
-        &'a self,
-        projection: &'a Projection,
-    ) -> impl Iterator<Item = (&'a Row, Double)> {
+    fn unscaled<'a>(&'a self, of: &'a Projection) -> impl Iterator<Item = (&'a Row, Double)> {
         let shifts = &self.moments.shifts;
-        let rows =
-            self.cholesky.rows[projection.start..].iter().zip(projection.coefficients.iter());
+        let rows = self.cholesky.rows[of.start..].iter().zip(of.coefficients.iter());
         rows.map(move |(row, value)| {
-            let factor = shifts[row.column].scale / shifts[projection.column].scale;
+            let factor = shifts[row.column].scale / shifts[of.column].scale;
             (row, Double(value.0 * factor, value.1 * factor))
         })
     }

@@ -309,15 +309,11 @@ impl Pass for ByGroupPass {
 }
 
 /// How many rows have each level of a column, whatever else they lack.
-fn count_rows(
-    executor: &Executor<'_>,
-    frame: &Frame,
-    by: usize,
-) -> Result<(Arc<Levels>, Vec<u64>)> {
+fn count_rows(data: &Executor<'_>, frame: &Frame, by: usize) -> Result<(Arc<Levels>, Vec<u64>)> {
     let Label::Input(input) = frame.factors[by].label else { unreachable!("`by` is a column") };
     let (input, mut alone) = (&frame.inputs[input], Frame::default());
     let label = Label::Input(alone.input(&input.name, &input.field, input.form));
     alone.factor(&input.name, label, None);
-    let mut folded = executor.run(&alone, &SizesPass { factor: 0, most: usize::MAX })?;
+    let mut folded = data.run(&alone, &SizesPass { factor: 0, most: usize::MAX })?;
     Ok((folded.levels.remove(0), folded.state))
 }

@@ -213,11 +213,7 @@ pub(crate) struct LevelSums {
 impl LevelSums {
     /// Measures a design and sums it by group. Each part finds the groups' levels afresh, even if
     /// they are known, so that its sums are no larger than the part.
-    pub fn new(
-        executor: &Executor<'_>,
-        mut design: Design,
-        groupings: &[Grouping],
-    ) -> Result<Self> {
+    pub fn new(data: &Executor<'_>, mut design: Design, groupings: &[Grouping]) -> Result<Self> {
         let (factors, mut groupings) = (&mut design.frame.factors, groupings.to_vec());
         for Grouping { factor, levels, .. } in &mut groupings {
             if let Some(known) = &factors[*factor].levels {
@@ -227,7 +223,7 @@ impl LevelSums {
                 factors[*factor].levels = None;
             }
         }
-        Summed::new(executor, design, &groupings)?.finish(executor.threads())
+        Summed::new(data, design, &groupings)?.finish(data.threads())
     }
 
     pub(super) fn of_sums(

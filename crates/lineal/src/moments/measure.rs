@@ -91,26 +91,22 @@ pub(crate) struct Summed {
 
 impl Summed {
     /// It is also summed by the levels of each grouping.
-    pub fn new(
-        executor: &Executor<'_>,
-        mut design: Design,
-        groupings: &[Grouping],
-    ) -> Result<Self> {
+    pub fn new(data: &Executor<'_>, mut design: Design, groupings: &[Grouping]) -> Result<Self> {
         design.check_width()?;
         let run = |design: &Design| {
             let mut pass = MomentsPass::new(design, groupings);
             let known = |factor| groupings.iter().find(|of| of.factor == factor)?.levels;
             pass.check_levels(|factor| known(factor).unwrap_or(0))?;
-            let mut folded = executor.run(&design.frame, &pass)?;
+            let mut folded = data.run(&design.frame, &pass)?;
             if folded.state.needs_count {
-                pass.groups.count(executor, &design.frame, pass.plan.width())?;
-                folded = executor.run(&design.frame, &pass)?;
+                pass.groups.count(data, &design.frame, pass.plan.width())?;
+                folded = data.run(&design.frame, &pass)?;
             }
             Result::<_>::Ok((pass, folded))
         };
         let (mut pass, mut folded) = run(&design)?;
         if folded.tally.used == 0 {
-            return Err(no_rows(executor.source(), &design, &folded.tally));
+            return Err(no_rows(data.source(), &design, &folded.tally));
         }
         let shifts = safe_shifts(&design, &folded.state.spans);
         if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
@@ -246,13 +242,8 @@ impl MomentsPass {
     }
 
     /// The moments of a design whose columns are laid out.
-    pub fn finish(
-        &self,
-        design: Arc<Design>,
-        folded: Folded<RowSums>,
-        threads: usize,
-    ) -> LevelSums {
-        let Folded { state, levels, tally, rows_by_part, read_by_part } = folded;
+    pub fn finish(&self, design: Arc<Design>, read: Folded<RowSums>, threads: usize) -> LevelSums {
+        let Folded { state, levels, tally, rows_by_part, read_by_part } = read;
         let RowSums { mut sums, groups, spans, log_weights, .. } = state;
         let by_level = self.plan.take_groupings(&mut sums);
         let mut moments = self.plan.moments(&sums, &design, &levels).on_threads(threads);

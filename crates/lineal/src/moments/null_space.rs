@@ -55,11 +55,8 @@ impl NullSpaceProbe {
 }
 
 /// A combination's inner product with a direction, unless that cancels.
-pub(crate) fn part_along(
-    combination: &[(usize, f64)],
-    direction: impl Fn(usize) -> f64,
-) -> Option<f64> {
-    let terms = || combination.iter().map(|&(column, weight)| weight * direction(column));
+pub(crate) fn part_along(combination: &[(usize, f64)], axis: impl Fn(usize) -> f64) -> Option<f64> {
+    let terms = || combination.iter().map(|&(column, weight)| weight * axis(column));
     Some(terms().sum::<f64>())
         .filter(|sum| sum.abs() > NullSpaceProbe::CANCELLED * terms().map(f64::abs).sum::<f64>())
 }

@@ -130,12 +130,9 @@ impl Root {
         self.sum(self.rows.iter().zip(weights))
     }
 
-    fn sum<'a>(
-        &self,
-        weighted: impl IntoIterator<Item = (&'a RootRow, &'a f64)>,
-    ) -> LinearCombination {
+    fn sum<'a>(&self, rows: impl IntoIterator<Item = (&'a RootRow, &'a f64)>) -> LinearCombination {
         let mut slopes = vec![0.0; self.origin.len()];
-        for (row, weight) in weighted {
+        for (row, weight) in rows {
             let entries = self.columns[row.start..].iter().zip(&row.entries);
             entries.for_each(|(&column, entry)| slopes[column] += weight * entry);
         }

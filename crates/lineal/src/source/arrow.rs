@@ -53,10 +53,6 @@ impl Arrow {
 }
 
 impl Source for Arrow {
-    fn name(&self) -> &str {
-        "the data"
-    }
-
     fn columns(&self) -> &[String] {
         &self.names
     }

@@ -36,7 +36,9 @@ pub type Take<'a> = &'a mut dyn FnMut(&Batch<'_>) -> Result<()>;
 /// A table that can be read any number of times, in parallel.
 pub trait Source: Send + Sync {
     /// What messages call it: a path, or `the data`.
-    fn name(&self) -> &str;
+    fn name(&self) -> &str {
+        "the data"
+    }
 
     /// The names of its columns, all different.
     fn columns(&self) -> &[String];

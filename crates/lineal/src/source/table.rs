@@ -80,10 +80,6 @@ impl<'a> Table<'a> {
 }
 
 impl Source for Table<'_> {
-    fn name(&self) -> &str {
-        "the data"
-    }
-
     fn columns(&self) -> &[String] {
         &self.names
     }

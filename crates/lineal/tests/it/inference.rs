@@ -174,3 +174,53 @@ fn instruments_beside_a_large_factor_give_what_absorbing_it_gives() {
         assert_contains(&found, &expected, 1e-9, se);
     }
 }
+
+#[test]
+fn a_finished_fit_tests_as_the_option_does() {
+    let data = open("mixed.csv");
+    let cases = [
+        ("y ~ x + u + I(x + u) + g", json!({})),
+        ("y ~ x + u + g", json!({"cluster": ["firm"]})),
+        ("y ~ x + u + g | firm", json!({"se": "hc1"})),
+        ("y ~ x + u + g | d1 ~ z1", json!({})),
+        ("y ~ x + u + g + (1 | firm)", json!({})),
+        ("I(y > 3) ~ x + u + g", json!({"family": "binomial"})),
+        ("y ~ x + u + g", json!({"by": "site"})),
+    ];
+    for ((formula, given), text) in cases.iter().flat_map(|of| [(of, "x - u = 1"), (of, "g")]) {
+        let asked = Options { test: Some(text.into()), ..options(given.clone()) };
+        let expected = &lineal::fit_all(*formula, &data, &asked).unwrap()[0];
+        let expected = json!({"test": expected.test.unwrap(), "difference": expected.difference});
+        let fits = lineal::fit_all(*formula, &data, &options(given.clone())).unwrap();
+        let loaded = lineal::Fits::from_json(fits.to_json().unwrap()).unwrap();
+        for fit in [&fits[0], &loaded[0]] {
+            assert_contains(&json!(fit.hypothesis(text).unwrap()), &expected, 1e-9, formula);
+        }
+    }
+}
+
+#[test]
+fn a_loaded_fit_does_not_test_what_its_aliases_hide() {
+    let fit = lineal::fit("y ~ x + u + I(x + u)", &open("mixed.csv"), &Options::default()).unwrap();
+    let loaded = lineal::Fit::from_json(fit.to_json().unwrap()).unwrap();
+    for fit in [fit, loaded] {
+        assert!(fit.hypothesis("x = 0").unwrap_err().problem.contains("cannot determine"));
+    }
+}
+
+#[test]
+fn a_colon_in_a_level_does_not_divide_a_name() {
+    let mut random = Random::new(3);
+    let data = Table::new()
+        .numbers("x", random.normals(60))
+        .numbers("y", random.normals(60))
+        .text("g", (0..60).map(|row| ["0", "a:1:2", "a:2:1"][row % 3]));
+    let [first, second] =
+        ["y ~ x * g", "y ~ g * x"].map(|of| lineal::fit(of, &data, &Options::default()).unwrap());
+    for level in ["g[a:1:2]", "g[a:2:1]"] {
+        let own = first.coefficient(&format!("x:{level}")).unwrap();
+        let same: Vec<_> = second.coefficients.iter().filter(|of| of.id() == own.id()).collect();
+        assert_eq!(Vec::from_iter(same.iter().map(|of| &of.term)), [&format!("{level}:x")]);
+        assert_eq!(second.coefficient(&own.term), Some(same[0]));
+    }
+}

@@ -17,7 +17,7 @@ use lineal::{Error, Result, parallel, words};
 
 use self::chunks::{BYTE_ORDER_MARK, refusal};
 pub use self::chunks::{Chunk, Chunks};
-use self::survey::{Class, Found, Survey, Surveyor};
+use self::survey::{Class, Found, KeysFound, Surveyor};
 use self::values::Columns;
 use super::{Batches, Plan, ROWS_PER_BATCH};
 use crate::ReadOptions;
@@ -76,8 +76,8 @@ impl JsonLines {
         Ok((json, Arc::new(Schema::new(fields))))
     }
 
-    fn survey(&mut self, store: &Store) -> Result<Survey> {
-        let (mut chunks, mut whole) = (self.chunks(store)?, Survey::default());
+    fn survey(&mut self, store: &Store) -> Result<KeysFound> {
+        let (mut chunks, mut whole) = (self.chunks(store)?, KeysFound::default());
         let threads = parallel::all_cores();
         loop {
             let lot = std::iter::from_fn(|| chunks.deal().transpose()).take(4 * threads);
@@ -89,21 +89,18 @@ impl JsonLines {
             let survey = |at: usize| {
                 lot.get(at).map(|chunk| survey_part(store, chunk, done + at, declared)).transpose()
             };
-            parallel::in_order(
-                threads.min(lot.len()),
-                || survey,
-                |(survey, first_line)| {
-                    self.first_lines.push(first_line);
-                    whole.merge(survey);
-                    if whole.keys.len() <= MOST_KEYS {
-                        return Ok(());
-                    }
-                    let limit = words::count(MOST_KEYS as u64);
-                    Err(Error::data(format!("its lines have more than the limit of {limit} keys"))
-                        .help("keep only those that are needed, as `jq -c '{y, x}'` does")
-                        .at(store.place()))
-                },
-            )?;
+            let take = |(survey, first_line)| {
+                self.first_lines.push(first_line);
+                whole.merge(survey);
+                if whole.keys.len() <= MOST_KEYS {
+                    return Ok(());
+                }
+                let limit = words::count(MOST_KEYS as u64);
+                Err(Error::data(format!("its lines have more than the limit of {limit} keys"))
+                    .help("keep only those that are needed, as `jq -c '{y, x}'` does")
+                    .at(store.place()))
+            };
+            parallel::in_order(threads.min(lot.len()), || survey, take)?;
         }
     }
 
@@ -162,9 +159,9 @@ fn survey_part(
     chunk: &Chunk,
     part: usize,
     declared: &Missing,
-) -> Result<(Survey, Option<u64>)> {
+) -> Result<(KeysFound, Option<u64>)> {
     let next = RowId { part: part as u32, row: 0 };
-    let survey = Arc::new(Mutex::new(Survey { next, ..Survey::default() }));
+    let survey = Arc::new(Mutex::new(KeysFound { next, ..KeysFound::default() }));
     let surveyor = Surveyor { survey: survey.clone(), declared: declared.clone() };
     let builder = ReaderBuilder::new_with_field(Field::new("", DataType::Null, true))
         .with_decoder_factory(Arc::new(surveyor));

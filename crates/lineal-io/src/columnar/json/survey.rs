@@ -162,14 +162,14 @@ impl Evidence {
 
 /// The keys of some rows in order of arrival, and the evidence on each.
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct KeysFound {
     pub keys: Levels,
     pub columns: Vec<Evidence>,
     /// The row that comes next.
     pub next: RowId,
 }
 
-impl Survey {
+impl KeysFound {
     /// The position of a key, which is likely to be `expected`.
     fn column(&mut self, key: &str, expected: usize) -> usize {
         if expected < self.keys.len() && self.keys.name(expected as u32) == key {
@@ -192,7 +192,7 @@ impl Survey {
 /// Stands in for the decoder of whole rows, and only looks at them.
 #[derive(Clone, Debug)]
 pub struct Surveyor {
-    pub survey: Arc<Mutex<Survey>>,
+    pub survey: Arc<Mutex<KeysFound>>,
     pub declared: Missing,
 }
 

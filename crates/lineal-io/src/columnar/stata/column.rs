@@ -79,7 +79,7 @@ impl Column {
         let Some((code, label)) = self.labels.last_key_value().filter(|_| is_open) else {
             return Ok(());
         };
-        let (na, text) = (NA.is(&code), TEXT.is(name));
+        let (na, text) = (NA.is(code), TEXT.is(name));
         let help = format!(
             "if that marks a gap, pass {na}; to read the column as categories, pass {text}"
         );

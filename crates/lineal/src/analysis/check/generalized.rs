@@ -138,24 +138,14 @@ impl Pass for ProbePass {
         Ok(())
     }
 
-    fn merge(
-        &self,
-        state: &mut Self::State,
-        later: Self::State,
-        recode: &Recode<'_>,
-    ) -> Result<()> {
-        self.plan.merge(&mut state.0, &later.0, recode);
-        add_all(&mut state.1, &later.1);
+    fn merge(&self, state: &mut Self::State, more: Self::State, recode: &Recode<'_>) -> Result<()> {
+        self.plan.merge(&mut state.0, &more.0, recode);
+        add_all(&mut state.1, &more.1);
         Ok(())
     }
 }
 
-fn functional_form(
-    fit: &Fit,
-    model: &Generalized,
-    gaps: &[Gap],
-    bins: &[Bin],
-) -> Result<Assumption> {
+fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> Result<Assumption> {
     // With one predictor the link's test is its square's, and the square is the plainer remedy.
     let strength = |gap: &Gap| gap.statistic * if gap.probe.is_some() { 1.001 } else { 1.0 };
     let Some(worst) = gaps.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
@@ -164,7 +154,7 @@ fn functional_form(
     };
     let tests = gaps.len() as f64 + 1.0;
     let p_value = Distribution::ChiSquared(1.0).upper_tail(worst.statistic);
-    let limit = if model.outcome.is_some() { MISSED / 2.0 } else { MISSED };
+    let limit = if glm.outcome.is_some() { MISSED / 2.0 } else { MISSED };
     let graded = |p_value: f64, size: f64, what: String| {
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let size = two_digits(size);
@@ -183,9 +173,8 @@ fn functional_form(
                 .remedied(fit.formula.parse::<Formula>()?.extended(&terms))
         }
         None => {
-            let found =
-                graded(p_value, worst.size, format!("The {} link leaves a bend", model.link));
-            match (model.family, model.link) {
+            let found = graded(p_value, worst.size, format!("The {} link leaves a bend", glm.link));
+            match (glm.family, glm.link) {
                 (Family::Gamma, Link::Inverse) => found.remedied(LINK.is("log")),
                 _ => found,
             }
@@ -199,11 +188,10 @@ fn functional_form(
 }
 
 fn zero_mean(design: &Design) -> Assumption {
+    let shows = "A missing intercept would show in the binned residuals.";
     let (verdict, message) = match design.intercept {
         true => (Verdict::ByConstruction, HAS_INTERCEPT),
-        false => {
-            (Verdict::NotApplicable, "A missing intercept would show in the binned residuals.")
-        }
+        false => (Verdict::NotApplicable, shows),
     };
     Premise::ZeroMean.verdict(verdict, message)
 }

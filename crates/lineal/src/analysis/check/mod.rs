@@ -23,7 +23,7 @@ pub use result::*;
 pub(crate) use scan::ScanPass;
 
 use super::picture::{Drawn, PicturePass};
-use crate::base::{Note, NoteKind, Place, Result};
+use crate::base::{Place, Result, note};
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Residuals};
 use crate::pass::Executor;
@@ -94,17 +94,13 @@ impl Fit {
         if self.has_leverage() {
             check.influential.clone_from(&scanned.influential);
         } else {
-            let message = "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown.";
-            check.summary.notes.push(Note::new(NoteKind::NoLeverage, message));
+            check.summary.notes.push(note!(NoLeverage, "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown."));
         }
         if let Some(row) =
             check.influential.first().filter(|row| row.cooks_distance > 1.0 && self.n >= 30)
         {
             let place = Place { source: row.source.clone(), line: row.line, row: row.row };
-            let message = format!(
-                "One row dominates the fit and may cause any failure here. Look at it first: {place}."
-            );
-            check.summary.notes.push(Note::new(NoteKind::DominantRow, message));
+            check.summary.notes.push(note!(DominantRow, "One row dominates the fit and may cause any failure here. Look at it first: {place}."));
         }
         Ok(check)
     }

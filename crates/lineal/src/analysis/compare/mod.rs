@@ -7,7 +7,7 @@ use serde::Serialize;
 
 pub(crate) use errors::UntransformPass;
 
-use crate::base::{Error, Note, NoteKind, Result};
+use crate::base::{Error, Note, NoteKind, Result, note};
 use crate::design::{Design, Inverse};
 use crate::fit::{Fit, Summary, fit_design};
 use crate::formula::Formula;
@@ -80,17 +80,13 @@ pub fn compare<'a>(
     executor.until_settled(|| side_by_side(&formulas, executor.clone(), options))
 }
 
-fn side_by_side(
-    formulas: &[Formula],
-    executor: Executor<'_>,
-    options: &Options,
-) -> Result<Comparison> {
-    let bind = |formula: &Formula| Design::bind(formula, executor.source(), options.roles());
+fn side_by_side(formulas: &[Formula], data: Executor<'_>, options: &Options) -> Result<Comparison> {
+    let bind = |formula: &Formula| Design::bind(formula, data.source(), options.roles());
     let designs: Vec<Design> = formulas.iter().map(bind).collect::<Result<_>>()?;
     let (units, same_response) = common_units(&designs)?;
     let has_random = designs.iter().any(|design| !design.random.is_empty());
     let fit = |formula: &Formula| {
-        let mut design = Design::bind(formula, executor.source(), options.roles())?;
+        let mut design = Design::bind(formula, data.source(), options.roles())?;
         for input in
             designs.iter().flat_map(|other| &other.frame.inputs).filter(|input| !input.is_optional)
         {
@@ -99,7 +95,7 @@ fn side_by_side(
         // Restricted likelihoods cannot be compared between different fixed effects.
         let ml = !design.random.is_empty() || options.ml && !has_random;
         let spec = Spec::new(&Options { ml, ..options.clone() }, formula, &design)?;
-        fit_design(&executor, formula, design, &spec)
+        fit_design(&data, formula, design, &spec)
     };
     let fits: Vec<Fit> = formulas.iter().map(fit).collect::<Result<_>>()?;
     let same_rows = fits.iter().all(|fit| fit.n == fits[0].n);
@@ -123,22 +119,19 @@ fn side_by_side(
         |note: &&Note| fits.iter().all(|fit| fit.notes.iter().any(|own| is_alike(own, note)));
     let mut notes: Vec<Note> = fits[0].notes.iter().filter(is_shared).cloned().collect();
     if has_random && !options.ml {
-        let message = "Random effects are fitted by maximum likelihood here, so that AIC and BIC can be compared.";
-        notes.push(Note::new(NoteKind::MaximumLikelihood, message));
+        notes.push(note!(MaximumLikelihood, "Random effects are fitted by maximum likelihood here, so that AIC and BIC can be compared."));
     }
     if !same_response {
-        let message = format!(
-            "The responses differ, so only errors in units of `{units}` are compared: R², AIC and BIC would mislead."
-        );
-        notes.push(Note::new(NoteKind::DifferentResponses, message));
+        notes.push(note!(DifferentResponses, "The responses differ, so only errors in units of `{units}` are compared: R², AIC and BIC would mislead."));
     }
     if !same_rows {
-        let message =
-            "Absorbing drops singletons, so the models' rows differ, and AIC and BIC are left out.";
-        notes.push(Note::new(NoteKind::DifferentRows, message));
+        notes.push(note!(
+            DifferentRows,
+            "Absorbing drops singletons, so the models' rows differ, and AIC and BIC are left out."
+        ));
     }
     let compared = |fit: Fit| {
-        let (comparable_rmse, cv_rmse) = errors::errors(&executor, &fit, !same_response)?;
+        let (comparable_rmse, cv_rmse) = errors::errors(&data, &fit, !same_response)?;
         let mut summary = fit.summary().clone();
         if !same_response || !same_rows {
             (summary.log_likelihood, summary.aic, summary.bic) = (None, None, None);

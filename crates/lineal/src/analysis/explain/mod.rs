@@ -12,7 +12,7 @@ pub(crate) use rows::ExamplesPass;
 
 use crate::base::{Double, Error, Result, finite};
 use crate::design::{CONSTANT, LinearCombination};
-use crate::estimate::{Balance, DescentMove, Feature, ModelKind, TracePoint};
+use crate::estimate::{DescentMove, Feature, ModelKind, Stationarity, TracePoint};
 use crate::fit::{Fit, Summary};
 use crate::moments::{Measured, Moments};
 use crate::pass::Executor;
@@ -55,7 +55,7 @@ pub enum Derivation {
     /// The first steps. [`Fit::trace`] has the rest.
     Boost(Vec<BoostStep>),
     /// What holds each coefficient where it is. [`Fit::trace`] has the path.
-    Penalty(Vec<Balance>),
+    Penalty(Vec<Stationarity>),
 }
 
 /// The statistics of one predictor `x` and the response `y`. Variances divide by the rows.
@@ -157,15 +157,11 @@ impl Fit {
                 Derivation::NormalEquations(columns.iter().map(row).collect())
             }
         };
-        Ok(Explanation {
-            without_intercept: matches!(derivation, Derivation::Simple(_))
-                .then(|| self.without_intercept(moments, x, y)),
-            derivation,
-            rows: rows::examples(self, &self.options().executor(data), &columns)?,
-            columns: names,
-            squares: self.squares(measured, y),
-            meanings: meaning::meanings(self),
-        })
+        let is_simple = matches!(derivation, Derivation::Simple(_));
+        let without_intercept = is_simple.then(|| self.without_intercept(moments, x, y));
+        let rows = rows::examples(self, &self.options().executor(data), &columns)?;
+        let (squares, meanings) = (self.squares(measured, y), meaning::meanings(self));
+        Ok(Explanation { without_intercept, derivation, rows, columns: names, squares, meanings })
     }
 
     fn explainable(&self) -> Result<&Measured> {

@@ -10,7 +10,7 @@ use pass::{Sums, Target};
 
 use super::picture;
 use super::picture::{Cloud, Extent, Sampling, Variable};
-use crate::base::{Error, Note, NoteKind, Result, TARGET, finite, words};
+use crate::base::{Error, Note, NoteKind, Result, TARGET, finite, note, words};
 use crate::design::{Frame, Input, Names};
 use crate::pass::Executor;
 use crate::source::{Form, Kind, Place, Source};
@@ -161,10 +161,9 @@ fn frame(source: &dyn Source, target: Option<&str>) -> Result<(Frame, usize, Vec
                 frame.inputs.push(Input::new(name, field, form));
             }
             Err(error) if wanted == Some(column) => return Err(error),
-            Err(error) => notes.push(Note::new(
-                NoteKind::ColumnLeftOut,
-                format!("`{name}` is left out: {}.", error.problem),
-            )),
+            Err(error) => {
+                notes.push(note!(ColumnLeftOut, "`{name}` is left out: {}.", error.problem))
+            }
         }
     }
     let at = at.ok_or_else(|| {
@@ -209,8 +208,7 @@ fn remarks(columns: &[Description], sums: &[Sums]) -> Option<Note> {
     let each =
         infinite.map(|(of, sums)| format!("{} in `{}`", words::count(sums.infinite), of.name));
     let counts = words::list(each);
-    (!counts.is_empty())
-        .then(|| Note::new(NoteKind::Infinite, format!("Infinite values are left out: {counts}.")))
+    (!counts.is_empty()).then(|| note!(Infinite, "Infinite values are left out: {counts}."))
 }
 
 impl Exploration {

@@ -266,17 +266,11 @@ impl Group {
     }
 
     /// Its part at each place under other slopes, given by design column: about the mean, or not.
-    pub fn heights(
-        &self,
-        design: &Design,
-        places: &[f64],
-        slopes: &[f64],
-        centered: bool,
-    ) -> Vec<f64> {
+    pub fn heights(&self, design: &Design, at: &[f64], slopes: &[f64], centered: bool) -> Vec<f64> {
         let term = |&(column, value, mean): &(usize, f64, f64)| {
             slopes[column] * if centered { value - mean } else { value }
         };
-        self.rows(design, places).iter().map(|row| row.iter().map(term).sum()).collect()
+        self.rows(design, at).iter().map(|row| row.iter().map(term).sum()).collect()
     }
 
     /// Its part at each place, with a confidence interval.

@@ -150,9 +150,7 @@ impl Doubles {
             }
             let mut total = Double::ZERO;
             if !a.is_empty() {
-                high.into_iter()
-                    .zip(low)
-                    .for_each(|(high, low)| total.accumulate(Double(high, low)));
+                (0..LANES).for_each(|lane| total.accumulate(Double(high[lane], low[lane])));
             }
             for (((&a, &b), &c), &d) in a_rest.iter().zip(b_rest).zip(c_rest).zip(d_rest) {
                 total.accumulate(product(Double(a, b), Double(c, d)));

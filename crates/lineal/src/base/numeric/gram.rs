@@ -140,15 +140,8 @@ impl Kernel<'_> {
 
     /// Adds the products of column `a` with the cached columns to the totals.
     #[inline(always)]
-    fn record<S: Simd>(
-        &mut self,
-        simd: S,
-        a: usize,
-        first: usize,
-        mut high: Words,
-        mut low: Words,
-    ) {
-        if let Some(tens) = self.panel.tens.get(first..first + CACHED_COLUMNS) {
+    fn record<S: Simd>(&mut self, simd: S, a: usize, from: usize, mut high: Words, mut low: Words) {
+        if let Some(tens) = self.panel.tens.get(from..from + CACHED_COLUMNS) {
             let (highs, lows) = (S::as_mut_simd_f64s(&mut high).0, S::as_mut_simd_f64s(&mut low).0);
             for ((high, low), &tens) in highs.iter_mut().zip(lows).zip(S::as_simd_f64s(tens).0) {
                 let ten = simd.mul_f64s(tens, simd.splat_f64s(self.panel.tens[a]));
@@ -157,11 +150,11 @@ impl Kernel<'_> {
                 (*high, *low) = (quotient, simd.div_f64s(simd.add_f64s(remainder, *low), ten));
             }
         }
-        if first + CACHED_COLUMNS <= a + 1 {
-            self.gram.totals.accumulate_all(packed(a, first), high, low);
+        if from + CACHED_COLUMNS <= a + 1 {
+            self.gram.totals.accumulate_all(packed(a, from), high, low);
         } else {
-            for b in first..=a {
-                self.gram.totals.accumulate(packed(a, b), Double(high[b - first], low[b - first]));
+            for b in from..=a {
+                self.gram.totals.accumulate(packed(a, b), Double(high[b - from], low[b - from]));
             }
         }
     }

@@ -57,13 +57,7 @@ impl Panel {
     }
 
     /// Sets a column to the shifted `values`, each times its row's `multiplier`.
-    pub fn load(
-        &mut self,
-        column: usize,
-        values: &[f64],
-        shift: Shift,
-        multipliers: Option<&[f64]>,
-    ) {
+    pub fn load(&mut self, column: usize, values: &[f64], shift: Shift, factors: Option<&[f64]>) {
         let rows = self.padded_rows();
         let padded = &mut self.columns[column].0[..rows];
         self.norms[column] = vectorized!({
@@ -74,7 +68,7 @@ impl Panel {
             for (target, value) in target.iter_mut().zip(values) {
                 *target = (value - shift.origin) * shift.scale;
             }
-            for (target, multiplier) in target.iter_mut().zip(multipliers.unwrap_or_default()) {
+            for (target, multiplier) in target.iter_mut().zip(factors.unwrap_or_default()) {
                 *target *= multiplier;
             }
             let mut squares = [0.0; PADDING];

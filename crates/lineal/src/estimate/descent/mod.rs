@@ -21,7 +21,7 @@ const USUAL_RATE: f64 = 0.1;
 const OPENING: usize = 2;
 
 /// A descent that is ready to start.
-struct Course {
+struct DescentPlan {
     problem: Problem,
     aliases: Vec<Alias>,
     curvature: Curvature,
@@ -30,7 +30,7 @@ struct Course {
     seed: u64,
 }
 
-impl Course {
+impl DescentPlan {
     fn start(&self) -> Descent<'_> {
         Descent::new(&self.problem, self.curvature, (self.rate, self.momentum), self.seed)
     }
@@ -88,25 +88,25 @@ impl Estimator for GradientDescent {
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
         let objective = Objective::new(self, data, task)?;
-        let course = self.course(&objective, &objective.measured.moments)?;
-        if self.steps.is_none() && !course.curvature.is_resolvable() {
-            return Err(self.ran_out(&course, None));
+        let plan = self.plan(&objective, &objective.measured.moments)?;
+        if self.steps.is_none() && !plan.curvature.is_resolvable() {
+            return Err(self.ran_out(&plan, None));
         }
-        let (mut descent, last) = (course.start(), self.steps.unwrap_or(course.step_limit()));
-        let (mut trace, steps) = objective.walk(&course.problem, &mut descent, last)?;
+        let (mut descent, last) = (plan.start(), self.steps.unwrap_or(plan.step_limit()));
+        let (mut trace, steps) = objective.walk(&plan.problem, &mut descent, last)?;
         let (point, converged) = (descent.point().clone(), !descent.step());
         if !converged && self.steps.is_none() {
-            return Err(self.ran_out(&course, Some(steps)));
+            return Err(self.ran_out(&plan, Some(steps)));
         }
-        trace.opening = course.opening(&objective, OPENING.min(steps as usize));
+        trace.opening = plan.opening(&objective, OPENING.min(steps as usize));
         let train = |_: &Design, moments: &Moments| {
-            let course = self.course(&objective, moments)?;
-            let mut descent = course.start();
+            let plan = self.plan(&objective, moments)?;
+            let mut descent = plan.start();
             descent.advance(steps);
-            Ok(course.problem.solution(&descent.point().position).1)
+            Ok(plan.problem.solution(&descent.point().position).1)
         };
         let cv = if converged { None } else { task.cross_validate(&objective.measured, train)? };
-        let Course { problem, aliases, rate, momentum, .. } = course;
+        let DescentPlan { problem, aliases, rate, momentum, .. } = plan;
         let run = Iterations { steps, rate, momentum, converged, entered: Vec::new() };
         let extras = Extras { cv, ..traced(trace, &[]) };
         objective.walked((&problem, aliases), &point, (FitMethod::Descent, run), extras)
@@ -114,7 +114,7 @@ impl Estimator for GradientDescent {
 }
 
 impl GradientDescent {
-    fn course(&self, objective: &Objective<'_>, moments: &Moments) -> Result<Course> {
+    fn plan(&self, objective: &Objective<'_>, moments: &Moments) -> Result<DescentPlan> {
         let Self { is_plain: plain, seed, .. } = *self;
         let units = if plain { Units::Raw } else { objective.standard(moments) };
         let (problem, aliases) = objective.independent(moments, units);
@@ -132,19 +132,19 @@ impl GradientDescent {
             return Err(diverges(rate, unstable));
         }
         let momentum = if plain { 0.0 } else { curvature.momentum(rate) };
-        Ok(Course { problem, aliases, curvature, rate, momentum, seed })
+        Ok(DescentPlan { problem, aliases, curvature, rate, momentum, seed })
     }
 
-    fn ran_out(&self, course: &Course, steps: Option<u64>) -> Error {
+    fn ran_out(&self, plan: &DescentPlan, steps: Option<u64>) -> Error {
         let problem = match steps {
             Some(steps) => format!("descent did not converge in {}", words::counted(steps, "step")),
             None if self.is_plain => "plain descent cannot converge".to_owned(),
             None => return too_alike("descent"),
         };
-        let Curvature { least, greatest } = course.curvature;
+        let Curvature { least, greatest } = plan.curvature;
         let stop = format!("or stop it early with {}", STEPS.is("N"));
         if self.is_plain {
-            let ratio = match course.curvature.is_resolvable() {
+            let ratio = match plan.curvature.is_resolvable() {
                 true => words::count((greatest / least) as u64),
                 false => "over a billion".to_owned(),
             };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::response::{ResponseSums, outcome};
-use crate::base::{Distribution, FAMILY, Note, NoteKind, SE, finite, words};
+use crate::base::{Distribution, FAMILY, Note, NoteKind, SE, finite, note, words};
 use crate::estimate::reweight::Minimum;
 use crate::estimate::{Goodness, Separation};
 use crate::infer::Coefficient;
@@ -92,10 +92,7 @@ impl Generalized {
             notes.push(Note::new(NoteKind::NotCounts, message));
         } else if let Some((ratio, _)) = harm.filter(|_| !is_robust) {
             let (times, family) = (words::number(ratio, 3), FAMILY.is(self.family));
-            let message = format!(
-                "`{response}` varies {times} times as much as {family} allows, so these standard errors are too small. Use {hc1}."
-            );
-            notes.push(Note::new(NoteKind::Overdispersed, message));
+            notes.push(note!(Overdispersed, "`{response}` varies {times} times as much as {family} allows, so these standard errors are too small. Use {hc1}."));
         }
         if self.dispersion.is_none_or(|dispersion| dispersion == 0.0) {
             let message = "The fit is exact, so the dispersion is unknown and nothing is tested.";

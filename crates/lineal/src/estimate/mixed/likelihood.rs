@@ -132,15 +132,12 @@ impl Likelihood<'_> {
         let (size, effects) = (self.system.tail_size(), self.system.tiers[0].end());
         let threads = if size + effects < 200 { 1 } else { (TAIL_BUDGET / size.pow(2)).max(1) };
         let (mut rises, mut neighbours) = (Vec::new(), Vec::new());
-        parallel::in_order(
-            threads.min(self.executor.threads()),
-            || probe,
-            |(rise, reduced)| {
-                rises.push(rise);
-                neighbours.extend(reduced);
-                Ok(())
-            },
-        )?;
+        let take = |(rise, reduced)| {
+            rises.push(rise);
+            neighbours.extend(reduced);
+            Ok(())
+        };
+        parallel::in_order(threads.min(self.executor.threads()), || probe, take)?;
         let (alone, together) = rises.as_chunks::<2>().0.split_at(count);
         let together = |a: usize, b: usize| together[a * (a + 1) / 2 + b];
         let bend = |[up, down]: [f64; 2]| (up + down) / (spacing * spacing);

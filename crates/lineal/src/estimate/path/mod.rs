@@ -18,7 +18,9 @@ use super::{
     Estimates, Estimator, Extras, FitMethod, Goodness, LeastSquares, Prepared, Solution, Task,
     Uncertainty,
 };
-use crate::base::{Error, ErrorKind, METHOD, Message, Note, NoteKind, RATE, Result, STEPS, words};
+use crate::base::{
+    Error, ErrorKind, METHOD, Message, Note, NoteKind, RATE, Result, STEPS, note, words,
+};
 use crate::design::{CONSTANT, Design};
 use crate::moments::{Alias, Basis, Measured, Moments};
 use crate::prepare::CrossValidation;
@@ -160,10 +162,7 @@ impl<'a> Objective<'a> {
         let residuals = line.subtracted_from(self.design.response_column());
         let (goodness, mut notes) =
             Goodness::of_line(&measured, measured.moments.length_of(&residuals));
-        let message = format!(
-            "{cause}, so there are no standard errors, p-values or intervals: the usual ones hold only for least squares."
-        );
-        notes.push(Note::new(NoteKind::NoInference, message));
+        notes.push(note!(NoInference, "{cause}, so there are no standard errors, p-values or intervals: the usual ones hold only for least squares."));
         let is_left_out = |column: &usize| {
             *column != CONSTANT
                 && problem.columns.binary_search(column).is_err()

@@ -56,7 +56,7 @@ pub struct Trace {
     pub(crate) opening: Vec<Vec<DescentMove>>,
     /// The chosen point of a path, in standard units.
     #[serde(skip)]
-    pub(crate) balances: Vec<Balance>,
+    pub(crate) balances: Vec<Stationarity>,
 }
 
 /// What a [`Trace`] runs along.
@@ -99,10 +99,10 @@ pub struct DescentMove {
     pub after: f64,
 }
 
-/// Where a penalty holds one coefficient.
+/// The Karush-Kuhn-Tucker condition on one penalised coefficient.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Balance {
+pub struct Stationarity {
     /// The coefficient.
     pub term: String,
     /// Its column's standard deviation.

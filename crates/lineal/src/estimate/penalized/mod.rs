@@ -6,8 +6,8 @@ use solver::Net;
 
 use super::path::{Objective, Point, Problem, best, not_converged, traced};
 use super::{
-    Answer, Balance, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, Penalty,
-    Prepared, Profile, Reading, Task, Trace, TraceAxis, Tuned,
+    Answer, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, Penalty, Prepared,
+    Profile, Reading, Stationarity, Task, Trace, TraceAxis, Tuned,
 };
 use crate::base::{Error, L1_RATIO, Note, NoteKind, OptionName, Result, parallel, words};
 use crate::design::CONSTANT;
@@ -74,7 +74,7 @@ impl Estimator for Penalized {
         let each = penalties.iter().zip(&points);
         trace.points =
             each.map(|(&at, point)| objective.trace_point(&problem, at, point)).collect();
-        let balance = |(at, &column): (usize, &usize)| Balance {
+        let balance = |(at, &column): (usize, &usize)| Stationarity {
             term: objective.name(column),
             deviation: problem.unit(at),
             scaled: point.position[at] * problem.response_unit(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scores::Scoring;
 use super::{CHUNK, Inferred, MAX_HELD, Meat, Sandwich};
-use crate::base::{Error, Note, NoteKind, Result, add_gram, words};
+use crate::base::{Error, Result, add_gram, note, words};
 use crate::design::Block;
 use crate::moments::{Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
@@ -63,10 +63,7 @@ impl Sandwich {
             ));
             return Err(error.help("cluster by the unit, or by the unit and the time"));
         } else if has_ties {
-            let message = format!(
-                "Some rows share a value of `{name}`, and are taken in the data's order. For a panel, cluster instead."
-            );
-            inferred.notes.push(Note::new(NoteKind::TiedTimes, message));
+            inferred.notes.push(note!(TiedTimes, "Some rows share a value of `{name}`, and are taken in the data's order. For a panel, cluster instead."));
         }
         Ok(Meat { matrix, unknown: None })
     }

@@ -10,15 +10,11 @@ use super::{Refusal, each_text, look_up, mark_nulls};
 use crate::source::dates::Instant;
 use crate::source::{Kind, Missing};
 
-pub(super) fn numbers(
-    array: &dyn Array,
-    missing: &Missing,
-    out: &mut Vec<f64>,
-) -> Result<(), Refusal> {
+pub(super) fn numbers(array: &dyn Array, na: &Missing, out: &mut Vec<f64>) -> Result<(), Refusal> {
     out.clear();
     if let Some(keyed) = array.as_any_dictionary_opt() {
         let mut values = Vec::new();
-        numbers(keyed.values(), missing, &mut values).map_err(|mut refusal| {
+        numbers(keyed.values(), na, &mut values).map_err(|mut refusal| {
             if let Refusal::Word { row, .. } | Refusal::Months { row } = &mut refusal {
                 *row = keyed.normalized_keys().iter().position(|key| key == row).unwrap_or(0);
             }
@@ -26,12 +22,12 @@ pub(super) fn numbers(
         })?;
         look_up(array, &values, f64::NAN, out);
     } else if kind_of(array.data_type()) == Some(Kind::Text) {
-        parse_text(array, missing, out)?;
+        parse_text(array, na, out)?;
     } else {
         convert(array, out)?;
         mark_nulls(array, f64::NAN, out);
     }
-    for marker in missing.numbers().iter().map(|&marker| as_stored(marker, array.data_type())) {
+    for marker in na.numbers().iter().map(|&marker| as_stored(marker, array.data_type())) {
         out.iter_mut().filter(|value| **value == marker).for_each(|value| *value = f64::NAN);
     }
     Ok(())
