@@ -14,6 +14,7 @@ mod xml;
 use std::io::BufReader;
 use std::sync::Arc;
 
+use lineal::message::option::SHEET;
 use lineal::{Error, Result, words};
 
 use self::book::Book;
@@ -63,7 +64,7 @@ pub fn open(store: &Store, options: &ReadOptions) -> Result<TextFile> {
     let mut table = sheet.finish(marks?, options).ok_or_else(too_large)?;
     if options.sheet.is_none() && visible.len() > 1 {
         let others = words::names(visible.iter().filter(|other| **other != name));
-        table.remarks.insert(0, format!("the sheet `{name}` (--sheet can choose {others})"));
+        table.remarks.insert(0, format!("the sheet `{name}` ({SHEET} can choose {others})"));
     }
 
     let csv = Store::memory(&format!("{}, sheet {name}", store.name), table.csv.into());

@@ -184,7 +184,7 @@ fn a_finished_fit_tests_as_the_option_does() {
         ("y ~ x + u + g | firm", json!({"se": "hc1"})),
         ("y ~ x + u + g | d1 ~ z1", json!({})),
         ("y ~ x + u + g + (1 | firm)", json!({})),
-        ("I(y > 3) ~ x + u + g", json!({"family": "binomial"})),
+        ("I(y > 28) ~ x + u + g", json!({"family": "binomial"})),
         ("y ~ x + u + g", json!({"by": "site"})),
     ];
     for ((formula, given), text) in cases.iter().flat_map(|of| [(of, "x - u = 1"), (of, "g")]) {
