@@ -35,13 +35,13 @@ pub struct InputScan<'a> {
     stored: Vec<Request>,
     /// Whether [`Rows`] must have every column.
     is_whole: bool,
-    dealer: Mutex<Dealer<'a>>,
+    queue: Mutex<PartQueue<'a>>,
     turn: Condvar,
     markers: Mutex<Markers>,
 }
 
 #[derive(Default)]
-struct Dealer<'a> {
+struct PartQueue<'a> {
     part: usize,
     /// How many claims went on with a part that was too large to be held whole.
     sequels: usize,
@@ -68,7 +68,7 @@ impl<'a> InputScan<'a> {
             requests: requests.to_vec(),
             stored: requests.iter().copied().filter(is_stored).collect(),
             is_whole,
-            dealer: Mutex::default(),
+            queue: Mutex::default(),
             turn: Condvar::new(),
             markers: Mutex::default(),
         }
@@ -94,32 +94,32 @@ impl<'a> InputScan<'a> {
         part: usize,
         buffer: &mut text::Buffer,
     ) -> Result<Option<(usize, RowId, Claim<'a>)>> {
-        let waited = self.turn.wait_while(lock(&self.dealer), |dealer| dealer.part < part);
-        let mut dealer = waited.unwrap_or_else(PoisonError::into_inner);
-        dealer.part += 1;
+        let waited = self.turn.wait_while(lock(&self.queue), |queue| queue.part < part);
+        let mut queue = waited.unwrap_or_else(PoisonError::into_inner);
+        queue.part += 1;
         self.turn.notify_all();
-        let claim = self.deal(&mut dealer, part, buffer);
+        let claim = self.deal(&mut queue, part, buffer);
         if claim.is_err() {
-            dealer.file = self.input.members.len();
+            queue.file = self.input.members.len();
         }
         claim
     }
 
     fn deal(
         &self,
-        dealer: &mut Dealer<'a>,
+        queue: &mut PartQueue<'a>,
         part: usize,
         buffer: &mut text::Buffer,
     ) -> Result<Option<(usize, RowId, Claim<'a>)>> {
-        while let Some(member) = self.input.members.get(dealer.file) {
-            let mut cursor = match dealer.cursor.take() {
+        while let Some(member) = self.input.members.get(queue.file) {
+            let mut cursor = match queue.cursor.take() {
                 Some(cursor) => cursor,
                 None => {
                     let mut first_parts = lock(&self.input.first_parts);
                     // A revision can change how many parts the earlier files have.
-                    if first_parts.get(dealer.file) != Some(&(part - dealer.sequels)) {
-                        first_parts.truncate(dealer.file);
-                        first_parts.push(part - dealer.sequels);
+                    if first_parts.get(queue.file) != Some(&(part - queue.sequels)) {
+                        first_parts.truncate(queue.file);
+                        first_parts.push(part - queue.sequels);
                     }
                     self.start(member)?
                 }
@@ -129,13 +129,13 @@ impl<'a> InputScan<'a> {
                 Cursor::Columnar(cursor) => cursor.claim()?.map(Claim::Columnar),
             };
             if let Some(claim) = claim {
-                dealer.cursor = Some(cursor);
+                queue.cursor = Some(cursor);
                 let row = if let Claim::Columnar(claim) = &claim { claim.first_row } else { 0 };
-                dealer.sequels += usize::from(row > 0);
-                let first = RowId { part: (part - dealer.sequels) as u32, row: row as u32 };
-                return Ok(Some((dealer.file, first, claim)));
+                queue.sequels += usize::from(row > 0);
+                let first = RowId { part: (part - queue.sequels) as u32, row: row as u32 };
+                return Ok(Some((queue.file, first, claim)));
             }
-            dealer.file += 1;
+            queue.file += 1;
         }
         Ok(None)
     }

@@ -19,7 +19,8 @@ pub(crate) fn steps(fit: &Fit, run: &Iterations) -> String {
     let name = match options.method {
         Method::Boost => "Boosting",
         Method::Descent if options.plain => "Plain gradient descent",
-        Method::Descent | Method::Exact => "Gradient descent",
+        Method::Descent => "Gradient descent",
+        Method::Exact => "The closed form",
     };
     let (steps, rate) = (words::counted(run.steps, "step"), number(run.rate, 3));
     match options.steps {

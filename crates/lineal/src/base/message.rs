@@ -73,7 +73,8 @@ impl Message {
         let mut pieces = self.unspelled().split(FENCES[0]);
         let mut text = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let Some((option, rest)) = piece.split_once(FENCES[1]) else {
+            let is_option = option::ALL.iter().any(|name| piece.starts_with(name.0));
+            let Some((option, rest)) = piece.split_once(FENCES[1]).filter(|_| is_option) else {
                 text.extend([&FENCES[0].to_string(), piece]);
                 continue;
             };

@@ -46,6 +46,8 @@ pub enum NoteKind {
     // Checks, comparisons, explorations and pictures.
     NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
     TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,
+    // From a later version's model file.
+    #[serde(other)] Other,
 }
 
 /// A [`Note`] of some [`NoteKind`], whose message is formatted.

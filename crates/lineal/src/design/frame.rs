@@ -100,11 +100,7 @@ impl Default for Frame {
     }
 }
 
-fn position_or_push<T>(
-    items: &mut Vec<T>,
-    is_it: impl Fn(&T) -> bool,
-    make: impl FnOnce() -> T,
-) -> usize {
+fn find_or_push<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, make: impl Fn() -> T) -> usize {
     items.iter().position(is_it).unwrap_or_else(|| {
         items.push(make());
         items.len() - 1
@@ -116,7 +112,7 @@ impl Frame {
     pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
         let make = || Input::new(name, field.clone(), form);
         let is_it = |input: &Input| input.form == form && input.name == name;
-        let input = position_or_push(&mut self.inputs, is_it, make);
+        let input = find_or_push(&mut self.inputs, is_it, make);
         self.inputs[input].is_optional = false;
         if form == Form::Numbers {
             self.number(name, Expr::Input(input));
@@ -126,7 +122,7 @@ impl Frame {
 
     pub fn number(&mut self, name: &str, expr: Expr) -> usize {
         let make = || Number { name: name.to_owned(), expr: expr.clone() };
-        position_or_push(&mut self.numbers, |number| number.expr == expr, make)
+        find_or_push(&mut self.numbers, |number| number.expr == expr, make)
     }
 
     /// An expression of another frame's inputs, as one of this frame's.
@@ -142,7 +138,7 @@ impl Frame {
         let new = Factor { name: name.to_owned(), label, reference, levels: None, is_group: false };
         let is_it =
             |of: &Factor| of.label == new.label && of.reference == new.reference && !of.is_group;
-        position_or_push(&mut self.factors, is_it, || new.clone())
+        find_or_push(&mut self.factors, is_it, || new.clone())
     }
 
     /// The factor whose levels are the combinations of these that occur.

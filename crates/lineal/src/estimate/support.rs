@@ -46,7 +46,7 @@ pub(crate) struct Profile {
     pub name: String,
     pub kind: ModelKind,
     pub reading: Reading,
-    /// What gives its line, unless that is shrunk, from any rows' moments: those outside a fold, say.
+    /// Refits it without any shrinkage from other moments, such as those outside a fold.
     pub closed_form: Option<fn(&Design, &Moments) -> Result<LinearCombination>>,
 }
 

@@ -56,11 +56,11 @@ impl SavedLine {
         let pairs = line.coefficients().into_iter().zip(estimates).zip(sizes);
         let mut gaps =
             pairs.filter_map(|((own, estimate), size)| Some(((own - estimate?).abs(), size)));
-        match gaps.any(|(gap, size)| gap > ROUNDING * size) {
-            true => {
-                Err(Error::model("its coefficients have been edited, and no longer give its line"))
-            }
-            false => Ok(line),
+        let edited = "its coefficients have been edited, and no longer give its line";
+        if gaps.any(|(gap, size)| gap > ROUNDING * size) {
+            Err(Error::model(edited))
+        } else {
+            Ok(line)
         }
     }
 }

@@ -165,6 +165,10 @@ impl Summary {
         self.standard_errors.iter().any(|errors| errors.kind.is_robust())
     }
 
+    pub(crate) fn has_serial_errors(&self) -> bool {
+        self.standard_errors.iter().any(|errors| errors.kind.is_serial())
+    }
+
     /// For a response of two values, the one whose probability is modelled.
     pub(crate) fn outcome(&self) -> Option<&str> {
         self.generalized.as_ref()?.outcome.as_deref()

@@ -104,17 +104,12 @@ impl Inference<'_> {
             relation.into_iter().for_each(|(column, weight)| free[column] = weight);
             let along =
                 |combination: &[(usize, f64)]| part_along(combination, |column| free[column]);
-            let Some(last) =
-                combinations.iter().rposition(|combination| along(combination).is_some())
-            else {
-                continue;
-            };
+            let last = combinations.iter().rposition(|combination| along(combination).is_some());
+            let Some(last) = last else { continue };
             let pivot = combinations.remove(last);
             for combination in &mut combinations {
                 if let Some((part, whole)) = along(combination).zip(along(&pivot)) {
-                    combination.extend(
-                        pivot.iter().map(|&(column, weight)| (column, -weight * part / whole)),
-                    );
+                    combination.extend(pivot.iter().map(|&(at, by)| (at, -by * part / whole)));
                 }
             }
         }

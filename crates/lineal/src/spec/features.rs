@@ -27,17 +27,10 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
     // through a method, or only adjust a feature that another asks for.
     #[rustfmt::skip]
     let Options {
-        r#where, weights, family, by, method, time, test, anova, cv, folds, holdout,
-        ridge: _, lasso: _, se: _, cluster: _,
+        r#where, weights, family, by, method, time, cv, folds, holdout,
+        ridge: _, lasso: _, se: _, cluster: _, test: _, anova: _,
         link: _, ml: _, rate: _, steps: _, plain: _, l1_ratio: _, lags: _, level: _, seed: _, threads: _,
     } = options;
-    let errors = options.errors().map(|kind| match kind {
-        ErrorsKind::Classical | ErrorsKind::Satterthwaite => Feature::Classical,
-        ErrorsKind::Hc0 | ErrorsKind::Hc1 => Feature::Robust,
-        ErrorsKind::Hc2 | ErrorsKind::Hc3 => Feature::LeverageCorrected,
-        ErrorsKind::Hac => Feature::Hac,
-        ErrorsKind::Cluster => Feature::Cluster,
-    });
     let method = match method {
         Method::Exact => options.penalty().and(Some(Feature::Penalty)),
         Method::Descent => Some(Feature::Descent),
@@ -49,13 +42,24 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
         (weights.is_some(), Feature::Weights),
         (by.is_some(), Feature::Groups),
         (time.is_some(), Feature::Time),
-        (test.is_some(), Feature::Test),
-        (*anova, Feature::Anova),
         (cv.is_some() || folds.is_some(), Feature::Folds),
         (holdout.is_some(), Feature::Holdout),
     ];
     let asked = asked.into_iter().map(|(is_asked, feature)| is_asked.then_some(feature));
-    [method, errors].into_iter().chain(asked).flatten()
+    [method].into_iter().chain(asked).flatten().chain(of_inference(options))
+}
+
+/// The errors and tests, none of which holds for shrunken estimates.
+pub(super) fn of_inference(options: &Options) -> impl Iterator<Item = Feature> {
+    let errors = options.errors().map(|kind| match kind {
+        ErrorsKind::Classical | ErrorsKind::Satterthwaite => Feature::Classical,
+        ErrorsKind::Hc0 | ErrorsKind::Hc1 => Feature::Robust,
+        ErrorsKind::Hc2 | ErrorsKind::Hc3 => Feature::LeverageCorrected,
+        ErrorsKind::Hac => Feature::Hac,
+        ErrorsKind::Cluster => Feature::Cluster,
+    });
+    let test = options.test.as_ref().map(|_| Feature::Test);
+    [errors, test, options.anova.then_some(Feature::Anova)].into_iter().flatten()
 }
 
 fn name(feature: Feature, options: &Options) -> String {

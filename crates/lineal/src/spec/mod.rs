@@ -30,7 +30,7 @@ pub(crate) struct Spec {
     asked: Vec<Feature>,
 }
 
-/// The first that is asked for. It then refuses the features that would have chosen another.
+/// Where features call for several estimators the first wins, and then refuses the others.
 fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<dyn Estimator>> {
     let Options { family, link, ml, method, rate, steps, plain, l1_ratio, seed, .. } = *options;
     let (family, is_instrumented) =
@@ -89,10 +89,9 @@ impl Spec {
         }
         // Where two parts of the formula are at odds, it is the formula that is at fault.
         let other = formula.absorbed.as_ref().or(formula.instrumented.as_ref().map(|of| &of.0));
-        let pointing = |error: Error| match other.filter(|_| !design.random.is_empty()) {
-            Some(node) => error.pointing(formula.text(), &node.span),
-            None => error,
-        };
+        let other = other.filter(|_| !design.random.is_empty()).into_iter();
+        let pointing =
+            |error: Error| other.fold(error, |of, at| of.pointing(formula.text(), &at.span));
         Self::resolve(options, features::of_design(design), false).map(Arc::new).map_err(pointing)
     }
 
@@ -135,12 +134,8 @@ impl Spec {
 
     /// Refuses the errors and tests that were asked for, once `option` has shrunk the estimates.
     pub fn refuse_inference(&self, option: &str) -> Result<()> {
-        use Feature::*;
-        let kinds = [Classical, Robust, LeverageCorrected, Hac, Cluster, Test, Anova];
-        let mut asked = self.asked.iter().filter(|feature| kinds.contains(feature));
-        asked.try_for_each(|&feature| {
-            features::require(Answer::Biased, feature, option, &self.options)
-        })
+        let refuse = |feature| features::require(Answer::Biased, feature, option, &self.options);
+        features::of_inference(&self.options).try_for_each(refuse)
     }
 
     /// Whether several responses can be fitted from one set of moments.

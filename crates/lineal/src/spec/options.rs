@@ -228,7 +228,7 @@ impl Options {
     pub(super) fn check_values(&self) -> Result<()> {
         check_level(self.level)?;
         let (is_exact, penalty) = (self.method == Method::Exact, self.lasso.or(self.ridge));
-        let is_hac = self.se == Some(StandardErrors::Hac);
+        let is_hac = self.errors().is_some_and(ErrorsKind::is_serial);
         let is_size = |value: f64| value.is_finite() && value >= 0.0;
         let (descent, boost, hac) = (METHOD.is("descent"), METHOD.is("boost"), SE.is("hac"));
         Error::first_of([

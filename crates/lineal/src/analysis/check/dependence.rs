@@ -8,7 +8,6 @@ use super::scan::Direction;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, add_all, dot, words};
 use crate::infer::{ByGroup, Series, default_lags};
-use crate::spec::StandardErrors;
 
 /// How alike neighbouring rows are, in the data's own order.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -218,7 +217,7 @@ impl Evidence<'_> {
         let correlation = |index: usize| ordered.scores[index].correlation().abs();
         let ratio = |at, lags| widening(correlation(at)) / bartlett_widening(correlation(at), lags);
         let is_enough = |lags: usize| self.worst(|index, _| ratio(index, lags)) < WIDER_ERRORS;
-        let (usual, is_hac) = (default_lags(self.fit.n), options.se == Some(StandardErrors::Hac));
+        let (usual, is_hac) = (default_lags(self.fit.n), self.fit.has_serial_errors());
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
             return found.handled("The Newey-West errors allow for that.");
         } else if self.clusters_suffice(ordered) {

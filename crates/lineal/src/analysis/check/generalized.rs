@@ -14,7 +14,6 @@ use crate::formula::Formula;
 use crate::loss::{Family, GlmPredictor, Link};
 use crate::moments::{Basis, Measured, Plan, Sums};
 use crate::pass::{Executor, Pass, Recode};
-use crate::spec::StandardErrors;
 
 /// A missed pattern of this many noise deviations matters. A yes or a no is mostly noise, so for
 /// those half of it does.
@@ -197,9 +196,7 @@ fn zero_mean(design: &Design) -> Assumption {
 }
 
 fn independence(fit: &Fit) -> Assumption {
-    let is_allowed_for =
-        !fit.options().cluster.is_empty() || fit.options().se == Some(StandardErrors::Hac);
-    let advice = match is_allowed_for {
+    let advice = match !fit.options().cluster.is_empty() || fit.has_serial_errors() {
         true => "The chosen standard errors allow for it.".to_owned(),
         false => format!("If rows come in groups or in time, use {CLUSTER} or {}.", SE.is("hac")),
     };

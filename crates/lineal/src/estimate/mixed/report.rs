@@ -87,9 +87,8 @@ impl Solved<'_> {
             root.row_iter().map(|row| row.iter().copied().collect()).collect();
         let correlation = |a: &[f64], b: &[f64]| {
             let (left, right) = (norm(a), norm(b));
-            finite(
-                a.iter().zip(b).map(|(a, b)| a / left * (b / right)).sum::<f64>().clamp(-1.0, 1.0),
-            )
+            let cosine: f64 = a.iter().zip(b).map(|(a, b)| a / left * (b / right)).sum();
+            finite(cosine.clamp(-1.0, 1.0))
         };
         let component = |(at, row): (usize, &Vec<f64>)| VarianceComponent {
             term: self.grouped.measured.design.columns[varying.columns[at]].name.clone(),

@@ -133,10 +133,8 @@ impl Penalized {
             let penalty = words::number(penalties[points.len()], 3);
             let help =
                 format!("give a larger penalty, or add some ridge with {}", L1_RATIO.is(0.9));
-            return Err(not_converged(format!(
-                "the fit did not converge at a penalty of {penalty}"
-            ))
-            .help(help));
+            let problem = format!("the fit did not converge at a penalty of {penalty}");
+            return Err(not_converged(problem).help(help));
         }
         Ok(Path { penalties, points, scores })
     }
@@ -151,9 +149,8 @@ impl Penalized {
         let errors_of = |fold: &Moments| -> Vec<f64> {
             let problem = self.pose(objective, &folds.without(fold));
             let path = Net::new(&problem, self.l1_ratio).for_scoring().path(penalties);
-            path.iter()
-                .map(|point| folds.error(fold, &problem.solution(&point.position).1))
-                .collect()
+            let error = |point: &Point| folds.error(fold, &problem.solution(&point.position).1);
+            path.iter().map(error).collect()
         };
         let mut by_fold = Vec::new();
         // Starting threads takes longer than a small path.

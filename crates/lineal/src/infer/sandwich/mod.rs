@@ -67,6 +67,15 @@ impl ErrorsKind {
             Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 | Self::Hac | Self::Cluster => true,
         }
     }
+
+    /// Whether they let errors carry over in time.
+    pub(crate) fn is_serial(self) -> bool {
+        match self {
+            Self::Classical | Self::Satterthwaite | Self::Cluster => false,
+            Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 => false,
+            Self::Hac => true,
+        }
+    }
 }
 
 /// The errors that were asked for.
@@ -112,7 +121,7 @@ pub(crate) struct Inferred {
 
 struct Meat {
     matrix: Mat<f64>,
-    /// Design rows about whose errors nothing is known, mixed and whitened.
+    /// A random combination of the rows of leverage 1, in whitened coordinates.
     unknown: Option<Vec<f64>>,
 }
 
