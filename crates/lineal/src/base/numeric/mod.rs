@@ -20,7 +20,7 @@ pub(crate) use pairs::Pairs;
 pub(crate) use panel::{Panel, Shift};
 pub(crate) use shuffle::{Shuffle, scramble};
 pub(crate) use sparse::{Entry, Sparse};
-pub(crate) use sweep::{Span, all_finite, dot, norm, vectorized};
+pub(crate) use sweep::{Span, all_finite, dispatch, dot, norm, vectorized};
 
 /// The most rows that are worked on at once: few enough for the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;

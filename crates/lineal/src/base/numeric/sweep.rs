@@ -6,13 +6,19 @@ use serde::{Deserialize, Serialize};
 /// Evaluates an expression compiled for the best vector instructions that this processor has.
 macro_rules! vectorized {
     ($work:expr) => {
-        pulp::Arch::new().dispatch(
+        $crate::base::dispatch(
             #[inline(always)]
             || $work,
         )
     };
 }
 pub(crate) use vectorized;
+
+/// The bound makes the closure `FnOnce` only. Otherwise a shim, which is not inlined, would call it.
+#[inline(always)]
+pub(crate) fn dispatch<T>(work: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(work)
+}
 
 pub(crate) fn all_finite(values: &[f64]) -> bool {
     vectorized!(values.iter().fold(true, |all, value| all & (value.abs() < f64::INFINITY)))
