@@ -156,12 +156,12 @@ GROUPS: dict[str, list[Job]] = {
         model(
             "two-way", "--cluster firm --cluster day", R("fread + fixest", "two_way"), 2, tol=1e-6
         ),
-        model(
+        Job(
             "hac",
-            "--se hac --time x1 --lags 20",
-            Python("polars + numpy", "frames.newey_west"),
-            2,
-            tol=1e-7,
+            "long.csv",
+            (Python("polars + numpy", "frames.newey_west"),),
+            formula=f"y ~ {TEN}",
+            command=f"{FIT} --se hac --time x1 --lags 20",
         ),
         model(
             "instruments",

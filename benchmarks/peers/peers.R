@@ -18,6 +18,8 @@ feols <- function(errors, cluster = NULL, estimate = function(...) fixest::feols
     data <- read(task, cluster)
     formula <- as.formula(task$formula)
     fit <- estimate(formula, data, vcov = errors, nthreads = cores, notes = FALSE)
+    # lineal's clustered errors are the jackknife's, which fixest does not give.
+    if (!is.null(cluster)) return(answer(data, estimate = coef(fit)))
     answer(data, estimate = coef(fit), std_error = fixest::se(fit))
   })
 }

@@ -123,7 +123,7 @@ class Fit(Result):
         *,
         interval: Literal["mean", "prediction"] | None = None,
         level: float | None = None,
-        scale: Literal["response", "model"] = "response",
+        scale: Literal["response", "mean", "model"] = "response",
         percent: Literal["points", "fraction"] | None = None,
         output: Path | None = None,
         **reading: Any,
@@ -135,7 +135,8 @@ class Fit(Result):
         Args:
             interval: Adds `lower` and `upper`, for the mean of many such rows or for a new one.
             level: The interval's coverage; the model's own by default.
-            scale: `"response"` undoes a transform such as `log(y)`, and `"model"` does not.
+            scale: `"response"` undoes a transform such as `log(y)`, which gives a median;
+                `"mean"` gives the mean; and `"model"` does not undo it.
             percent: For a column that was fitted as per cent, whether bare numbers give 5% as 5
                 (`"points"`) or as 0.05 (`"fraction"`).
             output: For data in files, a CSV or Parquet file to write in place of a result.

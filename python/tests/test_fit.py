@@ -23,7 +23,7 @@ MODELS = [
     ("log(price) ~ poly(area, 2) + central_air", {"weights": "year_built", "level": 0.9}),
     ("price ~ area + year_built", {"cv": 5, "seed": 3, "holdout": HOUSES}),
     ("price ~ area + baths", {"cluster": "neighborhood", "test": "area = 90", "anova": True}),
-    ("price ~ area", {"se": "hac", "time": "year_built", "lags": 2}),
+    ("price ~ area", {"se": "driscoll-kraay", "time": "year_built", "lags": 2}),
     ("price ~ baths | area ~ lot_area", {"se": "hc1"}),
     ("price ~ area + baths", {"method": "boost", "steps": 20, "rate": 0.5}),
     ("price ~ area + baths", {"lasso": "cv", "l1_ratio": 0.5}),
@@ -276,3 +276,12 @@ def test_messages_spell_options_as_keywords_and_leave_the_users_text_alone():
         lineal.fit("y ~ x", data, se="hac")
     with pytest.raises(ValueError, match="--cluster"):
         lineal.fit("y ~ `--cluster`", data)
+
+
+def test_a_list_of_hypotheses_gives_separate_tests():
+    several = lineal.fit(
+        "price ~ area + year_built", "sample:houses", test=["area = 90", "area / year_built"]
+    )
+    one = lineal.fit("price ~ area + year_built", "sample:houses", test="area / year_built")
+    assert [test["hypothesis"] for test in several.tests] == ["area = 90", "area / year_built"]
+    assert several.tests[1] == one.tests[0]

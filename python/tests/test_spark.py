@@ -53,6 +53,7 @@ def local():
             "sunny": random.random(n) < 0.5,
             "day": (pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(n) % 90, "D")).date,
             "firm": random.integers(0, 40, n),
+            "id2": np.arange(n) // 4,
         }
     )
     # Only one partition has the reference level, and only one has firm 99.
@@ -90,6 +91,10 @@ def test_fits_equal_the_local_ones(options, frame, local):
         ("sunny ~ x + y", {"family": "binomial"}),
         ("y + size ~ x", {"by": "kind"}),
         ("y ~ x | firm + kind", {"cluster": "firm"}),
+        ("y ~ x + sunny", {"se": "driscoll-kraay", "time": "day"}),
+        ("log(y) ~ x + kind", {"time": "day", "cv": 3, "holdout": 0.2}),
+        ("y ~ x", {"cluster": "firm", "cv": 3, "holdout": 0.2}),
+        ("y ~ x | id2 + day", {"cluster": "firm"}),
     ],
 )
 def test_other_models_need_no_code_for_spark(formula, options, frame, local):

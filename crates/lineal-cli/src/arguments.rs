@@ -57,7 +57,11 @@ pub struct Model {
     #[command(flatten)]
     pub options: Options,
 
-    /// Measure the error on this other data, or on this share of the rows, as in 0.2
+    /// Test hypotheses jointly, as in 'a = b, c = 0', or a ratio, 'a / b = 2'; again for another test
+    #[arg(long, value_name = "HYPOTHESES", allow_hyphen_values = true, help_heading = "Inference")]
+    test: Vec<String>,
+
+    /// Measure the error on this other data, or on this share: the last times, whole clusters, or rows
     #[arg(long, value_name = "DATA|SHARE", help_heading = "Validation")]
     holdout: Option<String>,
 
@@ -108,7 +112,8 @@ impl Model {
     ) -> Result<Fitted<Fits>> {
         let share = self.holdout.as_ref().filter(|text| !Path::new(text).exists());
         let share = share.and_then(|text| text.parse().ok());
-        let options = Options { holdout: share, ..self.options.clone() };
+        let test = (!self.test.is_empty()).then(|| self.test.join("; "));
+        let options = Options { holdout: share, test, ..self.options.clone() };
         options.validate()?;
         let input = self.data.open()?;
         let holdout = self.holdout.as_ref().filter(|_| share.is_none());
@@ -120,7 +125,10 @@ impl Model {
         let saved =
             self.save.as_deref().map(|path| outputs.create(Some(path), &paths)).transpose()?;
         let traced = TraceFile::create(self.trace.as_deref(), &self.options, &paths, outputs)?;
-        let mut fit = watched(&input, |data| fit(data, &options))?;
+        let mut fit = watched(&input, |data| match saved.is_some() || self.holdout.is_some() {
+            true => fit(data, &options),
+            false => fit(&data.clone().without_smearing(), &options),
+        })?;
         if traced.is_some() && fit.single().is_none() {
             return Err(Error::usage("--trace does not combine with --by or several responses"));
         }

@@ -7,7 +7,7 @@ use lineal::source::Levels;
 use lineal::{Coefficient, Comparison, Note, NoteKind, words};
 
 use crate::document::{Block, Cell, Document, Table, number};
-use crate::summary::f_test;
+use crate::summary::{f_test, scheme};
 
 /// One column for each model: estimates over their standard errors, then how well each fits.
 pub fn compare(comparison: &Comparison) -> Document {
@@ -67,6 +67,10 @@ pub fn compare(comparison: &Comparison) -> Document {
         row("rows", &|model| Cell::count(model.summary.n)),
         row("RMSE", &|model| Cell::number(model.comparable_rmse, 5)),
         row("cross-validated RMSE", &|model| Cell::number(model.cv_rmse, 5)),
+        row("rows not scored", &|model| {
+            let rows = model.summary.cv.as_ref().map(|cv| cv.n_dropped);
+            rows.filter(|&rows| rows > 0).map_or_else(blank, Cell::count)
+        }),
     ];
     if comparison.same_response {
         // R² about zero does not belong in one row with R² about the mean.
@@ -95,15 +99,25 @@ pub fn compare(comparison: &Comparison) -> Document {
         format!("Standard errors in brackets: {}. ", errors.description)
     });
     let scored = (1..).zip(models).filter_map(|(label, model)| Some((label, model.cv_rmse?)));
-    let best = scored
-        .min_by(|a, b| a.1.total_cmp(&b.1))
-        .filter(|_| models.iter().all(|model| model.cv_rmse.is_some()));
+    let folds = || models.iter().filter_map(|model| model.summary.cv.as_ref());
+    // Errors on different rows rank nothing.
+    let is_fair = models.iter().all(|model| model.cv_rmse.is_some())
+        && folds().zip(folds().skip(1)).all(|(a, b)| a.n_dropped == b.n_dropped);
+    let best = scored.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| is_fair);
     let best = best.map_or(String::new(), |(label, _)| {
         format!(" Model ({label}) does best on rows that it was not fitted to.")
     });
-    document.paragraph(format!("{errors}RMSE is in units of {units}.{best}"));
+    let how = folds().next().map_or(String::new(), |cv| {
+        format!(
+            " There are {}{}.",
+            words::counted(cv.folds as u64, "fold"),
+            scheme(&models[0].fit, cv.scheme)
+        )
+    });
+    document.paragraph(format!("{errors}RMSE is in units of {units}.{how}{best}"));
     let tests = comparison.tests.iter().map(|each| {
-        format!("({}) against ({}): {}", each.larger + 1, each.smaller + 1, f_test(&each.test))
+        let how = if each.is_likelihood_ratio { ", by the likelihood ratio" } else { "" };
+        format!("({}) against ({}){how}: {}", each.larger + 1, each.smaller + 1, f_test(&each.test))
     });
     if !comparison.tests.is_empty() {
         document.paragraph("Does the larger of two nested models add anything?");

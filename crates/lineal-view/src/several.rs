@@ -146,10 +146,11 @@ fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
         row.into_iter().enumerate().filter(|(column, _)| *column != 3).map(|(_, cell)| cell)
     }
     let fullest = fits.iter().find(|fit| fit.standard_errors.is_some()).unwrap_or(&fits[0]);
-    let header = summary::coefficients(fullest).header;
+    let has_dfs = fits.iter().any(|fit| fit.has_own_dfs());
+    let header = summary::coefficients_with(fullest, has_dfs).header;
     let width = header.len();
     let rows = fits.iter().flat_map(|fit| {
-        summary::coefficients(fit).rows.into_iter().map(move |mut row| {
+        summary::coefficients_with(fit, has_dfs).rows.into_iter().map(move |mut row| {
             row.resize(width, Cell::number(None, 1));
             keys(overview, fit).chain(without_statistic(row)).collect()
         })

@@ -1,7 +1,7 @@
 //! A fit's summary.
 
-use lineal::results::{ErrorsKind, FTest, TermTest};
-use lineal::{Coefficient, Fit, words};
+use lineal::results::{ErrorsKind, ErrorsUsed, FTest, Scheme, TermTest};
+use lineal::{Coefficient, Fit, Options, words};
 
 use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
 use crate::effects;
@@ -23,7 +23,10 @@ pub fn summary(fit: &Fit) -> Document {
     settings_and_tests(&mut document, fit);
     document.notes(&fit.notes);
     let header = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
-    document.data = Some(Table::new(header, fit.coefficients.iter().map(row)));
+    let has_dfs = fit.has_own_dfs();
+    let df = |each: &Coefficient| has_dfs.then(|| Cell::number(each.df, 3));
+    let rows = fit.coefficients.iter().map(|each| row(each).into_iter().chain(df(each)).collect());
+    document.data = Some(Table::new(header.into_iter().chain(has_dfs.then_some("df")), rows));
     document
 }
 
@@ -51,12 +54,26 @@ fn settings_and_tests(document: &mut Document, fit: &Fit) {
     }
     settings.extend(fit.options().weights.iter().map(|weights| format!("Weighted by {weights}.")));
     let errors = fit.standard_errors.iter().filter(|errors| errors.kind != ErrorsKind::Classical);
-    settings.extend(errors.map(|errors| format!("Standard errors: {}.", errors.description)));
+    settings.extend(
+        errors.map(|errors| format!("Standard errors: {}.", method(errors, fit.has_own_dfs()))),
+    );
     settings.extend(validation(fit));
     if !settings.is_empty() {
         document.paragraph(settings.join(" "));
     }
     add_tests(document, fit);
+}
+
+/// How the errors were found, and their degrees of freedom.
+fn method(ErrorsUsed { kind, description, df, .. }: &ErrorsUsed, has_own_dfs: bool) -> String {
+    match df {
+        _ if *kind == ErrorsKind::Satterthwaite => description.clone(),
+        _ if has_own_dfs => {
+            format!("{description}, with each coefficient's own degrees of freedom")
+        }
+        Some(df) => format!("{description}, with {} degrees of freedom", self::df(*df)),
+        None => description.clone(),
+    }
 }
 
 /// The fitted equation, as pieces between which a line may break.
@@ -107,6 +124,10 @@ fn row(coefficient: &Coefficient) -> Vec<Cell> {
 }
 
 pub(crate) fn coefficients(fit: &Fit) -> Table {
+    coefficients_with(fit, fit.has_own_dfs())
+}
+
+pub(crate) fn coefficients_with(fit: &Fit, has_dfs: bool) -> Table {
     let rows = fit.coefficients.iter().map(row);
     let Some(errors) = &fit.standard_errors else {
         return Table::new(["term", "estimate"], rows.map(|row| row[..2].to_vec()));
@@ -116,7 +137,7 @@ pub(crate) fn coefficients(fit: &Fit) -> Table {
     let statistic = if errors.df.is_some() { "t" } else { "z" };
     let mut table =
         Table::new(["term", "estimate", "std. error", statistic, "p", &low, &high], rows);
-    if fit.coefficients.iter().any(|coefficient| coefficient.df.is_some()) {
+    if has_dfs {
         table.header.insert(4, "df".to_owned());
         let dfs = fit.coefficients.iter().map(|coefficient| Cell::number(coefficient.df, 3));
         table.rows.iter_mut().zip(dfs).for_each(|(row, df)| row.insert(4, df));
@@ -159,25 +180,61 @@ fn quality(fit: &Fit) -> Vec<String> {
     errors.chain(effects::facts(fit)).chain(test).chain(likelihood.into_iter().flatten()).collect()
 }
 
+/// How the rows that were scored were kept from those fitted, to follow a count of them or of folds.
+pub(crate) fn scheme(fit: &Fit, scheme: Option<Scheme>) -> String {
+    let Options { time, cluster, folds, .. } = fit.options();
+    match (scheme, time, folds) {
+        (Some(Scheme::Time), Some(time), _) => {
+            format!(", predicting later values of {time} from earlier ones")
+        }
+        (Some(Scheme::Cluster), ..) => {
+            format!(", keeping each {} whole", cluster.join(" and each "))
+        }
+        (Some(Scheme::Column), _, Some(column)) => format!(", one for each {column}"),
+        (Some(Scheme::Shuffled), ..) => ", drawn at random".to_owned(),
+        _ => String::new(),
+    }
+}
+
+fn skipped(rows: u64) -> String {
+    if rows == 0 {
+        String::new()
+    } else {
+        format!(" ({} could not be scored)", words::counted(rows, "row"))
+    }
+}
+
+/// `1.2 to 3.4`, or whatever else a confidence set is.
+fn set(intervals: &[[Option<f64>; 2]]) -> String {
+    let interval = |ends: &[Option<f64>; 2]| match ends.map(|end| end.map(|end| number(end, 4))) {
+        [Some(low), Some(high)] => format!("{low} to {high}"),
+        [Some(low), None] => format!("above {low}"),
+        [None, Some(high)] => format!("below {high}"),
+        [None, None] => "any value".to_owned(),
+    };
+    match intervals {
+        [] => "no value, so the instruments contradict each other".to_owned(),
+        _ => intervals.iter().map(interval).collect::<Vec<_>>().join(", or "),
+    }
+}
+
 pub(crate) fn validation(fit: &Fit) -> impl Iterator<Item = String> {
     let cv = fit.cv.iter().map(|cv| {
         let (rmse, spread, r_squared) =
             (number(cv.rmse, 6), number(cv.rmse_sd, 3), number(cv.r_squared, 4));
-        format!(
-            "Cross-validated in {} folds, in units of {}: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.",
-            cv.folds, fit.response
-        )
+        let (units, skipped) = (cv.units.as_ref().unwrap_or(&fit.response), skipped(cv.n_dropped));
+let (folds, how) = (words::counted(cv.folds as u64, "fold"), scheme(fit, cv.scheme));
+format!("Cross-validated in {folds}{how}{skipped}, in units of {units}: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.")
     });
     cv.chain(fit.holdout.iter().map(|holdout| {
-        let skipped = match holdout.n_dropped {
-            0 => String::new(),
-            rows => format!(" ({} more could not be scored)", words::count(rows)),
-        };
+        let (skipped, how) = (skipped(holdout.n_dropped), scheme(fit, holdout.scheme));
         let (rmse, mae, r_squared) =
             (number(holdout.rmse, 6), number(holdout.mae, 6), number(holdout.r_squared, 4));
         let rows = words::counted(holdout.n, "held-out row");
         let units = &holdout.units;
-        format!("On {rows}{skipped}, in units of {units}: RMSE {rmse}, MAE {mae}, R² {r_squared}.")
+        format!(
+            "On {rows}{how}{skipped}, in units of {units}: RMSE {rmse}, MAE {mae}, R² {r_squared}."
+        )
     }))
 }
 
@@ -188,31 +245,65 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
     if let Some(instruments) = &fit.instruments {
         let stages = instruments.first_stage.iter();
         tests.extend(stages.map(|of| format!("First stage of {}: {}.", of.term, outcome(&of.f))));
+        let conditional =
+            instruments.conditional_f.iter().filter(|_| instruments.first_stage.len() > 1);
+        tests.extend(conditional.map(|of| {
+            format!("{} given the other instrumented columns: {}.", of.term, outcome(&of.f))
+        }));
+        let sets = instruments.weak.iter().zip(&instruments.anderson_rubin);
+        tests.extend(sets.map(|(term, found)| {
+            format!("Anderson and Rubin's {}% interval for {term}: {}.", percent(fit), set(found))
+        }));
+        let agreement = instruments.overidentification.iter().map(f_test);
+        tests.extend(
+            agreement.map(|test| {
+                format!("Test that the instruments agree (over-identification): {test}.")
+            }),
+        );
         let hausman = outcome(&instruments.wu_hausman);
         tests.push(format!("Wu-Hausman test that least squares would do: {hausman}."));
     }
-    let hypotheses = fit.options().test.iter();
-    tests.extend(hypotheses.map(|text| format!("Test of {text}: {}.", outcome(&fit.test))));
-    tests.extend(fit.difference.iter().map(|gap| {
+    // A model file of format 1 has only the one.
+    let only = fit
+        .options()
+        .test
+        .iter()
+        .filter(|_| fit.tests.is_empty())
+        .map(|text| (text, &fit.test, &fit.difference));
+    for (text, test, gap) in
+        fit.tests.iter().map(|of| (&of.hypothesis, &of.test, &of.difference)).chain(only)
+    {
+        tests.push(format!("Test of {text}: {}.", outcome(test)));
+        tests.extend(gap.iter().map(|gap| {
         let [estimate, error, low, high] = [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
         let percent = percent(fit);
         format!("Its left side less its right is {estimate}, with standard error {error} and {percent}% interval {low} to {high}.")
     }));
+    }
     if !tests.is_empty() {
         document.push(Block::Bullets(tests));
     }
     if let Some(anova) = &fit.anova {
         let has_squares = anova.iter().any(|test| test.sum_of_squares.is_some());
         let has_df = anova.iter().any(|test| test.df2.is_some());
+        let usual = fit.standard_errors.as_ref().filter(|_| !fit.has_own_dfs());
+        let has_own_dfs =
+            anova.iter().any(|test| test.df2.is_some() && test.df2 != usual.and_then(|of| of.df));
         let row = |test: &TermTest| {
             let squares = has_squares.then(|| Cell::number(test.sum_of_squares, 6));
             let first = [Cell::text(&test.term), Cell::count(test.df1)].into_iter().chain(squares);
             let value = test.test().map(|test| test.quoted());
-            first.chain([Cell::number(value, 4), Cell::p_value(test.p_value)]).collect()
+            let df2 = has_own_dfs.then(|| Cell::number(test.df2, 3));
+            first.chain(df2).chain([Cell::number(value, 4), Cell::p_value(test.p_value)]).collect()
         };
         let header = ["term", "df"].into_iter().chain(has_squares.then_some("sum of squares"));
-        let header = header.chain([if has_df { "F" } else { "χ²" }, "p"]);
-        document.heading("Each term after the others (type II)");
+        let header = header
+            .chain(has_own_dfs.then_some("error df"))
+            .chain([if has_df { "F" } else { "χ²" }, "p"]);
+        let is_ratio =
+            fit.generalized.is_some() && usual.is_some_and(|errors| !errors.kind.is_robust());
+        let how = if is_ratio { ", by the likelihood ratio" } else { "" };
+        document.heading(format!("Each term after the others (type II){how}"));
         document.push(Block::Table(Table::new(header, anova.iter().map(row))));
     }
 }

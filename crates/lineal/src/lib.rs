@@ -77,5 +77,5 @@ pub mod results {
         Predictions, Predictor, ReferenceLevel,
     };
     pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};
-    pub use crate::prepare::CrossValidation;
+    pub use crate::prepare::{CrossValidation, Scheme};
 }

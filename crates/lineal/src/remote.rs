@@ -32,21 +32,26 @@ passes! {
     crate::analysis::check::BinPass,
     crate::analysis::check::ProbePass,
     crate::analysis::check::ScanPass,
-    crate::analysis::compare::UntransformPass,
+
     crate::analysis::explain::ExamplesPass,
     crate::analysis::explore::CloudsPass,
     crate::analysis::explore::DescribePass,
     crate::analysis::picture::PicturePass,
     crate::estimate::ResponsePass,
+    crate::estimate::ShapePass,
     crate::estimate::StepPass,
     crate::fit::ScorePass,
     crate::infer::ClusterPass,
+    crate::infer::JackknifePass,
     crate::infer::RobustPass,
     crate::infer::SeriesPass,
     crate::moments::ByGroupPass,
     crate::moments::MomentsPass,
     crate::moments::SizesPass,
     crate::prepare::FoldsPass,
+    crate::prepare::KeysPass,
+    crate::prepare::MissesPass,
+    crate::prepare::SmearingPass,
 }
 
 /// Runs a job on one partition's rows, and returns its state.

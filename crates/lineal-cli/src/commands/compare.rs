@@ -18,6 +18,9 @@ pub struct Compare {
     #[command(flatten)]
     options: Options,
 
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    test: Option<String>,
+
     #[command(flatten)]
     printing: Printing,
 }
@@ -25,7 +28,7 @@ pub struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Outcome> {
         let comparison = watched(&self.data.open()?, |data| {
-            lineal::compare(&self.formulas, data, &self.options)
+            lineal::compare(&self.formulas, data, &Options { test: self.test, ..self.options })
         })?;
         self.printing.print(&comparison, &comparison.notes, || lineal_view::compare(&comparison))
     }

@@ -98,7 +98,7 @@ fn columns() {
         ("'y ~ b' --se hc1", "5,000"),
         ("'y ~ b' --cluster a", "5,000"),
         ("'y ~ c' --test c", "5,000"),
-        ("'y ~ c' --anova --family poisson", "5,000"),
+        ("'y ~ c' --anova --family poisson --se hc1", "5,000"),
         ("'y ~ c' --lasso 1", "5,000"),
         ("'y ~ c' --method descent", "5,000"),
         ("'y ~ x' --cv 10001", "10,000"),

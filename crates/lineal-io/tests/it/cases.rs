@@ -111,7 +111,7 @@ fn two_digit_years_on_both_sides_of_1969() {
 #[test]
 fn months_as_times() {
     let se = Some(lineal::StandardErrors::Hac);
-    let options = Options { se, time: Some("ym".into()), ..Default::default() };
+    let options = Options { se, time: Some("ym".into()), lags: Some(4), ..Default::default() };
     let by_month =
         fit_with("year-month-dates.csv", "y ~ x", &Default::default(), &options).unwrap();
     assert_rounds_to(by_month.coefficients[1].std_error, "0.11966");

@@ -152,7 +152,11 @@ impl Page<'_> {
             if squares.explained.is_some() && !fit.is_shrunken() {
                 line(&["explained sum of squares", "TSS - RSS", &figure(squares.explained)]);
             }
-            line(&["MSE", "RSS / n", &format!("{residual} / {}", fit.n), &mse]);
+            let (rows, count) = match fit.options().weights {
+                Some(_) => ("RSS / Σ w", figure(Some(squares.weight))),
+                None => ("RSS / n", fit.n.to_string()),
+            };
+            line(&["MSE", rows, &format!("{residual} / {count}"), &mse]);
             line(&["RMSE", "√MSE", &rmse]);
             if fit.r_squared.is_some() {
                 line(&["R²", "1 - RSS / TSS", &format!("1 - {residual} / {total}"), &r_squared]);

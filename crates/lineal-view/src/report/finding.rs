@@ -122,8 +122,8 @@ fn quality(fit: &Fit) -> Option<String> {
     }
     let share = fit.r_squared_centered.or(fit.r_squared).filter(|share| *share >= 0.0)?;
     let percent = number(100.0 * share, share_digits(Some(share), 2));
-    let miss = fit.rmse.filter(|_| fit.options().weights.is_none());
-    let miss = miss.map(|rmse| format!(", and typically misses it by about {}", number(rmse, 3)));
+    let miss =
+        fit.rmse.map(|rmse| format!(", and typically misses it by about {}", number(rmse, 3)));
     let beyond = if fit.offset().is_some() { " beyond the offset" } else { "" };
     let (name, miss) = (&fit.response, miss.unwrap_or_default());
     Some(format!("The model accounts for {percent}% of the variation in {name}{beyond}{miss}."))
@@ -131,8 +131,9 @@ fn quality(fit: &Fit) -> Option<String> {
 
 fn trust(fit: &Fit, check: &Check) -> String {
     // With instruments, that verdict is on least squares and not on this fit.
-    let applies =
-        |each: &&Assumption| fit.instruments.is_none() || each.name != Premise::Exogeneity;
+    let applies = |each: &&Assumption| {
+        fit.instruments.is_none() || each.name != Premise::Exogeneity || each.remedy.is_none()
+    };
     let with = |verdict: Verdict| {
         let found =
             check.assumptions.iter().filter(applies).filter(move |each| each.verdict == verdict);

@@ -39,10 +39,11 @@ pub enum NoteKind {
     ConstantColumn, RepeatedColumn, RawPenalty,
     // Standard errors and tests.
     NoInference, NoOverallTest, NoJointTest, LeverageOne, LevelIsCluster, FewClusters, TiedTimes,
-    CovarianceRepaired, VarianceVanished,
+    CovarianceRepaired, VarianceVanished, OneCluster, IrregularTimes, NoTest, UnboundedRatio,
+    BorrowedDf, SamplingWeights, AmbiguousWeights,
     // Predictions.
     NotPredicted, NotScored, NoInterval, OutsideRange, NewGroups, Probability, Median, ModelScale,
-    UnitWeight, OneSpread,
+    UnitWeight, OneSpread, NormalMean,
     // Checks, comparisons, explorations and pictures.
     NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
     TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,

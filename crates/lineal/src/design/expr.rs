@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transform;
-use crate::base::{BLOCK_ROWS, Double, vectorized};
+use crate::base::{BLOCK_ROWS, Double, irregular, scramble_text, vectorized};
 use crate::formula::Operator;
-use crate::source::{Column, MISSING};
+use crate::source::{Column, Labels, MISSING};
 
 /// A number for each row. Positions refer to a frame's inputs and learned constants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub(crate) enum Expr {
     Is(usize, String),
     /// -1, 0 or 1, as the number or time that an input's label spells is below, at or above this.
     Versus(usize, String),
+    /// A number that some inputs' labels and a seed draw at random.
+    Lot(Vec<usize>, u64),
     Apply(Function, Box<Expr>),
     /// Each item with whether it is subtracted.
     Sum(Vec<(bool, Expr)>),
@@ -45,6 +47,8 @@ pub(crate) enum Function {
     Cos,
     /// Rounds to single precision.
     Single,
+    /// Makes zero of whatever is not a positive number.
+    Positive,
 }
 
 pub(super) fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
@@ -98,6 +102,20 @@ impl Expr {
                 for (out, &code) in out.iter_mut().zip(labels.codes) {
                     let order = (code != MISSING).then(|| versus(levels.name(code))).flatten();
                     *out = order.map_or(f64::NAN, |order| f64::from(order as i8));
+                }
+            }
+            Self::Lot(labelled, seed) => {
+                for (row, out) in out.iter_mut().enumerate() {
+                    let drawn =
+                        labelled.iter().try_fold(*seed, |bits, &input| match inputs[input] {
+                            Column::Labels(Labels { codes, dictionary })
+                                if codes[row] != MISSING =>
+                            {
+                                Some(scramble_text(bits, dictionary.levels().name(codes[row])))
+                            }
+                            _ => None,
+                        });
+                    *out = drawn.map_or(f64::NAN, irregular);
                 }
             }
             Self::Apply(function, of) => {
@@ -156,7 +174,11 @@ impl Expr {
 
     pub fn children(&self) -> Vec<&Expr> {
         match self {
-            Self::Input(_) | Self::Constant(_) | Self::Is(..) | Self::Versus(..) => Vec::new(),
+            Self::Input(_)
+            | Self::Constant(_)
+            | Self::Is(..)
+            | Self::Versus(..)
+            | Self::Lot(..) => Vec::new(),
             Self::Apply(_, of)
             | Self::Power(of, _)
             | Self::PowerError(of, _)
@@ -176,6 +198,7 @@ impl Expr {
     pub fn inputs(&self) -> Vec<usize> {
         match self {
             Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => vec![*input],
+            Self::Lot(inputs, _) => inputs.clone(),
             _ => self.children().into_iter().flat_map(Self::inputs).collect(),
         }
     }
@@ -192,6 +215,7 @@ impl Expr {
     pub fn move_inputs(&mut self, moved: &mut dyn FnMut(usize) -> usize) {
         match self {
             Self::Constant(_) => {}
+            Self::Lot(inputs, _) => inputs.iter_mut().for_each(|input| *input = moved(*input)),
             Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => {
                 *input = moved(*input)
             }
@@ -263,6 +287,7 @@ impl Function {
             Self::Sin => map(values, f64::sin),
             Self::Cos => map(values, f64::cos),
             Self::Single => map(values, |x| x as f32 as f64),
+            Self::Positive => map(values, |x| if x > 0.0 && x < f64::INFINITY { x } else { 0.0 }),
         }
     }
 }

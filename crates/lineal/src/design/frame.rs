@@ -9,6 +9,7 @@ use super::alike::Conversion;
 use super::groups::Within;
 use super::{Expr, Transform};
 use crate::base::{Error, Result, words};
+use crate::formula::Operator;
 use crate::source::{Dictionary, Field, Form, Levels, Place, Request, Source};
 
 /// The position in every frame's numbers of the constant 1.
@@ -161,6 +162,23 @@ impl Frame {
         }
         name.pop();
         name
+    }
+
+    /// The same rows, each of weight 1, with no other number and no factor.
+    pub fn bare(&self) -> Self {
+        let Self { inputs, learned, subset, .. } = self.clone();
+        let mut rows = Self { inputs, learned, subset, ..Self::default() };
+        rows.weights = self
+            .weights
+            .map(|at| rows.number(&self.numbers[at].name, self.numbers[at].expr.clone()));
+        rows.weights = rows.unit_weights();
+        rows
+    }
+
+    /// Adds a number that is 1 for each row that has any weight.
+    pub fn unit_weights(&mut self) -> Option<usize> {
+        let Number { name, expr } = self.numbers[self.weights?].clone();
+        Some(self.number(&name, Expr::binary(Operator::NotEqual, expr, Expr::Constant(0.0))))
     }
 
     /// The known levels of a factor.

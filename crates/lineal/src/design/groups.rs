@@ -1,5 +1,6 @@
 //! Factors whose levels have effects that are not coefficients: absorbed ones and random ones.
 
+use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{Binder, Value};
 use super::{Block, Design, Label, Role};
-use crate::base::{BLOCK_ROWS, Result};
+use crate::base::{BLOCK_ROWS, Result, vectorized};
 use crate::formula::{Node, Operator, Syntax, Terms};
 
 /// The most factors with effects. Every two of them have a table of the pairs that occur.
@@ -17,10 +18,16 @@ const MAX_GROUPINGS: usize = 64;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Absorbed {
     pub factors: Vec<usize>,
-    /// The degrees of freedom that the effects take: one, and each factor's levels but one.
+    /// The degrees of freedom that the effects take: the rank of their indicators.
     pub parameters: u64,
-    /// How many of those belong to factors that are nested in a cluster.
+    /// How far that falls short of one, and each factor's levels but one.
+    #[serde(default)]
+    pub redundant: u64,
+    /// How many of all those belong to factors that are nested in a cluster.
     pub nested: u64,
+    /// By cluster factor, whether each of these factors is nested in it.
+    #[serde(default)]
+    pub nested_in: Vec<Vec<bool>>,
     /// By factor and level, what a row of unit weight adds to its leverage. That is exact for one
     /// factor, and for several that are balanced. Otherwise it is a guide.
     pub leverages: Arc<Vec<Vec<f64>>>,
@@ -86,14 +93,24 @@ impl Within {
         }
         // Eight effects share a cache line, and many more buffers would not stay in the cache.
         for (first, buffers) in (0..).step_by(8).zip(buffers.chunks_mut(8)) {
+            let mut fetched = [[0.0; 8]; BLOCK_ROWS];
             for table in &self.tables {
-                let rows = (0..BLOCK_ROWS).zip(&codes[table.factor]).zip(numbers[table.multiplier]);
-                for ((row, &code), multiplier) in rows {
-                    let effects = table.effects.get(code as usize * width + first..);
-                    for (buffer, effect) in buffers.iter_mut().zip(effects.unwrap_or_default()) {
-                        buffer[row] -= multiplier * effect;
-                    }
+                // Fetched in one tight loop, the rows wait for memory side by side.
+                for (effects, &code) in fetched.iter_mut().zip(&codes[table.factor][..rows]) {
+                    let own =
+                        table.effects.get(code as usize * width + first..).unwrap_or_default();
+                    *effects = own
+                        .first_chunk()
+                        .copied()
+                        .unwrap_or_else(|| from_fn(|at| *own.get(at).unwrap_or(&0.0)));
                 }
+                vectorized!(for (at, buffer) in (0..8).zip(&mut *buffers) {
+                    for ((value, effects), by) in
+                        buffer.iter_mut().zip(&fetched).zip(numbers[table.multiplier])
+                    {
+                        *value -= by * effects[at];
+                    }
+                });
             }
         }
         self.numbers.iter().zip(buffers).for_each(|(&at, buffer)| numbers[at] = &buffer[..rows]);

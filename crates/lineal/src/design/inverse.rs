@@ -32,12 +32,18 @@ impl Inverse {
         Self::of(&design.frame.numbers[design.responses[0].number].expr, &design.frame.learned)
     }
 
+    /// The same, but also `None` for a response that is just its column.
+    pub fn of_transformed(design: &super::Design) -> Option<Self> {
+        Self::of_response(design).filter(|inverse| !inverse.is_identity())
+    }
+
     fn of(mut expr: &Expr, learned: &[Transform]) -> Option<Self> {
         let mut steps = Vec::new();
         let affine = |times, plus| Step::Affine { times, plus };
         loop {
             if let Expr::Input(input) = *expr {
-                return Some(Self { input, steps });
+                let is_one_to_one = |step: &Step| !matches!(*step, Step::Affine { times, .. } if !times.is_normal());
+                return steps.iter().all(is_one_to_one).then_some(Self { input, steps });
             }
             let mut varying =
                 expr.children().into_iter().filter(|child| child.constant().is_none());
@@ -92,6 +98,21 @@ impl Inverse {
         self.steps.iter().all(|step| matches!(step, Step::Affine { .. }))
     }
 
+    /// For the way back from a logarithm: `a` such that adding `e` first multiplies by `exp(a e)`.
+    pub fn exponent(&self) -> Option<f64> {
+        let mut curves = self.steps.iter().filter(|step| !matches!(step, Step::Affine { .. }));
+        let is_exponential =
+            matches!((curves.next(), curves.next()), (Some(Step::Exp | Step::ExpMinusOne), None));
+        let times =
+            |step: &Step| if let Step::Affine { times, .. } = *step { Some(times) } else { None };
+        is_exponential.then(|| self.steps.iter().map_while(times).product())
+    }
+
+    /// The column's mean where the model gives this value.
+    pub fn mean(&self, value: f64, Smearing { errors, .. }: &Smearing) -> f64 {
+        errors.iter().map(|(error, share)| share * self.apply(value + error)).sum()
+    }
+
     pub fn apply(&self, value: f64) -> f64 {
         self.steps.iter().fold(value, |value, step| match *step {
             Step::Affine { times, plus } => value * times + plus,
@@ -101,5 +122,54 @@ impl Inverse {
             Step::Power(_) if value < 0.0 => 0.0,
             Step::Power(exponent) => value.powf(exponent),
         })
+    }
+}
+
+/// Duan's smearing averages the way back over all the residuals. These one or two errors, with their
+/// probabilities, stand in for them: exactly after a logarithm, a square root or a cube root.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Smearing {
+    errors: Vec<(f64, f64)>,
+    /// What estimating it adds to the standard error of a mean, on the model's scale.
+    pub std_error: f64,
+}
+
+impl Smearing {
+    /// From the mean, standard deviation and skewness of so many residuals, and the means of `exp(a e)` and its square.
+    pub fn new(
+        inverse: &Inverse,
+        rows: u64,
+        [mean, deviation, skewness]: [f64; 3],
+        [factor, square]: [f64; 2],
+    ) -> Self {
+        if let Some(exponent) = inverse.exponent() {
+            // The line's own error already has that of the residuals' mean.
+            let excess =
+                (square / factor / factor - 1.0) / (exponent * exponent) - deviation * deviation;
+            return Self {
+                errors: vec![(factor.ln() / exponent, 1.0)],
+                std_error: (excess.max(0.0) / rows as f64).sqrt(),
+            };
+        }
+        // Gauss's rule of two points matches three moments.
+        let half = if deviation > 0.0 { skewness / 2.0 } else { 0.0 };
+        let (low, high) = (half - half.hypot(1.0), half + half.hypot(1.0));
+        let point = |at: f64, other: f64| (mean + deviation * at, other / (other - at));
+        Self { errors: vec![point(low, high), point(high, low)], std_error: 0.0 }
+    }
+
+    /// For normal errors.
+    pub fn normal(inverse: &Inverse, rows: u64, deviation: f64) -> Self {
+        let spread = inverse.exponent().unwrap_or(0.0) * deviation;
+        Self::new(
+            inverse,
+            rows,
+            [0.0, deviation, 0.0],
+            [0.5, 2.0].map(|of| (of * spread * spread).exp()),
+        )
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.errors.iter().all(|(error, share)| (error + share + self.std_error).is_finite())
     }
 }

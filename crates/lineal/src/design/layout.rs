@@ -31,6 +31,7 @@ struct Cell<'a> {
     /// Its position among the term's numbers.
     number: usize,
     levels: Vec<&'a str>,
+    is_reference: bool,
     block: Option<u32>,
 }
 
@@ -130,7 +131,16 @@ impl Design {
                 let number = term.numbers[if is_dense { position } else { cell.number }];
                 let (name, joints, block) =
                     (cell.name, cell.joints, cell.block.filter(|_| !is_dense));
-                columns.push(Column { name, joints, term: index, number, is_dense, block });
+                let is_reference = cell.is_reference;
+                columns.push(Column {
+                    name,
+                    joints,
+                    term: index,
+                    number,
+                    is_dense,
+                    is_reference,
+                    block,
+                });
             }
         }
         let blocked = columns.iter().filter(|column| column.block.is_some()).count();
@@ -181,6 +191,7 @@ fn cells<'a>(frame: &'a Frame, term: &Term, large: Option<usize>) -> Vec<Cell<'a
             if let Some(factor) = part.coding.factor() {
                 let level = (frame.levels(factor).len() - count + index) as u32;
                 cell.levels.push(frame.levels(factor).name(level));
+                cell.is_reference |= level == 0 && frame.factors[factor].reference.is_some();
                 cell.name += &format!("[{}]", frame.levels(factor).name(level));
                 cell.block = cell.block.or((large == Some(factor)).then_some(level));
             } else if count > 1 {

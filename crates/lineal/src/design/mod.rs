@@ -19,6 +19,7 @@ mod sample;
 mod saved;
 mod subset;
 mod tally;
+mod time;
 mod transform;
 mod values;
 
@@ -32,12 +33,13 @@ pub(crate) use combination::LinearCombination;
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
-pub(crate) use inverse::Inverse;
+pub(crate) use inverse::{Inverse, Smearing};
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
 pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
+pub(crate) use time::TimeGrid;
 pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKind};
 
 use crate::base::Shift;
@@ -131,6 +133,9 @@ pub(crate) struct Column {
     pub number: usize,
     /// Whether it is just its number, with no level.
     pub is_dense: bool,
+    /// Whether it has a level that the formula names as the reference.
+    #[serde(default)]
+    pub is_reference: bool,
     /// Its level of the design's one large factor. Columns of different blocks share no row.
     pub block: Option<u32>,
 }
@@ -257,6 +262,12 @@ impl Design {
     pub fn columns_with(&self, role: Role) -> Vec<usize> {
         let terms = self.terms.iter().filter(|term| term.role == role);
         terms.flat_map(|term| term.columns.clone()).collect()
+    }
+
+    /// The columns of the terms that contain this one.
+    pub fn columns_above(&self, term: &Term) -> Vec<usize> {
+        let higher = self.predictor_terms().filter(|other| other.contains(term));
+        higher.flat_map(|other| other.columns.clone()).collect()
     }
 
     pub fn is_instrumented(&self) -> bool {

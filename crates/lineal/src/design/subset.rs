@@ -14,24 +14,55 @@ pub(crate) struct Subset {
     pub split: Option<Split>,
 }
 
-/// A seeded division of the rows by their places, so that no file format changes it.
+/// A division of the rows into those to fit and those held out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Split {
-    /// How many rows come before each part.
-    starts: Vec<u64>,
-    shuffle: Shuffle,
-    held_out: u64,
+    rule: Rule,
     /// Whether the held-out rows are the ones to use, and not the others.
     uses_held_out: bool,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Rule {
+    /// By the rows' places, so that no file format changes it. `starts` has each part's first.
+    Shuffle { starts: Vec<u64>, shuffle: Shuffle, held_out: u64 },
+    /// Rows are held out if each key has reached its cut, and fitted if none has.
+    Cuts(Vec<(Expr, f64)>),
+}
+
 impl Split {
-    pub fn new(read_by_part: &[u64], share: f64, seed: u64) -> Self {
+    pub fn shuffled(read_by_part: &[u64], share: f64, seed: u64) -> Self {
         let rows: u64 = read_by_part.iter().sum();
         // The folds of the same seed must not follow the split.
         let shuffle = Shuffle::new(rows, !seed);
         let held_out = (share * rows as f64).round() as u64;
-        Self { starts: starts(read_by_part), shuffle, held_out, uses_held_out: false }
+        Self {
+            rule: Rule::Shuffle { starts: starts(read_by_part), shuffle, held_out },
+            uses_held_out: false,
+        }
+    }
+
+    pub fn at(cuts: Vec<(Expr, f64)>) -> Self {
+        Self { rule: Rule::Cuts(cuts), uses_held_out: false }
+    }
+
+    fn apply(&self, inputs: &[Column<'_>], first: RowId, keep: &mut [bool]) {
+        match &self.rule {
+            Rule::Shuffle { starts, shuffle, held_out } => {
+                let first = starts.get(first.part as usize).unwrap_or(&0) + u64::from(first.row);
+                for (keep, place) in keep.iter_mut().zip(first..) {
+                    *keep &= (shuffle.of(place) < *held_out) == self.uses_held_out;
+                }
+            }
+            Rule::Cuts(cuts) => {
+                let values = &mut [0.0; BLOCK_ROWS][..keep.len()];
+                for (key, cut) in cuts {
+                    key.evaluate(inputs, &[], values);
+                    let rows = keep.iter_mut().zip(&*values);
+                    rows.for_each(|(keep, value)| *keep &= (value >= cut) == self.uses_held_out);
+                }
+            }
+        }
     }
 }
 
@@ -55,12 +86,7 @@ impl Subset {
             condition.evaluate(inputs, &[], values);
             keep.iter_mut().zip(values).for_each(|(keep, value)| *keep &= value.abs() > 0.0);
         }
-        if let Some(Split { starts, shuffle, held_out, uses_held_out }) = &self.split {
-            let first = starts.get(first.part as usize).unwrap_or(&0) + u64::from(first.row);
-            for (keep, place) in keep.iter_mut().zip(first..) {
-                *keep &= (shuffle.of(place) < *held_out) == *uses_held_out;
-            }
-        }
+        self.split.iter().for_each(|split| split.apply(inputs, first, keep));
         if self.condition.is_some() || self.split.is_some() {
             tally.outside += keep.iter().filter(|keep| !**keep).count() as u64;
         }
@@ -71,7 +97,12 @@ impl Frame {
     /// Confines it to the rows that a fit on `fitted` held out.
     pub fn use_held_out_of(&mut self, fitted: &Self) {
         let Subset { condition, split } = fitted.subset.clone();
-        self.subset.split = split.map(|split| Split { uses_held_out: true, ..split });
+        self.subset.split = split.map(|Split { mut rule, .. }| {
+            if let Rule::Cuts(cuts) = &mut rule {
+                cuts.iter_mut().for_each(|(key, _)| *key = self.adopt(key.clone(), fitted));
+            }
+            Split { rule, uses_held_out: true }
+        });
         let before = [self.inputs.len(), self.numbers.len()];
         if let Some(condition) = condition.map(|condition| self.adopt(condition, fitted)) {
             self.confine(condition, before);

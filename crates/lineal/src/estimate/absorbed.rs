@@ -7,7 +7,7 @@ use super::{
     Task,
 };
 use crate::base::{BLOCK_ROWS, CLUSTER, Double, Note, NoteKind, Result, SE, finite, words};
-use crate::design::{Block, Design, LinearCombination};
+use crate::design::{Block, CONSTANT, Design, LinearCombination};
 use crate::moments::{Measured, NullSpaceProbe, r_squared};
 use crate::prepare::{Demeaned, Effects, demean};
 
@@ -70,7 +70,8 @@ impl Estimator for Absorbing {
     }
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
-        let Demeaned { plain, whole, within, drift } = demean(task.rows()?, data.into_design())?;
+        let Demeaned { plain, whole, within, drift, is_rank_exact } =
+            demean(task.rows()?, data.into_design())?;
         let inner = self.0.estimate(Prepared::Measured(within.into()), task)?;
         let design = &inner.measured.design;
         let relation = NullSpaceProbe::of_aliases(design.predictors().end, &inner.solution.aliases);
@@ -79,7 +80,7 @@ impl Estimator for Absorbing {
             effects_on(design, &inner.solution.line.subtracted_from(design.response_column()));
         let (absorption, goodness) = describe(&inner, &whole);
         let notes =
-            inner.extras.notes.into_iter().chain(notes(&absorption, drift.is_some())).collect();
+            inner.extras.notes.into_iter().chain(notes(&absorption, is_rank_exact)).collect();
         let absorbed = Some((absorption, AbsorbedEffects { effects, drift, relation }, plain));
         Ok(Estimates { goodness, extras: Extras { absorbed, notes, ..inner.extras }, ..inner })
     }
@@ -104,7 +105,8 @@ fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
         r_squared_within: within.goodness.r_squared.filter(|_| varies),
         singletons_dropped: tally.wanted() - tally.used - tally.incomplete - tally.zero_weight,
     };
-    let residual = Double::from(within.goodness.rmse.unwrap_or(f64::NAN) * n.sqrt());
+    let residual =
+        Double::from(within.goodness.rmse.unwrap_or(f64::NAN) * moments.length(CONSTANT));
     let r_squared = r_squared(residual, whole.moments.centered_length(response))
         .filter(|_| !whole.moments.is_constant(response));
     let df = within.measured.df_residual(within.solution.aliases.len()) as f64;
@@ -112,7 +114,7 @@ fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
     (absorption, Goodness { r_squared, adj_r_squared, ..within.goodness })
 }
 
-fn notes(absorption: &Absorption, has_drift: bool) -> impl Iterator<Item = Note> {
+fn notes(absorption: &Absorption, is_rank_exact: bool) -> impl Iterator<Item = Note> {
     let dropped = (absorption.singletons_dropped > 0).then(|| {
         let message = format!(
             "Dropped {}: a row that is alone in an absorbed level says nothing about the slopes.",
@@ -120,8 +122,10 @@ fn notes(absorption: &Absorption, has_drift: bool) -> impl Iterator<Item = Note>
         );
         Note::new(NoteKind::SingletonsDropped, message)
     });
-    let message = "Some absorbed levels share no rows with the others, or repeat them. Every level is counted, so the degrees of freedom are on the low side.";
-    dropped.into_iter().chain(has_drift.then(|| Note::new(NoteKind::RedundantLevels, message)))
+    let message = "Many absorbed levels repeat others, in more ways than can all be counted. The degrees of freedom may be a little low.";
+    dropped
+        .into_iter()
+        .chain((!is_rank_exact).then(|| Note::new(NoteKind::RedundantLevels, message)))
 }
 
 impl AbsorbedEffects {

@@ -21,8 +21,7 @@ impl Goodness {
     /// Of any line, from the root of its residual sum of squares, with a note if R² is about zero.
     pub fn of_line(measured: &Measured, residual: Double) -> (Self, Vec<Note>) {
         let Measured { design, moments, .. } = measured;
-        let (response, rmse) =
-            (design.response_column(), residual / Double::from(moments.n as f64).sqrt());
+        let (response, rmse) = (design.response_column(), residual / moments.root_weight());
         let is_about_zero = !measured.has_constant() && !design.absorbs();
         let centered = is_about_zero.then(|| r_squared(residual, moments.variation(response)));
         let message = "With no intercept, R² is measured about zero. It cannot be compared with the R² of a model that has one.";

@@ -8,7 +8,7 @@ use super::{
     Prepared, Profile, Reading, Solution, Task, Uncertainty,
 };
 use crate::base::{Double, Note, NoteKind, Result, finite, note};
-use crate::design::{Design, LinearCombination};
+use crate::design::Design;
 use crate::infer::{Covariance, FTest, Sandwich, Scores};
 use crate::moments::{Basis, Measured, Moments, Regression, Root};
 
@@ -18,7 +18,7 @@ pub(crate) struct LeastSquares;
 impl Estimator for LeastSquares {
     fn profile(&self) -> Profile {
         let (name, kind) = ("least squares".to_owned(), ModelKind::Linear);
-        Profile { name, kind, reading: Reading::SharedMoments, closed_form: Some(line) }
+        Profile { name, kind, reading: Reading::SharedMoments, closed_form: Some(solve) }
     }
 
     fn supports(&self, feature: Feature) -> Answer {
@@ -42,14 +42,15 @@ impl Estimator for LeastSquares {
         let (root, unit_errors) = (basis.whitener(), basis.unit_errors());
         let solution = Solution { coefficients: estimates, line, aliases: basis.aliases };
         let solved = Solved { solution, residual, root, unit_errors, whitener: None };
-        let extras =
-            Extras { cv: task.cross_validate(&measured, self::line)?, ..Extras::default() };
+        let extras = Extras { cv: task.validation(&measured, solve)?, ..Extras::default() };
         Ok(solved.describe(measured, OverallTest::Squares, extras))
     }
 }
 
-pub(super) fn line(design: &Design, moments: &Moments) -> Result<LinearCombination> {
-    Ok(Basis::new(moments, design.predictors()).regress(design.response_column()).line)
+pub(super) fn solve(design: &Design, moments: &Moments) -> Result<Solution> {
+    let basis = Basis::new(moments, design.predictors());
+    let Regression { estimates, line, .. } = basis.regress(design.response_column());
+    Ok(Solution { coefficients: estimates, line, aliases: basis.aliases })
 }
 
 /// What least squares finds in the moments, in one stage or two.
@@ -94,10 +95,15 @@ impl Solved {
         let goodness = Goodness { adj_r_squared, sigma, likelihood, ..errors };
         let uncertainty = goodness.sigma.map_or(Uncertainty::Unknown, |sigma| {
             let classical = Covariance::of_root(root, &unit_errors, sigma, Some(df));
-            let (design, scores) =
-                (design.clone(), Scores::Residual(solution.line.subtracted_from(response)));
+            let scores = Scores::Residual(solution.line.subtracted_from(response));
             let f = ((Double::ONE - unexplained) / unexplained).value() * df / df_model as f64;
-            let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
+            let sandwich = Sandwich::new(
+                &measured,
+                classical,
+                scores,
+                design.predictors().len() - solution.aliases.len(),
+            )
+            .whitened_by(whitener);
             Uncertainty::Sandwich(sandwich, overall(FTest::new(f, df_model, Some(df))))
         });
         let method = FitMethod::Exact;

@@ -23,7 +23,7 @@ pub use absorbed::{AbsorbedFactor, Absorption};
 pub(crate) use boost::Boost;
 pub(crate) use descent::GradientDescent;
 pub use generalized::{Generalized, Ratio};
-pub(crate) use generalized::{Glm, HARMFUL, ResponsePass};
+pub(crate) use generalized::{Glm, HARMFUL, ResponsePass, ShapePass};
 pub(crate) use goodness::Goodness;
 pub(crate) use least_squares::LeastSquares;
 pub use mixed::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
@@ -41,7 +41,7 @@ pub use two_stage::{FirstStage, Instruments};
 
 use crate::base::{Error, Note, Result};
 use crate::design::{Design, LinearCombination};
-use crate::infer::{FTest, Inferred, Sandwich};
+use crate::infer::{FTest, Inferred, Sandwich, TermTest};
 use crate::moments::{Alias, Measured, NullSpaceProbe, Root};
 use crate::prepare::CrossValidation;
 
@@ -97,6 +97,7 @@ pub(crate) struct Solution {
     pub aliases: Vec<Alias>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "one is passed for each fit, and none is kept")]
 pub(crate) enum Uncertainty {
     /// No noise is left to measure it by.
     Unknown,
@@ -130,6 +131,10 @@ pub(crate) struct Extras {
     pub trace: Option<Trace>,
     /// The least-squares estimates that a walk has converged on, which joint tests use.
     pub limit: Option<Vec<f64>>,
+    /// Each term's test, if the estimator has a better one than Wald's.
+    pub anova: Option<Vec<TermTest>>,
+    /// The columns for which weak instruments leave no standard error that holds.
+    pub weak: Vec<usize>,
     /// The rows that are predicted perfectly.
     pub separated: Option<NullSpaceProbe>,
     /// What gives the rows' leverages under their fitted variances.

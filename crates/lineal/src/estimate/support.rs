@@ -1,7 +1,7 @@
 //! What every estimator must say of itself.
 
 use crate::base::Result;
-use crate::design::{Design, LinearCombination};
+use crate::design::Design;
 use crate::loss::FamilyLink;
 use crate::moments::Moments;
 
@@ -14,11 +14,11 @@ pub enum Feature {
     // The formula.
     Responses, Offset, Instruments, Absorbed, Random,
     // The rows.
-    Groups, Subset, Weights, Time, Holdout, Folds,
+    Groups, Subset, Weights, Time, Cluster, Holdout, Folds,
     // The method.
     Family, Penalty, Descent, Boost,
     // Errors and tests.
-    Classical, Robust, LeverageCorrected, Hac, Cluster, Test, Anova,
+    Classical, Robust, LeverageCorrected, Hac, Test, Anova,
     // The fitted model.
     Check, Leverage, Explain, Surface, MeanInterval, PredictionInterval,
 }
@@ -47,7 +47,7 @@ pub(crate) struct Profile {
     pub kind: ModelKind,
     pub reading: Reading,
     /// Refits it without any shrinkage from other moments, such as those outside a fold.
-    pub closed_form: Option<fn(&Design, &Moments) -> Result<LinearCombination>>,
+    pub closed_form: Option<fn(&Design, &Moments) -> Result<super::Solution>>,
 }
 
 /// How a response varies about the linear predictor, which decides what residuals mean. Absorbed

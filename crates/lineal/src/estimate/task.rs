@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Solution;
 use crate::base::{Error, Result};
-use crate::design::{Design, LinearCombination};
+use crate::design::Design;
 use crate::infer::{Errors, Inferred, Sandwich};
-use crate::moments::{Measured, Moments};
+use crate::moments::{Measured, Moments, NullSpaceProbe};
 use crate::pass::{Executor, Progress};
 use crate::prepare::{CrossValidation, FoldPlan, Folds};
+use crate::source::RowId;
 
 /// A design that has learned its transforms.
 #[expect(clippy::large_enum_variant, reason = "one is passed for each fit, and none is kept")]
@@ -41,6 +43,9 @@ pub(crate) struct Task<'a> {
     pub errors: Errors,
     pub folds: FoldPlan,
     pub cross_validates: bool,
+    pub tests_terms: bool,
+    /// The coverage of intervals.
+    pub level: f64,
 }
 
 impl<'a> Task<'a> {
@@ -51,24 +56,53 @@ impl<'a> Task<'a> {
     /// The errors that were asked for.
     pub fn infer(&self, sandwich: Sandwich) -> Result<Inferred> {
         // An exact fit has no errors to be robust to.
-        match self.errors.kind.is_robust() && sandwich.classical.scale != 0.0 {
+        match self.errors.kind.unwrap_or(sandwich.usual).is_robust()
+            && sandwich.classical.scale != 0.0
+        {
             true => sandwich.infer(self.rows()?, self.errors),
             false => Ok(Inferred::classical(sandwich.classical)),
         }
     }
 
+    /// For a shrunken fit, which can score any row whose levels it has seen.
     pub fn folds(&self, measured: &Measured) -> Result<Folds> {
-        Folds::new(self.rows()?, measured, self.folds)
+        let mut folds = Folds::new(self.rows()?, measured, self.folds)?;
+        let unseen = (0..folds.len()).map(|fold| folds.unseen_levels(fold)).collect();
+        folds.leave_out(self.rows()?, unseen, &[]).map(|()| folds)
     }
 
-    /// The cross-validated error of a way to train, if that was asked for.
+    /// The cross-validated error of a way to train, which scores only the rows that it determines
+    /// and that are not to be left out. Also lists the rows that it has not scored, if they are few.
     pub fn cross_validate(
         &self,
         measured: &Measured,
-        train: impl Fn(&Design, &Moments) -> Result<LinearCombination>,
+        train: impl Fn(&Design, &Moments) -> Result<Solution>,
+        left_out: &[RowId],
+    ) -> Result<(CrossValidation, Option<Vec<RowId>>)> {
+        let (mut folds, design) =
+            (Folds::new(self.rows()?, measured, self.folds)?, &measured.design);
+        let (mut lines, mut hidden) = (Vec::new(), Vec::new());
+        for fold in 0..folds.len() {
+            let Solution { line, aliases, .. } = train(design, &folds.training(fold))?;
+            let is_new = aliases.len() > measured.basis().aliases.len();
+            hidden.push(
+                NullSpaceProbe::of_aliases(design.predictors().end, &aliases).filter(|_| is_new),
+            );
+            lines.push(line);
+        }
+        folds.leave_out(self.rows()?, hidden, left_out)?;
+        Ok((folds.validate(self.rows()?, &lines)?, folds.unscored))
+    }
+
+    /// The same, if that was asked for.
+    pub fn validation(
+        &self,
+        measured: &Measured,
+        train: impl Fn(&Design, &Moments) -> Result<Solution>,
     ) -> Result<Option<CrossValidation>> {
-        let validate = || self.folds(measured)?.validate(|rest| train(&measured.design, rest));
-        self.cross_validates.then(validate).transpose()
+        self.cross_validates
+            .then(|| self.cross_validate(measured, train, &[]).map(|found| found.0))
+            .transpose()
     }
 
     /// Lets the caller stop a long run.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Fit, Missing, Model, ReferenceLevel, Summary, Working, notes};
-use crate::base::{Note, NoteKind, Result, finite};
+use crate::base::{Note, NoteKind, Result, finite, note, words};
 use crate::design::{Coding, Column, Design};
 use crate::estimate::{Estimates, OverallTest, Prepared, Solution, Uncertainty};
 use crate::formula::Formula;
-use crate::infer::{Coefficient, Confidence, Estimand, FTest, Inference, Inferred};
+use crate::infer::{Coefficient, Confidence, Estimand, FTest, Inference, Inferred, TermTest};
 use crate::moments::{Alias, Measured, NullSpaceProbe};
 use crate::pass::Executor;
 use crate::spec::Spec;
@@ -34,12 +34,14 @@ pub(super) fn assemble(
         Some(Inferred { covariance, used, notes }) => (covariance, Some(used), notes),
         None => Default::default(),
     };
-    let covariance = covariance.map(|known| known.where_finite(&coefficients));
+    let mut covariance = covariance.map(|known| known.where_finite(&coefficients));
+    covariance.iter_mut().for_each(|known| extras.weak.iter().for_each(|&at| known.withhold(at)));
     let is_robust = standard_errors.as_ref().is_some_and(|errors| errors.kind.is_robust());
     let is_ordinary = matches!(overall, Some(OverallTest::Squares(_))) && !is_robust;
 
     let own = covariance.as_ref().map(|known| Inference::new(known, &coefficients, &aliases));
-    let table = table(design, (&coefficients, &aliases), own, &spec.confidence);
+    let mut table = table(design, (&coefficients, &aliases), own, &spec.confidence);
+    extras.instruments.iter().for_each(|instruments| instruments.amend(&mut table));
     let joint = own.map(|own| Inference {
         estimates: extras.limit.as_deref().unwrap_or(&coefficients),
         ordinary: is_ordinary.then_some(&measured),
@@ -47,9 +49,10 @@ pub(super) fn assemble(
     });
     let is_separated = extras.separated.is_some();
     let testable = || super::testing::testable(joint, is_separated);
-    let hypothesis = |text: &String| testable()?.hypothesis(text, design, &spec.confidence);
-    let hypothesis = spec.options.test.as_ref().map(hypothesis).transpose()?;
-    let anova = spec.options.anova.then(|| testable()?.anova(design)).transpose()?;
+    let tests = |text: &String| testable()?.hypotheses(text, design, &spec.confidence);
+    let tests = spec.options.test.as_ref().map(tests).transpose()?.unwrap_or_default();
+    let anova = || extras.anova.map_or_else(|| testable()?.anova(&measured), Ok);
+    let anova = spec.options.anova.then(anova).transpose()?;
     let wald = || {
         let joint = joint.filter(|_| !is_separated)?;
         Some(joint.without(design.predictors(), measured.basis().constant().as_deref()))
@@ -61,6 +64,9 @@ pub(super) fn assemble(
         .chain(notes::on_data(spec.options.roles().condition, &measured, spec.holdout().is_some()))
         .chain(notes::on_aliases(design, moments.n, &aliases))
         .chain([notes, on_errors].into_iter().flatten().chain(on_overall).chain(extras.notes))
+        .chain(
+            tests.iter().filter_map(|test| test.note.clone()).chain(on_untested(anova.as_deref())),
+        )
         .collect();
     let missing = |(column, rows): (&str, u64)| Missing { column: column.to_owned(), rows };
     let (likelihood, parameters) = goodness.likelihood.unwrap_or((f64::NAN, 0));
@@ -98,8 +104,9 @@ pub(super) fn assemble(
         reference_levels: reference_levels(design),
         missing: tally.gaps(&design.frame).into_iter().map(missing).collect(),
         instruments: extras.instruments,
-        test: hypothesis.as_ref().map(|of| of.test),
-        difference: hypothesis.and_then(|of| of.difference),
+        test: tests.first().and_then(|of| of.test),
+        difference: tests.first().and_then(|of| of.difference.clone()),
+        tests,
         anova,
         cv: extras.cv,
         holdout: None,
@@ -110,10 +117,23 @@ pub(super) fn assemble(
     let of_aliases = || NullSpaceProbe::of_aliases(design.predictors().end, &aliases);
     let (unestimable, whitener) = (extras.separated.or_else(of_aliases), extras.whitener);
     let ranges = design.predictor_inputs().map(|(at, name)| (name.to_owned(), spans[at])).collect();
-    let model = Model { line, covariance, unestimable, whitener, ranges, absorbed };
+    let model = Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing: None };
     let trace = extras.trace.map(Arc::new);
     let working = Working { measured: Some(measured), aliases: Some(aliases), is_ordinary, trace };
-    Ok(Fit { summary, spec: spec.clone(), design: for_new_rows, model, working })
+    let mut fit = Fit { summary, spec: spec.clone(), design: for_new_rows, model, working };
+    if let Some(executor) = executor.filter(|executor| executor.smears) {
+        fit.model.smearing = fit.smear(executor)?;
+    }
+    Ok(fit)
+}
+
+fn on_untested(anova: Option<&[TermTest]>) -> Option<Note> {
+    let untested = anova?.iter().filter(|test| test.df1 > 0 && test.p_value.is_none());
+    let terms = Some(words::names(untested.map(|test| &test.term))).filter(|of| !of.is_empty())?;
+    Some(note!(
+        NoTest,
+        "There is no test of {terms}: these standard errors cannot test all of such a term's coefficients."
+    ))
 }
 
 /// A row for each coefficient, with whatever the data can determine.
@@ -132,8 +152,7 @@ fn table(
             Some(contrast) => contrast.row(name.clone(), confidence),
             None => Coefficient { term: name.clone(), estimate, ..Coefficient::default() },
         };
-        let df = inference.and_then(|of| *of.covariance.own_dfs.get(column)?);
-        Coefficient { df, joints: joints.clone(), ..row }
+        Coefficient { joints: joints.clone(), ..row }
     };
     design.predictors().map(row).collect()
 }

@@ -234,11 +234,16 @@ impl Fit {
                 ModelKind::Linear | ModelKind::Mixed => summary.generalized.is_none(),
             };
         // A file holds nothing twice.
+        let has_own_dfs = summary.has_own_dfs();
         for (each, column) in summary.coefficients.iter_mut().zip(design.predictors()) {
             each.joints.clone_from(&design.columns[column].joints);
-            if let Some((covariance, df)) = model.covariance.as_mut().zip(each.df) {
-                covariance.own_dfs.resize(width, None);
-                covariance.own_dfs[column] = Some(df);
+            if let Some(covariance) = &mut model.covariance {
+                if has_own_dfs {
+                    covariance.own_dfs.resize(width, None);
+                    covariance.own_dfs[column] = each.df;
+                } else if each.std_error.is_some() {
+                    each.df = covariance.df;
+                }
             }
         }
         let fit = Fit { summary, spec, design, model, working: Working::default() };

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::scorer::Scorer;
-use super::{Fit, Holdout, PredictOptions};
-use crate::base::{BLOCK_ROWS, Double, Error, Place, Result, words};
+use super::{Fit, Holdout, PredictOptions, Scale};
+use crate::base::{BLOCK_ROWS, Error, Place, Result, words};
 use crate::design::{Block, Expr};
-use crate::moments::r_squared;
 use crate::pass::{Executor, Pass, Recode};
+use crate::prepare::{Misses, Scheme};
 
 impl Fit {
     /// Measures the error on other data that has the response, and keeps it in
@@ -15,44 +15,55 @@ impl Fit {
     pub fn score<'a>(&mut self, data: impl Into<Executor<'a>>) -> Result<&Holdout> {
         let executor = self.options().executor(data);
         let holdout = executor.until_settled(|| {
-            let mut scorer = Scorer::new(self, &PredictOptions::default())?;
+            let mut scorer = self.scorer_of_means()?;
             let actual = scorer.add_response(self);
             scorer.design.frame.adapt_to(executor.source())?;
-            ScorePass { scorer, actual }.run(&executor)
+            ScorePass { scorer, actual }.run(&executor, Scheme::Data)
         })?;
         Ok(self.summary.holdout.insert(holdout))
     }
 
     /// The same on the share of its own data that it was not fitted to.
     pub(super) fn score_held_out(&mut self, executor: &Executor<'_>) -> Result<&Holdout> {
-        let mut scorer = Scorer::new(self, &PredictOptions::default())?;
+        let mut scorer = self.scorer_of_means()?;
         scorer.design.frame.use_held_out_of(&self.design.frame);
         let actual = scorer.add_response(self);
-        Ok(self.summary.holdout.insert(ScorePass { scorer, actual }.run(executor)?))
+        Ok(self
+            .summary
+            .holdout
+            .insert(ScorePass { scorer, actual }.run(executor, Scheme::of(&self.design))?))
+    }
+
+    fn scorer_of_means(&self) -> Result<Scorer> {
+        let scale = if self.smeared().is_some() { Scale::Mean } else { Scale::Response };
+        Scorer::new(self, &PredictOptions { scale, ..PredictOptions::default() })
     }
 }
 
 impl ScorePass {
-    fn run(&self, executor: &Executor<'_>) -> Result<Holdout> {
+    fn run(&self, executor: &Executor<'_>, scheme: Scheme) -> Result<Holdout> {
         let frame = &self.scorer.design.frame;
         let folded = executor.run(frame, self)?;
-        let ErrorSums { rows, squares, sizes, sum, sum_of_squares } = folded.state;
+        let (misses, rows) = (folded.state, folded.state.rows);
         if rows == 0 {
             let rows = words::counted(folded.tally.wanted(), "held-out row");
             let error = Error::data(format!("none of its {rows} can be scored"));
-            return Err(error
-                .at(Place::whole(executor.source().name()))
-                .help("`lineal predict` gives the causes"));
+            let help = match scheme {
+                Scheme::Time | Scheme::Cluster => {
+                    "the times or the clusters that are held out are new to the fit, so the formula can have no effect for each"
+                }
+                _ => "`lineal predict` gives the causes",
+            };
+            return Err(error.at(Place::whole(executor.source().name())).help(help));
         }
-        let n = rows as f64;
-        let total = (sum_of_squares - sum * sum / n).sqrt();
         Ok(Holdout {
+            scheme: Some(scheme),
             n: rows,
             n_dropped: folded.tally.wanted() - rows,
             units: frame.numbers[self.actual].name.clone(),
-            rmse: (squares.value() / n).sqrt(),
-            mae: sizes.value() / n,
-            r_squared: r_squared(squares.sqrt(), total),
+            rmse: misses.rmse(),
+            mae: misses.size / rows as f64,
+            r_squared: misses.r_squared(),
         })
     }
 }
@@ -78,46 +89,22 @@ pub(crate) struct ScorePass {
     actual: usize,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct ErrorSums {
-    rows: u64,
-    squares: Double,
-    sizes: Double,
-    sum: Double,
-    sum_of_squares: Double,
-}
-
 impl Pass for ScorePass {
-    type State = ErrorSums;
+    type State = Misses;
 
-    fn start(&self) -> ErrorSums {
-        ErrorSums::default()
+    fn start(&self) -> Misses {
+        Misses::default()
     }
 
-    fn fold(&self, state: &mut ErrorSums, block: &Block<'_>) -> Result<()> {
+    fn fold(&self, state: &mut Misses, block: &Block<'_>) -> Result<()> {
         let predicted = &mut [[0.0; BLOCK_ROWS]];
         self.scorer.score(block, predicted);
-        for (&actual, predicted) in block.numbers[self.actual]
-            .iter()
-            .zip(predicted[0])
-            .filter(|(_, predicted)| predicted.is_finite())
-        {
-            let error = actual - predicted;
-            state.rows += 1;
-            state.squares.accumulate((error * error).into());
-            state.sizes.accumulate(error.abs().into());
-            state.sum += actual;
-            state.sum_of_squares += Double::product(actual, actual);
-        }
+        state.add(block.numbers[self.actual], &predicted[0], block.weights_or_ones());
         Ok(())
     }
 
-    fn merge(&self, state: &mut ErrorSums, later: ErrorSums, _: &Recode<'_>) -> Result<()> {
-        state.rows += later.rows;
-        state.squares += later.squares;
-        state.sizes += later.sizes;
-        state.sum += later.sum;
-        state.sum_of_squares += later.sum_of_squares;
+    fn merge(&self, state: &mut Misses, later: Misses, _: &Recode<'_>) -> Result<()> {
+        state.merge(later);
         Ok(())
     }
 }

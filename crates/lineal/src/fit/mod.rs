@@ -36,8 +36,8 @@ pub(crate) use residuals::{Residuals, RowValues};
 pub use running::Running;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
 
-use crate::base::{Span, product};
-use crate::design::{Design, LinearCombination};
+use crate::base::{Span, norm, product};
+use crate::design::{Design, LinearCombination, Smearing};
 use crate::estimate::{AbsorbedEffects, ModelKind, Trace};
 use crate::infer::Covariance;
 use crate::moments::{Alias, Measured, NullSpaceProbe, Root};
@@ -79,12 +79,15 @@ pub(crate) struct Model<L = LinearCombination> {
     /// The range that each numeric column among the predictors had.
     pub ranges: Vec<(String, Span)>,
     pub absorbed: Option<AbsorbedEffects>,
+    /// For a response such as `log(y)`, if its rows were read for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub smearing: Option<Smearing>,
 }
 
 impl<L> Model<L> {
     pub fn with_line<M>(self, line: M) -> Model<M> {
-        let Self { covariance, unestimable, whitener, ranges, absorbed, .. } = self;
-        Model { line, covariance, unestimable, whitener, ranges, absorbed }
+        let Self { covariance, unestimable, whitener, ranges, absorbed, smearing, .. } = self;
+        Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing }
     }
 }
 
@@ -120,16 +123,21 @@ impl Fit {
     }
 
     /// The covariance of the estimates, with a row and a column for each coefficient. An entry is
-    /// NaN where either has no standard error.
+    /// NaN where either has no standard error. Its diagonal always holds the squares of those.
     pub fn covariance(&self) -> Vec<Vec<f64>> {
-        let whole = self.model.covariance.as_ref().map(|Covariance { scale, root, .. }| {
-            let root = root.matrix_through_zero() * *scale;
+        let correlations = self.model.covariance.as_ref().map(|Covariance { root, .. }| {
+            let mut root = root.matrix_through_zero();
+            for column in 0..root.ncols() {
+                let length = norm(root.col_as_slice(column));
+                root.col_as_slice_mut(column).iter_mut().for_each(|entry| *entry /= length);
+            }
             product(root.transpose(), root.as_ref())
         });
-        let each = || self.design.predictors().zip(&self.coefficients);
-        let columns = || each().map(|(column, own)| own.std_error.map(|_| column));
-        let entry = |a: Option<usize>, b: Option<usize>| Some(whole.as_ref()?[(a?, b?)]);
-        columns().map(|a| columns().map(|b| entry(a, b).unwrap_or(f64::NAN)).collect()).collect()
+        let each = || self.design.predictors().zip(self.coefficients.iter().map(|of| of.std_error));
+        let entry = |(a, of_a): (usize, Option<f64>), (b, of_b): (usize, Option<f64>)| {
+            Some(correlations.as_ref()?[(a, b)] * (of_a? * of_b?))
+        };
+        each().map(|a| each().map(|b| entry(a, b).unwrap_or(f64::NAN)).collect()).collect()
     }
 
     /// The way to the estimates, for descent, boosting and penalties. A model file does not keep it.

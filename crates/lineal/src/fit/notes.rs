@@ -144,7 +144,12 @@ pub(super) fn on_aliases(design: &Design, rows: u64, aliases: &[Alias]) -> Vec<N
     }
     let (first, rest) = aliases.split_at(aliases.len().min(SPELLED_OUT));
     let name = |alias: &Alias| &design.columns[alias.column].name;
-    let note = |alias| format!("`{}` is not estimable: {}.", name(alias), relation(design, alias));
+    let note = |alias: &Alias| match design.columns[alias.column].is_reference
+        && !alias.relation.is_empty()
+    {
+        true => format!("`{}` is the base from which the other levels are measured.", name(alias)),
+        false => format!("`{}` is not estimable: {}.", name(alias), relation(design, alias)),
+    };
     let rest = (!rest.is_empty()).then(|| format!("Also not estimable: {}.", names(rest)));
     first.iter().map(note).chain(rest).map(|text| Note::new(NoteKind::Aliased, text)).collect()
 }

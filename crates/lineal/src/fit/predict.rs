@@ -44,9 +44,11 @@ pub enum Interval {
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Scale {
-    /// The response column's own, undoing a transform such as log(y)
+    /// The response column's own, undoing a transform; after log(y) that gives a median
     #[default]
     Response,
+    /// The same, but a mean, by Duan's smearing
+    Mean,
     /// The linear predictor's
     Model,
 }
@@ -83,6 +85,7 @@ impl Fit {
         options: &PredictOptions,
     ) -> Result<Predictor<'a>> {
         let mut scorer = Scorer::new(self, options)?;
+        scorer.weigh(self, data);
         scorer.design.frame.adapt_to(data)?;
         let (frame, inputs) = (&scorer.design.frame, self.design.predictor_inputs());
         let ranges: Vec<_> = inputs.zip(&self.model.ranges).map(|(of, at)| (of.0, at.1)).collect();
@@ -193,7 +196,7 @@ impl Met {
         let rows = words::counted(read, "row");
         let share = |count| (count > 0).then(|| format!("{} of {rows}", words::count(count)));
         let average = "a group that the fit never saw counts as an average one";
-        let cause = "which rest on a coefficient that has no standard error";
+        let cause = "which lack a weight, or rest on a coefficient that has no standard error";
         let new = share(self.new_groups).map(|rows| note!(NewGroups, "For {rows}, {average}."));
         let unbounded = |rows| note!(NoInterval, "No interval for {rows}, {cause}.");
         new.into_iter().chain(share(self.unbounded).map(unbounded))
@@ -228,8 +231,11 @@ impl RowMap for Predictor<'_> {
         Box::new(move |batch, outputs| {
             let (mut unestimable, mut infinite, mut new_groups, mut unbounded) = (0, 0, 0, 0);
             evaluator.map(batch, outputs, |block, values| {
-                unestimable += self.scorer.score(block, values);
-                infinite += values[0][..block.len()].iter().filter(|v| v.is_infinite()).count();
+                let blanked = self.scorer.score(block, values);
+                unestimable += blanked;
+                let lacking =
+                    values[0][..block.len()].iter().filter(|value| !value.is_finite()).count();
+                infinite += lacking.saturating_sub(blanked as usize);
                 let pairs = values[0].iter().zip(&values[values.len() - 1][..block.len()]);
                 unbounded +=
                     pairs.filter(|(value, upper)| !value.is_nan() && upper.is_nan()).count();

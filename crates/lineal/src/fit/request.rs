@@ -148,7 +148,7 @@ pub(crate) fn fit_design(
     mut design: Design,
     spec: &Arc<Spec>,
 ) -> Result<Fit> {
-    hold_out(executor, &mut design.frame, spec.holdout())?;
+    hold_out(executor, &mut design, spec.holdout())?;
     learn(executor, &mut design)?;
     let caching = (spec.profile.reading == Reading::Repeated).then(|| executor.caching());
     let mut fit =

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Fit;
 use super::effects::GroupEffects;
 use crate::base::{BLOCK_ROWS, Error, Note, Place, Result};
-use crate::design::{Block, Design, Evaluator, LinearCombination};
+use crate::design::{Block, CONSTANT, Design, Evaluator, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::LEVERAGE_ONE;
 use crate::loss::{FamilyLink, GlmPredictor};
@@ -59,7 +59,7 @@ impl Fit {
             Some(measured) => measured.clone(),
             None => {
                 let mut design = Design::clone(&self.design);
-                hold_out(executor, &mut design.frame, self.spec.holdout())?;
+                hold_out(executor, &mut design, self.spec.holdout())?;
                 measure(executor, design)?.into()
             }
         };
@@ -78,6 +78,27 @@ impl Fit {
         let problem =
             format!("the model was fitted on {} rows, but this data gives {used}", self.n);
         let error = Error::data(problem);
+        Err(error.at(Place::whole(executor.source().name())).help("pass the data that was fitted"))
+    }
+
+    /// The same, given the root of the weighted sum of squares of its residuals.
+    pub(crate) fn check_residuals(
+        &self,
+        executor: &Executor<'_>,
+        measured: &Measured,
+        found: f64,
+    ) -> Result<()> {
+        let (moments, Some(rmse)) = (&measured.moments, self.rmse) else { return Ok(()) };
+        let rounding = 1e-9 * moments.size(measured.design.response_column());
+        let is_near = |root: f64| (found - rmse * root).abs() <= 1e-4 * found + rounding;
+        // Format 1 of a model file divided by the rows, whatever their weights.
+        if !found.is_finite()
+            || is_near(moments.length(CONSTANT))
+            || is_near((self.n as f64).sqrt())
+        {
+            return Ok(());
+        }
+        let error = Error::data("these are not the rows that were fitted: their residuals differ");
         Err(error.at(Place::whole(executor.source().name())).help("pass the data that was fitted"))
     }
 
@@ -100,7 +121,12 @@ impl Residuals {
         let (given, predictor) = match fit.kind() {
             ModelKind::Linear => (fit.sigma, None),
             ModelKind::Generalized(FamilyLink { loss, .. }) => {
-                let dispersion = fit.generalized.as_ref().and_then(|figures| figures.dispersion);
+                let dispersion = fit.generalized.as_ref().and_then(|figures| {
+                    match figures.has_sampling_weights {
+                        true => Some(moments.weight() / moments.n as f64),
+                        false => figures.dispersion,
+                    }
+                });
                 let separated = fit.model.unestimable.clone().filter(|_| fit.is_separated());
                 let predictor =
                     GlmPredictor { separated, ..GlmPredictor::new(loss, fit.model.line.clone()) };

@@ -6,8 +6,8 @@ use crate::base::Note;
 use crate::estimate::{
     Absorption, FitMethod, Generalized, Hierarchy, Instruments, Iterations, Penalty,
 };
-use crate::infer::{Coefficient, ErrorsUsed, FTest, TermTest};
-use crate::prepare::CrossValidation;
+use crate::infer::{Coefficient, ErrorsUsed, FTest, Hypothesis, TermTest};
+use crate::prepare::{CrossValidation, Scheme};
 
 /// The numbers of a fit. Serialised, this is the output of `--json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,11 +44,11 @@ pub struct Summary {
     /// R² about the mean. It is present only where `r_squared` is about zero.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub r_squared_centered: Option<f64>,
-    /// The (weighted) sum of squared residuals over `n`.
+    /// The mean of the squared residuals, weighted if the rows are.
     pub mse: Option<f64>,
     /// The root of `mse`.
     pub rmse: Option<f64>,
-    /// The errors' standard deviation: as `rmse`, but over the residual degrees of freedom.
+    /// The standard deviation of the error of a row of weight 1.
     pub sigma: Option<f64>,
     /// A generalised model's deviance: twice the log-likelihood that it lacks of an exact fit's.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +75,10 @@ pub struct Summary {
     /// The tests of the instruments, if there are any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instruments: Option<Instruments>,
-    /// The joint test of the `test` option's hypotheses.
+    /// Each of the `test` option's separate tests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<Hypothesis>,
+    /// The first of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<FTest>,
     /// For a single hypothesis, its left side less its right.
@@ -118,10 +121,12 @@ pub struct Missing {
     pub rows: u64,
 }
 
-/// The error on rows from other data, in the units of [`crate::Fit::predict`].
+/// The error of the predicted means on rows that were not fitted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Holdout {
+    /// How they were kept from the fit. A model file of format 1 does not say.
+    pub scheme: Option<Scheme>,
     /// How many rows were scored.
     pub n: u64,
     /// How many could not be.
@@ -158,6 +163,14 @@ impl Summary {
     /// Whether some rows are predicted perfectly, so that some estimates are infinite.
     pub fn is_separated(&self) -> bool {
         self.generalized.iter().any(|figures| figures.separation.is_some())
+    }
+
+    /// Whether its coefficients have degrees of freedom of their own.
+    pub fn has_own_dfs(&self) -> bool {
+        let dfs = || self.coefficients.iter().filter_map(|each| each.df);
+        self.standard_errors
+            .iter()
+            .any(|errors| errors.kind.has_own_dfs() || dfs().any(|df| Some(df) != errors.df))
     }
 
     /// Whether its standard errors hold even if the model's own variances are wrong.

@@ -21,14 +21,16 @@ impl Fit {
     /// ```
     /// let houses = lineal_io::open("sample:houses", &Default::default())?;
     /// let fit = lineal::fit("price ~ area", &houses, &Default::default())?;
-    /// assert!(fit.hypothesis("area = 100")?.test.p_value < 0.001);
+    /// assert!(fit.hypothesis("area = 100")?.test.is_some_and(|test| test.p_value < 0.001));
     /// # Ok::<(), lineal::Error>(())
     /// ```
     pub fn hypothesis(&self, text: &str) -> Result<Hypothesis> {
         let (design, confidence) = (&self.design, &self.spec.confidence);
-        self.with_inference(|of| {
-            testable(of, self.is_separated())?.hypothesis(text, design, confidence)
-        })
+        let mut found = self.with_inference(|of| {
+            testable(of, self.is_separated())?.hypotheses(text, design, confidence)
+        })?;
+        let several = || Error::usage("these are several tests").help("ask for one at a time");
+        found.pop().filter(|_| found.is_empty()).ok_or_else(several)
     }
 
     /// Hands `work` the estimates with their covariance, if they have one.

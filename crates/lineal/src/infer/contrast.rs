@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 use foldhash::HashMap;
 
 use super::{Coefficient, Covariance};
-use crate::base::{Distribution, finite, norm};
+use crate::base::{Distribution, finite};
 use crate::moments::{Alias, Measured, NullSpaceProbe, part_along};
 
 /// Says that a combination of the coefficients, by design column, has some value.
@@ -23,6 +23,7 @@ pub(crate) enum Estimand<'a> {
     Gap(&'a Restriction),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Contrast {
     pub estimate: f64,
     pub std_error: f64,
@@ -58,37 +59,35 @@ impl<'a> Inference<'a> {
                 df: own_dfs.get(column).copied().flatten().or(*df),
             }),
             Estimand::Gap(restriction) => {
-                self.gap(restriction, &mut vec![0.0; self.covariance.root.rows.len()])
+                let estimate = self.gap(restriction);
+                let (std_error, df) = match restriction.combination[..] {
+                    [(column, weight)] => {
+                        let own = self.contrast(Estimand::Coefficient(column))?;
+                        (own.std_error * weight.abs(), own.df)
+                    }
+                    _ => {
+                        let spread = self.spread(std::slice::from_ref(restriction))?;
+                        (spread.std_error(), spread.df)
+                    }
+                };
+                Some(Contrast { estimate, std_error, df })
             }
         }
     }
 
-    /// `direction` gets the unit vector along which the gap varies, which joint tests need.
-    pub(super) fn gap(&self, restriction: &Restriction, direction: &mut [f64]) -> Option<Contrast> {
-        let Covariance { std_errors, unknown, scale, root, .. } = self.covariance;
-        let Restriction { combination, value } = restriction;
+    /// The left side less the right.
+    pub fn gap(&self, Restriction { combination, value }: &Restriction) -> f64 {
+        combination.iter().map(|&(at, weight)| weight * self.estimates[at]).sum::<f64>() - value
+    }
+
+    /// Whether the data cannot tell the variance of a combination.
+    pub(super) fn hides(&self, combination: &[(usize, f64)]) -> bool {
+        let Covariance { std_errors, unknown, .. } = self.covariance;
         let is_aliased = |column| self.aliases.iter().any(|alias| alias.column == column);
         let is_unknown =
             |&(column, _): &(usize, f64)| std_errors[column].is_none() && !is_aliased(column);
-        if unknown.as_ref().map_or(combination.iter().all(is_unknown), |of| of.hides(combination))
+        unknown.as_ref().map_or(combination.iter().all(is_unknown), |of| of.hides(combination))
             || self.unestimable.is_some_and(|of| of.hides(combination))
-        {
-            return None;
-        }
-        combination.iter().for_each(|&(column, weight)| root.add_column(column, weight, direction));
-        let length = norm(direction);
-        direction.iter_mut().for_each(|entry| *entry /= length);
-        let terms = combination.iter().map(|&(column, weight)| weight * self.estimates[column]);
-        let df = self.df(combination.iter().map(|&(column, _)| column));
-        Some(Contrast { estimate: terms.sum::<f64>() - value, std_error: scale * length, df })
-    }
-
-    /// The degrees of freedom of a test on some columns. Where they have their own, it takes the
-    /// fewest, rounded.
-    pub(super) fn df(&self, columns: impl Iterator<Item = usize>) -> Option<f64> {
-        let Covariance { own_dfs, df, .. } = self.covariance;
-        let own = columns.filter_map(|column| *own_dfs.get(column)?).reduce(f64::min);
-        own.or(*df).map(|df| if own_dfs.is_empty() { df } else { df.round() })
     }
 
     pub fn is_estimable(&self, combination: &[(usize, f64)]) -> bool {
@@ -141,6 +140,7 @@ impl Contrast {
             estimate: finite(estimate),
             std_error: finite(std_error),
             statistic,
+            df,
             p_value: statistic.map(|statistic| distribution(df).two_sided(statistic)),
             conf_low: finite(estimate - margin),
             conf_high: finite(estimate + margin),

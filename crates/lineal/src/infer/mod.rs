@@ -5,13 +5,14 @@ mod covariance;
 mod hypothesis;
 mod result;
 mod sandwich;
+mod spread;
 mod wald;
 
 pub(crate) use contrast::{Confidence, Estimand, Inference, Restriction};
-pub(crate) use covariance::Covariance;
+pub(crate) use covariance::{Covariance, SmallSample};
 pub use result::{Coefficient, CoefficientId, FTest, Hypothesis, TermTest};
 pub(crate) use sandwich::{
-    ByGroup, ClusterPass, Errors, Inferred, LEVERAGE_ONE, RobustPass, Sandwich, Scores, Series,
-    SeriesPass, default_lags,
+    ByGroup, ClusterPass, Errors, Inferred, JackknifePass, LEVERAGE_ONE, RobustPass, Sandwich,
+    Scores, Series, SeriesPass, bandwidth,
 };
 pub use sandwich::{ErrorsKind, ErrorsUsed};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::base::{Distribution, finite};
+use crate::base::{Distribution, Note, finite};
 
 /// One coefficient.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,8 +16,8 @@ pub struct Coefficient {
     pub std_error: Option<f64>,
     /// The estimate over its standard error.
     pub statistic: Option<f64>,
-    /// Its own degrees of freedom, in a hierarchical model.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The degrees of freedom of the statistic, whole or not. `None` if it is normal.
+    #[serde(default, serialize_with = "whole_as_integer")]
     pub df: Option<f64>,
     /// The two-sided p-value.
     pub p_value: Option<f64>,
@@ -95,13 +95,18 @@ impl FTest {
 }
 
 /// What a fit makes of some hypotheses.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hypothesis {
-    /// Their joint test.
-    pub test: FTest,
+    /// As typed.
+    pub hypothesis: String,
+    /// Their joint test, unless the standard errors cannot give one.
+    #[serde(flatten)]
+    pub test: Option<FTest>,
     /// If there is only one, its left side less its right.
     pub difference: Option<Coefficient>,
+    /// Why there is no test, or what limits it.
+    pub note: Option<Note>,
 }
 
 /// The type II test of one term: after all the others, but for those that contain it.
@@ -124,6 +129,12 @@ pub struct TermTest {
 }
 
 impl TermTest {
+    pub(crate) fn new(term: &str, df1: usize, test: Option<FTest>, squares: Option<f64>) -> Self {
+        let (value, p_value) = test.map(|test| (test.value, test.p_value)).unzip();
+        let (term, df1, df2) = (term.to_owned(), df1 as u64, test.and_then(|test| test.df2));
+        Self { term, sum_of_squares: squares, value, df1, df2, p_value }
+    }
+
     /// The test, if there is one.
     pub fn test(&self) -> Option<FTest> {
         Some(FTest { value: self.value?, df1: self.df1, df2: self.df2, p_value: self.p_value? })

@@ -106,7 +106,7 @@ impl Family {
                 ways + weight * negative_entropy(y)
             }
             Self::Poisson if is_whole(y, 1e-7) => weight * (stirling_gap(y) - y.ln()),
-            Self::Gamma => -weight * y.ln(),
+            Self::Gamma => -y.ln(),
             Self::Gaussian | Self::Binomial | Self::Poisson => f64::NAN,
         }
     }

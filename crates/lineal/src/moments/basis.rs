@@ -17,6 +17,9 @@ const DATA_NOISE: f64 = 1e-15;
 /// ...or too small for the moments to resolve.
 const MOMENT_NOISE: f64 = 1e-14;
 
+/// An estimate whose term is under this share of those that cancel is the rounding of the sums.
+const SUMS_NOISE: f64 = 1e-29;
+
 /// How many columns are projected before any of them is added.
 const BATCH: usize = 64;
 
@@ -76,7 +79,7 @@ pub(crate) struct Regression {
 }
 
 impl<'m> Basis<'m> {
-    /// Of dependent columns, the last in the design's order is the one left out.
+    /// Of dependent columns, the one left out is a named reference level, or else the last.
     pub fn new(moments: &'m Moments, columns: impl IntoIterator<Item = usize>) -> Self {
         let mut columns: Vec<usize> = columns.into_iter().collect();
         columns.sort_by_key(|&column| moments.place(column));
@@ -86,10 +89,13 @@ impl<'m> Basis<'m> {
             let mut basis = Self { moments, width, cholesky: Arc::default(), aliases: Vec::new() };
             basis.offer_all(&columns);
             // Blocks are factored first, so a relation may show at a column that is not its last.
-            let last = |alias: &Alias| alias.relation.iter().map(|&(column, _)| column).max();
-            let later = basis.aliases.iter().filter_map(|of| last(of).filter(|&at| at > of.column));
+            let order = |column: usize| (moments.references.binary_search(&column).is_ok(), column);
+            let last =
+                |alias: &Alias| alias.relation.iter().map(|&(column, _)| order(column)).max();
+            let later =
+                basis.aliases.iter().filter_map(|of| last(of).filter(|&at| at > order(of.column)));
             let before = displaced.len();
-            displaced.extend(later);
+            displaced.extend(later.map(|(_, column)| column));
             if displaced.len() == before {
                 displaced.sort_unstable();
                 displaced.dedup();
@@ -255,14 +261,18 @@ impl<'m> Basis<'m> {
             || self.left(&projection).value() <= data_noise
             || self.rank() as u64 >= self.moments.n;
 
-        let mut estimates = vec![0.0; self.width];
+        let (mut estimates, sums_noise) =
+            (vec![0.0; self.width], SUMS_NOISE / DATA_NOISE * data_noise);
         for (row, estimate) in self.estimates(&projection) {
-            let is_noise = is_exact && estimate.abs() * row.length <= data_noise;
+            let is_noise =
+                estimate.abs() * row.length <= if is_exact { data_noise } else { sums_noise };
             estimates[row.column] = if is_noise { 0.0 } else { estimate };
         }
         let mut line = LinearCombination { origin: self.origin(), slopes: estimates.clone() };
         if self.has_constant() {
-            line.slopes[CONSTANT] = self.level(&projection, |column| line.origin[column]);
+            let level = self.level(&projection, |column| line.origin[column]);
+            let is_noise = level.abs() * self.moments.length(CONSTANT) <= sums_noise;
+            line.slopes[CONSTANT] = if is_noise { 0.0 } else { level };
         }
         let residual = if is_exact { Double::ZERO } else { self.left(&projection) };
         Regression { estimates, line, residual, is_exact }

@@ -276,10 +276,9 @@ impl LevelSums {
         entries
     }
 
-    /// Whether each level of a grouping lies within one cluster of some cluster factor.
-    pub fn is_nested(&self, grouping: usize) -> bool {
-        let mut nestings = self.plan.nestings.iter().zip(&self.sums.homes);
-        nestings.any(|(&(of, _), homes)| of == grouping && homes.is_some())
+    /// Whether each level of a grouping lies within one cluster of the design's first or second kind.
+    pub fn is_nested(&self, grouping: usize, clustering: usize) -> bool {
+        self.sums.homes[grouping * self.measured.design.clusters.len() + clustering].is_some()
     }
 
     /// For each grouping, the rows that each level keeps when a row that is alone in some level is

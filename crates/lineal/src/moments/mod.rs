@@ -36,6 +36,8 @@ pub(crate) struct Moments {
     /// For each column without a level, its range if that was measured.
     spans: Vec<Option<Span>>,
     is_dense: Vec<bool>,
+    /// The columns of levels that a formula names as references, in order.
+    pub references: Vec<usize>,
     /// For each column that is what is left of a larger one, the size that its error is part of.
     pub whole_sizes: Vec<f64>,
     /// Each column's place among the stored rows.
@@ -77,6 +79,7 @@ impl Moments {
             shifts: columns.iter().map(shift).collect(),
             spans: vec![None; columns.len()],
             is_dense: columns.iter().map(|column| column.is_dense).collect(),
+            references: (0..columns.len()).filter(|&at| columns[at].is_reference).collect(),
             whole_sizes: Vec::new(),
             places,
             blocked: columns.iter().filter(|column| column.block.is_some()).count(),
@@ -94,6 +97,7 @@ impl Moments {
             shifts: vec![Shift::NONE; size],
             spans: vec![None; size],
             is_dense: vec![true; size],
+            references: Vec::new(),
             whole_sizes: Vec::new(),
             places: (0..size).collect(),
             blocked: 0,
@@ -120,6 +124,9 @@ impl Moments {
             shifts: columns.iter().map(|&column| self.shifts[column]).collect(),
             spans: columns.iter().map(|&column| self.spans[column]).collect(),
             is_dense: columns.iter().map(|&column| self.is_dense[column]).collect(),
+            references: (0..columns.len())
+                .filter(|&at| self.references.contains(&columns[at]))
+                .collect(),
             places: columns.iter().map(|&column| places[column]).collect(),
             whole_sizes: columns.iter().flat_map(|&of| self.whole_sizes.get(of)).copied().collect(),
             rows: order.iter().enumerate().map(row).collect(),
@@ -161,6 +168,11 @@ impl Moments {
     /// The sum of the weights: `n` if there are none.
     pub fn weight(&self) -> f64 {
         self.length(CONSTANT).powi(2)
+    }
+
+    /// Its root, to all digits.
+    pub fn root_weight(&self) -> Double {
+        self.get(CONSTANT, CONSTANT).sqrt() * self.shifts[CONSTANT].scale.recip()
     }
 
     /// The weighted mean of a column.
@@ -292,15 +304,15 @@ impl Moments {
         total.sqrt() * unit.recip()
     }
 
-    /// The same moments, added up afresh from those of the parts of their rows.
-    pub fn summed_from(&self, parts: &[Self]) -> Self {
-        let mut total = self.clone();
-        for (place, Row { entries, .. }) in total.rows.iter_mut().enumerate() {
-            let length = entries.len();
-            *entries = Doubles::zeros(length);
-            parts
-                .iter()
-                .for_each(|part| entries.add_range(0, &part.rows[place].entries, 0, length));
+    /// The moments of the rows of several parts together. These only lend their shape.
+    pub fn summed_from<'a>(&self, parts: impl Iterator<Item = &'a Self>) -> Self {
+        let mut total = Self { n: 0, spans: vec![None; self.spans.len()], ..self.clone() };
+        total.rows.iter_mut().for_each(|row| row.entries = Doubles::zeros(row.entries.len()));
+        for part in parts {
+            total.n += part.n;
+            for (Row { entries, .. }, more) in total.rows.iter_mut().zip(&part.rows) {
+                entries.add_range(0, &more.entries, 0, more.entries.len());
+            }
         }
         total
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Alias;
-use crate::base::{BLOCK_ROWS, scramble};
+use crate::base::{BLOCK_ROWS, irregular};
 use crate::design::{Block, Design, LinearCombination};
 
 /// A random projection onto a null space: a sum of its directions with irregular weights. Whatever
@@ -23,7 +23,7 @@ impl NullSpaceProbe {
         let mut mixture = None;
         for (direction, index) in directions.into_iter().zip(0..) {
             let mixture = mixture.get_or_insert_with(|| vec![0.0; width]);
-            let weight = 1.0 + scramble(index) as f64 / u64::MAX as f64;
+            let weight = irregular(index);
             direction.into_iter().for_each(|(column, entry)| mixture[column] += weight * entry);
         }
         mixture.map(LinearCombination::through_zero).map(Self)

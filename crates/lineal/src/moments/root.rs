@@ -7,7 +7,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{norm, vectorized};
+use crate::base::{add_scaled, norm, vectorized};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
 
 /// A matrix `R`, applied to a design's row measured from `origin`.
@@ -181,6 +181,38 @@ impl Whitening {
     /// those of the root's rows that are in no block; the rest are those of each row's own block.
     pub fn apply(&self, design: &Design, block: &Block<'_>) -> Vec<f64> {
         let (rows, height, width) = (block.len(), self.height, self.origin.len());
+        let mut out = vec![0.0; rows * (height + self.block_height)];
+        let border = MatMut::from_column_major_slice_mut(&mut out[..rows * height], rows, height);
+        self.apply_to_dense(design, block, border);
+        design.for_each_level(block, width, |row, column, value| {
+            for (index, entry) in self.border[column * height..][..height].iter().enumerate() {
+                out[index * rows + row] += entry * value;
+            }
+            self.blocks[column]
+                .iter()
+                .for_each(|(index, entry)| out[(height + index) * rows + row] += entry * value);
+        });
+        out
+    }
+
+    /// Appends the same one row after another, for a root without blocks.
+    pub fn append_by_row(&self, design: &Design, block: &Block<'_>, to: &mut Vec<f64>) {
+        let (height, start) = (self.height, to.len());
+        to.resize(start + block.len() * height, 0.0);
+        let out = &mut to[start..];
+        self.apply_to_dense(
+            design,
+            block,
+            MatMut::from_row_major_slice_mut(out, block.len(), height),
+        );
+        design.for_each_level(block, self.origin.len(), |row, column, value| {
+            add_scaled(&mut out[row * height..][..height], value, &self.border[column * height..])
+        });
+    }
+
+    /// What the columns without a level give to the coordinates that are in no block.
+    fn apply_to_dense(&self, design: &Design, block: &Block<'_>, out: MatMut<'_, f64>) {
+        let (rows, height, width) = (block.len(), self.height, self.origin.len());
         let dense: Vec<(usize, usize)> = design.dense_columns(width).collect();
         let mut centered = Vec::with_capacity(rows * dense.len());
         for &(column, number) in &dense {
@@ -196,19 +228,8 @@ impl Whitening {
             });
             gathered.as_ref()
         };
-        let mut out = vec![0.0; rows * (height + self.block_height)];
-        let product = MatMut::from_column_major_slice_mut(&mut out[..rows * height], rows, height);
         let centered = MatRef::from_column_major_slice(&centered, rows, dense.len());
-        matmul(product, Accum::Replace, centered, entries, 1.0, Par::Seq);
-        design.for_each_level(block, width, |row, column, value| {
-            for (index, entry) in self.border[column * height..][..height].iter().enumerate() {
-                out[index * rows + row] += entry * value;
-            }
-            self.blocks[column]
-                .iter()
-                .for_each(|(index, entry)| out[(height + index) * rows + row] += entry * value);
-        });
-        out
+        matmul(out, Accum::Replace, centered, entries, 1.0, Par::Seq);
     }
 
     /// `‖R x‖²` for each row of a block.

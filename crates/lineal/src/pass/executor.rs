@@ -20,6 +20,8 @@ pub struct Executor<'a> {
     threads: Option<usize>,
     history: Arc<History>,
     cache: Option<Arc<Cache>>,
+    /// See [`Self::without_smearing`].
+    pub(crate) smears: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +55,15 @@ impl<'a> Executor<'a> {
     /// Runs on this machine.
     pub fn new(source: &'a dyn Source) -> Self {
         let history = Arc::default();
-        Self { source, cluster: None, watcher: None, threads: None, history, cache: None }
+        Self {
+            source,
+            cluster: None,
+            watcher: None,
+            threads: None,
+            history,
+            cache: None,
+            smears: true,
+        }
     }
 
     /// Runs on a cluster. `columns` describes the data there, and is never scanned.
@@ -65,6 +75,12 @@ impl<'a> Executor<'a> {
     /// work ends with [`ErrorKind::Interrupted`].
     pub fn watched_by(self, watcher: &'a (dyn Fn(Progress) -> bool + Sync)) -> Self {
         Self { watcher: Some(watcher), ..self }
+    }
+
+    /// Spares a fit of a response such as `log(y)` the reading that its predictions of a mean need.
+    /// They then take the errors to be normal.
+    pub fn without_smearing(self) -> Self {
+        Self { smears: false, ..self }
     }
 
     /// The data.
@@ -91,7 +107,7 @@ impl<'a> Executor<'a> {
 
     /// As many threads, over other data on this machine, with nobody watching.
     pub(crate) fn over<'b>(&self, source: &'b dyn Source) -> Executor<'b> {
-        Executor { threads: self.threads, ..Executor::new(source) }
+        Executor { threads: self.threads, smears: self.smears, ..Executor::new(source) }
     }
 
     pub(crate) fn threads(&self) -> usize {

@@ -25,6 +25,8 @@ pub(crate) struct Demeaned {
     pub within: Measured,
     /// See [`Effects::drift`].
     pub drift: Option<Vec<Vec<f64>>>,
+    /// If not, some levels that were counted may be redundant.
+    pub is_rank_exact: bool,
 }
 
 /// The moments of a design's columns, less any effects that it absorbs.
@@ -63,18 +65,28 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         found = survey(&design)?;
     }
     let free = |grouping: usize| found.levels(grouping).len() as u64 - 1;
-    let nested = (0..factors.len()).filter(|&grouping| found.is_nested(grouping));
+    let nested_in = |of: usize| (0..factors.len()).map(|at| found.is_nested(at, of)).collect();
+    let nested_in: Vec<Vec<bool>> = (0..design.clusters.len()).map(nested_in).collect();
+    let nested = (0..factors.len()).filter(|&grouping| nested_in.iter().any(|of| of[grouping]));
     for design in [&mut plain, &mut design] {
         for (grouping, &factor) in factors.iter().enumerate() {
             design.frame.factors[factor].levels = Some(found.levels(grouping).clone());
         }
         design.absorbed.parameters = 1 + (0..factors.len()).map(free).sum::<u64>();
         design.absorbed.nested = nested.clone().map(free).sum();
+        design.absorbed.nested_in.clone_from(&nested_in);
     }
 
     design.absorbed.leverages = leverages(&found, factors.len()).into();
 
-    let Effects { tables, drift } = effects(executor, &mut found)?;
+    let (indicators, Effects { tables, drift }) = effects(executor, &mut found)?;
+    let counted = design.absorbed.parameters;
+    let (rank, is_rank_exact) =
+        if drift.is_some() { super::rank::of(&indicators) } else { (counted, true) };
+    drop(indicators);
+    for design in [&mut plain, &mut design] {
+        (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
+    }
     let whole = { found }.measured;
     let length = |column| whole.moments.centered_length(column).value();
     let before = |column| (whole.moments.mean(column), length(column));
@@ -86,10 +98,13 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     design.clusters.iter().for_each(|&cluster| spare(&mut unclustered, cluster));
     let mut within = Measured::new(executor, unclustered)?;
     Arc::make_mut(&mut within.design).frame.factors = design.frame.factors;
+    for (&cluster, &shared) in design.clusters.iter().zip(&whole.design.clusters) {
+        within.levels[cluster] = whole.levels[shared].clone();
+    }
     let slack = if factors.len() > 1 { ITERATED } else { 0.0 };
     let size = |column| whole.moments.length(column) + slack * length(column);
     within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
-    Ok(Demeaned { plain, whole, within, drift })
+    Ok(Demeaned { plain, whole, within, drift, is_rank_exact })
 }
 
 /// Makes a cluster factor constant, unless a term may use it, which spares finding its levels.
@@ -149,7 +164,7 @@ fn leverages(found: &LevelSums, factors: usize) -> Vec<Vec<f64>> {
 }
 
 /// The effects of each factor's levels on every column but the constant.
-fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Effects> {
+fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<(Indicators, Effects)> {
     let factors = found.measured.design.absorbed.factors.len();
     let weights = (0..factors).map(|factor| {
         (0..found.levels(factor).len()).map(|at| found.inner(factor, at, 0).value()).collect()
@@ -172,7 +187,7 @@ fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Effects> {
             *effect = *effect * unit + if factor == 0 { *mean } else { 0.0 };
         }
     }
-    Ok(effects)
+    Ok((indicators, effects))
 }
 
 /// Absorbing as one step of a reweighted fit: the moments less what the effects explain, under
@@ -187,7 +202,7 @@ pub(crate) fn partial_out(
     if !found.measured.design.absorbs() {
         return Ok((found.measured.moments, Vec::new()));
     }
-    let tables = effects(executor, &mut found)?.tables;
+    let tables = effects(executor, &mut found)?.1.tables;
     let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
     for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
         let by_level = tables.iter().enumerate().flat_map(|(factor, table)| {

@@ -5,7 +5,9 @@
 
 use std::array::from_fn;
 
-use crate::base::{Entry, Error, ErrorKind, Result, Sparse, parallel, scramble, vectorized, words};
+use crate::base::{
+    Entry, Error, ErrorKind, Result, Sparse, Symmetric, parallel, scramble, vectorized, words,
+};
 use crate::design::LinearCombination;
 use crate::pass::Executor;
 
@@ -110,6 +112,46 @@ impl Indicators {
             diagonal.iter().zip(&rest_weights).map(|(left, all)| left.max(1e-4 * all).recip());
         let preconditioner = preconditioner.collect();
         Self { largest, extents, largest_weights, rest_weights, across, among, preconditioner }
+    }
+
+    /// How many levels each factor has.
+    pub fn sizes(&self) -> Vec<usize> {
+        self.extents.iter().map(|&(_, levels)| levels).collect()
+    }
+
+    /// Each pair of levels that share a row, as factors with their levels.
+    pub fn links(&self) -> impl Iterator<Item = [(usize, usize); 2]> {
+        let factors = (0..self.extents.len()).filter(|&factor| factor != self.largest);
+        let rest: Vec<_> =
+            factors.flat_map(|of| (0..self.extents[of].1).map(move |at| (of, at))).collect();
+        let across = self.across.iter().map(|entry| (true, entry));
+        across.chain(self.among.iter().map(|entry| (false, entry))).map(
+            move |(is_across, entry)| {
+                let row = entry.row as usize;
+                [
+                    if is_across { (self.largest, row) } else { rest[row] },
+                    rest[entry.column as usize],
+                ]
+            },
+        )
+    }
+
+    /// What the largest factor leaves of the rest's cross-products, in units of their weights.
+    pub fn schur_complement(&self) -> Symmetric {
+        let units: Vec<f64> =
+            self.rest_weights.iter().map(|weight| weight.sqrt().recip()).collect();
+        let mut matrix = Symmetric::from_fn(units.len(), |a, b| f64::from(a == b));
+        let mut add = |a: u32, b: u32, value: f64| {
+            matrix.add(a as usize, b as usize, value * units[a as usize] * units[b as usize])
+        };
+        self.among.iter().for_each(|entry| add(entry.row, entry.column, entry.value));
+        for row in self.across.chunk_by(|a, b| a.row == b.row) {
+            for (index, a) in row.iter().enumerate() {
+                let share = a.value / self.largest_weights[a.row as usize];
+                row[..=index].iter().for_each(|b| add(a.column, b.column, -share * b.value));
+            }
+        }
+        matrix
     }
 
     /// The effects on some columns of about unit spread. `sum` gives the weighted sum for a factor,

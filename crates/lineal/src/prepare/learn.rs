@@ -1,28 +1,9 @@
-//! What must be learned from the rows before a fit: which to hold out, and what transforms need.
+//! What transforms must learn from the rows before a fit.
 
 use crate::base::{Error, Result};
-use crate::design::{
-    Design, Expr, Frame, PendingTransform, Polynomials, Split, Transform, TransformKind,
-};
-use crate::formula::Operator;
+use crate::design::{Design, Expr, Frame, PendingTransform, Polynomials, Transform, TransformKind};
 use crate::moments::{Basis, Measured};
 use crate::pass::Executor;
-
-/// Sets aside a share of the rows, chosen by a seed, which takes a reading to count them.
-pub(crate) fn hold_out(
-    executor: &Executor<'_>,
-    frame: &mut Frame,
-    share: Option<(f64, u64)>,
-) -> Result<()> {
-    let Some((share, seed)) = share.filter(|_| frame.subset.split.is_none()) else { return Ok(()) };
-    if executor.is_remote() {
-        return Err(Error::usage("rows on a cluster have no places to hold a share out by")
-            .help("split the data there, and give one part as the holdout"));
-    }
-    let counted = unweighted(executor, frame, std::iter::empty())?;
-    frame.subset.split = Some(Split::new(&counted.read_by_part, share, seed));
-    Ok(())
-}
 
 pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> {
     let pending = std::mem::take(&mut design.pending);
@@ -68,13 +49,7 @@ fn unweighted<'a>(
     frame: &Frame,
     columns: impl Iterator<Item = (&'a PendingTransform, Expr)>,
 ) -> Result<Measured> {
-    let Frame { inputs, learned, subset, .. } = frame.clone();
-    let mut rows = Frame { inputs, learned, subset, ..Frame::default() };
-    rows.weights = frame.weights.map(|at| &frame.numbers[at]).map(|weights| {
-        let counts = Expr::binary(Operator::NotEqual, weights.expr.clone(), Expr::Constant(0.0));
-        rows.number(&weights.name, counts)
-    });
-    let mut design = Design::new(rows);
+    let mut design = Design::new(frame.bare());
     for (transform, expr) in columns {
         design.add_extra(&transform.name, expr);
     }

@@ -3,7 +3,7 @@
 use super::{Method, Options};
 use crate::base::{
     ANOVA, BY, CLUSTER, CV, Error, FAMILY, FOLDS, HOLDOUT, INTERVAL, LASSO, METHOD, RIDGE, Result,
-    SE, TEST, TIME, WEIGHTS, WHERE,
+    TEST, TIME, WEIGHTS, WHERE,
 };
 use crate::design::Design;
 use crate::estimate::{Answer, Feature};
@@ -27,8 +27,8 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
     // through a method, or only adjust a feature that another asks for.
     #[rustfmt::skip]
     let Options {
-        r#where, weights, family, by, method, time, cv, folds, holdout,
-        ridge: _, lasso: _, se: _, cluster: _, test: _, anova: _,
+        r#where, weights, family, by, method, time, cluster, cv, folds, holdout,
+        ridge: _, lasso: _, se: _, test: _, anova: _,
         link: _, ml: _, rate: _, steps: _, plain: _, l1_ratio: _, lags: _, level: _, seed: _, threads: _,
     } = options;
     let method = match method {
@@ -42,6 +42,7 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
         (weights.is_some(), Feature::Weights),
         (by.is_some(), Feature::Groups),
         (time.is_some(), Feature::Time),
+        (!cluster.is_empty(), Feature::Cluster),
         (cv.is_some() || folds.is_some(), Feature::Folds),
         (holdout.is_some(), Feature::Holdout),
     ];
@@ -51,19 +52,19 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
 
 /// The errors and tests, none of which holds for shrunken estimates.
 pub(super) fn of_inference(options: &Options) -> impl Iterator<Item = Feature> {
-    let errors = options.errors().map(|kind| match kind {
+    // Clusters alone ask for no errors: a shrunken fit takes them for its folds.
+    let errors = options.se.and(options.errors()).map(|kind| match kind {
         ErrorsKind::Classical | ErrorsKind::Satterthwaite => Feature::Classical,
         ErrorsKind::Hc0 | ErrorsKind::Hc1 => Feature::Robust,
         ErrorsKind::Hc2 | ErrorsKind::Hc3 => Feature::LeverageCorrected,
-        ErrorsKind::Hac => Feature::Hac,
-        ErrorsKind::Cluster => Feature::Cluster,
+        ErrorsKind::Hac | ErrorsKind::DriscollKraay => Feature::Hac,
+        ErrorsKind::Cluster | ErrorsKind::Jackknife => Feature::Robust,
     });
     let test = options.test.as_ref().map(|_| Feature::Test);
     [errors, test, options.anova.then_some(Feature::Anova)].into_iter().flatten()
 }
 
 fn name(feature: Feature, options: &Options) -> String {
-    let se = options.se.map(|kind| format!("{kind:?}").to_lowercase());
     match feature {
         Feature::Responses => "several responses".to_owned(),
         Feature::Absorbed | Feature::Random => format!("{feature:?} effects").to_lowercase(),
@@ -84,7 +85,7 @@ fn name(feature: Feature, options: &Options) -> String {
         Feature::Descent => METHOD.is("descent"),
         Feature::Boost => METHOD.is("boost"),
         Feature::Classical | Feature::Robust | Feature::LeverageCorrected | Feature::Hac => {
-            se.map_or(SE.to_string(), |kind| SE.is(kind))
+            options.se_in_words()
         }
         Feature::Cluster => CLUSTER.to_string(),
         Feature::Test => TEST.to_string(),

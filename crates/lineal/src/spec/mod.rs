@@ -15,7 +15,7 @@ use crate::estimate::{
     Penalized, Profile, Reading, Task, Tuned, TwoStage,
 };
 use crate::formula::Formula;
-use crate::infer::{Confidence, Errors, ErrorsKind};
+use crate::infer::{Confidence, Errors};
 use crate::loss::FamilyLink;
 use crate::pass::Executor;
 use crate::prepare::FoldPlan;
@@ -159,9 +159,11 @@ impl Spec {
         let Options { lags, cv, seed, .. } = self.options;
         Task {
             executor,
-            errors: Errors { kind: self.options.errors().unwrap_or(ErrorsKind::Classical), lags },
+            errors: Errors { kind: self.options.errors(), lags },
             folds: FoldPlan { count: cv, seed: seed.unwrap_or(0) },
             cross_validates: self.asked.contains(&Feature::Folds),
+            tests_terms: self.options.anova,
+            level: self.confidence.level,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Every option of a fit, declared once for Rust, Python and the shell.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::{
     CLUSTER, CV, Error, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, OptionName, PLAIN,
@@ -93,15 +93,15 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", help_heading = "Inference"))]
     pub se: Option<StandardErrors>,
 
-    /// Let errors be correlated within each value of this column, or of a:b; twice for two-way
+    /// Rows move together within each value of this column, or of a:b; twice for two-way
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
     pub cluster: Vec<String>,
 
-    /// The column that orders the rows in time, for `--se hac` and `check`
+    /// The column that orders the rows in time: for `--se hac`, validation and `check`
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
     pub time: Option<String>,
 
-    /// How many lags `--se hac` allows for; by default it grows slowly with the rows
+    /// How many steps of time the errors allow for; by default 1.3 times the root of the times
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Inference"))]
     pub lags: Option<usize>,
 
@@ -109,23 +109,16 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "P", help_heading = "Inference"))]
     pub level: Option<f64>,
 
-    /// Test hypotheses jointly, as in 'a = b, c = 0'
-    #[cfg_attr(
-        feature = "clap",
-        arg(
-            long,
-            value_name = "HYPOTHESES",
-            allow_hyphen_values = true,
-            help_heading = "Inference"
-        )
-    )]
+    /// Test hypotheses jointly, as in 'a = b, c = 0', or separately, as in 'a = b; a / c = 2'
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(deserialize_with = "one_or_more")]
     pub test: Option<String>,
 
     /// Test each term, whatever its place in the formula (type II)
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Inference"))]
     pub anova: bool,
 
-    /// Measure the error on rows not fitted, in this many shuffled folds
+    /// Measure the error on rows not fitted, in this many folds; they follow --time or --cluster
     #[cfg_attr(feature = "clap", arg(long, value_name = "K", help_heading = "Validation"))]
     pub cv: Option<usize>,
 
@@ -133,7 +126,7 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Validation"))]
     pub folds: Option<String>,
 
-    /// Keep this share of the rows, chosen at random, out of the fit, and measure the error on them
+    /// Keep this share out of the fit, and measure the error on it: the last times, whole clusters, or rows
     #[cfg_attr(feature = "clap", arg(skip))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub holdout: Option<f64>,
@@ -146,6 +139,20 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Running"))]
     #[serde(skip_serializing)]
     pub threads: Option<usize>,
+}
+
+/// A list of hypotheses stands for separate tests.
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected text, or a list of it")]
+    enum Given {
+        One(Option<String>),
+        More(Vec<String>),
+    }
+    Ok(match Given::deserialize(deserializer)? {
+        Given::One(text) => text,
+        Given::More(texts) => (!texts.is_empty()).then(|| texts.join("; ")),
+    })
 }
 
 /// The ways of finding the coefficients.
@@ -179,6 +186,11 @@ pub enum StandardErrors {
     Hc3,
     /// For errors correlated over --time: Newey and West's
     Hac,
+    /// For panels whose units share shocks over --time
+    #[serde(rename = "driscoll-kraay")]
+    DriscollKraay,
+    /// With --cluster, the conventional errors of fixest and Stata, in place of the jackknife's
+    Cr1,
 }
 
 impl Options {
@@ -198,7 +210,7 @@ impl Options {
         given.filter(|&(_, size)| size != Tuned::At(0.0))
     }
 
-    /// Clusters choose the errors.
+    /// `None` leaves them to the model.
     pub(super) fn errors(&self) -> Option<ErrorsKind> {
         let kind = self.se.map(|se| match se {
             StandardErrors::Classical => ErrorsKind::Classical,
@@ -207,8 +219,15 @@ impl Options {
             StandardErrors::Hc2 => ErrorsKind::Hc2,
             StandardErrors::Hc3 => ErrorsKind::Hc3,
             StandardErrors::Hac => ErrorsKind::Hac,
+            StandardErrors::DriscollKraay => ErrorsKind::DriscollKraay,
+            StandardErrors::Cr1 => ErrorsKind::Cluster,
         });
-        self.cluster.first().map(|_| ErrorsKind::Cluster).or(kind)
+        kind.or(self.cluster.first().map(|_| ErrorsKind::Jackknife))
+    }
+
+    pub(super) fn se_in_words(&self) -> String {
+        let name = self.se.and_then(|kind| serde_json::to_value(kind).ok());
+        name.as_ref().and_then(|name| name.as_str()).map_or(SE.to_string(), |name| SE.is(name))
     }
 
     pub(crate) fn roles(&self) -> Roles<'_> {
@@ -230,7 +249,8 @@ impl Options {
         let (is_exact, penalty) = (self.method == Method::Exact, self.lasso.or(self.ridge));
         let is_hac = self.errors().is_some_and(ErrorsKind::is_serial);
         let is_size = |value: f64| value.is_finite() && value >= 0.0;
-        let (descent, boost, hac) = (METHOD.is("descent"), METHOD.is("boost"), SE.is("hac"));
+        let (descent, boost, se) = (METHOD.is("descent"), METHOD.is("boost"), self.se_in_words());
+        let is_cr1 = self.se == Some(StandardErrors::Cr1);
         Error::first_of([
             (is_exact && self.rate.is_some(), say!("{RATE} needs {descent} or {boost}")),
             (is_exact && self.steps.is_some(), say!("{STEPS} needs {descent} or {boost}")),
@@ -252,13 +272,14 @@ impl Options {
                 say!("{L1_RATIO} must be from 0 (ridge) to 1 (lasso)")),
             (self.threads == Some(0), say!("{THREADS} must be 1 or more")),
             (self.cluster.len() > 2, say!("{CLUSTER} can be given once or twice, not more")),
-            (self.se.is_some() && !self.cluster.is_empty(),
-                say!("{CLUSTER} chooses the standard errors, so leave out {SE}")),
+            (self.se.is_some() && !is_cr1 && !self.cluster.is_empty(),
+                say!("{CLUSTER} chooses the standard errors, so leave out {se}")),
+            (is_cr1 && self.cluster.is_empty(), say!("{se} needs {}", CLUSTER.is("COL"))),
             (is_hac && self.time.is_none(),
-                say!("{hac} needs {}, the column that orders the rows", TIME.is("COL"))),
+                say!("{se} needs {}, the column that orders the rows", TIME.is("COL"))),
             (self.holdout.is_some_and(|share| !(share > 0.0 && share < 1.0)),
                 say!("{HOLDOUT} takes other data, or a share of the rows between 0 and 1")),
-            (self.lags.is_some() && !is_hac, say!("{LAGS} needs {hac}")),
+            (self.lags.is_some() && !is_hac, say!("{LAGS} needs {} or {}", SE.is("hac"), SE.is("driscoll-kraay"))),
             (self.cv.is_some_and(|folds| folds < 2), say!("{CV} needs 2 folds or more")),
             (self.cv.is_some() && self.folds.is_some(),
                 say!("{FOLDS} sets the number of folds, so leave out {CV}")),

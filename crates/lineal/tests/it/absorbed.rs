@@ -187,7 +187,7 @@ fn only_what_the_fit_determines_is_predicted() {
     let expected = predict(&fit("y ~ x + C(a) + C(b) + size", &table), &new);
     assert_eq!([1, 2, 4].map(|row| expected[row].is_null()), [true; 3]);
     assert_contains(&predict(&absorbed, &new), &expected, 1e-9, "predictions");
-    note(&absorbed.notes, "redundant_levels");
+    assert_eq!(absorbed.df_residual, 40 - 7);
     model_file::damage_each_field(&absorbed.to_json().unwrap(), |fit| {
         fit.predict(&new, &Default::default()).map(drop)
     });

@@ -42,8 +42,8 @@ fn tests_and_residuals_follow_from_the_fit() {
     let fit = lineal::fit("y ~ x + u + shift + (u | firm)", &data, &given).unwrap();
     let (x, test, anova) = (&fit.coefficients[1], fit.test.unwrap(), fit.anova.as_ref().unwrap());
     assert_close(test.value, x.statistic.unwrap().powi(2), 1e-10, "F");
-    assert_eq!(test.df2, x.df.map(f64::round));
-    assert_eq!(anova[1].df2, fit.coefficients[2].df.map(f64::round));
+    assert_eq!(test.df2, x.df);
+    assert_eq!(anova[1].df2, fit.coefficients[2].df);
     let rows = lineal::source::map_rows(&data, &fit.influence(&data).unwrap(), 1).unwrap();
     let predicted = fit.predict(&data, &Default::default()).unwrap().values;
     assert_contains(&json!(rows[0]), &json!(predicted), 1e-10, "fitted");

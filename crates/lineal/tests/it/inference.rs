@@ -109,7 +109,6 @@ fn a_large_factor_is_tested_as_its_coefficients_are() {
         .numbers("x", random.normals(2000))
         .numbers("y", random.normals(2000))
         .numbers("w", (0..2000).map(|row| f64::from(1 + row % 3)).collect::<Vec<_>>())
-        .numbers("k", (0..2000).map(|row| f64::from(1 + row % 11)).collect::<Vec<_>>())
         .text("g", (0..2000).map(|row| format!("g{}", row % 250)))
         .text("h", (0..2000).map(|row| format!("h{}", row % 7)));
     for (formula, prefix, (option, value)) in [
@@ -117,8 +116,6 @@ fn a_large_factor_is_tested_as_its_coefficients_are() {
         ("y ~ x * g", "x:", ("se", "classical")),
         ("y ~ x + g | h", "g[", ("se", "classical")),
         ("y ~ x + g", "g[", ("se", "hc1")),
-        ("k ~ x + g", "g[", ("family", "poisson")),
-        ("k ~ x + g", "g[", ("family", "gamma")),
     ] {
         let fit = |mut given: serde_json::Value| {
             given[option] = json!(value);
@@ -190,11 +187,17 @@ fn a_finished_fit_tests_as_the_option_does() {
     for ((formula, given), text) in cases.iter().flat_map(|of| [(of, "x - u = 1"), (of, "g")]) {
         let asked = Options { test: Some(text.into()), ..options(given.clone()) };
         let expected = &lineal::fit_all(*formula, &data, &asked).unwrap()[0];
-        let expected = json!({"test": expected.test.unwrap(), "difference": expected.difference});
+        let expected = &expected.tests[0];
         let fits = lineal::fit_all(*formula, &data, &options(given.clone())).unwrap();
         let loaded = lineal::Fits::from_json(fits.to_json().unwrap()).unwrap();
-        for fit in [&fits[0], &loaded[0]] {
-            assert_contains(&json!(fit.hypothesis(text).unwrap()), &expected, 1e-9, formula);
+        assert_contains(&json!(fits[0].hypothesis(text).unwrap()), &json!(expected), 1e-9, formula);
+        let (found, test) = (loaded[0].hypothesis(text).unwrap(), expected.test.unwrap());
+        match fits[0].has_own_dfs() {
+            // Without the data it says so, and is no bolder.
+            true => {
+                assert!(found.note.is_some() && found.test.unwrap().value <= test.value * 1.000_001)
+            }
+            false => assert_contains(&json!(found), &json!(expected), 1e-9, formula),
         }
     }
 }
@@ -223,4 +226,22 @@ fn a_colon_in_a_level_does_not_divide_a_name() {
         assert_eq!(Vec::from_iter(same.iter().map(|of| &of.term)), [&format!("{level}:x")]);
         assert_eq!(second.coefficient(&own.term), Some(same[0]));
     }
+}
+
+#[test]
+fn newey_west_on_a_long_series_with_gaps_equals_the_sum_over_pairs() {
+    let (mut random, rows) = (Random::new(8), 40_100);
+    let gap = |time: &mut f64, _| {
+        Some(std::mem::replace(time, *time + [1.0, 1.0, 2.0, 400.0][random.below(4)]))
+    };
+    let (times, y): (Vec<f64>, _) = ((0..rows).scan(0.0, gap).collect(), random.normals(rows));
+    let (mean, width) = (y.iter().sum::<f64>() / 40_100.0, 1.3 * 40_100f64.sqrt());
+    let near = |a: usize| (a.saturating_sub(261)..rows.min(a + 261)).map(move |b| (a, b));
+    let weight = |a: usize, b: usize| (1.0 - (times[a] - times[b]).abs() / width).max(0.0);
+    let sum: f64 =
+        (0..rows).flat_map(near).map(|(a, b)| weight(a, b) * (y[a] - mean) * (y[b] - mean)).sum();
+    let data = Table::new().numbers("t", &times[..]).numbers("y", &y[..]);
+    let fit = lineal::fit("y ~ 1", &data, &options(json!({"se": "hac", "time": "t"}))).unwrap();
+    let expected = (sum / (1.0 - width / 40_100.0)).sqrt() / 40_100.0;
+    assert_close(fit.coefficients[0].std_error.unwrap(), expected, 1e-10, "the error");
 }

@@ -128,9 +128,12 @@ fn validates_short_decimals(seed: u64) {
     };
     let fit = |formula, keep, given| lineal::fit(formula, &table(keep), &options(given)).unwrap();
     let validated = fit("x0 ~ .", &|_| true, json!({"folds": "fold"}));
-    let mut refitted = fit("x0 ~ . - fold - x3", &|row| row % 3 > 0, json!({}));
-    let expected = refitted.score(&table(&|row| row % 3 == 0)).unwrap().rmse;
-    assert_close(validated.cv.as_ref().unwrap().fold_rmse[0], expected, 1e-12, "the first fold");
+    // So the other folds cannot tell its coefficient, and the first is not scored.
+    let found = validated.cv.as_ref().unwrap();
+    assert_eq!((found.folds, found.n_dropped), (2, 200));
+    let mut refitted = fit("x0 ~ . - fold", &|row| row % 3 != 1, json!({}));
+    let expected = refitted.score(&table(&|row| row % 3 == 1)).unwrap().rmse;
+    assert_close(found.fold_rmse[0], expected, 1e-12, "the second fold");
 }
 
 /// A cluster in which the first and last partitions are empty.

@@ -1,9 +1,11 @@
 //! The library against R, NIST, exact arithmetic, and its own plain paths.
 
 mod absorbed;
+mod calibration;
 mod check;
 mod combinations;
 mod compare;
+mod conclusions;
 mod exact;
 mod explain;
 mod formulas;
@@ -11,6 +13,7 @@ mod generalized;
 mod hierarchical;
 mod inference;
 mod invariance;
+mod jackknife;
 mod layers;
 mod methods;
 mod model_file;
@@ -22,3 +25,4 @@ mod simulate;
 mod subsets;
 mod support;
 mod traps;
+mod validation;

@@ -331,7 +331,7 @@ fn options_that_do_not_combine_are_refused_by_name() {
         (json!({"l1_ratio": 0.5}), "--l1-ratio"),
         (json!({"lasso": 1, "l1_ratio": 2}), "--l1-ratio"),
         (json!({"lasso": 1, "anova": true}), "--anova"),
-        (json!({"ridge": "cv", "cluster": ["g"]}), "--cluster"),
+        (json!({"ridge": "cv", "cluster": ["g"], "se": "cr1"}), "--se cr1"),
     ] {
         let error = options(settings).validate().unwrap_err();
         assert!(error.kind == ErrorKind::Usage && error.problem.contains(name), "{error}");

@@ -55,6 +55,22 @@ fn errors_instruments_and_tests_agree_with_sandwich_fixest_and_car() {
 }
 
 #[test]
+fn the_jackknife_agrees_with_refitting_and_its_definition() {
+    agree_with("jackknife", 1e-8);
+}
+
+#[test]
+fn instruments_ratios_and_errors_over_time_agree_with_aer_car_and_their_definitions() {
+    agree_with("contrasts", 1e-8);
+}
+
+/// Both find the degrees of freedom by finite differences.
+#[test]
+fn tests_of_mixed_models_agree_with_lmertest() {
+    agree_with("satterthwaite", 1e-4);
+}
+
+#[test]
 fn diagnostics_agree_with_lmtest_and_car() {
     agree_with("check", 1e-8);
 }

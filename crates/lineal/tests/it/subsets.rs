@@ -98,7 +98,9 @@ fn a_share_is_held_out_and_scored() {
     let rest = table(|row| !is_held_out(row));
     let mut expected = lineal::fit("y ~ age + side", &rest, &Options::default()).unwrap();
     expected.score(&table(is_held_out)).unwrap();
-    assert_contains(&json(&fit), &json(&expected), 1e-12, "held out");
+    let mut expected = json(&expected);
+    expected["holdout"]["scheme"] = json!("shuffled");
+    assert_contains(&json(&fit), &expected, 1e-12, "held out");
 }
 
 #[test]

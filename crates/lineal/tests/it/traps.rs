@@ -14,9 +14,10 @@ fn options(arguments: &Value) -> Options {
             if name == "cluster" { json!([value]) } else { value.parse().unwrap_or(json!(value)) };
         (name.to_owned(), value)
     };
-    crate::support::options(
-        arguments.as_array().unwrap().chunks(2).map(option).collect::<Map<_, _>>().into(),
-    )
+    let mut given: Map<_, _> = arguments.as_array().unwrap().chunks(2).map(option).collect();
+    // The cases' clustered errors are the conventional ones.
+    given.extend(given.contains_key("cluster").then(|| ("se".to_owned(), json!("cr1"))));
+    crate::support::options(given.into())
 }
 
 pub fn case(name: &str) -> Value {

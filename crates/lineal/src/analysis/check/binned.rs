@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
 use super::influential::Influential;
-use crate::base::{Distribution, Result, add_all};
+use crate::base::{Distribution, Result, add_all, dot};
 use crate::design::Block;
+use crate::estimate::Generalized;
 use crate::fit::{Fit, Residuals};
 use crate::loss::Family;
+use crate::moments::Measured;
 use crate::pass::{Executor, Pass, Recode};
 
 /// Rows fall in cells of equal width, and cells are joined into bins of about equal counts.
@@ -38,17 +40,18 @@ type Cell = [f64; 5];
 /// The bins, in order of the linear predictor over `range`, and the most influential rows.
 pub(super) fn scan(
     executor: &Executor<'_>,
-    fit: &Fit,
+    (fit, measured): (&Fit, &Measured),
     residuals: Residuals,
     range: (f64, f64),
-    (family, dispersion): (Family, f64),
+    (&Generalized { family, has_sampling_weights, .. }, dispersion): (&Generalized, f64),
 ) -> Result<(Vec<Bin>, Vec<InfluentialRow>)> {
-    let pass = BinPass { residuals, range, family };
+    let pass = BinPass { residuals, range, family, has_sampling_weights };
     let folded = executor.run(&pass.residuals.design.frame, &pass)?;
     fit.check_rows(executor, folded.tally.used)?;
-    let (cells, influential) = &folded.state;
+    let (cells, influential, squares) = &folded.state;
+    fit.check_residuals(executor, measured, squares.sqrt())?;
     let least_rows = (cells.iter().map(|cell| cell[0]).sum::<f64>() / MOST_BINS).max(LEAST_ROWS);
-    let is_count = !family.has_free_dispersion();
+    let is_count = !family.has_free_dispersion() && !has_sampling_weights;
     let is_full = |bin: &Cell| bin[0] >= least_rows && (!is_count || bin[4] >= LEAST_VARIANCE);
     let mut bins: Vec<Cell> = Vec::new();
     for cell in cells {
@@ -86,18 +89,25 @@ pub(crate) struct BinPass {
     residuals: Residuals,
     range: (f64, f64),
     family: Family,
+    has_sampling_weights: bool,
 }
 
 impl Pass for BinPass {
-    type State = (Vec<Cell>, Influential);
+    /// The last is the weighted sum of squared residuals.
+    type State = (Vec<Cell>, Influential, f64);
 
     fn start(&self) -> Self::State {
-        (vec![Cell::default(); CELLS], Influential::default())
+        (vec![Cell::default(); CELLS], Influential::default(), 0.0)
     }
 
-    fn fold(&self, (cells, influential): &mut Self::State, block: &Block<'_>) -> Result<()> {
+    fn fold(
+        &self,
+        (cells, influential, squares): &mut Self::State,
+        block: &Block<'_>,
+    ) -> Result<()> {
         let (values, (low, high)) = (self.residuals.evaluate(block), self.range);
         influential.add(&self.residuals, block, &values);
+        *squares += dot(block.weights_or_ones(), &values.residual, |weight, e| weight * e * e);
         let Some(predictor) = &self.residuals.predictor else { return Ok(()) };
         let mut etas = predictor.eta(&self.residuals.design, block);
         if let Some(rows) = &predictor.separated {
@@ -108,7 +118,8 @@ impl Pass for BinPass {
         {
             let cell = ((etas[row] - low) / (high - low) * CELLS as f64) as usize;
             let (mean, residual) = (values.fitted[row], values.residual[row]);
-            let variance = self.family.variance(mean);
+            let variance =
+                self.family.variance(mean) * if self.has_sampling_weights { *weight } else { 1.0 };
             let sums = [1.0, *weight, weight * mean, weight * residual, weight * variance];
             add_all(&mut cells[cell.min(CELLS - 1)], &sums);
         }
@@ -118,6 +129,7 @@ impl Pass for BinPass {
     fn merge(&self, state: &mut Self::State, later: Self::State, _: &Recode<'_>) -> Result<()> {
         add_all(state.0.as_flattened_mut(), later.0.as_flattened());
         state.1.merge(later.1);
+        state.2 += later.2;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::scan::Direction;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, add_all, dot, words};
-use crate::infer::{ByGroup, Series, default_lags};
+use crate::infer::{ByGroup, Series, bandwidth};
 
 /// How alike neighbouring rows are, in the data's own order.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Ordered {
         let by_time = (2 * counts.len() <= rows.len()).then(|| {
             let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len() + 1));
             totals.sums.resize(counts.len() * totals.width, 0.0);
-            for (total, count) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
+            for (total, (_, count)) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
                 for row in rest.by_ref().take(count) {
                     add_all(total, &[row[0], row[0].powi(2), row[0].powi(4)]);
                     add_all(&mut total[3..], &row[2..]);
@@ -204,8 +204,10 @@ impl Evidence<'_> {
         let persists = self.worst(|index, _| carried_over(lags, index)) >= WIDER_ERRORS;
         match found.verdict {
             Verdict::Fail if self.clusters_suffice(ordered) => found.handled("The clustered errors allow for that."),
-            Verdict::Fail if persists => found.adding(&format!("That carries over from one `{name}` to the next, so cluster by a longer period.")),
+            Verdict::Fail if self.fit.has_serial_errors() => found.handled("The Driscoll-Kraay errors allow for that."),
+            Verdict::Fail if persists => self.with_errors(found.adding(&format!("That carries over from one `{name}` to the next.")), SE.is("driscoll-kraay")),
             Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(CLUSTER.is(words::shell(name))),
+            _ if self.fit.has_serial_errors() => Premise::Independence.untestable("The Driscoll-Kraay errors allow for shocks that units share, and for what carries over a few times."),
             _ => Premise::Independence.untestable(format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
             ),
         }
@@ -217,7 +219,7 @@ impl Evidence<'_> {
         let correlation = |index: usize| ordered.scores[index].correlation().abs();
         let ratio = |at, lags| widening(correlation(at)) / bartlett_widening(correlation(at), lags);
         let is_enough = |lags: usize| self.worst(|index, _| ratio(index, lags)) < WIDER_ERRORS;
-        let (usual, is_hac) = (default_lags(self.fit.n), self.fit.has_serial_errors());
+        let (usual, is_hac) = (bandwidth(self.fit.n) as usize, self.fit.has_serial_errors());
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
             return found.handled("The Newey-West errors allow for that.");
         } else if self.clusters_suffice(ordered) {

@@ -39,9 +39,10 @@ pub(super) fn judge(
     let has_noise = residuals.sigma > 0.0 && residuals.df >= 3.0;
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
-            let (gaps, range) = probe(executor, measured, predictor, dispersion)?;
+            let (gaps, range) =
+                probe(executor, measured, predictor, (dispersion, model.has_sampling_weights))?;
             (check.binned_residuals, check.influential) =
-                binned::scan(executor, fit, residuals, range, (model.family, dispersion))?;
+                binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             functional_form(fit, model, &gaps, &check.binned_residuals)?
         }
         None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
@@ -75,10 +76,13 @@ fn probe(
     executor: &Executor<'_>,
     measured: &Measured,
     predictor: GlmPredictor,
-    dispersion: f64,
+    (dispersion, is_sampled): (f64, bool),
 ) -> Result<(Vec<Gap>, (f64, f64))> {
     let (probes, mut design) =
         (probes::candidates(measured, PAIRED), measured.design.only_predictors());
+    // A row that was sampled to stand for many is still one row of evidence.
+    design.frame.weights =
+        design.frame.unit_weights().filter(|_| is_sampled).or(design.frame.weights);
     let first = design.columns.len();
     probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
     let mut frame = design.frame.clone();
@@ -205,6 +209,9 @@ fn independence(fit: &Fit) -> Assumption {
 }
 
 fn variance(fit: &Fit, model: &Generalized) -> Assumption {
+    if let Some(note) = fit.notes.iter().find(|note| note.kind == NoteKind::AmbiguousWeights) {
+        return Premise::ConstantVariance.untestable(note.message.clone());
+    }
     let Some((ratio, p_value)) = model.overdispersion() else {
         let why = match model.outcome {
             Some(_) => "The variance of a yes or a no follows from its probability.",

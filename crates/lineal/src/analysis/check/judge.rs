@@ -133,12 +133,16 @@ impl Evidence<'_> {
                 "Data alone cannot show this, so read the coefficients as associations, not causes. Instruments can test it.",
             );
         };
-        let Some(test) = instruments
-            .wu_hausman
-            .filter(|_| !instruments.first_stage.iter().any(|stage| stage.is_weak()))
-        else {
+        let Some(test) = instruments.wu_hausman.filter(|_| !instruments.are_weak()) else {
             return untestable("The instruments are too weak to show this.");
         };
+        if let Some(test) = instruments.overidentification.filter(|test| test.p_value < 0.01) {
+            let message = "The instruments disagree about the coefficients, so at least one is not valid, or the effect differs between the rows that they move.";
+            return Assumption {
+                p_value: Some(test.p_value),
+                ..Premise::Exogeneity.verdict(Verdict::Fail, message)
+            };
+        }
         let design = &self.measured.design;
         let plain = self.measured.basis().regress(design.response_column()).estimates;
         let gap = |column: usize| {

@@ -74,6 +74,11 @@ impl Fit {
         let (pass, drawn) = pictures.unzip();
         let mut scanned = scan::scan(executor, &measured, residuals, &probed, pass)?;
         self.check_rows(executor, scanned.n as u64)?;
+        self.check_residuals(
+            executor,
+            &measured,
+            scanned.sigma * scanned.sums.classic.lag.squares.sqrt(),
+        )?;
         if let Some(drawn) = drawn {
             *drawn = scanned.sums.pictures.take();
         }

@@ -1,91 +1,71 @@
 //! A model's errors in units that other models share.
 
-use serde::{Deserialize, Serialize};
-
-use crate::base::{BLOCK_ROWS, Result, finite};
-use crate::design::{Block, Design, Expr, Inverse, LinearCombination};
+use crate::base::{ErrorKind, Note, Result, finite, note};
+use crate::design::Inverse;
 use crate::fit::Fit;
-use crate::moments::Moments;
-use crate::pass::{Executor, Pass, Recode};
-use crate::prepare::FoldAssignment;
+use crate::pass::Executor;
+use crate::prepare::{BackTransform, CrossValidation};
+use crate::source::RowId;
 
-/// The RMSE on the fitted rows and the cross-validated one: on the model's scale, or with
-/// `untransform` in the units of the response's column.
-pub(super) fn errors(
+/// The RMSE on the fitted rows, in the units of the response's column if there is a way back.
+pub(super) fn fitted(executor: &Executor<'_>, fit: &Fit) -> Result<Option<f64>> {
+    let Some(inverse) = Inverse::of_transformed(&fit.design) else { return Ok(fit.rmse) };
+    if inverse.is_affine() {
+        return Ok(fit.rmse.map(|rmse| (inverse.apply(rmse) - inverse.apply(0.0)).abs()));
+    }
+    let Some(smearing) = fit.model.smearing.clone() else { return Ok(None) };
+    let back = BackTransform::new(&fit.measured(executor)?.design, inverse, &fit.model.line);
+    Ok(finite(back.misses(executor, vec![smearing])?[0].rmse()))
+}
+
+/// Each fit's cross-validation, on the rows that all can predict if they have closed forms.
+pub(super) fn validated(
     executor: &Executor<'_>,
-    fit: &Fit,
-    untransform: bool,
-) -> Result<(Option<f64>, Option<f64>)> {
-    let inverse =
-        Inverse::of_response(&fit.design).filter(|inverse| untransform && !inverse.is_identity());
-    let given = fit.cv.as_ref().map(|cv| cv.rmse);
-    let is_exact = !fit.is_shrunken() && fit.sigma.is_some() && fit.n >= 2;
-    let closed_form = fit.spec.profile.closed_form.filter(|_| is_exact);
-    let Some(closed_form) = closed_form.filter(|_| inverse.is_some() || given.is_none()) else {
-        return Ok(if inverse.is_none() { (fit.rmse, given) } else { (None, None) });
+    fits: &[Fit],
+    notes: &mut Vec<Note>,
+) -> Result<Vec<Option<CrossValidation>>> {
+    let closed_form = |fit: &Fit| {
+        fit.spec
+            .profile
+            .closed_form
+            .filter(|_| !fit.is_shrunken() && fit.sigma.is_some() && fit.n >= 2)
     };
-    let (measured, task) = (fit.measured(executor)?, fit.spec.task(Some(executor)));
-    let (folds, train) =
-        (task.folds(&measured)?, |rest: &Moments| closed_form(&measured.design, rest));
-    let Some(inverse) = inverse else { return Ok((fit.rmse, finite(folds.validate(train)?.rmse))) };
-    let lines = folds.each.iter().map(|fold| train(&folds.without(fold)));
-    let lines = lines.chain([Ok(fit.model.line.clone())]).collect::<Result<_>>()?;
-    let mut design = Design::clone(&fit.design);
-    let assignment = FoldAssignment::new(&measured, &mut design.frame, task.folds)?;
-    let actual = design.frame.number("", Expr::Input(inverse.input));
-    let pass = UntransformPass { design, assignment, lines, inverse, actual };
-    let squares = executor.run(&pass.design.frame, &pass)?.state.squares;
-    let [fitted, left_out] = squares.map(|sum| finite(sum.sqrt() / (fit.n as f64).sqrt()));
-    Ok((fitted, left_out))
-}
-
-/// Sums the squared errors of predictions taken back to the response's own units.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct UntransformPass {
-    design: Design,
-    assignment: FoldAssignment,
-    /// The fit without each fold, then the fit to all the rows.
-    lines: Vec<LinearCombination>,
-    inverse: Inverse,
-    actual: usize,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct SquaredErrors {
-    /// Under the fit to all the rows, and under the fit without each row's fold.
-    squares: [f64; 2],
-    seen: u64,
-}
-
-impl UntransformPass {
-    fn squares(&self, line: &LinearCombination, block: &Block<'_>) -> f64 {
-        let mut fitted = [0.0; BLOCK_ROWS];
-        line.predict(&self.design, block, &mut fitted);
-        let square = |(row, actual): (usize, &f64)| {
-            block.weights.map_or(1.0, |weights| weights[row])
-                * (actual - self.inverse.apply(fitted[row])).powi(2)
+    let validate = |fit: &Fit, left_out: &[RowId]| {
+        let is_done = left_out.is_empty() && fit.cv.as_ref().is_some_and(|cv| cv.n_dropped == 0);
+        let Some(train) = closed_form(fit).filter(|_| !is_done) else {
+            return Ok((fit.cv.clone(), None));
         };
-        block.numbers[self.actual].iter().enumerate().map(square).sum()
+        let found = fit.spec.task(Some(executor)).cross_validate(
+            &*fit.measured(executor)?,
+            train,
+            left_out,
+        );
+        found.map(|(cv, unscored)| (Some(cv), unscored))
+    };
+    let (mut found, mut left_out) = (vec![None; fits.len()], Vec::new());
+    for ((fit, found), label) in fits.iter().zip(&mut found).zip(1..) {
+        match validate(fit, &[]) {
+            Ok((cv, unscored)) => {
+                *found = cv;
+                left_out.extend(unscored.into_iter().flatten());
+            }
+            Err(error) if error.kind != ErrorKind::Model => return Err(error),
+            Err(error) => notes.push(note!(
+                NotScored,
+                "Model ({label}) is not cross-validated: {}.",
+                error.problem
+            )),
+        }
     }
-}
-
-impl Pass for UntransformPass {
-    type State = SquaredErrors;
-
-    fn start(&self) -> SquaredErrors {
-        SquaredErrors::default()
+    left_out.sort_unstable();
+    left_out.dedup();
+    for (fit, found) in fits.iter().zip(&mut found) {
+        if found.as_ref().is_some_and(|cv| cv.n_dropped < left_out.len() as u64) {
+            *found = match validate(fit, &left_out) {
+                Err(error) if error.kind == ErrorKind::Model => None,
+                again => again?.0,
+            };
+        }
     }
-
-    fn fold(&self, state: &mut SquaredErrors, block: &Block<'_>) -> Result<()> {
-        state.squares[0] += self.squares(&self.lines[self.lines.len() - 1], block);
-        self.assignment.assign(block, &mut state.seen, |fold, rows| {
-            state.squares[1] += self.squares(&self.lines[fold], rows)
-        });
-        Ok(())
-    }
-
-    fn merge(&self, state: &mut SquaredErrors, later: SquaredErrors, _: &Recode<'_>) -> Result<()> {
-        state.squares = [0, 1].map(|index| state.squares[index] + later.squares[index]);
-        Ok(())
-    }
+    Ok(found)
 }

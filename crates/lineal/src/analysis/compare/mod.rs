@@ -5,14 +5,13 @@ mod nested;
 
 use serde::Serialize;
 
-pub(crate) use errors::UntransformPass;
-
-use crate::base::{Error, Note, NoteKind, Result, note};
+use crate::base::{Error, Note, NoteKind, Result, finite, note};
 use crate::design::{Design, Inverse};
 use crate::fit::{Fit, Summary, fit_design};
 use crate::formula::Formula;
 use crate::infer::FTest;
 use crate::pass::Executor;
+use crate::prepare::CrossValidation;
 use crate::spec::{Options, Spec};
 
 /// Several models fitted to the rows that all of them can use.
@@ -49,7 +48,8 @@ pub struct Compared {
     pub fit: Fit,
 }
 
-/// The test that a larger model adds nothing to a smaller one. It obeys the standard errors.
+/// The test that a larger model adds nothing to a smaller one: Wald's under the standard errors, or
+/// the likelihood ratio for generalised models with classical errors and for hierarchical ones.
 #[derive(Clone, Debug, Serialize)]
 pub struct NestedTest {
     /// The smaller model's position, from 0.
@@ -59,6 +59,8 @@ pub struct NestedTest {
     /// The test.
     #[serde(flatten)]
     pub test: FTest,
+    /// Whether it is the likelihood ratio.
+    pub is_likelihood_ratio: bool,
 }
 
 /// Fits several formulas to the same rows, and compares them.
@@ -105,11 +107,11 @@ fn side_by_side(formulas: &[Formula], data: Executor<'_>, options: &Options) -> 
         for earlier in
             (0..later).rev().filter(|&at| response_of(&designs[at]) == response_of(&designs[later]))
         {
-            let has_grown = fits[earlier].df_residual > fits[later].df_residual;
+            let has_grown = nested::parameters(&fits[earlier]) < nested::parameters(&fits[later]);
             let (smaller, larger) = if has_grown { (earlier, later) } else { (later, earlier) };
             let test = nested::test(&fits[smaller], &fits[larger], &formulas[larger], fit)?;
-            if let Some(test) = test {
-                tests.push(NestedTest { smaller, larger, test });
+            if let Some((test, is_likelihood_ratio)) = test {
+                tests.push(NestedTest { smaller, larger, test, is_likelihood_ratio });
                 break;
             }
         }
@@ -130,28 +132,31 @@ fn side_by_side(formulas: &[Formula], data: Executor<'_>, options: &Options) -> 
             "Absorbing drops singletons, so the models' rows differ, and AIC and BIC are left out."
         ));
     }
-    let compared = |fit: Fit| {
-        let (comparable_rmse, cv_rmse) = errors::errors(&data, &fit, !same_response)?;
+    let validated = errors::validated(&data, &fits, &mut notes)?;
+    let compared = |(fit, cv): (Fit, Option<CrossValidation>)| {
+        let comparable_rmse = errors::fitted(&data, &fit)?;
+        let cv_rmse = cv.as_ref().and_then(|cv| finite(cv.rmse));
         let mut summary = fit.summary().clone();
+        summary.cv = cv;
         if !same_response || !same_rows {
             (summary.log_likelihood, summary.aic, summary.bic) = (None, None, None);
         }
         Ok(Compared { summary, comparable_rmse, cv_rmse, fit })
     };
     let n = fits.iter().map(|fit| fit.n).max().unwrap_or(0);
-    let models = fits.into_iter().map(compared).collect::<Result<_>>()?;
+    let models = fits.into_iter().zip(validated).map(compared).collect::<Result<_>>()?;
     Ok(Comparison { n, units, same_response, models, tests, notes })
 }
 
 /// What the errors can all be measured in, and whether that is every model's own response.
 fn common_units(designs: &[Design]) -> Result<(String, bool)> {
-    if designs.iter().all(|design| response_of(design) == response_of(&designs[0])) {
-        return Ok((designs[0].responses[0].name.clone(), true));
-    }
     let column = |design: &Design| {
         Inverse::of_response(design).map(|inverse| design.frame.inputs[inverse.input].name.clone())
     };
     let first = column(&designs[0]);
+    if designs.iter().all(|design| response_of(design) == response_of(&designs[0])) {
+        return Ok((first.unwrap_or_else(|| designs[0].responses[0].name.clone()), true));
+    }
     match designs[1..].iter().find(|design| first.is_none() || column(design) != first) {
         None => Ok((first.unwrap_or_default(), false)),
         Some(other) => {

@@ -86,6 +86,8 @@ pub struct Squares {
     pub residual: Option<f64>,
     /// The difference.
     pub explained: Option<f64>,
+    /// The sum of the weights: the rows, if there are none.
+    pub weight: f64,
 }
 
 /// The line that least squares would give if it had to pass through zero.
@@ -180,10 +182,11 @@ impl Fit {
 
     fn squares(&self, measured: &Measured, y: usize) -> Squares {
         let (total, is_centered) = (measured.total(y).value(), measured.has_constant());
+        let weight = measured.moments.root_weight().powi(2).value();
         let (total, residual) =
-            (product(total, total), self.rmse.and_then(|rmse| product(rmse, rmse * self.n as f64)));
+            (product(total, total), self.rmse.and_then(|rmse| product(rmse, rmse * weight)));
         let explained = total.zip(self.r_squared).map(|(total, share)| total * share);
-        Squares { is_centered, total, residual, explained }
+        Squares { is_centered, total, residual, explained, weight }
     }
 
     /// The slope is `Σxy / Σx²`, arranged so that no square overflows.
@@ -193,7 +196,7 @@ impl Fit {
         let varying = correlation.unwrap_or(0.0) * (deviations[0] / size) * deviations[1];
         let slope = (varying + means[0] / size * means[1]) / size;
         let residuals = LinearCombination::through_zero(vec![0.0, slope]).subtracted_from(y);
-        let rmse = moments.length_of(&residuals).value() / (self.n as f64).sqrt();
+        let rmse = moments.length_of(&residuals).value() / moments.length(CONSTANT);
         let percent_worse = self.rmse.and_then(|own| finite(100.0 * (rmse / own - 1.0)));
         WithoutIntercept { slope, rmse, percent_worse }
     }

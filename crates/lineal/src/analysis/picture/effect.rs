@@ -283,7 +283,12 @@ impl Group {
         let covariance =
             fit.model.covariance.as_ref().filter(|_| slopes.len() <= MOST_COLUMNS_FOR_BANDS);
         let errors = covariance.map(|known| {
-            (known, known.root.matrix(), fit.spec.confidence.critical_value(known.df) * known.scale)
+            (
+                known,
+                known.root.matrix(),
+                fit.spec.confidence.critical_value(known.least_df(fit.design.predictors()))
+                    * known.scale,
+            )
         });
         let estimate = |(&x, row): (&f64, Vec<(usize, f64, f64)>)| {
             let row: Vec<_> =

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::analysis::check::Check;
 use crate::base::{Error, Result, Span, words};
-use crate::design::{Design, Inverse, Label, starts};
+use crate::design::{CONSTANT, Design, Inverse, Label, starts};
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Interval, PredictOptions, Residuals};
 use crate::moments::Measured;
@@ -72,7 +72,10 @@ impl Fit {
         let Drawn { gathered, quantiles, notable, .. } = gather(&mut grids, |grids| {
             let pass = PicturePass {
                 residuals: residuals.clone(),
-                plain_spread: self.rmse.filter(|_| !self.has_leverage()),
+                plain_spread: self
+                    .rmse
+                    .filter(|_| !self.has_leverage())
+                    .map(|rmse| rmse * measured.moments.length(CONSTANT) / (self.n as f64).sqrt()),
                 views: views.clone(),
                 grids: grids.to_vec(),
                 sampling,
@@ -206,7 +209,7 @@ impl Plan<'_> {
     fn axes(&self, view: &View, rank: usize) -> [Axis; 2] {
         let (moments, response) = (&self.measured.moments, self.design().response_column());
         let (rows, total) = (self.fit.n as f64, moments.spread(response));
-        let noise = self.fit.rmse.unwrap_or(total) * (rows / moments.weight()).sqrt();
+        let noise = self.fit.rmse.unwrap_or(total);
         let signal = total * (1.0 - (noise / total).powi(2)).max(0.0).sqrt();
         let fitted = || {
             let kind = describe(self.measured, self.design().responses[0].number).0.kind;

@@ -57,3 +57,22 @@ pub(crate) fn positive_part(matrix: &Mat<f64>) -> Option<Mat<f64>> {
         eigen.S()[row].max(0.0).sqrt() * eigen.U()[(column, row)]
     }))
 }
+
+/// A symmetric matrix with a function applied to its eigenvalues. NaN if it has any such entry.
+pub(crate) fn spectral(matrix: &Mat<f64>, function: impl Fn(f64) -> f64) -> Mat<f64> {
+    let size = matrix.nrows();
+    if size == 1 {
+        return Mat::from_fn(1, 1, |_, _| function(matrix[(0, 0)]));
+    }
+    let Ok(eigen) = matrix.self_adjoint_eigen(Side::Lower) else {
+        return Mat::from_fn(size, size, |_, _| f64::NAN);
+    };
+    let values: Vec<f64> = (0..size).map(|at| function(eigen.S()[at])).collect();
+    let scaled = Mat::from_fn(size, size, |row, at| eigen.U()[(row, at)] * values[at]);
+    product(scaled.as_ref(), eigen.U().transpose())
+}
+
+/// `AᵀMA`.
+pub(crate) fn congruent(matrix: MatRef<'_, f64>, by: MatRef<'_, f64>) -> Mat<f64> {
+    product(by.transpose(), product(matrix, by).as_ref())
+}

@@ -10,17 +10,19 @@ mod panel;
 mod shuffle;
 mod sparse;
 mod sweep;
+mod symmetric;
 
 pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
 pub(crate) use elementary::{exp, ln};
 pub(crate) use gram::Gram;
-pub(crate) use matrix::{add_gram, positive_part, product, semidefinite_root};
+pub(crate) use matrix::{add_gram, congruent, positive_part, product, semidefinite_root, spectral};
 pub(crate) use pairs::Pairs;
 pub(crate) use panel::{Panel, Shift};
-pub(crate) use shuffle::{Shuffle, scramble};
+pub(crate) use shuffle::{Shuffle, irregular, scramble, scramble_text};
 pub(crate) use sparse::{Entry, Sparse};
 pub(crate) use sweep::{Span, all_finite, dispatch, dot, norm, vectorized};
+pub(crate) use symmetric::Symmetric;
 
 /// The most rows that are worked on at once: few enough for the first-level cache.
 pub(crate) const BLOCK_ROWS: usize = 256;
@@ -33,4 +35,22 @@ pub(crate) fn finite(value: f64) -> Option<f64> {
 /// Adds each of `more` to its total.
 pub(crate) fn add_all(totals: &mut [f64], more: &[f64]) {
     totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+}
+
+/// Adds a multiple of each of `more` to its total.
+#[inline(always)]
+pub(crate) fn add_scaled(totals: &mut [f64], multiple: f64, more: &[f64]) {
+    // Left to itself the compiler takes sixteen at a time, or else one, and these are often short.
+    let length = totals.len().min(more.len());
+    let ((totals, rest), (more, left)) =
+        (totals[..length].as_chunks_mut::<4>(), more[..length].as_chunks::<4>());
+    for (totals, &more) in totals.iter_mut().zip(more) {
+        let before = *totals;
+        *totals = std::array::from_fn(|at| before[at] + multiple * more[at]);
+    }
+    for at in 0..3 {
+        if let (Some(total), Some(more)) = (rest.get_mut(at), left.get(at)) {
+            *total += multiple * more;
+        }
+    }
 }

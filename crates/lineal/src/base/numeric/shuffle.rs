@@ -10,6 +10,18 @@ pub(crate) fn scramble(bits: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// The same from some text too, alike on every machine.
+pub(crate) fn scramble_text(bits: u64, text: &str) -> u64 {
+    let word = |bytes: &[u8]| bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let start = scramble(bits) ^ text.len() as u64;
+    text.as_bytes().chunks(8).fold(start, |bits, bytes| scramble(bits ^ word(bytes)))
+}
+
+/// A weight from 1 to 2 that stands in no simple ratio to that of other bits.
+pub(crate) fn irregular(bits: u64) -> f64 {
+    1.0 + scramble(bits) as f64 / u64::MAX as f64
+}
+
 /// A permutation of `0..count`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Shuffle {

@@ -13,10 +13,9 @@ use super::{
     Profile, Reading, Task, Tuned, least_squares,
 };
 use crate::base::{METHOD, RATE, Result, STEPS, words};
-use crate::design::{Design, Expr};
-use crate::formula::Operator;
+use crate::design::Design;
 use crate::moments::{Measured, Moments};
-use crate::prepare::CrossValidation;
+use crate::prepare::{CrossValidation, Folds};
 
 const USUAL_RATE: f64 = 0.1;
 /// A step of twice the fitted slope leaves the loss where it was.
@@ -39,18 +38,18 @@ pub(crate) struct Boost {
 impl Estimator for Boost {
     fn profile(&self) -> Profile {
         let name = if self.steps == Some(Tuned::Cv) { STEPS.is("cv") } else { METHOD.is("boost") };
-        let closed_form = Some(least_squares::line as _);
+        let closed_form = Some(least_squares::solve as _);
         Profile { name, kind: ModelKind::Linear, reading: Reading::SharedMoments, closed_form }
     }
 
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Holdout | Folds | Boost
-            | Check | Leverage | Explain | Surface | MeanInterval | PredictionInterval => {
+            Responses | Offset | Groups | Subset | Weights | Time | Cluster | Holdout | Folds
+            | Boost | Check | Leverage | Explain | Surface | MeanInterval | PredictionInterval => {
                 Answer::Yes
             }
-            Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova => {
+            Classical | Robust | LeverageCorrected | Hac | Test | Anova => {
                 if self.steps == Some(Tuned::Cv) { Answer::Biased } else { Answer::Yes }
             }
             Instruments | Absorbed | Random | Family | Penalty | Descent => Answer::No,
@@ -101,15 +100,18 @@ impl Boost {
         };
         let problem = pose(&objective.measured.moments);
         let mut booster = Booster::new(&problem, rate);
+        let has_folds = steps == Tuned::Cv || objective.task.cross_validates;
+        let folds = has_folds.then(|| objective.task.folds(&objective.measured)).transpose()?;
+        let scores = |last| {
+            folds.as_ref().map_or(Ok(Vec::new()), |of| scores(objective, (of, pose), rate, last))
+        };
         let (trace, scores, steps) = match steps {
             Tuned::At(last) => {
                 let (trace, steps) = objective.walk(&problem, &mut booster, last)?;
-                let is_asked = objective.task.cross_validates;
-                let scores = is_asked.then(|| scores(objective, pose, rate, Some(steps)));
-                (trace, scores.transpose()?.unwrap_or_default(), steps)
+                (trace, scores(Some(steps))?, steps)
             }
             Tuned::Cv => {
-                let scores = scores(objective, pose, rate, None)?;
+                let scores = scores(None)?;
                 let step = |at: usize| milestones(u64::MAX).nth(at).unwrap_or(0);
                 let (whole, last) = (&mut Booster::new(&problem, rate), step(scores.len() - 1));
                 let (mut trace, _) = objective.walk(&problem, whole, last)?;
@@ -118,7 +120,14 @@ impl Boost {
                 (trace, scores, steps)
             }
         };
-        self.finish(objective, (&problem, booster), (rate, steps), traced(trace, &scores))
+        let train = |moments: &Moments| {
+            let problem = pose(moments);
+            let mut booster = Booster::new(&problem, rate);
+            booster.advance(steps);
+            Ok(problem.solution(&booster.point().position).1)
+        };
+        let extras = objective.rescored(traced(trace, &scores), folds.as_ref(), train)?;
+        self.finish(objective, (&problem, booster), (rate, steps), extras)
     }
 
     fn finish(
@@ -142,32 +151,31 @@ impl Boost {
 
 /// The moments without their weights, if there are any: mboost centres columns on those.
 fn unweighted(Objective { design, task, .. }: &Objective<'_>) -> Result<Option<Moments>> {
-    let Some(weights) = design.frame.weights.filter(|_| design.intercept) else { return Ok(None) };
     let mut design = Design::clone(design);
-    let weight = design.frame.numbers[weights].expr.clone();
-    let is_used = Expr::binary(Operator::Greater, weight, Expr::Constant(0.0));
-    design.frame.weights = Some(design.frame.number("weight > 0", is_used));
+    let Some(units) = design.frame.unit_weights().filter(|_| design.intercept) else {
+        return Ok(None);
+    };
+    design.frame.weights = Some(units);
     Ok(Some(Measured::new(task.rows()?, design)?.moments))
 }
 
 /// The cross-validated error at each milestone up to `last`, or until it has stopped falling.
 fn scores(
-    Objective { task, measured, design }: &Objective<'_>,
-    pose: impl Fn(&Moments) -> Problem,
+    Objective { task, design, .. }: &Objective<'_>,
+    (folds, pose): (&Folds, impl Fn(&Moments) -> Problem),
     rate: f64,
     last: Option<u64>,
 ) -> Result<Vec<CrossValidation>> {
-    let folds = task.folds(measured)?;
-    let problems: Vec<Problem> = folds.each.iter().map(|fold| pose(&folds.without(fold))).collect();
+    let problems: Vec<Problem> = (0..folds.len()).map(|fold| pose(&folds.training(fold))).collect();
     let mut boosters: Vec<_> = problems.iter().map(|problem| Booster::new(problem, rate)).collect();
-    let limit = last.unwrap_or(step_limit(design.predictors().len()) / folds.each.len() as u64);
+    let limit = last.unwrap_or(step_limit(design.predictors().len()) / folds.len() as u64);
     let (mut scores, mut steps, mut least) = (Vec::new(), 0, (f64::INFINITY, 0));
     for milestone in milestones(limit) {
-        let error = |((booster, problem), fold): ((&mut Booster<'_>, &Problem), &Moments)| {
+        let error = |((booster, problem), fold): ((&mut Booster<'_>, &Problem), usize)| {
             booster.advance(milestone - steps);
             folds.error(fold, &problem.solution(&booster.point().position).1)
         };
-        let each = boosters.iter_mut().zip(&problems).zip(&folds.each);
+        let each = boosters.iter_mut().zip(&problems).zip(0..);
         let score = folds.score(&each.map(error).collect::<Vec<_>>());
         if score.rmse < least.0 * (1.0 - 1e-6) {
             least = (score.rmse, milestone);

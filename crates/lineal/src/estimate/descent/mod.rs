@@ -12,7 +12,6 @@ use super::{
     Prepared, Profile, Reading, Task, least_squares,
 };
 use crate::base::{Error, METHOD, PLAIN, RATE, Result, STEPS, words};
-use crate::design::Design;
 use crate::moments::{Alias, Moments};
 
 /// On standard units a larger rate may be safe, but a few long steps leave nothing to watch.
@@ -72,7 +71,7 @@ pub(crate) struct GradientDescent {
 
 impl Estimator for GradientDescent {
     fn profile(&self) -> Profile {
-        let (name, closed_form) = (METHOD.is("descent"), Some(least_squares::line as _));
+        let (name, closed_form) = (METHOD.is("descent"), Some(least_squares::solve as _));
         Profile { name, kind: ModelKind::Linear, reading: Reading::SharedMoments, closed_form }
     }
 
@@ -99,13 +98,14 @@ impl Estimator for GradientDescent {
             return Err(self.ran_out(&plan, Some(steps)));
         }
         trace.opening = plan.opening(&objective, OPENING.min(steps as usize));
-        let train = |_: &Design, moments: &Moments| {
+        let train = |moments: &Moments| {
             let plan = self.plan(&objective, moments)?;
             let mut descent = plan.start();
             descent.advance(steps);
             Ok(plan.problem.solution(&descent.point().position).1)
         };
-        let cv = if converged { None } else { task.cross_validate(&objective.measured, train)? };
+        let validate = || objective.validate(&task.folds(&objective.measured)?, train);
+        let cv = (task.cross_validates && !converged).then(validate).transpose()?;
         let DescentPlan { problem, aliases, rate, momentum, .. } = plan;
         let run = Iterations { steps, rate, momentum, converged, entered: Vec::new() };
         let extras = Extras { cv, ..traced(trace, &[]) };

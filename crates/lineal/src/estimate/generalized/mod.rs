@@ -1,5 +1,6 @@
 //! Generalised linear models: binomial, Poisson and gamma, by maximum likelihood.
 
+mod ratio_tests;
 mod report;
 mod response;
 
@@ -7,8 +8,8 @@ use std::sync::Arc;
 
 pub(crate) use report::HARMFUL;
 pub use report::{Generalized, Ratio};
-pub(crate) use response::ResponsePass;
 use response::ResponseSums;
+pub(crate) use response::{ResponsePass, ShapePass};
 
 use super::reweight::{Minimum, Reweighting, stalled};
 use super::{
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::base::{FAMILY, INTERVAL, Result};
 use crate::design::{CONSTANT, LinearCombination};
-use crate::infer::{Covariance, FTest, Sandwich, Scores};
+use crate::infer::{Covariance, ErrorsKind, FTest, Sandwich, Scores};
 use crate::loss::{Family, FamilyLink, GlmPredictor, Link};
 use crate::moments::{Basis, Measured};
 use crate::pass::Executor;
@@ -55,36 +56,55 @@ impl Estimator for Glm {
         let (sums, level, null_deviance) = likelihood.null_model()?;
         let best = likelihood.maximize(level, null_deviance)?;
 
-        let Likelihood { basis, constant, .. } = likelihood;
+        let Likelihood { basis, constant, .. } = &likelihood;
         let line = best.predictor.coefficients.line.clone();
         let (mut coefficients, rows) = (line.coefficients(), best.totals.separated);
         let separation = (best.separated.as_ref())
             .map(|found| found.describe(&measured, &basis.aliases, rows, &mut coefficients))
             .transpose()?;
-        let (figures, goodness) =
-            report::describe(self.0, &measured, &best, (&sums, null_deviance), separation);
+        let (figures, goodness) = report::describe(
+            executor,
+            self.0,
+            &measured,
+            &best,
+            (&sums, null_deviance),
+            separation,
+        )?;
+        let usual =
+            if sums.are_sampled(self.0.family) { ErrorsKind::Hc1 } else { ErrorsKind::Classical };
+        let is_robust = task.errors.kind.unwrap_or(usual).is_robust();
+        let df = self
+            .0
+            .loss
+            .shape()
+            .has_free_scale
+            .then_some(measured.df_residual(basis.aliases.len()) as f64);
+        let dispersion = figures.dispersion.filter(|_| task.tests_terms && !is_robust);
+        let anova = dispersion
+            .map(|dispersion| {
+                likelihood.term_tests((level, null_deviance), &best, (dispersion, df))
+            })
+            .transpose()?;
         let weighted = Basis::new(&best.moments, design.predictors());
         let aliases = best.separated.as_ref().map_or(&basis.aliases, |found| &found.aliases);
         if weighted.aliases.len() != aliases.len() {
             return Err(stalled("the fitted means leave some columns indistinguishable"));
         }
         let uncertainty = figures.dispersion.map_or(Uncertainty::Unknown, |dispersion| {
-            let (n, df_residual) = (measured.moments.n, measured.df_residual(basis.aliases.len()));
-            let df = self.0.loss.shape().has_free_scale.then_some(df_residual as f64);
             let classical = Covariance::classical(&weighted, dispersion.sqrt(), df);
-            let (design, scores) = (design.clone(), Scores::Generalized(best.predictor.clone()));
+            let scores = Scores::Generalized(best.predictor.clone());
             let slopes = (basis.rank() - usize::from(constant.is_some())) as u64;
             let gain = (null_deviance - goodness.deviance.unwrap_or(f64::NAN)) / dispersion;
             let overall = OverallTest::Deviance(FTest::new(gain / slopes as f64, slopes, df));
-            let whitener = None;
-            let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
+            let mut sandwich = Sandwich::new(&measured, classical, scores, basis.rank());
+            sandwich.usual = usual;
             Uncertainty::Sandwich(sandwich, overall)
         });
-        let notes = figures.notes(&design.responses[0].name, &sums, task.errors.kind.is_robust());
+        let notes = figures.notes(&measured, &sums, is_robust);
         let (generalized, whitener) = (Some(figures.into()), Some(weighted.whitener()));
         let separated = best.predictor.separated;
-        let extras = Extras { generalized, whitener, separated, ..Extras::default() };
-        let (method, aliases) = (FitMethod::Newton, basis.aliases);
+        let extras = Extras { generalized, whitener, separated, anova, ..Extras::default() };
+        let (method, aliases) = (FitMethod::Newton, basis.aliases.clone());
         let solution = Solution { coefficients, line, aliases };
         Ok(Estimates { method, measured, solution, goodness, uncertainty, extras, notes })
     }
@@ -114,7 +134,7 @@ impl Likelihood<'_> {
             let deviance = sums.deviance;
             return Ok((sums, level, deviance));
         };
-        let reweighting = Reweighting::new(self.executor, self.measured, 0..1, 1)?;
+        let reweighting = Reweighting::new(self.executor, self.measured, (vec![CONSTANT], 1), 1)?;
         // From here every row has a valid mean, even under the inverse link.
         let safe = link.of(sums.sum / moments.weight()) - spans[offset].min;
         let best =
@@ -122,14 +142,24 @@ impl Likelihood<'_> {
         Ok((sums, best.predictor.coefficients.line.slopes[CONSTANT], best.totals.deviance))
     }
 
+    /// The line that has this value in every row, or zero if there can be none.
+    fn flat(&self, level: f64) -> LinearCombination {
+        let mut line = self.basis.regress(self.measured.design.response_column()).line.zeroed();
+        self.constant.iter().flatten().for_each(|&(column, one)| line.slopes[column] = level * one);
+        line
+    }
+
     /// Fits the predictors, starting from the model without them.
     fn maximize(&self, level: f64, null_deviance: f64) -> Result<Minimum> {
         let (design, FamilyLink { family, loss, .. }) = (&self.measured.design, self.of);
-        let reweighting =
-            Reweighting::new(self.executor, self.measured, design.predictors(), self.basis.rank())?;
+        let reweighting = Reweighting::new(
+            self.executor,
+            self.measured,
+            (design.predictors().collect(), design.predictors().end),
+            self.basis.rank(),
+        )?;
         let straight = self.basis.regress(design.response_column());
-        let mut null = straight.line.zeroed();
-        self.constant.iter().flatten().for_each(|&(column, one)| null.slopes[column] = level * one);
+        let null = self.flat(level);
         let guess = match family == Family::Binomial && design.intercept && design.offset.is_none()
         {
             true => self.discriminant(&straight.line, straight.residual.value()).into(),

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::response::{ResponseSums, outcome};
-use crate::base::{Distribution, FAMILY, Note, NoteKind, SE, finite, note, words};
+use super::response::{ResponseSums, ShapePass, outcome};
+use crate::base::{Distribution, FAMILY, Note, NoteKind, Result, SE, finite, note, words};
 use crate::estimate::reweight::Minimum;
 use crate::estimate::{Goodness, Separation};
 use crate::infer::Coefficient;
 use crate::loss::{Family, FamilyLink, Link, stirling_gap};
 use crate::moments::Measured;
+use crate::pass::Executor;
 
 /// The figures of a generalised linear model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,9 @@ pub struct Generalized {
     pub pearson_dispersion: Option<f64>,
     /// The residual degrees of freedom of the rows that are not predicted perfectly.
     pub pearson_df: u64,
+    /// Whether the weights say how the rows were sampled, as they cannot be trials.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_sampling_weights: bool,
     /// How many of Newton's steps were taken.
     pub steps: usize,
     /// The coefficients as ratios: of odds for the logit, and of means for the log link.
@@ -73,13 +77,38 @@ impl Generalized {
         Some((ratio, Distribution::ChiSquared(df).upper_tail(ratio * df)))
     }
 
-    pub(super) fn notes(&self, response: &str, sums: &ResponseSums, is_robust: bool) -> Vec<Note> {
+    /// Pearson's dispersion if each weight counted copies of its row, where that is possible.
+    fn as_copies(
+        &self,
+        Measured { design, moments, .. }: &Measured,
+        sums: &ResponseSums,
+    ) -> Option<(f64, f64)> {
+        let may_be =
+            self.family == Family::Poisson && design.frame.weights.is_some() && !sums.has_fractions;
+        let (rows, df) = (moments.weight().round() - moments.n as f64, self.pearson_df as f64);
+        let squares = self.pearson_dispersion.filter(|_| may_be)? * df;
+        Some((squares / (df + rows), Distribution::ChiSquared(df + rows).upper_tail(squares)))
+    }
+
+    pub(super) fn notes(
+        &self,
+        measured: &Measured,
+        sums: &ResponseSums,
+        is_robust: bool,
+    ) -> Vec<Note> {
+        let response = &measured.design.responses[0].name;
         let separation =
             |found: &Separation| Note::new(NoteKind::Separation, found.message(response));
         let (mut notes, hc1) =
             (Vec::from_iter(self.separation.iter().map(separation)), SE.is("hc1"));
-        let harm = self.overdispersion().filter(|&(ratio, p)| ratio > HARMFUL && p < 0.01);
-        if sums.saturated.is_nan() {
+        let is_harmful = |&(ratio, p): &(f64, f64)| ratio > HARMFUL && p < 0.01;
+        let (harm, copies) =
+            (self.overdispersion().filter(is_harmful), self.as_copies(measured, sums));
+        if self.has_sampling_weights {
+            let errors =
+                if is_robust { "the errors are robust" } else { "classical errors do not hold" };
+            notes.push(note!(SamplingWeights, "The weights are not whole numbers, so they cannot be trials. They are taken as sampling weights: {errors}, and there is no likelihood."));
+        } else if sums.saturated.is_nan() {
             let what = match self.family {
                 Family::Binomial => "count of successes over its weight",
                 Family::Gaussian | Family::Poisson | Family::Gamma => "number",
@@ -90,6 +119,10 @@ impl Generalized {
                 if is_robust { "" } else { &advice }
             );
             notes.push(Note::new(NoteKind::NotCounts, message));
+        } else if let Some(((ratio, _), (other, _))) = harm.zip(copies.filter(|of| !is_harmful(of)))
+        {
+            let [ratio, other] = [ratio, other].map(|of| words::number(of, 3));
+            notes.push(note!(AmbiguousWeights, "There is no verdict on overdispersion, as it depends on what the weights mean. If they are counts of identical rows, the dispersion is {other} and classical errors hold. If they are precisions, it is {ratio} and they do not."));
         } else if let Some((ratio, _)) = harm.filter(|_| !is_robust) {
             let (times, family) = (words::number(ratio, 3), FAMILY.is(self.family));
             notes.push(note!(Overdispersed, "`{response}` varies {times} times as much as {family} allows, so these standard errors are too small. Use {hc1}."));
@@ -107,25 +140,30 @@ pub(crate) const HARMFUL: f64 = 1.44;
 
 /// All the figures but the ratios.
 pub(super) fn describe(
+    executor: &Executor<'_>,
     FamilyLink { family, link, .. }: FamilyLink,
     measured: &Measured,
     Minimum { totals, steps, separated, .. }: &Minimum,
     (sums, null_deviance): (&ResponseSums, f64),
     separation: Option<Separation>,
-) -> (Generalized, Goodness) {
+) -> Result<(Generalized, Goodness)> {
     let (Measured { design, moments, .. }, rank) = (measured, measured.basis().rank());
     let (n, df) = (moments.n as f64, moments.n.saturating_sub(rank as u64) as f64);
     let is_exact = df == 0.0 || totals.pearson <= 1e-26 * totals.size;
     let [deviance, pearson, squares] = [totals.deviance.max(0.0), totals.pearson, totals.squares]
         .map(|sum| if is_exact { 0.0 } else { sum });
     let (likelihood, dispersion) = match family {
+        Family::Binomial if sums.are_sampled(family) => ((f64::NAN, rank), Some(1.0)),
         Family::Binomial | Family::Poisson => ((sums.saturated - deviance / 2.0, rank), Some(1.0)),
         Family::Gamma => {
             // As in R, the likelihood takes its shape from the deviance, and not from Pearson's sum.
-            let weight = moments.weight();
-            let kernel = |shape| weight * (stirling_gap(shape) - 0.5);
-            let kernel = finite(weight / deviance).map_or(f64::NAN, kernel);
-            ((sums.saturated + kernel, rank + 1), finite(pearson / df))
+            let kernel = match finite(n / deviance) {
+                Some(shape) if design.frame.weights.is_some() => {
+                    executor.run(&design.frame, &ShapePass(shape))?.state
+                }
+                shape => shape.map_or(f64::NAN, |shape| n * stirling_gap(shape)),
+            };
+            ((sums.saturated + kernel - n / 2.0, rank + 1), finite(pearson / df))
         }
         Family::Gaussian => unreachable!("least squares has no loss to reweight by"),
     };
@@ -142,11 +180,13 @@ pub(super) fn describe(
         dispersion,
         pearson_dispersion: finite(pearson / pearson_df as f64),
         pearson_df,
+        has_sampling_weights: sums.are_sampled(family),
         steps: *steps,
         ratios: Vec::new(),
         separation,
     };
-    let (mse, rmse) = (finite(squares / n), finite((squares / n).sqrt()));
+    let (mse, rmse) =
+        (finite(squares / moments.weight()), finite((squares / moments.weight()).sqrt()));
     let (deviance, likelihood) = (Some(deviance), Some(likelihood));
-    (figures, Goodness { mse, rmse, deviance, likelihood, ..Goodness::default() })
+    Ok((figures, Goodness { mse, rmse, deviance, likelihood, ..Goodness::default() }))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{Error, FAMILY, Result, SE, WEIGHTS, dot, words};
 use crate::design::{Block, Design, Expr};
 use crate::formula::Formula;
-use crate::loss::{Family, GlmPredictor};
+use crate::loss::{Family, GlmPredictor, stirling_gap};
 use crate::moments::Measured;
 use crate::pass::{Executor, Pass, Recode};
 use crate::source::{Kind, RowId};
@@ -59,11 +59,18 @@ pub(crate) struct ResponseSums {
     pub sum: f64,
     /// Whether any response lies between the family's bounds.
     pub has_interior: bool,
+    /// Whether any weight is not a whole number.
+    pub has_fractions: bool,
     /// The first response that the family does not allow.
     invalid: Option<(RowId, f64)>,
 }
 
 impl ResponseSums {
+    /// Whether the weights cannot be trials, and so must say how the rows were sampled.
+    pub fn are_sampled(&self, family: Family) -> bool {
+        family == Family::Binomial && !self.has_interior && self.has_fractions
+    }
+
     /// Reads the response, and refuses it unless the family can model it.
     pub fn new(
         executor: &Executor<'_>,
@@ -118,6 +125,9 @@ impl Pass for ResponsePass {
         let ys = self.design.responses_in(block);
         sums.sum += dot(ys, block.weights_or_ones(), |y, weight| y * weight);
         sums.deviance += dot(ys, &self.predictor.evaluate(&self.design, block).deviance, |_, d| d);
+        sums.has_fractions |= block
+            .weights
+            .is_some_and(|all| all.iter().any(|w| (w - w.round()).abs() > 1e-7 || *w < 0.5));
         if dot(ys, ys, |y, _| 1.0 - shape.side(y).abs()) == 0.0 {
             return Ok(());
         }
@@ -137,7 +147,31 @@ impl Pass for ResponsePass {
         sums.saturated += later.saturated;
         sums.sum += later.sum;
         sums.has_interior |= later.has_interior;
+        sums.has_fractions |= later.has_fractions;
         sums.invalid = sums.invalid.or(later.invalid);
+        Ok(())
+    }
+}
+
+/// Sums the part of a gamma likelihood that depends on each row's shape: this one times its weight.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShapePass(pub f64);
+
+impl Pass for ShapePass {
+    type State = f64;
+
+    fn start(&self) -> f64 {
+        0.0
+    }
+
+    fn fold(&self, sum: &mut f64, block: &Block<'_>) -> Result<()> {
+        *sum +=
+            block.weights_or_ones().iter().map(|weight| stirling_gap(weight * self.0)).sum::<f64>();
+        Ok(())
+    }
+
+    fn merge(&self, sum: &mut f64, later: f64, _: &Recode<'_>) -> Result<()> {
+        *sum += later;
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod arrange;
 mod likelihood;
 mod report;
+mod satterthwaite;
 mod system;
 
 use std::f64::consts::TAU;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use arrange::Varying;
 use arrange::{Fixed, Grouped};
-use likelihood::{Likelihood, Optimum, no_noise};
+use likelihood::{Likelihood, no_noise};
 use report::Solved;
 pub use report::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
 
@@ -19,9 +20,7 @@ use super::{
     Profile, Reading, Solution, Task, Uncertainty,
 };
 use crate::base::{Error, Result, finite};
-use crate::design::LinearCombination;
-use crate::infer::{Covariance, ErrorsKind, ErrorsUsed, Inferred};
-use crate::moments::Root;
+use crate::design::{CONSTANT, LinearCombination};
 
 #[derive(Debug)]
 pub(crate) struct Mixed {
@@ -70,7 +69,8 @@ impl Estimator for Mixed {
         let line = corrected(&fixed, &optimum.solution.coefficients);
         let penalized = optimum.point.reduced.residual();
         let sigma = length * penalized / df.sqrt();
-        let rmse = length * ((penalized * penalized - optimum.solution.penalty) / n).sqrt();
+        let rmse = length / measured.moments.length(CONSTANT)
+            * (penalized * penalized - optimum.solution.penalty).sqrt();
         let scales =
             root.rows.iter().filter_map(|row| row.entries.last()).filter(|_| is_restricted);
         let criterion = optimum.point.deviance - 2.0 * scales.map(|of| of.ln()).sum::<f64>()
@@ -80,13 +80,14 @@ impl Estimator for Mixed {
         let hierarchy = solved.hierarchy(&line, length, is_restricted.then_some(criterion))?;
         let [sigma_given, rmse, mse] = [sigma, rmse, rmse * rmse].map(finite);
         let likelihood = Some((-criterion / 2.0, basis.rank() + parameters.len() + 1));
+        let notes = Vec::from_iter(solved.on_singularity());
         Ok(Estimates {
             method: if is_restricted { FitMethod::Reml } else { FitMethod::Ml },
             solution: Solution { coefficients: line.coefficients(), line, aliases: basis.aliases },
             goodness: Goodness { sigma: sigma_given, rmse, mse, likelihood, ..Goodness::default() },
-            uncertainty: Uncertainty::Given(satterthwaite(&root, &optimum, sigma)),
+            uncertainty: Uncertainty::Given(satterthwaite::errors(root, optimum, sigma)),
             extras: Extras { hierarchy: Some(hierarchy), ..Extras::default() },
-            notes: Vec::from_iter(solved.on_singularity()),
+            notes,
             measured,
         })
     }
@@ -107,24 +108,4 @@ fn corrected(fixed: &Fixed<'_>, coefficients: &[f64]) -> LinearCombination {
         }
     }
     line
-}
-
-/// The covariance, with each coefficient's own degrees of freedom.
-fn satterthwaite(whitener: &Root, optimum: &Optimum, sigma: f64) -> Inferred {
-    let rank = whitener.rows.len();
-    let corner = optimum.point.reduced.corner.submatrix(0, 0, rank, rank);
-    let (mut rows, mut contrasts) = (whitener.matrix(), whitener.matrix_through_zero());
-    corner.solve_lower_triangular_in_place(&mut rows);
-    let root = Root::dense(rows.as_ref(), whitener.origin.clone());
-    let dfs = optimum.surface.degrees_of_freedom(&contrasts);
-    corner.solve_lower_triangular_in_place(&mut contrasts);
-    let std_errors = contrasts.col_iter().map(|column| finite(sigma * column.norm_l2())).collect();
-    let mut own_dfs = vec![None; dfs.len()];
-    whitener.columns.iter().for_each(|&column| own_dfs[column] = finite(dfs[column]));
-    let df = own_dfs.iter().flatten().copied().reduce(f64::min);
-    let description = "from the model, with Satterthwaite's degrees of freedom".to_owned();
-    let used =
-        ErrorsUsed { kind: ErrorsKind::Satterthwaite, description, df, clusters: Vec::new() };
-    let covariance = Covariance { scale: sigma, root, df, std_errors, unknown: None, own_dfs };
-    Inferred { covariance: Some(covariance), used, notes: Vec::new() }
 }

@@ -21,9 +21,9 @@ use super::{
 use crate::base::{
     Error, ErrorKind, METHOD, Message, Note, NoteKind, RATE, Result, STEPS, note, words,
 };
-use crate::design::{CONSTANT, Design};
+use crate::design::{CONSTANT, Design, Inverse, LinearCombination};
 use crate::moments::{Alias, Basis, Measured, Moments};
-use crate::prepare::CrossValidation;
+use crate::prepare::{CrossValidation, Folds};
 
 /// The most coefficients. These solvers keep every cross-product, even of a large factor.
 const MAX_COLUMNS: usize = 5_001;
@@ -118,6 +118,29 @@ impl<'a> Objective<'a> {
         let mut columns = problem.columns;
         columns.retain(|column| twins.binary_search_by_key(column, |twin| twin.0).is_err());
         self.problem(moments, columns, units)
+    }
+
+    /// A path is scored on the model's scale. If the response is transformed, this scores its chosen
+    /// point, which `train` reaches, in the column's own units.
+    pub fn rescored(
+        &self,
+        mut extras: Extras,
+        folds: Option<&Folds>,
+        train: impl Fn(&Moments) -> Result<LinearCombination>,
+    ) -> Result<Extras> {
+        if let Some(folds) = folds.filter(|_| Inverse::of_transformed(&self.design).is_some()) {
+            extras.cv = Some(self.validate(folds, train)?);
+        }
+        Ok(extras)
+    }
+
+    pub fn validate(
+        &self,
+        folds: &Folds,
+        train: impl Fn(&Moments) -> Result<LinearCombination>,
+    ) -> Result<CrossValidation> {
+        let lines = (0..folds.len()).map(|fold| train(&folds.training(fold)));
+        folds.validate(self.task.rows()?, &lines.collect::<Result<Vec<_>>>()?)
     }
 
     pub fn trace(&self, axis: TraceAxis) -> Trace {

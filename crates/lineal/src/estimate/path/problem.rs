@@ -42,8 +42,6 @@ pub(crate) struct Problem {
     response: Axis,
     /// The origin of the lines that it gives.
     origin: Vec<f64>,
-    /// The root of the mean weight.
-    root_weight: f64,
 }
 
 /// Coefficients in working units.
@@ -136,7 +134,6 @@ impl Problem {
             axes,
             response: response_axis,
             origin,
-            root_weight: moments.length(CONSTANT) / (moments.n as f64).sqrt(),
         }
     }
 
@@ -218,7 +215,7 @@ impl Problem {
     pub fn mse(&self, point: &Point) -> f64 {
         let terms = point.position.iter().zip(&point.pull).zip(&self.target);
         let explained: f64 = terms.map(|((value, pull), target)| value * (pull + target)).sum();
-        ((self.total - explained).max(0.0).sqrt() * self.response.scale * self.root_weight).powi(2)
+        ((self.total - explained).max(0.0).sqrt() * self.response.scale).powi(2)
     }
 
     /// A position's coefficients in the columns' own units, by design column, and its line.

@@ -43,10 +43,10 @@ impl Estimator for Penalized {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Holdout | Folds | Penalty
-            | Check | Explain | Surface => Answer::Yes,
-            Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
-            | MeanInterval | PredictionInterval => Answer::Biased,
+            Responses | Offset | Groups | Subset | Weights | Time | Cluster | Holdout | Folds
+            | Penalty | Check | Explain | Surface => Answer::Yes,
+            Classical | Robust | LeverageCorrected | Hac | Test | Anova | MeanInterval
+            | PredictionInterval => Answer::Biased,
             Instruments | Absorbed | Random | Family | Descent | Boost | Leverage => Answer::No,
         }
     }
@@ -81,7 +81,16 @@ impl Estimator for Penalized {
             pull: point.pull[at] * problem.response_unit(),
         };
         trace.balances = problem.columns.iter().enumerate().map(balance).collect();
-        let extras = traced(Trace { chosen, ..trace }, &scores);
+        let train = |moments: &Moments| {
+            let problem = self.pose(objective, moments);
+            let path = Net::new(&problem, self.l1_ratio).for_scoring().path(&penalties[..=chosen]);
+            Ok(problem.solution(&path[chosen].position).1)
+        };
+        let extras = objective.rescored(
+            traced(Trace { chosen, ..trace }, &scores),
+            folds.as_ref(),
+            train,
+        )?;
         Ok(self.finish(objective, (&problem, point), penalties[chosen], extras))
     }
 }
@@ -146,8 +155,8 @@ impl Penalized {
         folds: &Folds,
         penalties: &[f64],
     ) -> Result<Vec<CrossValidation>> {
-        let errors_of = |fold: &Moments| -> Vec<f64> {
-            let problem = self.pose(objective, &folds.without(fold));
+        let errors_of = |fold: usize| -> Vec<f64> {
+            let problem = self.pose(objective, &folds.training(fold));
             let path = Net::new(&problem, self.l1_ratio).for_scoring().path(penalties);
             let error = |point: &Point| folds.error(fold, &problem.solution(&point.position).1);
             path.iter().map(error).collect()
@@ -156,13 +165,17 @@ impl Penalized {
         // Starting threads takes longer than a small path.
         let threads = match objective.design.predictors().len() {
             ..30 => 1,
-            _ => objective.task.rows()?.threads().min(folds.each.len()),
+            _ => objective.task.rows()?.threads().min(folds.len()),
         };
         let take = |errors| {
             by_fold.push(errors);
-            objective.task.report(by_fold.len() as u64, folds.each.len() as u64)
+            objective.task.report(by_fold.len() as u64, folds.len() as u64)
         };
-        parallel::in_order(threads, || |fold| Ok(folds.each.get(fold).map(errors_of)), take)?;
+        parallel::in_order(
+            threads,
+            || |fold| Ok((fold < folds.len()).then(|| errors_of(fold))),
+            take,
+        )?;
         let errors_at = |at: usize| by_fold.iter().map(|errors| errors.get(at).copied()).collect();
         let errors = (0..penalties.len()).map_while::<Vec<f64>, _>(errors_at);
         Ok(errors.map(|errors| folds.score(&errors)).collect())

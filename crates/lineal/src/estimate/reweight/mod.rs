@@ -6,8 +6,6 @@
 mod separation;
 mod step;
 
-use std::ops::Range;
-
 use separation::Separated;
 pub use separation::{SeparatedTerm, Separation};
 pub(crate) use step::StepPass;
@@ -31,7 +29,7 @@ const SETTLED: f64 = 1e-3;
 
 pub(super) struct Reweighting<'a> {
     stepper: Stepper<'a>,
-    columns: Range<usize>,
+    columns: Vec<usize>,
     /// How many of the columns the rows can tell apart.
     rank: usize,
     /// The mean of the rows' own weights.
@@ -49,14 +47,14 @@ pub(super) struct Minimum {
 }
 
 impl<'a> Reweighting<'a> {
-    /// For a model of some columns, of this rank. The levels of any absorbed factor must be known.
+    /// For a model of some of the columns before `end`, of this rank. The levels of any absorbed factor must be known.
     pub fn new(
         executor: &'a Executor<'a>,
         Measured { design, moments, .. }: &Measured,
-        columns: Range<usize>,
+        (columns, end): (Vec<usize>, usize),
         rank: usize,
     ) -> Result<Self> {
-        let stepper = Stepper::new(executor, design, columns.end)?;
+        let stepper = Stepper::new(executor, design, end)?;
         Ok(Self { stepper, columns, rank, mean_weight: moments.weight() / moments.n as f64 })
     }
 
@@ -167,8 +165,12 @@ mod tests {
                 let plain = if design.absorbs() { demean(&rows, design)?.plain } else { design };
                 let measured = Measured::new(&rows, plain)?;
                 let columns = measured.design.predictors();
-                let reweighting =
-                    Reweighting::new(&rows, &measured, columns.clone(), columns.len())?;
+                let reweighting = Reweighting::new(
+                    &rows,
+                    &measured,
+                    (columns.clone().collect(), columns.end),
+                    columns.len(),
+                )?;
                 let zero = LinearCombination::through_zero(vec![0.0; columns.end]);
                 let zero = GlmPredictor::new(loss, zero);
                 let found =

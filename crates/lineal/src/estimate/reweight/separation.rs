@@ -62,7 +62,7 @@ impl Reweighting<'_> {
             return Err(complete(&stepper.design, &without(None)?.moments, &at.coefficients.line));
         }
         let (aliases, width) =
-            (Basis::new(&moments, self.columns.clone()).aliases, self.columns.end);
+            (Basis::new(&moments, self.columns.clone()).aliases, stepper.residual);
         let before = known.map_or(self.columns.len() - self.rank, |known| known.aliases.len());
         let rows = NullSpaceProbe::of_aliases(width, &aliases).filter(|_| aliases.len() > before);
         let Some(rows) = rows else { return Ok(None) };

@@ -1,13 +1,12 @@
-//! Errors that let the rows of a cluster move together.
+//! The conventional clustered errors, CR1. They are too small with few or uneven clusters.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::scores::Scoring;
-use super::{CHUNK, Inferred, MAX_HELD, Meat, Sandwich};
-use crate::base::{Error, Note, NoteKind, Result, add_all, add_gram, product, words};
-use crate::design::{Block, Frame};
-use crate::moments::{MOST_COUNTED, has_more_levels};
+use super::{ByGroup, Inferred, Meat, Sandwich};
+use crate::base::{Note, NoteKind, Result, words};
+use crate::design::Block;
 use crate::pass::{Executor, Pass, Recode};
 
 impl Sandwich {
@@ -23,26 +22,19 @@ impl Sandwich {
             factors.extend(frame.cross(clusters));
         }
         let pass = ClusterPass { scoring: self.scoring(), factors };
-        pass.check_size(executor, &frame, self.n)?;
+        pass.start().iter().try_for_each(|sums| sums.check_size(executor, &frame, self.n))?;
         let folded = executor.run(&frame, &pass)?;
         let rows = self.whitener().matrix();
         let mut matrix = Mat::zeros(rows.nrows(), rows.nrows());
         // Rows that share both clusters are counted twice, so their sum is taken off once.
         for (groups, sign) in folded.state.iter().zip([1.0, 1.0, -1.0]) {
-            for chunk in groups.sums.chunks(CHUNK * groups.width) {
-                let count = chunk.len() / groups.width;
-                let sums = MatRef::from_column_major_slice(chunk, groups.width, count);
-                add_gram(&mut matrix, product(rows.as_ref(), sums).as_ref(), sign);
-            }
+            matrix += groups.gram(0, &rows) * sign;
         }
 
         let counts: Vec<u64> =
             clusters.iter().map(|&factor| folded.levels[factor].len() as u64).collect();
-        let named = clusters.iter().zip(&counts).map(|(&factor, &count)| {
-            format!("{} ({})", frame.factors[factor].name, words::counted(count, "cluster"))
-        });
         let fewest = counts.iter().min().map_or(0.0, |&count| count as f64);
-        inferred.used.description = format!("clustered by {}", words::list(named));
+        inferred.used.description = self.clustered_by(&counts);
         (inferred.used.df, inferred.used.clusters) =
             (self.classical.df.map(|_| fewest - 1.0), counts);
         let label = |factor: usize| &frame.factors[factor].label;
@@ -63,62 +55,21 @@ impl Sandwich {
             );
             inferred.notes.push(Note::new(NoteKind::FewClusters, message));
         }
-        // Absorbed effects that are nested in clusters are not counted.
-        let df = self.df_residual + self.design.absorbed.nested;
+        // As in fixest, absorbed levels are counted even if redundant, unless nested in clusters.
+        let absorbed = &self.design.absorbed;
+        let df = (self.df_residual + absorbed.nested).saturating_sub(absorbed.redundant);
         let factor = (self.n as f64 - 1.0) / df as f64 * fewest / (fewest - 1.0);
-        matrix *= if fewest > 1.0 { factor } else { 0.0 };
-        Ok(Meat { matrix, unknown: None })
-    }
-}
-
-/// A few sums for each level of a factor.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ByGroup {
-    factor: usize,
-    pub width: usize,
-    /// One level after another.
-    pub sums: Vec<f64>,
-}
-
-impl ByGroup {
-    pub fn new(factor: usize, width: usize) -> Self {
-        Self { factor, width, sums: Vec::new() }
+        matrix *= if fewest > 1.0 && df > 0 { factor } else { 0.0 };
+        Ok(Meat::new(matrix, None))
     }
 
-    pub fn groups(&self) -> std::slice::ChunksExact<'_, f64> {
-        self.sums.chunks_exact(self.width)
+    pub(super) fn clustered_by(&self, counts: &[u64]) -> String {
+        let named = self.design.clusters.iter().zip(counts).map(|(&factor, &count)| {
+            let name = &self.design.frame.factors[factor].name;
+            format!("{name} ({})", words::counted(count, "cluster"))
+        });
+        format!("clustered by {}", words::list(named))
     }
-
-    fn grow(&mut self, levels: usize) -> Result<()> {
-        if levels * self.width > MAX_HELD {
-            return Err(too_many_clusters());
-        }
-        self.sums.resize(self.sums.len().max(levels * self.width), 0.0);
-        Ok(())
-    }
-
-    /// Makes room for a block's levels, and returns a function that adds to a row's level's sum.
-    pub fn adder(&mut self, block: &Block<'_>) -> Result<impl FnMut(usize, usize, f64)> {
-        self.grow(block.levels(self.factor).len())?;
-        let (codes, width, sums) = (block.factors[self.factor], self.width, &mut self.sums);
-        Ok(move |row: usize, index: usize, value: f64| {
-            sums[codes[row] as usize * width + index] += value
-        })
-    }
-
-    pub fn merge(&mut self, later: &Self, recode: &Recode<'_>) -> Result<()> {
-        self.grow(recode.levels(self.factor).len())?;
-        for (more, code) in later.groups().zip(0..) {
-            let start = recode.code(self.factor, code) as usize * self.width;
-            add_all(&mut self.sums[start..], more);
-        }
-        Ok(())
-    }
-}
-
-fn too_many_clusters() -> Error {
-    Error::model("the clusters times the coefficients are more than the limit of 500 million")
-        .help("absorb the factors with many levels: `y ~ x | firm`")
 }
 
 /// Sums the scores within each level of some factors.
@@ -126,22 +77,6 @@ fn too_many_clusters() -> Error {
 pub(crate) struct ClusterPass {
     scoring: Scoring,
     factors: Vec<usize>,
-}
-
-impl ClusterPass {
-    /// Counts the clusters before their sums take memory, if there are rows enough to pass the limit.
-    fn check_size(&self, executor: &Executor<'_>, frame: &Frame, rows: u64) -> Result<()> {
-        let most = MAX_HELD / self.scoring.origin.len().max(1);
-        if rows <= most as u64 || most > MOST_COUNTED {
-            return Ok(());
-        }
-        for &factor in &self.factors {
-            if has_more_levels(executor, frame, factor, most)? {
-                return Err(too_many_clusters());
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Pass for ClusterPass {

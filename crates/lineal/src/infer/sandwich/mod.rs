@@ -3,29 +3,39 @@
 //! The covariance is `scale² Bᵀ S B`. `B` is the bread, and the meat `S` is the variance of the
 //! summed scores in whitened coordinates: near the identity, so plain `f64` is enough for it.
 
+mod by_group;
 mod clustered;
-mod newey_west;
+mod jackknife;
+mod lone_rows;
 mod robust;
 mod scores;
+mod serial;
+mod series;
 
 use std::sync::Arc;
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use clustered::{ByGroup, ClusterPass};
-pub(crate) use newey_west::{Series, SeriesPass, default_lags};
-pub(crate) use robust::{LEVERAGE_ONE, RobustPass};
+pub(crate) use by_group::ByGroup;
+pub(crate) use clustered::ClusterPass;
+pub(crate) use jackknife::JackknifePass;
+pub(crate) use lone_rows::LEVERAGE_ONE;
+pub(crate) use robust::RobustPass;
 pub(crate) use scores::Scores;
 use scores::Scoring;
+pub(crate) use serial::{SeriesPass, bandwidth};
+pub(crate) use series::Series;
 
-use super::Covariance;
+use super::{Covariance, SmallSample};
 use crate::base::{
-    Error, Note, NoteKind, Result, norm, positive_part, product, semidefinite_root, words,
+    Error, Note, NoteKind, Result, congruent, dot, finite, irregular, norm, note, positive_part,
+    product, semidefinite_root, words,
 };
 use crate::design::{Design, LinearCombination};
-use crate::moments::{NullSpaceProbe, Root};
+use crate::moments::{Measured, NullSpaceProbe, Root};
 use crate::pass::Executor;
+use crate::source::Levels;
 
 /// The most coefficients for errors that are not classical, whose covariance is dense.
 const MAX_COEFFICIENTS: usize = 5_000;
@@ -55,8 +65,13 @@ pub enum ErrorsKind {
     Hc3,
     /// Newey and West's.
     Hac,
-    /// Clustered, one way or two.
+    /// Driscoll and Kraay's: the same on the sums of each time's rows.
+    #[serde(rename = "driscoll-kraay")]
+    DriscollKraay,
+    /// The conventional clustered errors, CR1, one way or two.
     Cluster,
+    /// Hansen's adjusted jackknife of clusters, one way or two.
+    Jackknife,
 }
 
 impl ErrorsKind {
@@ -64,16 +79,26 @@ impl ErrorsKind {
     pub fn is_robust(self) -> bool {
         match self {
             Self::Classical | Self::Satterthwaite => false,
-            Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 | Self::Hac | Self::Cluster => true,
+            Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 => true,
+            Self::Hac | Self::DriscollKraay | Self::Cluster | Self::Jackknife => true,
+        }
+    }
+
+    /// Whether each coefficient always has degrees of freedom of its own.
+    pub(crate) fn has_own_dfs(self) -> bool {
+        match self {
+            Self::Satterthwaite | Self::Jackknife => true,
+            Self::Classical | Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 => false,
+            Self::Hac | Self::DriscollKraay | Self::Cluster => false,
         }
     }
 
     /// Whether they let errors carry over in time.
     pub(crate) fn is_serial(self) -> bool {
         match self {
-            Self::Classical | Self::Satterthwaite | Self::Cluster => false,
+            Self::Classical | Self::Satterthwaite | Self::Cluster | Self::Jackknife => false,
             Self::Hc0 | Self::Hc1 | Self::Hc2 | Self::Hc3 => false,
-            Self::Hac => true,
+            Self::Hac | Self::DriscollKraay => true,
         }
     }
 }
@@ -81,7 +106,8 @@ impl ErrorsKind {
 /// The errors that were asked for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Errors {
-    pub kind: ErrorsKind,
+    /// `None` leaves it to the model.
+    pub kind: Option<ErrorsKind>,
     pub lags: Option<usize>,
 }
 
@@ -93,7 +119,8 @@ pub struct ErrorsUsed {
     pub kind: ErrorsKind,
     /// The same in words, with the clusters or the lags.
     pub description: String,
-    /// The degrees of freedom of the t statistics, or `None` if they are z statistics.
+    /// The degrees of freedom of the t statistics, or the fewest of them if they differ.
+    /// `None` if they are z statistics.
     pub df: Option<f64>,
     /// How many clusters each cluster column has.
     pub clusters: Vec<u64>,
@@ -110,6 +137,10 @@ pub(crate) struct Sandwich {
     pub n: u64,
     /// `n` less the parameters that small-sample factors count.
     pub df_residual: u64,
+    /// The levels of each of the design's cluster factors.
+    clusters: Vec<Arc<Levels>>,
+    /// The errors to give if none are asked for.
+    pub usual: ErrorsKind,
 }
 
 /// A covariance, how it was found, and what came up on the way.
@@ -121,8 +152,20 @@ pub(crate) struct Inferred {
 
 struct Meat {
     matrix: Mat<f64>,
-    /// A random combination of the rows of leverage 1, in whitened coordinates.
+    /// A random combination of the directions that one row or one cluster alone determines.
     unknown: Option<Vec<f64>>,
+    /// See [`Covariance::is_wishart`].
+    is_wishart: bool,
+    /// By design column, its variance over the classical one and its degrees of freedom, if the
+    /// matrix alone does not give them. NaN withholds the error.
+    own: Vec<(f64, f64)>,
+    small_sample: Option<Arc<dyn SmallSample>>,
+}
+
+impl Meat {
+    fn new(matrix: Mat<f64>, unknown: Option<Vec<f64>>) -> Self {
+        Self { matrix, unknown, is_wishart: false, own: Vec::new(), small_sample: None }
+    }
 }
 
 impl Inferred {
@@ -135,9 +178,22 @@ impl Inferred {
 }
 
 impl Sandwich {
+    /// For a model of so many parameters, besides any absorbed effects.
+    pub fn new(measured: &Measured, classical: Covariance, scores: Scores, rank: usize) -> Self {
+        let (design, n) = (measured.design.clone(), measured.moments.n);
+        let df_residual = n.saturating_sub(rank as u64 + design.absorbed.parameters);
+        let clusters = design.clusters.iter().map(|&of| measured.levels[of].clone()).collect();
+        let usual = ErrorsKind::Classical;
+        Self { design, classical, whitener: None, scores, n, df_residual, clusters, usual }
+    }
+
+    pub fn whitened_by(self, whitener: Option<Root>) -> Self {
+        Self { whitener, ..self }
+    }
+
     /// Reads the rows again, for the errors that need them.
     pub fn infer(self, executor: &Executor<'_>, errors: Errors) -> Result<Inferred> {
-        let (kind, df) = (errors.kind, self.classical.df);
+        let (kind, df) = (errors.kind.unwrap_or(self.usual), self.classical.df);
         let used = ErrorsUsed { kind, description: String::new(), df, clusters: Vec::new() };
         let mut inferred = Inferred { covariance: None, used, notes: Vec::new() };
         if self.classical.root.rows.len() > MAX_COEFFICIENTS {
@@ -155,7 +211,9 @@ impl Sandwich {
             ErrorsKind::Hc2 => self.robust(executor, (1, 1.0), &mut inferred),
             ErrorsKind::Hc3 => self.robust(executor, (2, 1.0), &mut inferred),
             ErrorsKind::Hac => self.newey_west(executor, errors.lags, &mut inferred),
+            ErrorsKind::DriscollKraay => self.driscoll_kraay(executor, errors.lags, &mut inferred),
             ErrorsKind::Cluster => self.clustered(executor, &mut inferred),
+            ErrorsKind::Jackknife => self.jackknife(executor, &mut inferred),
         }?;
         self.finish(meat, &mut inferred)?;
         Ok(inferred)
@@ -170,53 +228,85 @@ impl Sandwich {
         Scoring { design, scores: self.scores.clone(), scale: self.classical.scale, origin }
     }
 
+    /// For each design column, its coefficient as a unit vector in whitened coordinates, or zeros.
+    fn contrasts(&self) -> Mat<f64> {
+        let mut contrasts = self.classical.root.matrix_through_zero();
+        for column in 0..contrasts.ncols() {
+            let entries = contrasts.col_as_slice_mut(column);
+            let length = norm(entries).max(f64::MIN_POSITIVE);
+            entries.iter_mut().for_each(|entry| *entry /= length);
+        }
+        contrasts
+    }
+
+    fn names(&self, columns: &[usize]) -> String {
+        words::names(columns.iter().filter_map(|&at| Some(&self.design.columns.get(at)?.name)))
+    }
+
+    /// The root of the covariance over `scale²`.
+    fn root(&self, meat: &Mat<f64>, inferred: &mut Inferred) -> Result<Root> {
+        let bread = &self.classical.root;
+        if let Some(root) = semidefinite_root(meat) {
+            let root = product(root.as_ref(), bread.matrix().as_ref());
+            return Ok(Root::dense(root.as_ref(), bread.origin.clone()));
+        }
+        let message = "The two-way covariance had negative eigenvalues, which were set to zero.";
+        inferred.notes.push(Note::new(NoteKind::CovarianceRepaired, message));
+        let root = positive_part(&congruent(meat.as_ref(), bread.matrix_through_zero().as_ref()))
+            .ok_or_else(|| Error::model("the two-way covariance cannot be repaired"))?;
+        Ok(Root::dense(root.as_ref(), vec![0.0; bread.origin.len()]))
+    }
+
     fn finish(&self, meat: Meat, inferred: &mut Inferred) -> Result<()> {
         let Covariance { scale, root: bread, .. } = &self.classical;
-        let plain = bread.matrix_through_zero();
-        let (root, origin) = match semidefinite_root(&meat.matrix) {
-            Some(root) => (product(root.as_ref(), bread.matrix().as_ref()), bread.origin.clone()),
-            None => {
-                let message =
-                    "The two-way covariance had negative eigenvalues, which were set to zero.";
-                inferred.notes.push(Note::new(NoteKind::CovarianceRepaired, message));
-                let half = product(meat.matrix.as_ref(), plain.as_ref());
-                let root = positive_part(&product(plain.transpose(), half.as_ref()))
-                    .ok_or_else(|| Error::model("the two-way covariance cannot be repaired"))?;
-                (root, vec![0.0; bread.origin.len()])
-            }
+        let (plain, root) = (bread.matrix_through_zero(), self.root(&meat.matrix, inferred)?);
+        let (robust, width) = (root.matrix_through_zero(), plain.ncols());
+        let mut covariance = Covariance {
+            is_wishart: meat.is_wishart,
+            design_root: meat.is_wishart.then(|| bread.clone()),
+            small_sample: meat.small_sample,
+            own_dfs: meat.own.iter().map(|&(_, df)| finite(df)).collect(),
+            ..Covariance::of_root(root, &vec![0.0; width], *scale, inferred.used.df)
         };
-        let root = Root::dense(root.as_ref(), origin);
-        let robust = root.matrix_through_zero();
-        let (mut std_errors, mut unknown, mut vanished) =
-            (Vec::new(), vec![0.0; plain.ncols()], Vec::new());
+        let (mut unknown, mut vanished) = (vec![0.0; width], Vec::new());
         for (column, unknown) in unknown.iter_mut().enumerate() {
-            let (error, classical) =
-                (norm(robust.col_as_slice(column)), norm(plain.col_as_slice(column)));
+            let classical = norm(plain.col_as_slice(column));
+            let own = meat.own.get(column).map(|(ratio, _)| classical * ratio.sqrt());
+            let error = own.unwrap_or_else(|| norm(robust.col_as_slice(column)));
             // How far the coefficient moves with the rows whose errors are unknown.
             let pairs = plain.col_as_slice(column).iter().zip(meat.unknown.iter().flatten());
             let moved: f64 = pairs.map(|(a, b)| a * b).sum();
             if moved.abs() > NEGLIGIBLE * classical {
                 *unknown = moved;
+            } else if error.is_nan() {
+                *unknown = classical * irregular(column as u64);
             } else if error < NEGLIGIBLE * classical {
-                vanished.extend(self.design.columns.get(column).map(|column| &column.name));
+                vanished.push(column);
             }
-            std_errors
-                .push((*unknown == 0.0 && error > NEGLIGIBLE * classical).then_some(scale * error));
+            let is_known = *unknown == 0.0 && error > NEGLIGIBLE * classical;
+            covariance.std_errors[column] = is_known.then_some(scale * error);
         }
+        let unit = if self.design.clusters.is_empty() { "row" } else { "cluster" };
         if !vanished.is_empty() {
-            let unit = if self.design.clusters.is_empty() { "row" } else { "cluster" };
-            let message = format!(
-                "No standard error for {}: each {unit} that bears on such a coefficient is fitted exactly, so its variance comes out as zero and means nothing.",
-                words::names(vanished),
-            );
-            inferred.notes.push(Note::new(NoteKind::VarianceVanished, message));
+            let names = self.names(&vanished);
+            inferred.notes.push(note!(VarianceVanished, "No standard error for {names}: each {unit} that bears on such a coefficient is fitted exactly, so its variance comes out as zero and means nothing."));
         }
-        let unknown =
-            meat.unknown.map(|_| NullSpaceProbe(LinearCombination::through_zero(unknown)));
-        let is_known = self.df_residual > 0 && std_errors.iter().any(Option::is_some);
-        let (scale, df, own_dfs) = (*scale, inferred.used.df, Vec::new());
-        let covariance = Covariance { scale, root, df, std_errors, unknown, own_dfs };
+        if unknown.iter().any(|&entry| entry != 0.0) {
+            covariance.unknown = Some(NullSpaceProbe(LinearCombination::through_zero(unknown)));
+        }
+        inferred.used.df = covariance.least_df(0..width);
+        let is_known = self.df_residual > 0 && covariance.std_errors.iter().any(Option::is_some);
         inferred.covariance = is_known.then_some(covariance);
         Ok(())
+    }
+
+    /// The columns that have a part along a mixture of directions, as [`Meat::unknown`] holds it.
+    fn moved_by(&self, mixture: &[f64]) -> Vec<usize> {
+        let plain = self.classical.root.matrix_through_zero();
+        let is_moved = |&column: &usize| {
+            let own = plain.col_as_slice(column);
+            dot(own, mixture, |a, b| a * b).abs() > NEGLIGIBLE * norm(own)
+        };
+        (0..plain.ncols()).filter(is_moved).collect()
     }
 }

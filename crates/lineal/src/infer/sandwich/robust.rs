@@ -3,18 +3,13 @@
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+use super::lone_rows::LoneRows;
 use super::scores::Scoring;
 use super::{Inferred, Meat, Sandwich};
-use crate::base::{
-    BLOCK_ROWS, Doubles, Note, NoteKind, Result, Shift, add_all, parallel, scramble, words,
-};
+use crate::base::{Doubles, Result, Shift, parallel};
 use crate::design::Block;
 use crate::moments::{Moments, Plan, Sums, Whitening};
 use crate::pass::{Executor, Pass, Recode};
-use crate::source::RowId;
-
-/// A leverage within this of 1 is 1: the fit passes through the row whatever its response.
-pub(crate) const LEVERAGE_ONE: f64 = 1e-9;
 
 impl Sandwich {
     /// HC0 to HC3, as in R's sandwich.
@@ -29,24 +24,16 @@ impl Sandwich {
         inferred.used.description = format!("{name}, robust to uneven spread");
         let whitener = self.whitener();
         let centered = self.design.centered_on(&whitener.origin);
-        let leverage = (power > 0).then(|| (Whitening::new(whitener), power == 2));
-        let pass = RobustPass { scoring: self.scoring(), plan: Plan::new(&centered), leverage };
+        let (plan, whitening) = (Plan::new(&centered), Whitening::new(whitener));
+        let pass = RobustPass { scoring: self.scoring(), plan, whitening, power };
         let folded = executor.run(&self.design.frame, &pass)?;
 
         let (squares, rows) = (folded.state, whitener.matrix());
         let moments = pass.plan.moments(&squares.sums, &centered, &folded.levels);
         let matrix = whiten(&rows, &moments, executor.threads()) * factor;
-        let unknown = (!squares.alone.is_empty()).then(|| {
-            let first = squares.alone.iter().take(3).map(|&row| executor.locate(row, &folded.read_by_part).within());
-            let more = squares.alone.len().checked_sub(3).filter(|&more| more > 0).map(|more| format!("{more} more"));
-            let message = format!(
-                "Leverage is 1 at {}: the fit passes through such a row whatever its error, so {name} is undefined for the coefficients that rest on it.",
-                words::list(first.chain(more)),
-            );
-            inferred.notes.push(Note::new(NoteKind::LeverageOne, message));
-            rows.row_iter().map(|row| row.iter().zip(&squares.mixture).map(|(a, b)| a * b).sum()).collect()
-        });
-        Ok(Meat { matrix, unknown })
+        let unknown =
+            self.lone_rows(&squares.lone, (executor, &folded.read_by_part), &name, inferred);
+        Ok(Meat::new(matrix, unknown))
     }
 }
 
@@ -55,49 +42,32 @@ impl Sandwich {
 pub(crate) struct RobustPass {
     scoring: Scoring,
     plan: Plan,
-    /// For HC2 and HC3: what gives the leverage `h`, and whether to divide by `(1 - h)²`.
-    leverage: Option<(Whitening, bool)>,
+    whitening: Whitening,
+    /// Of `1 - leverage`, by which each squared residual is divided.
+    power: u8,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Squares {
-    pub sums: Sums,
-    /// The rows of leverage 1, of which there can be no more than there are coefficients.
-    pub alone: Vec<RowId>,
-    /// Their design rows, mixed with irregular weights.
-    pub mixture: Vec<f64>,
+    sums: Sums,
+    lone: LoneRows,
 }
 
 impl Pass for RobustPass {
     type State = Squares;
 
     fn start(&self) -> Squares {
-        let mixture = vec![0.0; self.scoring.origin.len()];
-        Squares { sums: self.plan.start(), alone: Vec::new(), mixture }
+        Squares { sums: self.plan.start(), lone: LoneRows::new(&self.scoring) }
     }
 
     fn fold(&self, state: &mut Squares, block: &Block<'_>) -> Result<()> {
-        let Scoring { design, origin, .. } = &self.scoring;
-        let [mut multipliers, information] = self.scoring.fill(block);
-        if let Some((whitening, is_squared)) = &self.leverage {
-            let (mut squares, mut mixed) = ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS]);
-            let before = state.alone.len();
-            whitening.squares(design, block, &mut squares);
-            for row in 0..block.len() {
-                let rest = 1.0 - information[row] * squares[row];
-                multipliers[row] /= if *is_squared { rest } else { rest.sqrt() };
-                if rest < LEVERAGE_ONE {
-                    let id = block.id(row);
-                    state.alone.push(id);
-                    multipliers[row] = 0.0;
-                    let irregular = scramble(u64::from(id.part) << 32 | u64::from(id.row)) as f64
-                        / u64::MAX as f64;
-                    mixed[row] = (1.0 + irregular) * information[row].sqrt();
-                }
-            }
-            if state.alone.len() > before {
-                design.add_rows(block, origin, &mixed, &mut state.mixture);
-            }
+        let (filled, is_plain) = (self.scoring.fill(block), self.power == 0);
+        let rests = state.lone.add((&self.scoring, &self.whitening), block, &filled, is_plain);
+        let [mut multipliers, _] = filled;
+        for (multiplier, &rest) in
+            multipliers.iter_mut().zip(rests.iter().filter(|_| !is_plain).flatten())
+        {
+            *multiplier /= if self.power == 2 { rest } else { rest.sqrt() };
         }
         let roots = Some(&multipliers[..block.len()]);
         self.plan.add(&mut state.sums, &block.numbers, &block.factors, roots);
@@ -106,14 +76,13 @@ impl Pass for RobustPass {
 
     fn merge(&self, state: &mut Squares, later: Squares, recode: &Recode<'_>) -> Result<()> {
         self.plan.merge(&mut state.sums, &later.sums, recode);
-        state.alone.extend(later.alone);
-        add_all(&mut state.mixture, &later.mixture);
+        state.lone.merge(later.lone);
         Ok(())
     }
 }
 
 /// `R M Rᵀ` in double-double, since `M` may be as badly conditioned as the design's own moments.
-fn whiten(rows: &Mat<f64>, moments: &Moments, threads: usize) -> Mat<f64> {
+pub(super) fn whiten(rows: &Mat<f64>, moments: &Moments, threads: usize) -> Mat<f64> {
     /// How many rows of the product share a reading of its right side.
     const TOGETHER: usize = 16;
     let (size, width) = (rows.nrows(), rows.ncols());

@@ -1,46 +1,22 @@
-//! Two-stage least squares, and the tests that say whether it was needed and can be trusted.
+//! Two-stage least squares.
 //!
 //! The first stages' fitted values are appended to the moments as further columns. Whatever is
 //! found in terms of those columns is then rewritten in terms of the design's own.
 
-use std::sync::Arc;
+mod anderson_rubin;
+mod formula;
+mod strength;
 
-use serde::{Deserialize, Serialize};
+pub use strength::{FirstStage, Instruments};
 
 use super::least_squares::Solved;
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, Goodness, ModelKind, OverallTest, Prepared,
     Profile, Reading, Solution, Task,
 };
-use crate::base::{Double, Error, Note, Result, finite, note, words};
+use crate::base::{Double, Error, Result, words};
 use crate::design::{Design, LinearCombination, Role};
-use crate::infer::{Covariance, FTest, Inference, Sandwich, Scores};
 use crate::moments::{Basis, Moments, Root};
-
-/// Whether instruments are strong, and whether they were needed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Instruments {
-    /// One for each instrumented column.
-    pub first_stage: Vec<FirstStage>,
-    /// The test that least squares would have done.
-    pub wu_hausman: Option<FTest>,
-}
-
-/// How strongly the instruments move one column.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FirstStage {
-    /// The column.
-    pub term: String,
-    /// The test that they do not. Under 10 they are weak.
-    pub f: Option<FTest>,
-}
-
-impl FirstStage {
-    pub(crate) fn is_weak(&self) -> bool {
-        self.f.is_some_and(|test| test.value < 10.0)
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct TwoStage;
@@ -48,7 +24,7 @@ pub(crate) struct TwoStage;
 impl Estimator for TwoStage {
     fn profile(&self) -> Profile {
         let (name, kind) = ("instruments".to_owned(), ModelKind::Linear);
-        Profile { name, kind, reading: Reading::Own, closed_form: Some(line) }
+        Profile { name, kind, reading: Reading::Own, closed_form: Some(solve) }
     }
 
     fn supports(&self, feature: Feature) -> Answer {
@@ -64,31 +40,39 @@ impl Estimator for TwoStage {
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
         let measured = data.measure(task)?;
+        formula::check(&measured.design)?;
         if measured.design.predictors().is_empty() && !measured.design.absorbs() {
             return Err(super::nothing_to_estimate());
         }
         let stages = Stages::new(&measured.design, &measured.moments);
-        let (solved, instruments) = (stages.solve()?, stages.tests(&measured.design, task)?);
+        let solved = stages.solve()?;
+        let (instruments, weak) =
+            strength::Auxiliary { stages: &stages, measured: &measured, task }.tests(&solved)?;
+        let weak = moving_with(&solved.root, &weak);
         let (notes, cv) =
-            (Vec::from_iter(on_weakness(&instruments)), task.cross_validate(&measured, line)?);
-        let extras = Extras { notes, cv, instruments: Some(instruments), ..Extras::default() };
+            (Vec::from_iter(instruments.on_weakness()), task.validation(&measured, solve)?);
+        let extras =
+            Extras { notes, cv, weak, instruments: Some(instruments), ..Extras::default() };
         let estimates = solved.describe(measured, OverallTest::Wald, extras);
         // It maximises no likelihood.
         Ok(Estimates { goodness: Goodness { likelihood: None, ..estimates.goodness }, ..estimates })
     }
 }
 
-fn line(design: &Design, moments: &Moments) -> Result<LinearCombination> {
-    Ok(Stages::new(design, moments).solve()?.solution.line)
+fn solve(design: &Design, moments: &Moments) -> Result<Solution> {
+    Ok(Stages::new(design, moments).solve()?.solution)
 }
 
-fn on_weakness(instruments: &Instruments) -> Option<Note> {
-    let weak = instruments.first_stage.iter().filter(|stage| stage.is_weak());
-    let weak = Some(words::names(weak.map(|stage| &stage.term))).filter(|of| !of.is_empty())?;
-    Some(note!(
-        WeakInstruments,
-        "The instruments for {weak} are weak (first-stage F under 10), so the estimates and intervals are unreliable."
-    ))
+/// These columns, and each whose coefficient owes a tenth of its variance to one of theirs.
+fn moving_with(root: &Root, weak: &[usize]) -> Vec<usize> {
+    let (lengths, mut moving) = (root.lengths(), Vec::new());
+    for &column in weak {
+        let mut direction = vec![0.0; root.rows.len()];
+        root.add_column(column, lengths[column].recip(), &mut direction);
+        let shared = root.weighted_sum(&direction).coefficients();
+        moving.extend((0..lengths.len()).filter(|&at| (shared[at] / lengths[at]).powi(2) > 0.1));
+    }
+    moving
 }
 
 struct Stages<'a> {
@@ -163,35 +147,5 @@ impl<'a> Stages<'a> {
         let solution =
             Solution { coefficients: regression.estimates, line, aliases: basis.aliases };
         Ok(Solved { solution, residual, unit_errors: root.lengths(), root, whitener })
-    }
-
-    /// Both tests obey the standard errors that were asked for.
-    fn tests(&self, design: &Arc<Design>, task: Task<'_>) -> Result<Instruments> {
-        let test = |basis: &Basis<'_>, response: usize, tested: Vec<usize>| {
-            let (regression, n) = (basis.regress(response), self.moments.n);
-            let df_residual = n.saturating_sub(basis.rank() as u64 + design.absorbed.parameters);
-            let sigma = finite(regression.residual.value() / (df_residual as f64).sqrt());
-            let Some(sigma) = sigma else { return Result::<_>::Ok(None) };
-            let classical = Covariance::classical(basis, sigma, Some(df_residual as f64));
-            let origin = self.origin(design.columns.len());
-            let fitted = regression.line.replacing(self.appended(), &self.stages, &origin);
-            let whitener = Some(self.rewritten(&classical.root, &self.stages, self.response));
-            let (design, scores) =
-                (design.clone(), Scores::Residual(fitted.subtracted_from(response)));
-            let sandwich = Sandwich { design, classical, whitener, scores, n, df_residual };
-            let Some(covariance) = task.infer(sandwich)?.covariance else { return Ok(None) };
-            Ok(Inference::new(&covariance, &regression.estimates, &basis.aliases)
-                .without(tested, None))
-        };
-        let first_stage = |&column: &usize| {
-            let f = test(&self.first, column, design.columns_with(Role::Instrument))?;
-            Ok(FirstStage { term: design.columns[column].name.clone(), f })
-        };
-        // If the predictors are exogenous, their fitted values add nothing to them.
-        let augmented = Basis::new(&self.extended, design.predictors().chain(self.appended()));
-        Ok(Instruments {
-            first_stage: self.endogenous.iter().map(first_stage).collect::<Result<_>>()?,
-            wu_hausman: test(&augmented, self.response, self.appended().collect())?,
-        })
     }
 }
