@@ -10,7 +10,15 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = HERE.parent / "target" / "benchmarks"
-R_PACKAGES = ["r-base=4.5", "r-data.table", "r-fixest=0.14", "r-jsonlite", "r-lme4", "r-mboost"]
+R_PACKAGES = [
+    "r-base=4.5",
+    "r-data.table",
+    "r-fixest=0.14",
+    "r-glmnet=5",
+    "r-jsonlite",
+    "r-lme4",
+    "r-mboost",
+]
 
 
 def _run(*command: str | Path) -> None:

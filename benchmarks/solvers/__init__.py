@@ -1,0 +1,1 @@
+"""Seeded problems for each of lineal's iterative solvers, and their best answers."""
