@@ -249,7 +249,7 @@ impl Pass for SeriesPass {
                 false => coordinate
                     .iter_mut()
                     .zip(filled[1])
-                    .for_each(|(value, by)| *value *= *value * by),
+                    .for_each(|(value, by)| *value = value.powi(2) * by),
             }
         }
         series.add(block.numbers[self.time], &scores.chunks_exact(block.len()).collect::<Vec<_>>());
