@@ -178,9 +178,9 @@ impl Quotes {
         let blocks = text[range.start..].as_chunks().0;
         let mut quotes = [0; RUN];
         for ((block, masks), quotes) in blocks.iter().zip(&mut *masks).zip(&mut quotes) {
-            let ends = lanes.find(block, [b'\n', b'\r']);
+            let ends = lanes.find(block, *b"\n\r");
             *masks = (lanes.find(block, separators) | ends, ends);
-            *quotes = lanes.find(block, [b'"']);
+            *quotes = lanes.find(block, *b"\"");
         }
         if range.len() < 64 * masks.len() {
             let (last, valid) = (masks.len() - 1, (1 << (range.len() % 64)) - 1);
@@ -313,7 +313,7 @@ mod tests {
     #[test]
     fn every_instruction_set_finds_the_same_fields() {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
-        for separator in [b',', b' '].repeat(200) {
+        for separator in b", ".repeat(200) {
             let mut text = vec![b'\n'];
             text.extend((0..400).map(|_| b"ab,, \t\"\n\r".choose(&mut random).unwrap()));
             let (mut chosen, mut portable) = (Records::default(), Records::default());

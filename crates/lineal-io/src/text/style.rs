@@ -44,8 +44,8 @@ impl Style {
             Kind::DateTime => Some(self.instant(&Written::parse(text)?)?.value()),
             Kind::Number if self.unit == CLOCK => {
                 let is_known = |clock| self.has_long_clock == Some(clock == Clock::Long);
-                Some(dates::time_of_day(text)?.value())
-                    .filter(|_| Clock::of(text).is_none_or(is_known))
+                let time = dates::time_of_day(text)?.value();
+                Clock::of(text).is_none_or(is_known).then_some(time)
             }
             Kind::Number | Kind::Text => {
                 let point = self.point.or((!text.contains(['.', ','])).then_some(b'.'))?;

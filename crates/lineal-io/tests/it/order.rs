@@ -35,7 +35,7 @@ const COLUMNS: &[(&[&str], &[&str])] = &[
 fn column(random: &mut Random, rows: usize, separator: char) -> Vec<String> {
     let (usual, rare) = COLUMNS.choose(random).unwrap();
     let kinds = random.random_range(0..=rare.len().min(4));
-    let rare: Vec<&str> = rare.choose_multiple(random, kinds).copied().collect();
+    let rare: Vec<&str> = rare.sample(random, kinds).copied().collect();
     let count = if random.random_bool(0.2) { rows - 270 } else { rare.len() };
     let cell = |row: usize| match rare.get(row % rare.len().max(1)).filter(|_| row >= rows - count)
     {

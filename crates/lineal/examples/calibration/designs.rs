@@ -3,7 +3,7 @@
 
 use lineal::{Fit, Table};
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::{StandardNormal, StudentT};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};

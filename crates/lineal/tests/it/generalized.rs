@@ -4,7 +4,7 @@ use lineal::source::map_rows;
 use lineal::{
     Error, ErrorKind, Executor, Fit, Interval, PredictOptions, Scale, Source, Table, Verdict,
 };
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::Poisson;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use lineal::{Fit, Options, Table};
 use lineal_io::Input;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
 

@@ -55,7 +55,7 @@ pub fn read(file: Handle, position: usize) -> Outcome<Marks> {
             }
             (PACKED_NUMBERS, _) => {
                 for (cell, column) in
-                    data.get(4..).unwrap_or_default().chunks_exact(6).zip(column..)
+                    data.get(4..).unwrap_or_default().as_chunks::<6>().0.iter().zip(column..)
                 {
                     marks.count_numbers(column, 1, is_percent(word(cell, 0)));
                 }

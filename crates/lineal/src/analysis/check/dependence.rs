@@ -113,8 +113,8 @@ fn between(groups: &ByGroup, direction: usize) -> f64 {
 fn togetherness(groups: &ByGroup) -> Option<f64> {
     let total = |term: &dyn Fn(&[f64]) -> f64| groups.groups().map(term).sum::<f64>();
     let (squares, pairs) = (total(&|sums| sums[1]), total(&|sums| sums[1] * sums[1] - sums[2]));
-    let df = Some(squares * squares / pairs)
-        .filter(|_| pairs > 1e-9 * squares && groups.groups().len() > 1)?;
+    let df = (pairs > 1e-9 * squares && groups.groups().len() > 1)
+        .then_some(squares * squares / pairs)?;
     Some(Distribution::ChiSquared(df).upper_tail(df * total(&|sums| sums[0] * sums[0]) / squares))
 }
 

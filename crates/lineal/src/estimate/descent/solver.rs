@@ -1,6 +1,6 @@
 //! Batch gradient descent on the mean squared error, with Nesterov's momentum or without.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::base::norm;
