@@ -117,10 +117,19 @@ fn misfit(ratio: f64) -> f64 {
     2.0 * ((ratio - 1.0) - ln(ratio))
 }
 
+/// The same for a ratio of `exp(eta)` to `y`, or its inverse if `sign` is negative, which may have
+/// underflowed.
+#[inline(always)]
+fn misfit_by_log(ratio: f64, sign: f64, y: f64, eta: f64) -> f64 {
+    let is_lost = ratio < f64::MIN_POSITIVE;
+    let log = ln(if is_lost { y } else { ratio });
+    2.0 * ((ratio - 1.0) - if is_lost { sign * (eta - log) } else { log })
+}
+
 #[inline(always)]
 fn poisson(y: f64, eta: f64) -> Unit {
     let mean = exp(eta);
-    let if_positive = y * misfit(mean / y);
+    let if_positive = y * misfit_by_log(mean / y, 1.0, y, eta);
     let deviance = if y == 0.0 { 2.0 * mean } else { if_positive };
     Unit { mean, deviance, score: y - mean, curvature: mean, information: mean }
 }
@@ -129,7 +138,8 @@ fn poisson(y: f64, eta: f64) -> Unit {
 fn gamma_by_log(y: f64, eta: f64) -> Unit {
     let mean = exp(eta);
     let ratio = y / mean;
-    Unit { mean, deviance: misfit(ratio), score: ratio - 1.0, curvature: ratio, information: 1.0 }
+    let deviance = misfit_by_log(ratio, -1.0, y, eta);
+    Unit { mean, deviance, score: ratio - 1.0, curvature: ratio, information: 1.0 }
 }
 
 #[inline(always)]

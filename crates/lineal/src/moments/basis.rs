@@ -11,7 +11,7 @@ use crate::design::{CONSTANT, LinearCombination};
 /// A column is aliased when what the others leave of it is under this share of the sizes that
 /// cancel. Rounded data that is truly dependent leaves under 1e-15, and the hardest honest
 /// column known, the tenth power in NIST's Filip, leaves 3e-10.
-const ALIASED: f64 = 1e-13;
+pub(super) const ALIASED: f64 = 1e-13;
 /// A fit is exact when its residuals are no more than the data's own rounding...
 const DATA_NOISE: f64 = 1e-15;
 /// ...or too small for the moments to resolve.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::census::{MOST_COUNTED, has_more_levels};
 use super::{Measured, Plan, Summed};
-use crate::base::{Double, Doubles, Entry, Error, Panel, Result, Sparse, words};
-use crate::design::{CONSTANT, Design, Frame};
+use crate::base::{Double, Doubles, Entry, Error, Panel, Result, Span, Sparse, words};
+use crate::design::{CONSTANT, Design, Frame, ONE};
 use crate::pass::{Executor, Recode};
 use crate::source::{Levels, MISSING};
 
@@ -32,6 +32,8 @@ pub(super) struct GroupPlan {
     groupings: Vec<(usize, Vec<usize>)>,
     /// Whether the weights hide how many rows there are, and that is needed.
     counts_apart: bool,
+    /// Whether links keep the rounding of their products, and so agree with the sums by level.
+    has_exact_links: bool,
     /// Each grouping with each cluster factor that it may be nested in.
     nestings: Vec<(usize, usize)>,
     /// Whether the levels have been counted, and held against the limit.
@@ -49,6 +51,8 @@ pub(super) struct GroupSums {
     rows: Vec<Vec<u64>>,
     /// For each nesting, each level's cluster, until some level has two.
     homes: Vec<Option<Vec<u32>>>,
+    /// Of the first multiplier, times the root of each row's weight.
+    span: Span,
 }
 
 fn grown<T: Clone>(values: &mut Vec<T>, index: u32, filler: T) -> &mut T {
@@ -70,6 +74,16 @@ fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..count).flat_map(|second| (0..second).map(move |first| (first, second)))
 }
 
+fn take_pair(by_pair: &mut [Sparse], rows: usize, columns: usize) -> Vec<Entry> {
+    let (first, second) = (rows.min(columns), rows.max(columns));
+    let mut entries =
+        std::mem::take(&mut by_pair[second * (second - 1) / 2 + first]).into_additions();
+    if rows > columns {
+        entries.iter_mut().for_each(|entry| *entry = entry.transposed());
+    }
+    entries
+}
+
 fn too_many_groups(name: &str, most: usize) -> Error {
     let most = words::count(most as u64);
     Error::model(format!("`{name}` has more levels than {most}, the limit for so many columns"))
@@ -86,6 +100,9 @@ impl GroupPlan {
                 .map(|grouping| (grouping.factor, plan.add_grouping(design, grouping)))
                 .collect(),
             counts_apart: design.absorbs() && design.frame.weights.is_some(),
+            has_exact_links: !design.absorbs()
+                && (design.frame.weights.is_some()
+                    || groupings.iter().any(|of| of.multipliers != [ONE])),
             nestings: nestings.collect(),
             is_counted: groupings.iter().all(|grouping| grouping.levels.is_some()),
         }
@@ -134,12 +151,16 @@ impl GroupPlan {
             counts: vec![Sparse::default(); if self.counts_apart { pairs } else { 0 }],
             rows: vec![Vec::new(); self.groupings.len()],
             homes: vec![Some(Vec::new()); self.nestings.len()],
+            span: Span::default(),
         }
     }
 
     /// `panel` holds the block as the plan loaded it.
     pub fn add(&self, sums: &mut GroupSums, factors: &[&[u32]], panel: &Panel) {
         let codes = |grouping: usize| factors[self.groupings[grouping].0].iter().copied();
+        if let Some((_, slots)) = self.groupings.first() {
+            sums.span.include(panel.column(slots[0]));
+        }
         for (grouping, rows) in sums.rows.iter_mut().enumerate() {
             codes(grouping).for_each(|code| *grown(rows, code, 0) += 1);
         }
@@ -155,7 +176,13 @@ impl GroupPlan {
             for left in effects(first) {
                 for right in effects(second) {
                     let entries = left.clone().zip(right);
-                    links.add(entries.map(|((row, a), (column, b))| (row, column, a * b).into()));
+                    let entries = entries.map(|((row, &a), (column, &b))| (row, column, a, b));
+                    if self.has_exact_links {
+                        let low =
+                            |(row, column, a, b)| (row, column, Double::product(a, b).1).into();
+                        links.add(entries.clone().map(low).filter(|at: &Entry| at.value != 0.0));
+                    }
+                    links.add(entries.map(|(row, column, a, b)| (row, column, a * b).into()));
                 }
             }
         }
@@ -173,6 +200,7 @@ impl GroupPlan {
             1 => level(grouping, index),
             size => level(grouping, index / size) * size + index % size,
         };
+        sums.span.merge(later.span);
         for (grouping, (rows, more)) in sums.rows.iter_mut().zip(later.rows).enumerate() {
             (0..).zip(more).for_each(|(code, more)| *grown(rows, level(grouping, code), 0) += more);
         }
@@ -267,13 +295,23 @@ impl LevelSums {
 
     /// Takes additions that sum to `Σ w z z'` between the effects of two groupings.
     pub fn take_links(&mut self, rows: usize, columns: usize) -> Vec<Entry> {
-        let (first, second) = (rows.min(columns), rows.max(columns));
-        let links = &mut self.sums.links[second * (second - 1) / 2 + first];
-        let mut entries = std::mem::take(links).into_additions();
-        if rows > columns {
-            entries.iter_mut().for_each(|entry| *entry = entry.transposed());
-        }
-        entries
+        take_pair(&mut self.sums.links, rows, columns)
+    }
+
+    /// If weights hide them: the rows of each level, and what takes those of each pair of levels.
+    pub fn take_counts(
+        &mut self,
+    ) -> Option<(Vec<Vec<f64>>, impl FnMut(usize, usize) -> Vec<Entry>)> {
+        let GroupSums { rows, counts, .. } = &mut self.sums;
+        self.plan.counts_apart.then(move || {
+            let rows = rows.iter().map(|of| of.iter().map(|&rows| rows as f64).collect());
+            (rows.collect(), move |rows, columns| take_pair(counts, rows, columns))
+        })
+    }
+
+    /// The greatest weight over the least, if the groupings have only intercepts.
+    pub fn weight_ratio(&self) -> f64 {
+        (self.sums.span.max / self.sums.span.min).powi(2)
     }
 
     /// Whether each level of a grouping lies within one cluster of the design's first or second kind.

@@ -243,6 +243,11 @@ impl Moments {
         }
     }
 
+    /// Whether it varies by no more than rounding, so that a basis with the constant would alias it.
+    pub fn is_constant_but_for_rounding(&self, column: usize) -> bool {
+        self.variation(column).value() <= 2.0 * basis::ALIASED * self.size(column)
+    }
+
     /// The origin for a [`LinearCombination`] that has an intercept, over the first `columns`.
     pub fn center(&self, columns: usize) -> Vec<f64> {
         let is_moved = |column: usize| column != CONSTANT && self.is_dense[column];

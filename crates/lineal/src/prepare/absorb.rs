@@ -81,8 +81,12 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
 
     let (indicators, Effects { tables, drift }) = effects(executor, &mut found)?;
     let counted = design.absorbed.parameters;
-    let (rank, is_rank_exact) =
-        if drift.is_some() { super::rank::of(&indicators) } else { (counted, true) };
+    let (rank, is_rank_exact) = match (&drift, found.take_counts()) {
+        (None, _) => (counted, true),
+        (_, None) => super::rank::of(&indicators),
+        // Light rows count as fully as heavy ones.
+        (_, Some((rows, links))) => super::rank::of(&Indicators::new(rows, links, 1.0)),
+    };
     drop(indicators);
     for design in [&mut plain, &mut design] {
         (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
@@ -169,17 +173,22 @@ fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<(Indicators
     let weights = (0..factors).map(|factor| {
         (0..found.levels(factor).len()).map(|at| found.inner(factor, at, 0).value()).collect()
     });
-    let indicators = Indicators::new(weights.collect(), |a, b| found.take_links(a, b));
+    let (weights, ratio) = (weights.collect(), found.weight_ratio());
+    let indicators = Indicators::new(weights, |a, b| found.take_links(a, b), ratio);
     // The solver wants columns of mean zero and about unit spread.
     let moments = &found.measured.moments;
     let standard = |column: usize| {
         let mean = moments.mean(column);
-        (mean, (moments.spread(column) + 1e-5 * mean.abs()).max(f64::MIN_POSITIVE))
+        let spread = (moments.spread(column) + 1e-5 * mean.abs()).max(f64::MIN_POSITIVE);
+        // A power of two rounds nothing.
+        (mean, spread.log2().floor().exp2())
     };
     let standards: Vec<_> = (1..found.measured.design.columns.len()).map(standard).collect();
     let sum = |factor, level, index: usize| {
         let (mean, unit) = standards[index];
-        found.about(factor, level, index + 1, mean).value() * moments.shifts[CONSTANT].scale / unit
+        let Double(high, low) = found.about(factor, level, index + 1, mean);
+        let scale = moments.shifts[CONSTANT].scale;
+        Double(high * scale / unit, low * scale / unit)
     };
     let mut effects = indicators.regress(executor, standards.len(), sum)?;
     for (factor, table) in effects.tables.iter_mut().enumerate() {

@@ -51,7 +51,7 @@ impl Sparse {
     pub fn add(&mut self, entries: impl IntoIterator<Item = Entry>) {
         self.entries.extend(entries);
         if self.entries.len() > 3 * self.merged + LEAST_BACKLOG {
-            self.merge();
+            self.merge(true);
         }
     }
 
@@ -66,11 +66,17 @@ impl Sparse {
 
     /// Each entry once, in order of row.
     pub fn into_rows(mut self) -> Vec<Entry> {
-        self.merge();
+        self.merge(false);
         self.entries
     }
 
-    fn merge(&mut self) {
+    /// The same, but an entry that `f64` cannot hold comes twice, in parts that sum to it.
+    pub fn into_exact_rows(mut self) -> Vec<Entry> {
+        self.merge(true);
+        self.entries
+    }
+
+    fn merge(&mut self, is_exact: bool) {
         let columns = self.entries.iter().map(|entry| entry.column as usize + 1).max();
         let mut totals: Vec<Option<Double>> = vec![None; columns.unwrap_or(0)];
         // Panels usually come in order of their units.
@@ -90,8 +96,15 @@ impl Sparse {
                 }
                 next += 1;
             }
-            for entry in &mut entries[start..kept] {
-                entry.value = totals[entry.column as usize].take().unwrap_or_default().value();
+            for at in start..kept {
+                let total = totals[entries[at].column as usize].take().unwrap_or_default();
+                let Double(high, low) = total.normalized();
+                entries[at].value = high;
+                // There is room, as it took two additions to make a low part.
+                if is_exact && low != 0.0 {
+                    entries[kept] = Entry { value: low, ..entries[at] };
+                    kept += 1;
+                }
             }
         }
         entries.truncate(kept);

@@ -1,13 +1,15 @@
-//! The cross-products of a hierarchical model, in bases where plain `f64` is enough.
+//! The cross-products of a hierarchical model, in bases where plain `f64` is usually enough.
 //!
 //! The fixed columns are made orthonormal, and the response is replaced by its least-squares
 //! residual. Each factor's varying columns are made orthonormal over a level of average size.
 
+use std::ops::Range;
+
 use faer::Mat;
 
-use super::likelihood::Parameter;
-use super::system::{MixedModelSystem, Tier};
-use crate::base::{Double, Entry, Error, Result, Sparse, words};
+use super::system::{Equations, MixedModelSystem};
+use super::tier::{Correlated, Parameter, Tier};
+use crate::base::{Double, Entry, Error, Real, Result, Sparse, sum_over, words};
 use crate::design::{Design, LinearCombination};
 use crate::moments::{Grouping, LevelSums, Measured, Root};
 use crate::pass::Executor;
@@ -49,22 +51,38 @@ impl Varying {
         let rows = self.block_starts.iter().enumerate();
         rows.flat_map(|(row, &start)| (start..=row).map(move |column| (row, column)))
     }
+
+    /// Each set of its columns that may be correlated.
+    fn sets(&self) -> impl Iterator<Item = Range<usize>> {
+        self.block_starts.chunk_by(usize::eq).map(|set| set[0]..set[0] + set.len())
+    }
 }
 
 pub(crate) struct Grouped {
     pub measured: Measured,
     pub varying: Vec<Varying>,
     pub sums: LevelSums,
+    /// For each grouping and each earlier one, the cross-products of the earlier's effects and its own.
+    links: Vec<Vec<Vec<Entry>>>,
 }
 
-/// A [`MixedModelSystem`] system, and the way back from it.
+/// A model's equations, and the way back from them.
 pub(crate) struct Arranged {
-    pub system: MixedModelSystem,
+    pub equations: Box<dyn Equations>,
+    pub tiers: Vec<Tier>,
+    pub correlated: Vec<Correlated>,
     pub parameters: Vec<Parameter>,
     /// For each of [`Grouped::varying`], its tier.
-    pub tiers: Vec<usize>,
+    pub places: Vec<usize>,
     /// For each, the matrix that turns its tier's effects into those of its own columns.
     pub bases: Vec<Mat<f64>>,
+}
+
+impl Arranged {
+    /// A `Λ` of zeros.
+    pub fn zero_roots(&self) -> Vec<Mat<f64>> {
+        self.tiers.iter().map(|tier| Mat::zeros(tier.size, tier.size)).collect()
+    }
 }
 
 impl Grouped {
@@ -93,9 +111,11 @@ impl Grouped {
             levels: plain.as_ref().map(|plain| plain.levels[varying.factor].len()),
         };
         let groupings: Vec<_> = varying.iter().map(grouping).collect();
-        let sums = LevelSums::new(executor, design, &groupings)?;
-        let grouped =
-            Self { measured: plain.unwrap_or_else(|| sums.measured.clone()), varying, sums };
+        let mut sums = LevelSums::new(executor, design, &groupings)?;
+        let mut link = |a, b| Sparse::from(sums.take_links(b, a)).into_exact_rows();
+        let links = (0..varying.len()).map(|a| (0..a).map(|b| link(a, b)).collect()).collect();
+        let measured = plain.unwrap_or_else(|| sums.measured.clone());
+        let grouped = Self { measured, varying, sums, links };
         (0..groupings.len()).try_for_each(|grouping| grouped.check_levels(grouping))?;
         Ok(grouped)
     }
@@ -161,18 +181,22 @@ impl Grouped {
     }
 
     /// Whether each level of one grouping lies within one level of another.
-    fn is_nested(&self, links: &[Vec<Vec<Entry>>], inner: usize, outer: usize) -> bool {
-        let pairs = links[inner.max(outer)][inner.min(outer)].len();
-        pairs == self.levels(inner) * self.size(inner) * self.size(outer)
+    fn is_nested(&self, inner: usize, outer: usize) -> bool {
+        let mut homes = vec![None; self.levels(inner)];
+        self.links[inner.max(outer)][inner.min(outer)].iter().all(|&entry| {
+            let Entry { row, column, .. } = if inner < outer { entry } else { entry.transposed() };
+            let home = column as usize / self.size(outer);
+            *homes[row as usize / self.size(inner)].get_or_insert(home) == home
+        })
     }
 
     /// Refuses two names for the same groups, if a coefficient varies by both.
-    fn check_repeats(&self, links: &[Vec<Vec<Entry>>]) -> Result<()> {
+    fn check_repeats(&self) -> Result<()> {
         let columns = &self.sums.measured.design.columns;
         let numbers = |of: usize| self.varying[of].columns.iter().map(|&at| columns[at].number);
-        for (first, second) in (0..links.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
-            if self.is_nested(links, first, second)
-                && self.is_nested(links, second, first)
+        for (first, second) in (0..self.varying.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
+            if self.is_nested(first, second)
+                && self.is_nested(second, first)
                 && numbers(first).any(|number| numbers(second).any(|other| other == number))
             {
                 let names = words::names([first, second].map(|of| self.name(of)));
@@ -184,12 +208,12 @@ impl Grouped {
     }
 
     /// The groupings in order of elimination, and how many at the start are nested in the next.
-    fn order(&self, links: &[Vec<Vec<Entry>>]) -> Result<(Vec<usize>, usize)> {
+    fn order(&self) -> Result<(Vec<usize>, usize)> {
         let mut crossed: Vec<usize> = (0..self.varying.len()).collect();
         crossed.sort_by_key(|&grouping| std::cmp::Reverse(self.levels(grouping)));
         let mut nested: Vec<usize> = Vec::new();
         crossed.retain(|&outer| {
-            let holds = nested.last().is_none_or(|&inner| self.is_nested(links, inner, outer));
+            let holds = nested.last().is_none_or(|&inner| self.is_nested(inner, outer));
             nested.extend(holds.then_some(outer));
             !holds
         });
@@ -220,31 +244,35 @@ impl Grouped {
         sums.into_iter().chain([residual]).collect()
     }
 
-    pub fn arrange(&mut self, fixed: &Fixed<'_>) -> Result<Arranged> {
+    pub fn arrange<T: Real>(&self, fixed: &Fixed<'_>) -> Result<Arranged> {
         let count = self.varying.len();
-        let mut link = |a, b| Sparse::from(self.sums.take_links(b, a)).into_rows();
-        let links: Vec<Vec<_>> = (0..count).map(|a| (0..a).map(|b| link(a, b)).collect()).collect();
-        self.check_repeats(&links)?;
-        let (order, nested) = self.order(&links)?;
+        self.check_repeats()?;
+        let (order, nested) = self.order()?;
         let whiteners: Vec<_> = (0..count).map(|of| self.whitener(of)).collect::<Result<_>>()?;
         let (mut tiers, mut places) = (Vec::<Tier>::new(), vec![0; count]);
-        let (mut inner, mut border, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut inner, mut border, mut correlated) = (Vec::new(), Vec::<T>::new(), Vec::new());
         for (place, &grouping) in order.iter().enumerate() {
             let start = tiers.last().map_or(0, |tier| tier.end());
             let tier = Tier { levels: self.levels(grouping), size: self.size(grouping), start };
             self.add_levels((grouping, tier), &whiteners[grouping], fixed, &mut inner, &mut border);
-            parameters.extend(self.varying[grouping].free().map(|(a, b)| (place, a, b)));
+            correlated
+                .extend(self.varying[grouping].sets().map(|rows| Correlated { tier: place, rows }));
             places[grouping] = place;
             tiers.push(tier);
         }
-        for (second, links) in links.into_iter().enumerate() {
-            for (first, entries) in links.into_iter().enumerate() {
+        for (second, links) in self.links.iter().enumerate() {
+            for (first, entries) in links.iter().enumerate() {
                 let spread = |of: usize, effect| spread(tiers[places[of]], &whiteners[of], effect);
                 for entry in entries {
                     for (a, left) in spread(first, entry.row) {
-                        inner.extend(spread(second, entry.column).map(|(b, right)| {
-                            Entry::from((a.min(b), a.max(b), left * entry.value * right))
-                        }));
+                        for (b, right) in spread(second, entry.column) {
+                            push(
+                                &mut inner,
+                                a.min(b),
+                                a.max(b),
+                                T::from(left) * entry.value * right,
+                            );
+                        }
                     }
                 }
             }
@@ -254,18 +282,43 @@ impl Grouped {
             Mat::from_fn(whitener.nrows(), whitener.ncols(), |a, b| scale(a) * whitener[(b, a)])
         };
         let bases = self.varying.iter().zip(&whiteners).map(basis).collect();
-        let system = MixedModelSystem::new(tiers, nested, inner, border);
-        Ok(Arranged { system, parameters, tiers: places, bases })
+        let parameters = correlated.iter().enumerate().flat_map(|(index, set)| {
+            (0..set.rows.len())
+                .flat_map(move |row| (0..=row).map(move |column| (index, row, column)))
+        });
+        let (parameters, fixed) = (parameters.collect(), [border, self.corner(fixed)]);
+        let equations = Box::new(MixedModelSystem::new(tiers.clone(), nested, inner, fixed));
+        Ok(Arranged { equations, tiers, correlated, parameters, places, bases })
+    }
+
+    /// `[X y]'[X y]`, which is the identity to the digits of an `f64`.
+    fn corner<T: Real>(&self, Fixed { root, line, length }: &Fixed<'_>) -> Vec<T> {
+        let width = root.rows.len() + 1;
+        let pairs = (0..width * width).map(|at| (at / width, at % width));
+        if !T::IS_DOUBLE {
+            return pairs.map(|(a, b)| T::from(f64::from(a == b))).collect();
+        }
+        let only = |at: usize| (1..width).map(|row| f64::from(row == at + 1)).collect::<Vec<_>>();
+        let mut lines: Vec<_> = (0..width - 1).map(|at| root.weighted_sum(&only(at))).collect();
+        lines.push(line.subtracted_from(self.measured.design.response_column()));
+        let moments = self.sums.measured.moments.with_lines(&lines);
+        let first = moments.shifts.len() - width;
+        let unit = |at: usize| {
+            moments.shifts[first + at].scale * if at + 1 == width { *length } else { 1.0 }
+        };
+        pairs
+            .map(|(a, b)| T::nearest(moments.get(first + a, first + b) / unit(a) / unit(b)))
+            .collect()
     }
 
     /// Appends each level's own block of `Z'Z`, and its rows of `Z'[X y]`.
-    fn add_levels(
+    fn add_levels<T: Real>(
         &self,
         (grouping, tier): (usize, Tier),
         whitener: &Mat<f64>,
         fixed: &Fixed<'_>,
         inner: &mut Vec<Entry>,
-        border: &mut Vec<f64>,
+        border: &mut Vec<T>,
     ) {
         let whitened = |row: usize, value: &dyn Fn(usize) -> Double| {
             (0..=row).map(|at| value(at) * whitener[(row, at)]).sum::<Double>()
@@ -275,17 +328,27 @@ impl Grouped {
             let raw: Vec<_> =
                 (0..tier.size).map(|at| self.border((grouping, effect(at)), fixed)).collect();
             for row in 0..tier.size {
-                inner.extend((0..tier.size).map(|column| {
+                for column in 0..tier.size {
                     let sum = |a, b| self.sums.inner(grouping, effect(a), b);
                     let value = whitened(row, &|a| whitened(column, &|b| sum(a, b)));
-                    Entry::from(((first + row) as u32, (first + column) as u32, value.value()))
-                }));
-                let sums = (0..raw[0].len()).map(|of| whitened(row, &|at| raw[at][of]).value());
-                let sums: Vec<f64> = sums.collect();
-                border.extend(fixed.root.times(&sums).chain(sums.last().copied()));
+                    push(inner, (first + row) as u32, (first + column) as u32, T::nearest(value));
+                }
+                let sums = (0..raw[0].len()).map(|of| T::nearest(whitened(row, &|at| raw[at][of])));
+                let sums: Vec<T> = sums.collect();
+                let along = fixed.root.rows.iter().map(|of| {
+                    sum_over(0..of.entries.len(), |at| sums[of.start + at] * of.entries[at])
+                });
+                border.extend(along.chain(sums.last().copied()));
             }
         }
     }
+}
+
+/// Appends an entry, in two parts if one cannot hold it.
+fn push(entries: &mut Vec<Entry>, row: u32, column: u32, value: impl Real) {
+    let Double(high, low) = value.exactly();
+    entries.push((row, column, high).into());
+    entries.extend((low != 0.0).then_some(Entry { row, column, value: low }));
 }
 
 /// The least-squares fit of the fixed columns alone.

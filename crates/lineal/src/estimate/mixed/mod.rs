@@ -1,17 +1,24 @@
 //! Hierarchical linear models: `y ~ x + (1 + x | g)`.
 
 mod arrange;
+mod chart;
 mod likelihood;
+mod newton;
+mod optimum;
 mod report;
 mod satterthwaite;
+mod search;
+mod surface;
 mod system;
+mod tail;
+mod tier;
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
 pub(crate) use arrange::Varying;
 use arrange::{Fixed, Grouped};
-use likelihood::{Likelihood, no_noise};
+use optimum::{Optimum, no_noise};
 use report::Solved;
 pub use report::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
 
@@ -19,7 +26,7 @@ use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, Goodness, ModelKind, Prepared,
     Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::{Error, Result, finite};
+use crate::base::{Result, finite};
 use crate::design::{CONSTANT, LinearCombination};
 
 #[derive(Debug)]
@@ -47,7 +54,7 @@ impl Estimator for Mixed {
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
         let (executor, is_restricted) = (task.rows()?, self.is_restricted);
-        let mut grouped = Grouped::measure(executor, data.into_design())?;
+        let grouped = Grouped::measure(executor, data.into_design())?;
         let measured = Arc::new(grouped.measured.clone());
         let (basis, n) = (measured.basis(), measured.moments.n as f64);
         let plain = basis.regress(measured.design.response_column());
@@ -56,15 +63,9 @@ impl Estimator for Mixed {
         }
         let (root, length) = (basis.whitener(), plain.residual.value());
         let fixed = Fixed { root: &root, line: &plain.line, length };
-        let arranged = grouped.arrange(&fixed)?;
+
         let df = if is_restricted { n - basis.rank() as f64 } else { n };
-        let (system, parameters) = (&arranged.system, &arranged.parameters[..]);
-        let buffers = Default::default();
-        let optimum = Likelihood { executor, system, parameters, df, is_restricted, buffers }
-            .maximize(|tier| (n / system.tiers[tier].levels as f64).sqrt() / 2.0)?;
-        if let Some(of) = arranged.tiers.iter().position(|&of| Some(of) == optimum.undetermined) {
-            return Err(undetermined(grouped.name(of)));
-        }
+        let optimum = Optimum::find(executor, &grouped, &fixed, (df, is_restricted))?;
 
         let line = corrected(&fixed, &optimum.solution.coefficients);
         let penalized = optimum.point.reduced.residual();
@@ -76,10 +77,12 @@ impl Estimator for Mixed {
         let criterion = optimum.point.deviance - 2.0 * scales.map(|of| of.ln()).sum::<f64>()
             + df * (1.0 + (TAU / df).ln() + 2.0 * length.ln())
             - measured.log_weights;
-        let solved = Solved { grouped: &grouped, arranged: &arranged, optimum: &optimum, sigma };
+        let solved =
+            Solved { grouped: &grouped, arranged: &optimum.arranged, optimum: &optimum, sigma };
         let hierarchy = solved.hierarchy(&line, length, is_restricted.then_some(criterion))?;
         let [sigma_given, rmse, mse] = [sigma, rmse, rmse * rmse].map(finite);
-        let likelihood = Some((-criterion / 2.0, basis.rank() + parameters.len() + 1));
+        let likelihood =
+            Some((-criterion / 2.0, basis.rank() + optimum.arranged.parameters.len() + 1));
         let notes = Vec::from_iter(solved.on_singularity());
         Ok(Estimates {
             method: if is_restricted { FitMethod::Reml } else { FitMethod::Ml },
@@ -91,12 +94,6 @@ impl Estimator for Mixed {
             measured,
         })
     }
-}
-
-fn undetermined(name: &str) -> Error {
-    Error::model(format!("the data cannot determine the variances of `{name}`"))
-        .help("check whether it is also a fixed effect, repeats another grouping, or has a slope for a column that is constant in each group")
-        .in_column(name)
 }
 
 /// The least-squares line, moved by coefficients of the orthonormal columns.

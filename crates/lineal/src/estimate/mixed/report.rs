@@ -4,7 +4,7 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::arrange::{Arranged, Grouped};
-use super::likelihood::Optimum;
+use super::optimum::Optimum;
 use crate::base::{Note, NoteKind, Result, finite, norm, words};
 use crate::design::{CONSTANT, LinearCombination};
 
@@ -71,7 +71,7 @@ pub(super) struct Solved<'a> {
 
 impl Solved<'_> {
     fn root(&self, grouping: usize) -> &Mat<f64> {
-        &self.optimum.point.roots[self.arranged.tiers[grouping]]
+        &self.optimum.point.roots[self.arranged.places[grouping]]
     }
 
     /// A grouping's variance in an average row, over the errors'.
@@ -107,7 +107,7 @@ impl Solved<'_> {
             (self.grouped.sums.levels(grouping), self.grouped.varying[grouping].factor);
         let mut frame = self.grouped.measured.design.frame.clone();
         frame.settle(factor, found)?;
-        let tier = self.arranged.system.tiers[self.arranged.tiers[grouping]];
+        let tier = self.arranged.tiers[self.arranged.places[grouping]];
         let effect = |level: &str| {
             let first = tier.start + found.find(level)? as usize * tier.size;
             let whitened = &self.optimum.solution.effects[first..];

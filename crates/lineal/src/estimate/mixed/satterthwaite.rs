@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use faer::{Mat, MatRef, Side};
 
-use super::likelihood::{Optimum, Surface};
+use super::optimum::Optimum;
+use super::surface::Surface;
 use crate::base::{finite, product};
 use crate::infer::{Covariance, ErrorsKind, ErrorsUsed, Inferred, SmallSample};
 use crate::moments::Root;

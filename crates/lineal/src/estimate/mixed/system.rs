@@ -6,38 +6,32 @@
 //! level, and those that cross them join `X` and `y` in a dense tail.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::Mat;
 
-use crate::base::{Double, Entry, Sparse, vectorized};
+use super::tail::{Tail, subtract};
+use super::tier::Tier;
+use crate::base::{Double, Entry, Real, Sparse, sum_over, vectorized};
 
-/// A grouping factor. Its effects are numbered by level, then by the column that they multiply.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tier {
-    pub levels: usize,
-    /// How many effects each level has.
-    pub size: usize,
-    /// The number of its first effect.
-    pub start: usize,
+/// The equations, in whichever precision. `roots` holds each tier's triangle of `Λ`.
+pub(crate) trait Equations: Sync {
+    /// `None` if rounding leaves no residual.
+    fn reduce(&self, roots: &[Mat<f64>]) -> Option<Reduced>;
+    fn solve(&self, roots: &[Mat<f64>]) -> Option<Solution>;
+    /// How many rows the dense tail has.
+    fn tail_size(&self) -> usize;
+    /// The relative error of one operation.
+    fn rounding(&self) -> f64;
+    /// A guide to the time that one factorisation takes, in about nanoseconds.
+    fn cost(&self) -> f64;
 }
 
-impl Tier {
-    pub fn end(self) -> usize {
-        self.start + self.levels * self.size
-    }
-
-    /// The first effect of each level.
-    pub fn firsts(self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.levels).map(move |level| self.start + level * self.size)
-    }
-}
-
-/// The cross-products of a model in which `[X y]` is orthonormal.
-pub(crate) struct MixedModelSystem {
-    pub tiers: Vec<Tier>,
+/// The cross-products of a model in which `[X y]` is orthonormal, or nearly.
+pub(crate) struct MixedModelSystem<T> {
+    tiers: Vec<Tier>,
     /// How many columns `[X y]` has.
-    pub width: usize,
+    width: usize,
     /// How many tiers are nested, and how many effects they have.
     nested: (usize, usize),
     /// One for each level of the nested tiers.
@@ -45,11 +39,14 @@ pub(crate) struct MixedModelSystem {
     /// For each of their effects, its node.
     owners: Vec<u32>,
     columns: Vec<u32>,
-    values: Vec<f64>,
+    values: Vec<T>,
     /// `Z'Z` among the effects of the tail, which are numbered from 0.
     crossed: Vec<Entry>,
     /// `Z'[X y]`, by effect.
-    border: Vec<f64>,
+    border: Vec<T>,
+    /// `[X y]'[X y]`.
+    corner: Vec<T>,
+    buffers: Mutex<Vec<Factored<T>>>,
 }
 
 /// One level's rows of `Z'Z`.
@@ -62,11 +59,11 @@ struct Node {
 
 /// A factorisation, in buffers that the next one can reuse.
 #[derive(Default)]
-pub(crate) struct Factored {
+struct Factored<T> {
     /// For each node, its diagonal block of the factor, then the rest of its rows.
-    values: Vec<f64>,
-    border: Vec<f64>,
-    tail: Option<Mat<f64>>,
+    values: Vec<T>,
+    border: Vec<T>,
+    tail: Tail<T>,
 }
 
 /// What the likelihood needs of a factorisation.
@@ -76,6 +73,8 @@ pub(crate) struct Reduced {
     pub log_determinant: f64,
     /// The factor's last rows and columns: those of `[X y]`.
     pub corner: Mat<f64>,
+    /// For each tier, an average level's `Z'Z`, less what the earlier tiers explain of it.
+    pub precisions: Vec<Mat<f64>>,
 }
 
 impl Reduced {
@@ -93,12 +92,18 @@ pub(crate) struct Solution {
     pub penalty: f64,
 }
 
-impl MixedModelSystem {
+impl<T: Real> MixedModelSystem<T> {
     /// Each of the first `nested` tiers is nested in the next. `inner` holds `Z'Z`: each level's
     /// own block whole, and the rest above the diagonal.
-    pub fn new(tiers: Vec<Tier>, nested: usize, inner: Vec<Entry>, border: Vec<f64>) -> Self {
+    pub fn new(
+        tiers: Vec<Tier>,
+        nested: usize,
+        inner: Vec<Entry>,
+        [border, corner]: [Vec<T>; 2],
+    ) -> Self {
         let (end, effects) = (tiers[nested - 1].end(), tiers[tiers.len() - 1].end());
-        let mut entries = Sparse::from(inner).into_rows();
+        let inner = Sparse::from(inner);
+        let mut entries = if T::IS_DOUBLE { inner.into_exact_rows() } else { inner.into_rows() };
         let mut crossed = entries.split_off(entries.partition_point(|at| (at.row as usize) < end));
         for entry in &mut crossed {
             (entry.row, entry.column) = (entry.row - end as u32, entry.column - end as u32);
@@ -121,52 +126,71 @@ impl MixedModelSystem {
             }
             let node =
                 Node { columns: columns.len()..columns.len() + met.len(), values: values.len() };
-            values.resize(values.len() + size * met.len(), 0.0);
+            values.resize(values.len() + size * met.len(), T::default());
             for entry in own {
                 let row = node.values + (entry.row as usize - first) * met.len();
-                values[row + met.partition_point(|&column| column < entry.column)] = entry.value;
+                let at = row + met.partition_point(|&column| column < entry.column);
+                values[at] = values[at] + T::from(entry.value);
             }
             columns.extend(met);
             nodes.push(node);
         }
         let (width, nested) = (border.len() / effects, (nested, end));
-        Self { tiers, width, nested, nodes, owners, columns, values, crossed, border }
+        let buffers = Mutex::default();
+        Self {
+            tiers,
+            width,
+            nested,
+            nodes,
+            owners,
+            columns,
+            values,
+            crossed,
+            border,
+            corner,
+            buffers,
+        }
     }
 
-    /// How many rows the dense tail has.
-    pub fn tail_size(&self) -> usize {
-        self.border.len() / self.width - self.nested.1 + self.width
-    }
-
-    /// `roots` holds each tier's triangle of `Λ`. `None` if rounding leaves no residual.
-    pub fn factor(&self, roots: &[Mat<f64>], into: &mut Factored) -> Option<Reduced> {
+    fn factor(&self, roots: &[Mat<f64>], into: &mut Factored<T>) -> Option<Reduced> {
         let (size, width) = (self.tail_size(), self.width);
         into.values.clone_from(&self.values);
         into.border.clone_from(&self.border);
-        into.tail = None;
-        let mut tail = Mat::zeros(size, size);
-        let (mut log_determinant, mut first_node) = (Double::ZERO, 0);
+        into.tail.clear(size);
+        let (mut log_determinant, mut first_node, mut precisions) = (Double::ZERO, 0, Vec::new());
         for (tier, root) in self.tiers[..self.nested.0].iter().zip(roots) {
             let nodes = &self.nodes[first_node..][..tier.levels];
             first_node += tier.levels;
+            precisions.push(average(tier, |level, row, column| {
+                let Node { columns, values } = &nodes[level];
+                into.values[values + row * columns.len() + column]
+            }));
             // Knowing the common sizes lets the compiler unroll every loop over them.
             log_determinant += vectorized!(match tier.size {
-                1 => self.eliminate(1, nodes, root, into, &mut tail),
-                2 => self.eliminate(2, nodes, root, into, &mut tail),
-                size => self.eliminate(size, nodes, root, into, &mut tail),
+                1 if !T::IS_DOUBLE => self.eliminate(1, nodes, root, into),
+                2 if !T::IS_DOUBLE => self.eliminate(2, nodes, root, into),
+                size => self.eliminate(size, nodes, root, into),
             });
         }
-        self.assemble(&into.border, &mut tail);
+        let (tail, effects) = (&mut into.tail, size - width);
+        self.assemble(&mut into.border, tail);
         for (tier, root) in self.tiers.iter().zip(roots).skip(self.nested.0) {
-            scale_tier(&mut tail, Tier { start: tier.start - self.nested.1, ..*tier }, root);
+            let tier = Tier { start: tier.start - self.nested.1, ..*tier };
+            precisions.push(average(&tier, |level, row, column| {
+                let first = tier.start + level * tier.size;
+                tail.column(first + column)[first + row]
+            }));
+            tail.scale(tier, root);
         }
-        (0..size).for_each(|index| tail[(index, index)] += 1.0);
-        let tail = into.tail.insert(tail.llt(Side::Lower).ok()?.L().to_owned());
-        let effects = size - width;
-        log_determinant +=
-            (0..effects).map(|at| Double::from(2.0 * tail[(at, at)].ln())).sum::<Double>();
-        let corner = tail.submatrix(effects, effects, width, width).to_owned();
-        Some(Reduced { log_determinant: log_determinant.value(), corner })
+        (0..effects).for_each(|at| tail.add(at, at, T::from(1.0)));
+        tail.factor()?;
+        let entry = |row: usize, column: usize| tail.column(column)[row].value();
+        (0..effects).for_each(|at| log_determinant += 2.0 * entry(at, at).ln());
+        let corner = Mat::from_fn(width, width, |row, column| match row >= column {
+            true => entry(effects + row, effects + column),
+            false => 0.0,
+        });
+        Some(Reduced { log_determinant: log_determinant.value(), corner, precisions })
     }
 
     /// Factors the nodes of one tier, and returns their share of the log-determinant.
@@ -176,12 +200,11 @@ impl MixedModelSystem {
         size: usize,
         nodes: &[Node],
         root: &Mat<f64>,
-        Factored { values, border, .. }: &mut Factored,
-        tail: &mut Mat<f64>,
+        Factored { values, border, tail }: &mut Factored<T>,
     ) -> Double {
         let root: Vec<f64> = (0..size * size).map(|at| root[(at / size, at % size)]).collect();
         let (root, width) = (&root[..size * size], self.width);
-        let (mut total, mut met) = (Double::ZERO, Vec::new());
+        let (mut total, mut product, mut met) = (Double::ZERO, 1.0, Vec::new());
         for node in nodes {
             let columns = &self.columns[node.columns.clone()];
             let (first, length) = (columns[0] as usize, columns.len());
@@ -191,7 +214,7 @@ impl MixedModelSystem {
 
             scale_rows(size, root, rows, length);
             scale_rows(size, root, own_border, width);
-            total.accumulate((2.0 * factor_block(size, root, rows, length).ln()).into());
+            factor_block(size, root, rows, length);
             for row in 0..size {
                 let (above, this) = rows.split_at_mut(row * length);
                 let (factor, this) = this[..length].split_at_mut(size);
@@ -202,8 +225,13 @@ impl MixedModelSystem {
                     subtract(this_border, entry, &border_above[earlier * width..]);
                 }
                 let scale = factor[row].recip();
-                this.iter_mut().for_each(|value| *value *= scale);
-                this_border.iter_mut().for_each(|value| *value *= scale);
+                this.iter_mut().for_each(|value| *value = *value * scale);
+                this_border.iter_mut().for_each(|value| *value = *value * scale);
+                // Logarithms are slow, so one serves many pivots.
+                product *= factor[row].value();
+                if product > 1e100 {
+                    total.accumulate(f64::ln(std::mem::replace(&mut product, 1.0)).into());
+                }
             }
 
             for (at, &effect) in columns.iter().enumerate().skip(size) {
@@ -212,11 +240,11 @@ impl MixedModelSystem {
                 for row in 0..size {
                     subtract(target, rows[row * length + at], &own_border[row * width..]);
                 }
-                let product = |other: usize| cross_product(size, rows, length, [at, other]);
                 let Some(&owner) = self.owners.get(effect) else {
-                    let target = tail.col_as_slice_mut(effect - self.nested.1);
+                    let target = tail.column_mut(effect - self.nested.1);
                     for other in at..length {
-                        target[columns[other] as usize - self.nested.1] -= product(other);
+                        let entry = &mut target[columns[other] as usize - self.nested.1];
+                        *entry = *entry - cross_product(size, rows, length, [at, other]);
                     }
                     continue;
                 };
@@ -227,140 +255,145 @@ impl MixedModelSystem {
                 met.clear();
                 met.extend((size..length).filter(|&other| columns[other] >= theirs[0]));
                 for &other in &met {
-                    later[row + theirs.partition_point(|&of| of < columns[other])] -=
-                        product(other);
+                    let entry = &mut later[row + theirs.partition_point(|&of| of < columns[other])];
+                    *entry = *entry - cross_product(size, rows, length, [at, other]);
                 }
             }
         }
-        total
+        (total + product.ln()) * 2.0
     }
 
-    /// Adds to the lower triangle of the tail all but what the nodes took from its effects.
-    fn assemble(&self, border: &[f64], tail: &mut Mat<f64>) {
+    /// Adds to the tail all but what the nodes took from its effects.
+    fn assemble(&self, border: &mut [T], tail: &mut Tail<T>) {
         let (width, effects) = (self.width, self.tail_size() - self.width);
         for entry in self.crossed.iter().filter(|entry| entry.column >= entry.row) {
-            tail[(entry.column as usize, entry.row as usize)] += entry.value;
+            tail.add(entry.column as usize, entry.row as usize, entry.value.into());
         }
-        let (eliminated, rest) = border.split_at(self.nested.1 * width);
-        for (effect, row) in rest.chunks_exact(width).enumerate() {
-            tail.col_as_slice_mut(effect)[effects..].copy_from_slice(row);
-        }
-        let taken = MatRef::from_column_major_slice(eliminated, width, self.nested.1);
-        let corner = tail.submatrix_mut(effects, effects, width, width);
-        matmul(corner, Accum::Replace, taken, taken.transpose(), -1.0, Par::Seq);
+        let (eliminated, rest) = border.split_at_mut(self.nested.1 * width);
+        let rows = rest.chunks_exact(width).chain(self.corner.chunks_exact(width));
+        rows.enumerate().for_each(|(at, row)| tail.column_mut(at)[effects..].copy_from_slice(row));
+        tail.subtract_from_corner(eliminated, width);
+    }
+}
+
+impl<T: Real> Equations for MixedModelSystem<T> {
+    fn reduce(&self, roots: &[Mat<f64>]) -> Option<Reduced> {
+        let buffers = || self.buffers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut factored = buffers().pop().unwrap_or_default();
+        let reduced = self.factor(roots, &mut factored);
+        buffers().push(factored);
+        reduced
     }
 
-    /// The estimates, from a factorisation that succeeded.
-    pub fn solve(&self, roots: &[Mat<f64>], factored: &Factored) -> Solution {
-        let tail = factored.tail.as_ref().expect("the factorisation succeeded");
-        let (end, width, last) = (self.nested.1, self.width, tail.nrows() - 1);
-        let mut known: Vec<f64> = (0..last).map(|at| tail[(last, at)]).collect();
-        back_substitute(&mut known, |row, column| tail[(row, column)]);
+    fn solve(&self, roots: &[Mat<f64>]) -> Option<Solution> {
+        let mut factored = self.buffers.lock().ok()?.pop().unwrap_or_default();
+        self.factor(roots, &mut factored)?;
+        let (end, width, last) = (self.nested.1, self.width, self.tail_size() - 1);
+        let mut known: Vec<T> = (0..last).map(|at| factored.tail.column(at)[last]).collect();
+        back_substitute(&mut known, |row, column| factored.tail.column(column)[row]);
         let mut coefficients = known.split_off(last + 1 - width);
-        let mut penalty: f64 = known.iter().map(|unit| unit * unit).sum();
-        let mut effects = [vec![0.0; end], known].concat();
-        coefficients.push(-1.0);
-        let mut nodes = self.nodes.iter().rev();
+        let mut units = [vec![T::default(); end], known].concat();
+        coefficients.push(T::from(-1.0));
+        let (mut nodes, mut penalty) = (self.nodes.iter().rev(), 0.0);
         for (tier, root) in self.tiers.iter().zip(roots).rev() {
             for first in tier.firsts().rev() {
-                let (own, later) = effects[first..].split_at_mut(tier.size);
+                // The later ones have already been turned from `u` into `b`.
+                let (own, later) = units[first..].split_at_mut(tier.size);
                 if let Some(node) = (first < end).then(|| nodes.next()).flatten() {
                     let columns = &self.columns[node.columns.clone()];
                     let row = |row| &factored.values[node.values + row * columns.len()..];
                     for (index, unit) in own.iter_mut().enumerate() {
-                        let met = columns.iter().zip(row(index)).skip(tier.size);
                         let met =
-                            met.map(|(&of, value)| value * later[of as usize - first - tier.size]);
-                        let border = factored.border[(first + index) * width..].iter();
-                        *unit =
-                            -met.chain(border.zip(&coefficients).map(|(a, b)| a * b)).sum::<f64>();
+                            |at| row(index)[at] * later[columns[at] as usize - first - tier.size];
+                        let border = &factored.border[(first + index) * width..];
+                        *unit = -sum_over(tier.size..columns.len(), met)
+                            - sum_over(0..width, |at| border[at] * coefficients[at]);
                     }
                     back_substitute(own, |at, column| row(at)[column]);
-                    penalty += own.iter().map(|unit| unit * unit).sum::<f64>();
                 }
+                penalty += own.iter().map(|unit| unit.value().powi(2)).sum::<f64>();
                 for row in (0..tier.size).rev() {
-                    own[row] = (0..=row).map(|column| root[(row, column)] * own[column]).sum();
+                    own[row] = sum_over(0..row + 1, |column| own[column] * root[(row, column)]);
                 }
             }
         }
         coefficients.pop();
-        Solution { coefficients, effects, penalty }
+        let [coefficients, effects] =
+            [coefficients, units].map(|all| all.into_iter().map(T::value).collect());
+        Some(Solution { coefficients, effects, penalty })
+    }
+
+    fn tail_size(&self) -> usize {
+        self.border.len() / self.width - self.nested.1 + self.width
+    }
+
+    fn rounding(&self) -> f64 {
+        T::ROUNDING
+    }
+
+    fn cost(&self) -> f64 {
+        let node = |node: &Node| 20 + node.columns.len() * (node.columns.len() + self.width);
+        let nodes = self.nodes.iter().map(node).sum::<usize>() + self.border.len() * self.width / 8;
+        let (tail, slowness) = (self.tail_size() as f64, if T::IS_DOUBLE { 8.0 } else { 1.0 });
+        1500.0 + slowness * (nodes as f64 + tail * tail * (1.0 + tail / 100.0))
     }
 }
 
-/// Of two columns of `size` rows. An iterator's `sum` would not be inlined here.
-#[inline(always)]
-fn cross_product(size: usize, rows: &[f64], length: usize, [a, b]: [usize; 2]) -> f64 {
-    let mut sum = 0.0;
-    for row in 0..size {
-        sum += rows[row * length + a] * rows[row * length + b];
-    }
-    sum
+/// The average over a tier's levels of a symmetric block, from the lower triangle of each.
+fn average<T: Real>(tier: &Tier, entry: impl Fn(usize, usize, usize) -> T) -> Mat<f64> {
+    Mat::from_fn(tier.size, tier.size, |a, b| {
+        sum_over(0..tier.levels, |level| entry(level, a.max(b), a.min(b)).value())
+            / tier.levels as f64
+    })
 }
 
+/// Of two columns of `size` rows.
 #[inline(always)]
-fn subtract(target: &mut [f64], factor: f64, values: &[f64]) {
-    target.iter_mut().zip(values).for_each(|(target, value)| *target -= factor * value);
+fn cross_product<T: Real>(size: usize, rows: &[T], length: usize, [a, b]: [usize; 2]) -> T {
+    sum_over(
+        0..size,
+        #[inline(always)]
+        |row| rows[row * length + a] * rows[row * length + b],
+    )
 }
 
 /// Multiplies `size` rows by `Λ'` from the left.
 #[inline(always)]
-fn scale_rows(size: usize, root: &[f64], rows: &mut [f64], length: usize) {
+fn scale_rows<T: Real>(size: usize, root: &[f64], rows: &mut [T], length: usize) {
     for row in 0..size {
         let (this, below) = rows[row * length..].split_at_mut(length);
-        this.iter_mut().for_each(|value| *value *= root[row * size + row]);
+        this.iter_mut().for_each(|value| *value = *value * root[row * size + row]);
         for later in row + 1..size {
-            subtract(this, -root[later * size + row], &below[(later - row - 1) * length..]);
+            subtract(
+                this,
+                T::from(-root[later * size + row]),
+                &below[(later - row - 1) * length..],
+            );
         }
     }
 }
 
 /// Turns the block `Λ'A`, with which the rows start, into the Cholesky factor of `Λ'AΛ + I`.
-/// Returns its determinant.
 #[inline(always)]
-fn factor_block(size: usize, root: &[f64], rows: &mut [f64], length: usize) -> f64 {
-    let mut determinant = 1.0;
+fn factor_block<T: Real>(size: usize, root: &[f64], rows: &mut [T], length: usize) {
     for row in 0..size {
         for column in 0..=row {
             let (this, other) = (row * length, column * length);
-            let scaled: f64 =
-                (column..size).map(|at| rows[this + at] * root[at * size + column]).sum();
-            let left =
-                scaled - (0..column).map(|at| rows[this + at] * rows[other + at]).sum::<f64>();
-            rows[this + column] =
-                if column < row { left / rows[other + column] } else { (left + 1.0).sqrt() };
-        }
-        determinant *= rows[row * length + row];
-    }
-    determinant
-}
-
-/// Multiplies a tier's rows and columns of a lower triangle by `Λ'` and `Λ`.
-fn scale_tier(tail: &mut Mat<f64>, tier: Tier, root: &Mat<f64>) {
-    let size = tier.size;
-    for first in tier.firsts() {
-        for (row, column) in (0..size).flat_map(|row| (0..row).map(move |column| (row, column))) {
-            tail[(first + column, first + row)] = tail[(first + row, first + column)];
-        }
-        let mut block = tail.submatrix_mut(first, first, tail.nrows() - first, size);
-        let scaled = &block * root;
-        block.copy_from(scaled);
-    }
-    for column in 0..tier.end() {
-        let values = &mut tail.col_as_slice_mut(column)[tier.start..tier.end()];
-        for level in values.chunks_exact_mut(size).skip(column.saturating_sub(tier.start) / size) {
-            for row in 0..size {
-                level[row] = (row..size).map(|later| root[(later, row)] * level[later]).sum();
-            }
+            let left = sum_over(column..size, |at| rows[this + at] * root[at * size + column])
+                - sum_over(0..column, |at| rows[this + at] * rows[other + at]);
+            rows[this + column] = if column < row {
+                left / rows[other + column]
+            } else {
+                (left + T::from(1.0)).sqrt()
+            };
         }
     }
 }
 
 /// Solves `L'x = values` in place.
-fn back_substitute(values: &mut [f64], factor: impl Fn(usize, usize) -> f64) {
+fn back_substitute<T: Real>(values: &mut [T], factor: impl Fn(usize, usize) -> T) {
     for column in (0..values.len()).rev() {
-        let known: f64 =
-            (column + 1..values.len()).map(|row| factor(row, column) * values[row]).sum();
+        let known = sum_over(column + 1..values.len(), |row| factor(row, column) * values[row]);
         values[column] = (values[column] - known) / factor(column, column);
     }
 }

@@ -57,6 +57,8 @@ pub(super) struct Objective<'a> {
     pub task: Task<'a>,
     pub measured: Arc<Measured>,
     pub design: Arc<Design>,
+    /// See [`Problem::stand_in`].
+    stand_in: Option<(usize, f64)>,
 }
 
 impl<'a> Objective<'a> {
@@ -64,7 +66,9 @@ impl<'a> Objective<'a> {
         let measured = data.measure(task)?;
         match measured.design.predictors().len() {
             0 => Err(super::nothing_to_estimate()),
-            1..=MAX_COLUMNS => Ok(Self { task, design: measured.design.clone(), measured }),
+            1..=MAX_COLUMNS => {
+                Ok(Self { task, design: measured.design.clone(), measured, stand_in: None })
+            }
             count => {
                 let (option, count) = (estimator.profile().name, words::count(count as u64));
                 Err(Error::model(format!("{option} takes up to 5,000 columns, not {count}"))
@@ -73,18 +77,34 @@ impl<'a> Objective<'a> {
         }
     }
 
+    /// Lets the first constant column serve as the intercept, if there is none.
+    pub fn with_stand_in(self) -> Self {
+        let moments = &self.measured.moments;
+        let can_serve = |&column: &usize| {
+            moments.is_constant_but_for_rounding(column) && !self.is_idle(moments, column)
+        };
+        let first = self.design.predictors().find(can_serve).filter(|_| !self.design.intercept);
+        Self { stand_in: first.map(|column| (column, moments.mean(column))), ..self }
+    }
+
+    fn has_intercept(&self) -> bool {
+        self.design.intercept || self.stand_in.is_some()
+    }
+
     pub fn name(&self, column: usize) -> String {
         self.design.columns[column].name.clone()
     }
 
     /// Standard units, about the means of `about` if there is an intercept.
     pub fn standard<'m>(&self, about: &'m Moments) -> Units<'m> {
-        if self.design.intercept { Units::Centered(about) } else { Units::Scaled }
+        if self.has_intercept() { Units::Centered(about) } else { Units::Scaled }
     }
 
     pub fn problem(&self, moments: &Moments, columns: Vec<usize>, units: Units<'_>) -> Problem {
         let shape = (self.design.response_column(), self.design.predictors().end);
-        Problem::new(moments, columns, shape, units)
+        let mut problem = Problem::new(moments, columns, shape, units);
+        problem.stand_in = self.stand_in;
+        problem
     }
 
     /// The problem on the columns that least squares keeps, and the others.
@@ -98,8 +118,8 @@ impl<'a> Objective<'a> {
     /// Whether a column says nothing: it is zero, or it only repeats the intercept.
     pub fn is_idle(&self, moments: &Moments, column: usize) -> bool {
         column != CONSTANT
-            && moments.is_constant(column)
-            && (self.design.intercept || moments.mean(column) == 0.0)
+            && moments.is_constant_but_for_rounding(column)
+            && (self.has_intercept() || moments.mean(column) == 0.0)
     }
 
     /// The problem on these columns, less the idle ones and each repeat of an earlier one.
@@ -186,8 +206,16 @@ impl<'a> Objective<'a> {
         let (goodness, mut notes) =
             Goodness::of_line(&measured, measured.moments.length_of(&residuals));
         notes.push(note!(NoInference, "{cause}, so there are no standard errors, p-values or intervals: the usual ones hold only for least squares."));
+        let level = self.stand_in.map_or(CONSTANT, |(column, _)| column);
+        if level != CONSTANT {
+            let name = self.name(level);
+            notes.push(note!(
+                ConstantColumn,
+                "`{name}` does not vary, so it is the intercept, and is not penalised."
+            ));
+        }
         let is_left_out = |column: &usize| {
-            *column != CONSTANT
+            *column != level
                 && problem.columns.binary_search(column).is_err()
                 && aliases.iter().all(|alias| alias.column != *column)
         };

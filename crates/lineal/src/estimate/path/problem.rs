@@ -29,6 +29,7 @@ pub(crate) enum Units<'a> {
 struct Axis {
     center: f64,
     scale: f64,
+    is_constant: bool,
 }
 
 /// The weighted mean squared error `total - 2 targetᵀβ + βᵀ gram β`, in working units.
@@ -42,6 +43,8 @@ pub(crate) struct Problem {
     response: Axis,
     /// The origin of the lines that it gives.
     origin: Vec<f64>,
+    /// A constant column that takes the intercept's place, with its value.
+    pub stand_in: Option<(usize, f64)>,
 }
 
 /// Coefficients in working units.
@@ -70,24 +73,24 @@ struct Loading {
 }
 
 impl Axis {
-    fn new(moments: &Moments, column: usize, units: Units<'_>) -> Self {
-        let scale = match moments.is_constant(column) {
+    fn new(moments: &Moments, column: usize, is_constant: bool, units: Units<'_>) -> Self {
+        let scale = match is_constant {
             true => Some(moments.mean(column).abs()).filter(|&size| size > 0.0).unwrap_or(1.0),
             false => moments.spread(column),
         };
         match units {
             Units::Centered(about) if column != CONSTANT => {
-                Self { center: about.mean(column), scale }
+                Self { center: about.mean(column), scale, is_constant }
             }
-            Units::Raw => Self { center: 0.0, scale: 1.0 },
-            _ => Self { center: 0.0, scale },
+            Units::Raw => Self { center: 0.0, scale: 1.0, is_constant },
+            _ => Self { center: 0.0, scale, is_constant },
         }
     }
 
     fn loading(self, moments: &Moments, column: usize) -> Loading {
         let length = moments.centered(column, column).sqrt().value();
         let factor = moments.spread(column) / self.scale / length;
-        let factor = if moments.is_constant(column) { 0.0 } else { factor };
+        let factor = if self.is_constant { 0.0 } else { factor };
         let shifted_mean = moments.get(column, CONSTANT) / moments.get(CONSTANT, CONSTANT);
         let mean = (moments.mean(column) - self.center) / self.scale;
         Loading { column, shifted_mean, factor, mean }
@@ -102,14 +105,14 @@ impl Problem {
         (response, width): (usize, usize),
         units: Units<'_>,
     ) -> Self {
-        let axes: Vec<Axis> =
-            columns.iter().map(|&column| Axis::new(moments, column, units)).collect();
-        let (response_axis, origin) = match units {
-            Units::Centered(_) => {
-                (Axis::new(moments, response, Units::Centered(moments)), moments.center(width))
-            }
-            _ => (Axis::new(moments, response, units), vec![0.0; width]),
+        let axis =
+            |&of: &usize| Axis::new(moments, of, moments.is_constant_but_for_rounding(of), units);
+        let axes: Vec<Axis> = columns.iter().map(axis).collect();
+        let (own_units, origin) = match units {
+            Units::Centered(_) => (Units::Centered(moments), moments.center(width)),
+            _ => (units, vec![0.0; width]),
         };
+        let response_axis = Axis::new(moments, response, moments.is_constant(response), own_units);
         let loading = |(axis, &column): (&Axis, &usize)| axis.loading(moments, column);
         let loadings: Vec<Loading> = axes.iter().zip(&columns).map(loading).collect();
         let product = |a: &Loading, b: &Loading| {
@@ -134,6 +137,7 @@ impl Problem {
             axes,
             response: response_axis,
             origin,
+            stand_in: None,
         }
     }
 
@@ -233,7 +237,11 @@ impl Problem {
         }
         let mut estimates = slopes.clone();
         (estimates[CONSTANT], slopes[CONSTANT]) = (intercept.value(), level.value());
-        (estimates, LinearCombination { origin: self.origin.clone(), slopes })
+        let Some((column, value)) = self.stand_in else {
+            return (estimates, LinearCombination { origin: self.origin.clone(), slopes });
+        };
+        estimates[column] = std::mem::take(&mut estimates[CONSTANT]) / value;
+        (estimates.clone(), LinearCombination::through_zero(estimates))
     }
 }
 

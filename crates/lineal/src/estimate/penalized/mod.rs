@@ -14,8 +14,9 @@ use crate::design::CONSTANT;
 use crate::moments::Moments;
 use crate::prepare::{CrossValidation, Folds};
 
-/// Cross-validation looks further down while its last step still gains this share of the error.
-const STILL_FALLING: f64 = 1e-4;
+/// A tuned path ends where least squares would gain less than this share of the least
+/// cross-validated squared error.
+const NOTHING_LEFT: f64 = 1e-4;
 
 #[derive(Debug)]
 pub(crate) struct Penalized {
@@ -52,10 +53,11 @@ impl Estimator for Penalized {
     }
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
-        let objective = &Objective::new(self, data, task)?;
+        let objective = Objective::new(self, data, task)?;
         if self.is_raw {
-            return self.in_own_units(objective);
+            return self.in_own_units(&objective);
         }
+        let objective = &objective.with_stand_in();
         let problem = self.pose(objective, &objective.measured.moments);
         let net = Net::new(&problem, self.l1_ratio);
         let has_folds = self.strength == Tuned::Cv || task.cross_validates;
@@ -95,19 +97,29 @@ impl Estimator for Penalized {
     }
 }
 
-/// A path and its best point. Data with little noise needs a lighter penalty than paths reach.
+/// A path down to least squares, and its best point. The error may rise and then fall again, where
+/// noise is fitted before the small differences between columns that are nearly alike.
 fn tune(
     net: &Net<'_>,
     depth: f64,
     solve: impl Fn(Vec<f64>, usize) -> Result<Path>,
 ) -> Result<(Path, usize)> {
-    let penalties = net.penalties(depth);
-    let count = penalties.len();
-    let path = solve(penalties, count)?;
-    let (chosen, scores) = (best(&path.scores), &path.scores);
-    let is_falling = chosen == count - 1
-        && scores[chosen].rmse < scores[chosen - 1].rmse * (1.0 - STILL_FALLING);
-    if is_falling && depth > 1e-6 { tune(net, depth * depth, solve) } else { Ok((path, chosen)) }
+    let mut penalties = net.penalties(depth);
+    let (count, shortfall) = (penalties.len(), net.shortfall());
+    loop {
+        let (asked, path) = (penalties.len(), solve(penalties, count)?);
+        let (chosen, last) = (best(&path.scores), path.points.len() - 1);
+        let error = path.scores[chosen].rmse / net.problem.response_unit();
+        let is_short = |point: &Point| shortfall(point) > NOTHING_LEFT * error * error;
+        let lighter = match last + 1 == asked && is_short(&path.points[last]) {
+            true => net.lighter(&path.penalties, &path.points[last], is_short),
+            false => Vec::new(),
+        };
+        if lighter.is_empty() {
+            return Ok((path, chosen));
+        }
+        penalties = [path.penalties, lighter].concat();
+    }
 }
 
 impl Penalized {

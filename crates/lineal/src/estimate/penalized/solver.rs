@@ -7,6 +7,8 @@ use crate::estimate::path::{Point, Problem};
 
 /// How many penalties a path has.
 const PATH: usize = 100;
+/// A path goes no lower than this share of its first penalty.
+const LIGHTEST: f64 = 1e-20;
 /// A ridge part this large leaves a thousandth of each coefficient.
 const HEAVIEST_RIDGE: f64 = 1e3;
 const SETTLED: f64 = 1e-14;
@@ -73,16 +75,52 @@ impl<'p> Net<'p> {
         (penalties, at)
     }
 
+    /// The penalties that continue a path from its `last` solution, as far as the first whose
+    /// solution is not short of least squares.
+    pub fn lighter(
+        &self,
+        path: &[f64],
+        last: &Point,
+        is_short: impl Fn(&Point) -> bool,
+    ) -> Vec<f64> {
+        let next = |penalty: &f64| Some(penalty * (path[1] / path[0]));
+        let penalties = std::iter::successors(path.last().copied(), next).skip(1);
+        let mut penalties: Vec<f64> = penalties.take_while(|&of| of > LIGHTEST * path[0]).collect();
+        let short = self.solutions(last.clone(), &penalties).take_while(is_short).count();
+        penalties.truncate(short + 1);
+        penalties
+    }
+
+    /// How much least squares would take from a point's squared error, in working units.
+    pub fn shortfall(&self) -> impl Fn(&Point) -> f64 {
+        let (size, gram) = (self.problem.size(), self.problem.gram());
+        // The least that makes dependent columns definite.
+        let factor = [1e-15, 1e-13, 1e-11].into_iter().find_map(|jitter| {
+            let entry = |a, b| gram[(a, b)] * if a == b { 1.0 + jitter } else { 1.0 };
+            Mat::from_fn(size, size, entry).llt(Side::Lower).ok()
+        });
+        move |point| {
+            let pull = ColRef::from_slice(&point.pull);
+            factor.as_ref().map_or(0.0, |factor| pull.transpose() * factor.solve(pull))
+        }
+    }
+
     /// The solution at each of some falling penalties. It ends early at one that it cannot solve.
     pub fn path(&self, penalties: &[f64]) -> Vec<Point> {
+        self.solutions(self.problem.zero(), penalties).collect()
+    }
+
+    fn solutions<'a>(
+        &'a self,
+        mut point: Point,
+        penalties: &'a [f64],
+    ) -> Box<dyn Iterator<Item = Point> + 'a> {
         if self.l1_ratio == 0.0 && self.problem.size() > 0 {
-            return self.ridge_path(penalties);
+            return Box::new(self.ridge_path(penalties).into_iter());
         }
-        let mut point = self.problem.zero();
-        let solve = |&penalty: &f64| {
+        Box::new(penalties.iter().map_while(move |&penalty| {
             self.solve(&mut point, self.weights(penalty, &[])).then(|| point.clone())
-        };
-        penalties.iter().map_while(solve).collect()
+        }))
     }
 
     /// The solution at one penalty on the coefficients in their columns' own units.
@@ -147,7 +185,9 @@ impl<'p> Net<'p> {
                 longest = longest.max((new - old).abs());
             }
         }
-        longest <= self.settled * largest(&point.position).max(0.1)
+        // A rough solution must still notice a light penalty.
+        let size = largest(&point.position).max(0.1);
+        longest <= (self.settled * size).min(0.1 * weights.l1).max(SETTLED * size)
     }
 
     /// Heads for the minimum with the present signs. Says whether a coefficient reached zero first.
