@@ -50,6 +50,15 @@ def workers(rows: int) -> pl.DataFrame:
     return short(rows, 5).with_columns(y=pl.col("y") + 9 * np.sin(worker), worker=worker, year=year)
 
 
+def movers(rows: int, share: float, reach: int) -> pl.DataFrame:
+    """Workers over ten years, in firms of 100 rows. Each year some move to a firm within reach."""
+    random, count, firms = np.random.default_rng(6), rows // 10, rows // 100
+    steps = random.integers(1, reach + 1, (count, 10)) * random.choice([-1, 1], (count, 10))
+    moves = steps * (random.random((count, 10)) < share)
+    firm = (np.arange(count)[:, None] // 10 + moves.cumsum(axis=1)).clip(0, firms - 1).ravel()
+    return workers(10 * count).with_columns(y=pl.col("y") + 9 * np.cos(firm), firm=firm)
+
+
 def shops(rows: int) -> pl.DataFrame:
     """Five predictors, two positive columns, and factors of 5 and 2,000 levels."""
     random = np.random.default_rng(3)
@@ -126,6 +135,8 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "tiny.csv": (500, lambda _: short(500, 13), csv),
     "panel.csv": (M, panel, csv),
     "workers.csv": (10 * M, workers, csv),
+    "chain.csv": (M, lambda n: movers(n, 0.04, 1), csv),
+    "nearby.csv": (M, lambda n: movers(n, 0.08, 10), csv),
     "flights.csv": (336_776, flights, pl.DataFrame.write_csv),
     "houses.csv": (2930, houses, pl.DataFrame.write_csv),
     "quoted.csv": (M, short, lambda f, p: f.write_csv(p, quote_style="always")),

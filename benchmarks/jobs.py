@@ -198,6 +198,16 @@ GROUPS: dict[str, list[Job]] = {
             formula=f"y ~ {FIVE} | worker + year",
             tolerance=1e-6,
         ),
+        *(
+            Job(
+                name,
+                f"{name}.csv",
+                (Python("polars + pyfixest", "absorbed.lsmr"),),
+                formula=f"y ~ {FIVE} | worker + firm + year",
+                tolerance=1e-6,
+            )
+            for name in ["chain", "nearby"]
+        ),
     ],
     "formats": [
         Job("quoted", "quoted.csv", NUMPY),

@@ -223,6 +223,7 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
     let found = Premise::ConstantVariance.graded(p_value, ratio, ratio >= HARMFUL, |verdict| match verdict {
         Verdict::Ok => format!("No sign of overdispersion: the variance is {times} times what {family} allows."),
         Verdict::Minor => format!("Overdispersion: the variance is {times} times what {family} allows, which is too little to matter."),
+        _ if ratio.is_infinite() => format!("Overdispersion: some responses are all but impossible under {family}, so classical standard errors are far too small."),
         _ => format!(
             "Overdispersion: the variance is {times} times what {family} allows, so classical standard errors are {} times too small.",
             two_digits(ratio.sqrt()),

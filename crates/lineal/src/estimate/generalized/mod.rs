@@ -88,7 +88,10 @@ impl Estimator for Glm {
         let weighted = Basis::new(&best.moments, design.predictors());
         let aliases = best.separated.as_ref().map_or(&basis.aliases, |found| &found.aliases);
         if weighted.aliases.len() != aliases.len() {
-            return Err(stalled("the fitted means leave some columns indistinguishable"));
+            return Err(stalled(
+                self.0.loss,
+                "the fitted means leave some columns indistinguishable",
+            ));
         }
         let uncertainty = figures.dispersion.map_or(Uncertainty::Unknown, |dispersion| {
             let classical = Covariance::classical(&weighted, dispersion.sqrt(), df);

@@ -73,8 +73,10 @@ impl Generalized {
     /// the data could disagree.
     pub(crate) fn overdispersion(&self) -> Option<(f64, f64)> {
         let can_vary = !self.family.has_free_dispersion() && self.outcome.is_none();
-        let (ratio, df) = (self.pearson_dispersion.filter(|_| can_vary)?, self.pearson_df as f64);
-        Some((ratio, Distribution::ChiSquared(df).upper_tail(ratio * df)))
+        // A count where the mean has underflowed makes it too large for a number.
+        let ratio = self.pearson_dispersion.or((self.pearson_df > 0).then_some(f64::INFINITY));
+        let (ratio, df) = (ratio.filter(|_| can_vary)?, self.pearson_df as f64);
+        Some((ratio, Distribution::ChiSquared(df).upper_tail((ratio * df).min(f64::MAX))))
     }
 
     /// Pearson's dispersion if each weight counted copies of its row, where that is possible.
@@ -124,8 +126,11 @@ impl Generalized {
             let [ratio, other] = [ratio, other].map(|of| words::number(of, 3));
             notes.push(note!(AmbiguousWeights, "There is no verdict on overdispersion, as it depends on what the weights mean. If they are counts of identical rows, the dispersion is {other} and classical errors hold. If they are precisions, it is {ratio} and they do not."));
         } else if let Some((ratio, _)) = harm.filter(|_| !is_robust) {
-            let (times, family) = (words::number(ratio, 3), FAMILY.is(self.family));
-            notes.push(note!(Overdispersed, "`{response}` varies {times} times as much as {family} allows, so these standard errors are too small. Use {hc1}."));
+            let times = finite(ratio).map_or("vastly more than".into(), |ratio| {
+                format!("{} times as much as", words::number(ratio, 3))
+            });
+            let family = FAMILY.is(self.family);
+            notes.push(note!(Overdispersed, "`{response}` varies {times} {family} allows, so these standard errors are too small. Use {hc1}."));
         }
         if self.dispersion.is_none_or(|dispersion| dispersion == 0.0) {
             let message = "The fit is exact, so the dispersion is unknown and nothing is tested.";

@@ -14,9 +14,11 @@ use crate::design::CONSTANT;
 use crate::moments::Moments;
 use crate::prepare::{CrossValidation, Folds};
 
-/// A tuned path ends where least squares would gain less than this share of the least
-/// cross-validated squared error.
+/// A tuned path's fine steps end where least squares would gain less than this share of the least
+/// cross-validated squared error. Coarse steps beyond that count if they gain this share of it.
 const NOTHING_LEFT: f64 = 1e-4;
+/// How many coarse steps there are, each of half a decade.
+const COARSE_STEPS: i32 = 8;
 
 #[derive(Debug)]
 pub(crate) struct Penalized {
@@ -107,18 +109,24 @@ fn tune(
     let mut penalties = net.penalties(depth);
     let (count, shortfall) = (penalties.len(), net.shortfall());
     loop {
-        let (asked, path) = (penalties.len(), solve(penalties, count)?);
-        let (chosen, last) = (best(&path.scores), path.points.len() - 1);
-        let error = path.scores[chosen].rmse / net.problem.response_unit();
+        // With few rows to spare, a fold's predictions move long after the whole fit has stopped.
+        let (fine, last) = (penalties.len(), penalties[penalties.len() - 1]);
+        let coarse = (1..=COARSE_STEPS).map(|step| last * 0.1f64.sqrt().powi(step));
+        let mut path = solve(penalties.iter().copied().chain(coarse).collect(), count)?;
+        let least = path.scores[best(&path.scores)].rmse;
+        let error = least / net.problem.response_unit();
         let is_short = |point: &Point| shortfall(point) > NOTHING_LEFT * error * error;
-        let lighter = match last + 1 == asked && is_short(&path.points[last]) {
-            true => net.lighter(&path.penalties, &path.points[last], is_short),
-            false => Vec::new(),
-        };
+        let end = path.points.get(fine - 1).filter(|end| is_short(end));
+        let lighter = end.map_or(Vec::new(), |end| net.lighter(&penalties, end, is_short));
         if lighter.is_empty() {
+            if path.scores.iter().take(fine).any(|of| of.rmse * (1.0 - NOTHING_LEFT) <= least) {
+                path.points.truncate(fine);
+                path.scores.truncate(fine);
+            }
+            let chosen = best(&path.scores);
             return Ok((path, chosen));
         }
-        penalties = [path.penalties, lighter].concat();
+        penalties.extend(lighter);
     }
 }
 

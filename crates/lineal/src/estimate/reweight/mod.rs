@@ -3,6 +3,7 @@
 //! Every loss is convex, so it finds the minimum if there is one. Each step is a weighted
 //! regression, which costs one pass, and absorbs any effects that the design has.
 
+mod flat;
 mod separation;
 mod step;
 
@@ -12,7 +13,7 @@ pub(crate) use step::StepPass;
 use step::{Stepper, Totals, Weighted, Weighting};
 
 use crate::base::{Error, ErrorKind, LINK, Result};
-use crate::loss::{Coefficients, GlmPredictor};
+use crate::loss::{Coefficients, GlmPredictor, Loss};
 use crate::moments::{Basis, Measured, Moments};
 use crate::pass::Executor;
 use crate::prepare::Effects;
@@ -26,6 +27,8 @@ const ROUNDING: f64 = 1e-22;
 /// The last step must also move no row further than this. Steps toward an infinite estimate gain
 /// ever less likelihood, but never get shorter.
 const SETTLED: f64 = 1e-3;
+/// So many steps that gain nothing, and prove no separation, may be along a flat direction.
+const IDLE_STEPS: usize = 2;
 
 pub(super) struct Reweighting<'a> {
     stepper: Stepper<'a>,
@@ -34,6 +37,8 @@ pub(super) struct Reweighting<'a> {
     rank: usize,
     /// The mean of the rows' own weights.
     mean_weight: f64,
+    /// Of each column, under those weights.
+    lengths: Vec<f64>,
 }
 
 /// The least deviance: for a family, the maximum of the likelihood.
@@ -55,7 +60,14 @@ impl<'a> Reweighting<'a> {
         rank: usize,
     ) -> Result<Self> {
         let stepper = Stepper::new(executor, design, end)?;
-        Ok(Self { stepper, columns, rank, mean_weight: moments.weight() / moments.n as f64 })
+        let lengths = (0..end).map(|column| moments.length(column)).collect();
+        Ok(Self {
+            stepper,
+            columns,
+            rank,
+            mean_weight: moments.weight() / moments.n as f64,
+            lengths,
+        })
     }
 
     /// The regression of the working residual, and its length in squared standard errors.
@@ -83,16 +95,30 @@ impl<'a> Reweighting<'a> {
         guess: &Coefficients,
     ) -> Result<Minimum> {
         let (mut step, mut is_last) = (guess.plus(-1.0, &predictor.coefficients), false);
-        let mut separated: Option<Separated> = None;
+        let (mut separated, mut idle_steps): (Option<Separated>, usize) = (None, 0);
         for steps in 1..=MOST_STEPS {
             let weighting = if is_last { Weighting::Expected } else { Weighting::Observed };
             // A guess need not point downhill at all, so a bad one is dropped.
             let shrink = if steps == 1 { 0.0 } else { 0.5 };
             let ceiling = if is_last { f64::MAX } else { deviance.min(f64::MAX) };
-            let mut at = self.take(&mut predictor, &mut step, weighting, (ceiling, shrink))?;
-            if is_last && at.totals.toward.max(at.totals.against) < SETTLED {
-                let Weighted { totals, moments, .. } = at;
-                return Ok(Minimum { predictor, totals, moments, steps, separated });
+            let Some(mut at) =
+                self.take(&mut predictor, &mut step, weighting, (ceiling, shrink))?
+            else {
+                let why = format!("step {steps} found no valid means with a lower deviance");
+                return Err(stalled(predictor.loss, &why));
+            };
+            let is_settled = is_last && at.totals.toward.max(at.totals.against) < SETTLED;
+            idle_steps = if is_last && at.totals.deviance * (1.0 - 1e-10) <= deviance {
+                idle_steps + 1
+            } else {
+                0
+            };
+            if is_settled || idle_steps > IDLE_STEPS {
+                let flat = self.flat(&mut predictor, &mut at, separated.as_ref())?;
+                if is_settled || flat.is_some() {
+                    let (Weighted { totals, moments, .. }, separated) = (at, flat.or(separated));
+                    return Ok(Minimum { predictor, totals, moments, steps, separated });
+                }
             }
             if let Some(found) =
                 self.separation(&predictor, &step, &at.totals, separated.as_ref())?
@@ -108,7 +134,7 @@ impl<'a> Reweighting<'a> {
             is_last = length <= LAST_STEP * dispersion || length <= ROUNDING * totals.size;
             (step, deviance) = (next, totals.deviance + 1e-14 * totals.size);
         }
-        Err(stalled(&format!("it was still moving after {MOST_STEPS} steps")))
+        Err(stalled(predictor.loss, &format!("it was still moving after {MOST_STEPS} steps")))
     }
 
     /// Moves the predictor by the step, shrunk until the deviance is under the ceiling.
@@ -118,33 +144,40 @@ impl<'a> Reweighting<'a> {
         step: &mut Coefficients,
         weighting: Weighting,
         (ceiling, shrink): (f64, f64),
-    ) -> Result<Weighted> {
+    ) -> Result<Option<Weighted>> {
         let (from, is_watched) =
             (predictor.coefficients.clone(), predictor.loss.shape().can_separate());
         for _ in 0..MOST_HALVINGS {
             predictor.coefficients = from.plus(1.0, step);
             let at = self.stepper.run(predictor, weighting, is_watched.then_some(step))?;
             if at.totals.deviance * (1.0 - 1e-10) <= ceiling {
-                return Ok(at);
+                return Ok(Some(at));
             }
             *step = Coefficients::from(step.line.zeroed()).plus(shrink, step);
         }
-        Err(stalled("no step gave valid means and a lower deviance"))
+        Ok(None)
     }
 }
 
-pub(super) fn stalled(why: &str) -> Error {
-    Error::new(ErrorKind::Convergence, format!("the fit did not converge: {why}")).help(format!(
-        "look for extreme values and terms that nearly decide the response; for gamma, try {}",
-        LINK.is("log")
-    ))
+pub(super) fn stalled(loss: Loss, why: &str) -> Error {
+    let help = match loss.shape() {
+        shape if shape.has_units => format!(
+            "the inverse link needs a positive linear predictor in every row: try {}",
+            LINK.is("log")
+        ),
+        shape if shape.can_separate() => {
+            "look for extreme values, and terms that nearly decide the response".into()
+        }
+        _ => "look for extreme values".into(),
+    };
+    Error::new(ErrorKind::Convergence, format!("the fit did not converge: {why}")).help(help)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::design::{Design, LinearCombination, Roles};
-    use crate::loss::Loss;
+
     use crate::prepare::demean;
     use crate::source::Table;
 

@@ -21,6 +21,9 @@ pub struct Separation {
     pub rows: u64,
     /// The coefficients that have no finite estimate.
     pub terms: Vec<SeparatedTerm>,
+    /// Whether some of those are only too far in the link's tails for the likelihood to place them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_flat: bool,
 }
 
 /// A coefficient that has no finite estimate.
@@ -37,10 +40,16 @@ pub(crate) struct Separated {
     /// The relations among the columns that hold on the other rows.
     pub aliases: Vec<Alias>,
     /// By column, which way the coefficients run.
-    direction: Vec<f64>,
+    pub(super) direction: Vec<f64>,
+    pub(super) is_flat: bool,
 }
 
 impl Reweighting<'_> {
+    /// How many columns are already known to have no estimate of their own.
+    pub(super) fn aliased(&self, known: Option<&Separated>) -> usize {
+        known.map_or(self.columns.len() - self.rank, |known| known.aliases.len())
+    }
+
     /// Whether the last step shows rows to be separated, besides those that are known to be. It is
     /// an error if all of them are.
     pub(super) fn separation(
@@ -63,7 +72,7 @@ impl Reweighting<'_> {
         }
         let (aliases, width) =
             (Basis::new(&moments, self.columns.clone()).aliases, stepper.residual);
-        let before = known.map_or(self.columns.len() - self.rank, |known| known.aliases.len());
+        let before = self.aliased(known);
         let rows = NullSpaceProbe::of_aliases(width, &aliases).filter(|_| aliases.len() > before);
         let Some(rows) = rows else { return Ok(None) };
         let (rough, mut direction) = (step.line.coefficients(), vec![0.0; width]);
@@ -81,7 +90,7 @@ impl Reweighting<'_> {
         for (new, old) in direction.iter_mut().zip(known.iter().flat_map(|of| &of.direction)) {
             *new += 1e6 * old;
         }
-        Ok(Some(Separated { rows, aliases, direction }))
+        Ok(Some(Separated { rows, aliases, direction, is_flat: false }))
     }
 }
 
@@ -131,7 +140,7 @@ impl Separated {
             let names = names.map(|column| design.columns[column].name.as_str());
             return Err(no_estimate(design, &words::counted(rows, "row"), names));
         }
-        Ok(Separation { rows, terms: unbounded().map(term).collect() })
+        Ok(Separation { rows, terms: unbounded().map(term).collect(), is_flat: self.is_flat })
     }
 }
 
@@ -141,10 +150,15 @@ impl Separation {
             Some(direction) => format!("`{term}` ({direction})"),
             None => format!("`{term}`"),
         };
-        format!(
-            "Separation: `{response}` is predicted perfectly in {}, so there is no finite estimate for {}. The other estimates are those of the remaining rows.",
-            words::counted(self.rows, "row"),
-            words::list(self.terms.iter().map(term)),
-        )
+        let (rows, terms) =
+            (words::counted(self.rows, "row"), words::list(self.terms.iter().map(term)));
+        match self.is_flat {
+            true => format!(
+                "The likelihood is flat in {terms}, so there is no estimate: only {rows} could give one, and there the fitted mean of `{response}` is within 1e-9 of a bound. The other estimates are unaffected."
+            ),
+            false => format!(
+                "Separation: `{response}` is predicted perfectly in {rows}, so there is no finite estimate for {terms}. The other estimates are those of the remaining rows."
+            ),
+        }
     }
 }

@@ -22,7 +22,12 @@ pub(super) enum Weighting {
     Expected,
     /// Their own weights, or nothing if the last step took them further than this toward a bound.
     Unmoved(f64),
+    /// Their own weights, or nothing if they have less information than this for a weight of 1.
+    Informed(f64),
 }
+
+/// A row with less information than this has a mean within about as much of a bound.
+pub(super) const FAINT: f64 = 1e-9;
 
 /// The predictors and the working residual, whose weighted regression is a step.
 pub(super) struct Stepper<'a> {
@@ -47,6 +52,8 @@ pub(crate) struct Totals {
     /// How many rows are separated, and how many were left out by [`Weighting::Unmoved`].
     pub separated: u64,
     pub moved: u64,
+    /// How many have [`FAINT`] information. Only [`Weighting::Expected`] counts them.
+    pub faint: u64,
     /// The furthest that the last step took any row toward the bound at which its response lies,
     /// and the furthest that it took one any other way.
     pub toward: f64,
@@ -132,8 +139,10 @@ impl StepPass {
             totals.squares +=
                 dot(&errors, block.weights_or_ones(), |error, weight| weight * error * error);
             totals.pearson += dot(&at.score[..rows], &at.information, |score, information| {
-                score * (score / information.max(f64::MIN_POSITIVE))
+                if score == 0.0 { 0.0 } else { score * (score / information) }
             });
+            let is_faint = |information, weight| f64::from(information < FAINT * weight);
+            totals.faint += dot(&at.information[..rows], block.weights_or_ones(), is_faint) as u64;
         }
     }
 }
@@ -171,6 +180,10 @@ impl Pass for StepPass {
                 let is_out = moves[row] > limit || at.eta[row].is_nan();
                 roots[row] = if is_out { 0.0 } else { weight.sqrt() };
             }
+        } else if let Weighting::Informed(least) = self.weighting {
+            for (root, weight) in roots.iter_mut().zip(block.weights_or_ones()) {
+                *root = if *root < least * weight.min(1.0) { 0.0 } else { weight.sqrt() };
+            }
         } else {
             // Some weights have the response's units, and never vanish.
             let least = if loss.shape().has_units { 0.0 } else { 1e-16 };
@@ -201,6 +214,7 @@ impl Pass for StepPass {
         totals.size += more.size;
         totals.separated += more.separated;
         totals.moved += more.moved;
+        totals.faint += more.faint;
         totals.toward = totals.toward.max(more.toward);
         totals.against = totals.against.max(more.against);
         self.moments.merge(sums, more_sums, recode)
