@@ -97,7 +97,10 @@ class Penalised(Problem):
         """Over 8 penalties in each decade down to least squares, then finely about the best."""
         if self.l1_ratio:
             top = np.abs(self.whole.y @ self.whole.x).max() / self.l1_ratio
-            path = top * np.logspace(0, -14, 113)
+            # With more columns than rows, `solve` returns rounding below 1e-11.
+            is_wide = any(len(fold.x) <= fold.x.shape[1] + 1 for _, fold in self.folds)
+            decades = 11 if is_wide else 14 if self.l1_ratio == 1 else 19
+            path = top * np.logspace(0, -decades, 8 * decades + 1)
         else:
             path = np.logspace(5, -19, 193)
         at = int(self.cv_rmse(path).argmin())

@@ -99,7 +99,9 @@ pub(crate) fn equation(fit: &Fit) -> Vec<String> {
     }
     let more = Some(terms.count() as u64).filter(|&more| more > 0);
     pieces.extend(more.map(|more| format!("+ {}", words::counted(more, "more term"))));
-    let infinite = fit.is_separated().then(|| "terms with no finite estimate".to_owned());
+    let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
+    let infinite = separation
+        .map(|of| format!("terms with no {}estimate", if of.is_flat { "" } else { "finite " }));
     for piece in effects::pieces(fit).chain(infinite) {
         pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
     }

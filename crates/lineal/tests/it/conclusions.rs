@@ -17,16 +17,6 @@ fn fit(name: &str, formula: &str, given: Value) -> Fit {
     attempt(name, formula, given).unwrap()
 }
 
-#[track_caller]
-fn has(fit: &Fit, expected: Value, tolerance: f64) {
-    assert_contains(&json(fit), &expected, tolerance, &fit.formula);
-}
-
-#[track_caller]
-fn row_has(fit: &Fit, term: &str, expected: Value, tolerance: f64) {
-    assert_contains(&json!(fit.coefficient(term).unwrap()), &expected, tolerance, term);
-}
-
 fn withheld() -> Value {
     json!({"std_error": null, "p_value": null, "conf_low": null, "conf_high": null})
 }

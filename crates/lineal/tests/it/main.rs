@@ -22,6 +22,7 @@ mod pictures;
 mod reference;
 mod several;
 mod simulate;
+mod solvers;
 mod subsets;
 mod support;
 mod traps;

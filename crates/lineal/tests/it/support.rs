@@ -92,6 +92,16 @@ pub fn assert_contains(actual: &Value, expected: &Value, tolerance: f64, path: &
     }
 }
 
+#[track_caller]
+pub fn has(fit: &Fit, expected: Value, tolerance: f64) {
+    assert_contains(&json(fit), &expected, tolerance, &fit.formula);
+}
+
+#[track_caller]
+pub fn row_has(fit: &Fit, term: &str, expected: Value, tolerance: f64) {
+    assert_contains(&serde_json::json!(fit.coefficient(term).unwrap()), &expected, tolerance, term);
+}
+
 pub struct Random(Xoshiro256PlusPlus);
 
 impl Random {

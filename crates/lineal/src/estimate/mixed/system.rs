@@ -203,7 +203,7 @@ impl<T: Real> MixedModelSystem<T> {
         Factored { values, border, tail }: &mut Factored<T>,
     ) -> Double {
         let root: Vec<f64> = (0..size * size).map(|at| root[(at / size, at % size)]).collect();
-        let (root, width) = (&root[..size * size], self.width);
+        let (root, width, end) = (&root[..size * size], self.width, self.nested.1);
         let (mut total, mut product, mut met) = (Double::ZERO, 1.0, Vec::new());
         for node in nodes {
             let columns = &self.columns[node.columns.clone()];
@@ -241,10 +241,13 @@ impl<T: Real> MixedModelSystem<T> {
                     subtract(target, rows[row * length + at], &own_border[row * width..]);
                 }
                 let Some(&owner) = self.owners.get(effect) else {
-                    let target = tail.column_mut(effect - self.nested.1);
-                    for other in at..length {
-                        let entry = &mut target[columns[other] as usize - self.nested.1];
-                        *entry = *entry - cross_product(size, rows, length, [at, other]);
+                    let target = tail.column_mut(effect - end);
+                    for row in rows.chunks_exact(length) {
+                        let factor = row[at];
+                        for (&other, &value) in columns[at..].iter().zip(&row[at..]) {
+                            let entry = &mut target[other as usize - end];
+                            *entry = *entry - factor * value;
+                        }
                     }
                     continue;
                 };
