@@ -130,7 +130,7 @@ fn a_column_that_is_constant_but_for_rounding_gets_nothing() {
 fn a_count_whose_mean_underflows_is_fitted() {
     let found = fit("poisson-underflow-refused.csv", "y ~ dist + g", json!({"family": "poisson"}));
     row_has(&found, "dist", json!({"estimate": -0.495115}), 2e-6);
-    has(&found, json!({"pearson_dispersion": null}), 0.0);
+    has(&found, json!({"generalized": {"pearson_dispersion": null}}), 0.0);
     assert!(note(&found.notes, "overdispersed").contains("vastly more"));
 }
 

@@ -123,6 +123,16 @@ impl<'p> Net<'p> {
         }))
     }
 
+    /// A solution without the rounding that its path has gathered, which nearly dependent columns
+    /// would magnify.
+    pub fn polished(&self, mut point: Point, penalty: f64) -> Point {
+        for _ in 0..if self.l1_ratio > 0.0 { 2 } else { 0 } {
+            point = self.problem.point(&point.position);
+            self.newton(&mut point, self.weights(penalty, &[]));
+        }
+        point
+    }
+
     /// The solution at one penalty on the coefficients in their columns' own units.
     pub fn in_own_units(&self, penalty: f64) -> Option<Point> {
         let factors: Vec<f64> =
