@@ -9,7 +9,11 @@ use crate::document::{Block, Cell, Table, fact, percent};
 /// The left side of the fitted equation, such as `logit P(sold = yes)`.
 pub(crate) fn left_side(fit: &Fit) -> String {
     let (response, Some(model)) = (&fit.response, &fit.generalized) else {
-        return fit.response.clone();
+        return match fit.quantile.as_ref().map(|of| of.share) {
+            Some(0.5) => format!("median({})", fit.response),
+            Some(share) => format!("quantile({}, {share})", fit.response),
+            None => fit.response.clone(),
+        };
     };
     let mean = match &model.outcome {
         Some(outcome) if outcome == "true" => format!("P({response})"),
@@ -30,6 +34,8 @@ pub(crate) fn facts(fit: &Fit) -> Vec<String> {
         ("null deviance", model.null_deviance, 7),
         ("share of deviance explained", model.deviance_explained, 4),
         ("dispersion", model.dispersion.filter(|_| model.family.has_free_dispersion()), 4),
+        ("theta", model.theta, 5),
+        ("its std. error", model.theta_std_error, 3),
     ];
     facts.into_iter().filter_map(fact).collect()
 }
@@ -49,7 +55,7 @@ pub(crate) fn ratios(fit: &Fit) -> Option<Block> {
     let model = fit.generalized.as_ref().filter(|model| !model.ratios.is_empty())?;
     let name = match model.family {
         Family::Binomial => "odds ratio",
-        Family::Poisson => "rate ratio",
+        Family::Poisson | Family::Negbin | Family::Quasipoisson => "rate ratio",
         Family::Gamma | Family::Gaussian => "ratio of means",
     };
     let percent = percent(fit);

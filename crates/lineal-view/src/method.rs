@@ -1,7 +1,7 @@
 //! How a fit was found, if not by the closed form.
 
 use lineal::results::{Entry, Iterations, Penalty};
-use lineal::{Fit, Method, Tuned, words};
+use lineal::{Fit, Method, ResistantLoss, Tuned, words};
 
 use crate::document::number;
 
@@ -11,7 +11,32 @@ const ENTRIES: usize = 20;
 /// Sentences on the steps or the penalty, for a summary.
 pub(crate) fn sentences(fit: &Fit) -> impl Iterator<Item = String> {
     let run = fit.iterations.iter().flat_map(|run| [Some(steps(fit, run)), entries(run)]);
-    run.flatten().chain(fit.penalty.iter().map(|penalty| self::penalty(fit, penalty)))
+    let resistance = fit.resistance.as_ref().map(|of| match of.loss {
+        ResistantLoss::Huber => {
+            "Huber's loss; the residual SD is from the median residual.".to_owned()
+        }
+        ResistantLoss::Bisquare => {
+            "MM estimation, with Tukey's bisquare; the residual SD is a resistant one.".to_owned()
+        }
+    });
+    let quantile = fit
+        .quantile
+        .as_ref()
+        .map(|of| format!("Quantile regression; the least total loss is {}.", number(of.loss, 7)));
+    let terms = [
+        ("Kept at 0 or more", &fit.options().nonnegative),
+        ("Not penalised", &fit.options().unpenalized),
+    ];
+    let terms = terms.into_iter().filter_map(|(what, terms)| {
+        terms.as_deref().map(|terms| {
+            format!("{what}: {}.", if terms.trim() == "." { "every term" } else { terms })
+        })
+    });
+    run.flatten()
+        .chain(fit.penalty.iter().map(|penalty| self::penalty(fit, penalty)))
+        .chain(resistance)
+        .chain(quantile)
+        .chain(terms)
 }
 
 pub(crate) fn steps(fit: &Fit, run: &Iterations) -> String {

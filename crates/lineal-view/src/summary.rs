@@ -53,6 +53,12 @@ fn settings_and_tests(document: &mut Document, fit: &Fit) {
         settings.push(format!("Reference levels: {}.", references.collect::<Vec<_>>().join(", ")));
     }
     settings.extend(fit.options().weights.iter().map(|weights| format!("Weighted by {weights}.")));
+    settings.extend(
+        fit.options()
+            .counts
+            .iter()
+            .map(|counts| format!("Each row of the data counts as {counts} rows.")),
+    );
     let errors = fit.standard_errors.iter().filter(|errors| errors.kind != ErrorsKind::Classical);
     settings.extend(
         errors.map(|errors| format!("Standard errors: {}.", method(errors, fit.has_own_dfs()))),

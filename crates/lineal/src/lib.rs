@@ -56,7 +56,7 @@ pub use analysis::explore::{Exploration, ExploreOptions, explore};
 pub use analysis::simulate::{Simulation, Violation, simulate};
 pub use analysis::{check, compare, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
-pub use estimate::{Feature, Tuned};
+pub use estimate::{Feature, ResistantLoss, Tuned};
 pub use fit::{Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all};
 pub use formula::Formula;
 pub use infer::Coefficient;
@@ -68,9 +68,10 @@ pub use spec::{Method, Options, StandardErrors};
 /// What a [`Fit`] gives back: the parts of its [`Summary`], tests, traces and predictions.
 pub mod results {
     pub use crate::estimate::{
-        AbsorbedFactor, Absorption, DescentMove, Entry, FirstStage, FitMethod, Generalized,
-        GroupEffect, Hierarchy, Instruments, Iterations, Penalty, RandomEffects, Ratio,
-        SeparatedTerm, Separation, Stationarity, Trace, TraceAxis, TracePoint, VarianceComponent,
+        AbsorbedFactor, Absorption, DescentMove, DiscountedRow, Entry, FirstStage, FitMethod,
+        Generalized, GroupEffect, Hierarchy, Instruments, Iterations, Penalty, Quantile,
+        RandomEffects, Ratio, Resistance, SeparatedTerm, Separation, Stationarity, Trace,
+        TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
         Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai, PredictedColumns,

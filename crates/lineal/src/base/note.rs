@@ -36,7 +36,7 @@ pub enum NoteKind {
     // Estimates.
     UncenteredRSquared, ConstantResponse, NoResidualDf, ExactFit, WeakInstruments,
     SingletonsDropped, RedundantLevels, SingularFit, Separation, NotCounts, Overdispersed,
-    ConstantColumn, RepeatedColumn, RawPenalty,
+    ConstantColumn, RepeatedColumn, RawPenalty, FlatLikelihood, EmptyLevels, NoOverdispersion, Discounted, AtBound,
     // Standard errors and tests.
     NoInference, NoOverallTest, NoJointTest, LeverageOne, LevelIsCluster, FewClusters, TiedTimes,
     CovarianceRepaired, VarianceVanished, OneCluster, IrregularTimes, NoTest, UnboundedRatio,

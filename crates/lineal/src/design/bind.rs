@@ -12,6 +12,7 @@ use crate::source::Source;
 pub(crate) struct Roles<'a> {
     pub condition: Option<&'a str>,
     pub weights: Option<&'a str>,
+    pub counts: Option<&'a str>,
     pub by: Option<&'a str>,
     pub time: Option<&'a str>,
     pub folds: Option<&'a str>,
@@ -23,7 +24,8 @@ pub(crate) struct Roles<'a> {
 impl Roles<'_> {
     /// The columns that they take.
     pub fn columns(&self, names: &Names<'_>) -> Vec<usize> {
-        let single = [self.weights, self.by, self.time, self.folds].into_iter().flatten();
+        let single =
+            [self.weights, self.counts, self.by, self.time, self.folds].into_iter().flatten();
         let all = single.chain(self.clusters.iter().map(String::as_str));
         all.flat_map(|name| names.parts(name)).filter_map(|name| names.find(name).ok()).collect()
     }
@@ -48,8 +50,8 @@ impl Design {
         }
         let offset = binder.offset(std::mem::take(&mut predictors.offsets))?;
         let frame = &binder.design.frame;
-        binder.design.predictor_extent =
-            [frame.inputs.len(), frame.numbers.len(), frame.factors.len()];
+        (binder.design.predictor_extent, binder.design.predictors_need) =
+            ([frame.inputs.len(), frame.numbers.len(), frame.factors.len()], frame.needed.len());
 
         if let Some((_, instruments)) = instrumented {
             binder.plain_terms(instruments, Role::Instrument)?;
@@ -111,32 +113,49 @@ impl Binder<'_> {
             let mut products = vec![Expr::Constant(1.0)];
             for &variable in term {
                 let formula::Variable { name, node } = &side.variables[variable];
-                let value = match &mut values[variable] {
-                    Some(value) => value,
-                    unbound => unbound.insert(self.variable(node)?),
+                let bound = match node.call() {
+                    Some(("i", arguments)) => {
+                        self.indexed(node, arguments, !std::mem::take(&mut lacks_constant))?
+                    }
+                    _ => {
+                        let value = match &mut values[variable] {
+                            Some(value) => value,
+                            unbound => unbound.insert(self.variable(node)?),
+                        };
+                        let coding = match *value {
+                            Value::Numbers(ref exprs) => Coding::Numbers(exprs.len()),
+                            // Without an intercept, the first factor's indicators stand in for it.
+                            Value::Factor(factor) if std::mem::take(&mut lacks_constant) => {
+                                Coding::Indicators(factor)
+                            }
+                            Value::Factor(factor)
+                                if has_margin(term, variable, &side.terms[..index]) =>
+                            {
+                                Coding::Contrasts(factor)
+                            }
+                            Value::Factor(factor) => Coding::Indicators(factor),
+                        };
+                        vec![(Part { name: name.clone(), coding, typed: None }, value.clone())]
+                    }
                 };
-                let coding = match *value {
-                    Value::Numbers(ref exprs) => {
+                for (part, value) in bound {
+                    if let Value::Numbers(exprs) = value {
                         if products.len() * exprs.len() > super::MAX_COLUMNS {
-                            let problem = "this term has too many columns";
-                            return Err(self.formula.error(&node.span, problem));
+                            return Err(self
+                                .formula
+                                .error(&node.span, "this term has too many columns"));
                         }
                         let with = |next| products.iter().map(move |so_far| times(so_far, next));
                         products = exprs.iter().flat_map(with).collect();
-                        Coding::Numbers(exprs.len())
                     }
-                    // Without an intercept, the first factor's indicators stand in for it.
-                    Value::Factor(factor) if std::mem::take(&mut lacks_constant) => {
-                        Coding::Indicators(factor)
-                    }
-                    Value::Factor(factor) if has_margin(term, variable, &side.terms[..index]) => {
-                        Coding::Contrasts(factor)
-                    }
-                    Value::Factor(factor) => Coding::Indicators(factor),
-                };
-                parts.push(Part { name: name.clone(), coding });
+                    parts.push(part);
+                }
             }
-            let name = parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>().join(":");
+            let name = term
+                .iter()
+                .map(|&of| side.variables[of].name.as_str())
+                .collect::<Vec<_>>()
+                .join(":");
             let factors: Vec<usize> =
                 parts.iter().filter_map(|part| part.coding.factor()).collect();
             let design = &mut self.design;
@@ -165,7 +184,10 @@ impl Binder<'_> {
         let name = self.name_of(node);
         let labels = self.outcome(node)?;
         let is_labels = labels.is_some();
-        let expr = labels.map_or_else(|| self.number(node), Ok)?;
+        let expr = match labels {
+            Some(labels) => labels,
+            None => self.successes(node)?.map_or_else(|| self.number(node), Ok)?,
+        };
         if expr.inputs().is_empty() {
             return Err(self.formula.error(&node.span, "the response must come from a column"));
         }
@@ -185,8 +207,12 @@ impl Binder<'_> {
     }
 
     fn option_columns(&mut self) -> Result<()> {
-        let Roles { weights, by, time, folds, clusters, .. } = self.roles;
-        self.design.frame.weights = weights.map(|name| self.named_number(name)).transpose()?;
+        let Roles { weights, counts, by, time, folds, clusters, .. } = self.roles;
+        if let Some(name) = weights {
+            let weights = self.named_number(name)?;
+            self.design.frame.weigh_by(weights);
+        }
+        self.design.frame.counts = counts.map(|name| self.named_number(name)).transpose()?;
         self.design.time = time.map(|name| self.named_number(name)).transpose()?;
         self.design.folds = folds.map(|name| self.named_factor(name)).transpose()?;
         // The groups are no part of the design, but new rows must name them alike.

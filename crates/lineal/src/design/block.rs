@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::coder::Coder;
+use super::counts::{Counting, drop_uncounted};
 use super::expr::Expr;
 use super::frame::Frame;
 use super::tally::Tally;
@@ -18,6 +19,8 @@ pub(crate) struct Block<'a> {
     pub factors: Vec<&'a [u32]>,
     /// The rows' weights, all positive.
     pub weights: Option<&'a [f64]>,
+    /// How many rows each stands for, if its weight includes that.
+    pub counts: Option<&'a [f64]>,
     /// The inputs, gaps and all, if the frame keeps gaps.
     pub raw: &'a [Column<'a>],
     first: RowId,
@@ -29,6 +32,32 @@ pub(crate) struct Block<'a> {
 impl Block<'_> {
     pub fn weights_or_ones(&self) -> &[f64] {
         self.weights.unwrap_or(&[1.0; BLOCK_ROWS][..self.len()])
+    }
+
+    pub fn counts_or_ones(&self) -> &[f64] {
+        self.counts.unwrap_or(&[1.0; BLOCK_ROWS][..self.len()])
+    }
+
+    /// The weight of one of the rows that each stands for.
+    pub fn own_weights(&self) -> [f64; BLOCK_ROWS] {
+        let mut weights = [1.0; BLOCK_ROWS];
+        self.weights.iter().for_each(|given| weights[..given.len()].copy_from_slice(given));
+        weights
+            .iter_mut()
+            .zip(self.counts.unwrap_or_default())
+            .for_each(|(weight, count)| *weight /= count);
+        weights
+    }
+
+    /// How many rows those stand for that pass a test.
+    pub fn count(&self, test: impl Fn(usize) -> bool) -> u64 {
+        let counts = self.counts_or_ones().iter().enumerate();
+        counts.filter(|&(row, _)| test(row)).map(|(_, &count)| count as u64).sum()
+    }
+
+    pub(super) fn weighed<'b>(&'b self, weights: &'b [f64], counts: &'b [f64]) -> Block<'b> {
+        let (numbers, factors) = (self.numbers.clone(), self.factors.clone());
+        Block { numbers, factors, weights: Some(weights), counts: Some(counts), ..*self }
     }
 
     pub fn len(&self) -> usize {
@@ -50,6 +79,18 @@ impl Block<'_> {
         Some(&buffer[..self.len()])
     }
 
+    /// Hands `take` the rows that are marked, if there are any.
+    fn keeping(&self, keep: &[bool], take: &mut dyn FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
+        match keep.iter().map(|&keep| u16::from(keep)).sum::<u16>() as usize {
+            0 => Ok(()),
+            kept if kept == keep.len() => take(self),
+            _ => self.select(
+                &(0..keep.len() as u32).filter(|&row| keep[row as usize]).collect::<Vec<_>>(),
+                take,
+            ),
+        }
+    }
+
     /// Hands `take` a block of just these rows.
     pub fn select<T>(&self, rows: &[u32], take: impl FnOnce(&Block<'_>) -> T) -> T {
         fn pick<V: Copy>(columns: &[&[V]], rows: &[u32]) -> Vec<V> {
@@ -60,11 +101,13 @@ impl Block<'_> {
             picked
         }
         let (numbers, factors) = (pick(&self.numbers, rows), pick(&self.factors, rows));
-        let weights = self.weights.map(|weights| pick(&[weights], rows));
+        let [weights, counts] =
+            [self.weights, self.counts].map(|of| of.map(|of| pick(&[of], rows)));
         take(&Block {
             numbers: numbers.chunks(rows.len()).collect(),
             factors: factors.chunks(rows.len()).collect(),
             weights: weights.as_deref(),
+            counts: counts.as_deref(),
             kept: &pick(&[self.kept], rows),
             ..*self
         })
@@ -97,6 +140,9 @@ pub(crate) struct Evaluator<'a> {
     /// For each input, whether the current block is known to hold only finite values.
     clean: Vec<bool>,
     tally: Tally,
+    pub counting: Counting,
+    /// The current part, and how many of its rows have been given a cell.
+    assigned: (u32, u64),
 }
 
 impl<'a> Evaluator<'a> {
@@ -113,6 +159,8 @@ impl<'a> Evaluator<'a> {
             coders: frame.factors.iter().map(Coder::new).collect(),
             clean: vec![false; frame.inputs.len()],
             tally: Tally::new(frame),
+            counting: Counting::Ignored,
+            assigned: (0, 0),
         }
     }
 
@@ -193,7 +241,16 @@ impl<'a> Evaluator<'a> {
         if frame.keeps_gaps {
             let (numbers, factors, kept) = (Vec::new(), Vec::new(), &EVERY_ROW[..rows]);
             let (weights, raw, coders) = (None, inputs, &[]);
-            return take(&Block { numbers, factors, weights, raw, first, kept, coders });
+            return take(&Block {
+                numbers,
+                factors,
+                weights,
+                counts: None,
+                raw,
+                first,
+                kept,
+                coders,
+            });
         }
 
         let mut numbers = Vec::with_capacity(frame.numbers.len());
@@ -210,6 +267,10 @@ impl<'a> Evaluator<'a> {
         if let Some(weights) = frame.weights {
             self.tally.zero_weight +=
                 drop_weightless(frame, numbers[weights], keep).map_err(|(row, e)| at(row, e))?;
+        }
+        if let Some(counts) = frame.counts {
+            let dropped = drop_uncounted(&frame.numbers[counts].name, numbers[counts], keep);
+            self.tally.zero_weight += dropped.map_err(|(row, error)| at(row, error))?;
         }
         for (index, values) in numbers.iter().enumerate().skip(1) {
             if matches!(frame.numbers[index].expr, Expr::Input(input) if self.clean[input])
@@ -236,18 +297,23 @@ impl<'a> Evaluator<'a> {
 
         let (weights, kept) = (frame.weights.map(|weights| numbers[weights]), &EVERY_ROW[..rows]);
         let factors = self.codes.iter().map(|codes| &codes[..rows]).collect();
+        let coders = &self.coders;
         let block =
-            Block { weights, numbers, factors, raw: &[], first, kept, coders: &self.coders };
-        let used = keep.iter().map(|&keep| u16::from(keep)).sum::<u16>() as usize;
-        self.tally.used += used as u64;
-        match used {
-            0 => Ok(()),
-            _ if used == rows => take(&block),
-            _ => block.select(
-                &(0..rows as u32).filter(|&row| keep[row as usize]).collect::<Vec<_>>(),
-                take,
-            ),
+            Block { weights, counts: None, numbers, factors, raw: &[], first, kept, coders };
+        if self.assigned.0 != first.part {
+            self.assigned = (first.part, 0);
         }
+        block.keeping(keep, &mut |block| {
+            let Some((cells, is_used)) = &frame.cells else {
+                return self.counting.deliver((block, frame.counts), &mut self.tally, take);
+            };
+            let cells = cells.of(block, &mut self.assigned.1);
+            let keep: Vec<bool> = cells.iter().map(|&cell| is_used[cell as usize]).collect();
+            self.tally.outside += keep.iter().filter(|keep| !**keep).count() as u64;
+            block.keeping(&keep, &mut |block| {
+                self.counting.deliver((block, frame.counts), &mut self.tally, take)
+            })
+        })
     }
 
     fn drop_incomplete(&mut self, inputs: &[Column<'_>], keep: &mut [bool]) {
@@ -276,6 +342,13 @@ impl<'a> Evaluator<'a> {
             };
             self.tally.missing[index] += missing;
             any += missing;
+        }
+        for (needed, total) in self.frame.needed.iter().zip(&mut self.tally.missing[inputs.len()..])
+        {
+            let (values, left) = (&mut [0.0; BLOCK_ROWS][..keep.len()], keep.to_vec());
+            needed.expr.evaluate(inputs, &self.frame.learned, values);
+            let missing = mark(values, (&left, keep), f64::is_nan);
+            (*total, any) = (*total + missing, any + missing);
         }
         if any > 0 {
             self.tally.incomplete +=

@@ -79,6 +79,20 @@ impl Coder {
             Label::Number(number) => {
                 kept.for_each(|(row, code)| *code = coder.numbers.number(numbers[number][row]))
             }
+            Label::Made(ref made) => {
+                if std::mem::replace(&mut coder.dictionary, made.dictionaries(inputs))
+                    != coder.dictionary
+                {
+                    coder.translation.clear();
+                    coder.filled.clear();
+                }
+                // Different choices may spell one name.
+                coder.has_changed = true;
+                kept.for_each(|(row, code)| {
+                    let (choice, of_input) = made.pick(inputs, numbers, row);
+                    *code = coder.pairs.index(choice, of_input) as u32;
+                });
+            }
             Label::Truth(number) => {
                 kept.for_each(|(row, code)| *code = u32::from(numbers[number][row] != 0.0))
             }
@@ -94,6 +108,7 @@ impl Coder {
                 Label::Input(_) | Label::Number(_) => {
                     dictionary.unwrap_or(numbers).levels().name(raw).into()
                 }
+                Label::Made(ref made) => made.name(inputs, pairs.list()[raw as usize]),
                 Label::Truth(_) => (raw == 1).to_string().into(),
                 Label::Cross(left, right) => {
                     let (a, b) = pairs.list()[raw as usize];

@@ -14,6 +14,8 @@ pub(crate) enum Expr {
     Constant(f64),
     /// 1 where an input's label is this level, else 0.
     Is(usize, String),
+    /// The same for the label in lower case.
+    IsLower(usize, String),
     /// -1, 0 or 1, as the number or time that an input's label spells is below, at or above this.
     Versus(usize, String),
     /// A number that some inputs' labels and a seed draw at random.
@@ -22,11 +24,15 @@ pub(crate) enum Expr {
     /// Each item with whether it is subtracted.
     Sum(Vec<(bool, Expr)>),
     Binary(Operator, Box<Expr>, Box<Expr>),
+    /// The second where the first is true, and the third where it is false.
+    If(Box<[Expr; 3]>),
+    /// The greatest of some numbers.
+    Greatest(Vec<Expr>),
     /// A whole power, correctly rounded.
     Power(Box<Expr>, u32),
     /// What that rounding lost.
     PowerError(Box<Expr>, u32),
-    /// The polynomial of some degree in a learned family.
+    /// One of the columns of a learned transform, counted from 1.
     Learned {
         of: Box<Expr>,
         family: usize,
@@ -49,12 +55,20 @@ pub(crate) enum Function {
     Single,
     /// Makes zero of whatever is not a positive number.
     Positive,
+    /// 1 for a missing or undefined value, else 0.
+    IsMissing,
+    Floor,
+    Ceiling,
 }
 
 pub(super) fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
     vectorized!(for value in values {
         *value = function(*value);
     });
+}
+
+pub(super) fn lower_case(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_lowercase)
 }
 
 fn combine(left: &mut [f64], right: &[f64], function: impl Fn(f64, f64) -> f64) {
@@ -73,6 +87,23 @@ fn compare(left: &mut [f64], right: &[f64], test: impl Fn(f64, f64) -> bool) {
 impl Expr {
     pub fn binary(operator: Operator, left: Self, right: Self) -> Self {
         Self::Binary(operator, left.into(), right.into())
+    }
+
+    pub fn choose(test: Self, yes: Self, no: Self) -> Self {
+        Self::If([test, yes, no].into())
+    }
+
+    /// A constant NaN would not equal itself.
+    pub fn missing() -> Self {
+        Self::binary(Operator::Divide, Self::Constant(0.0), Self::Constant(0.0))
+    }
+
+    pub fn total(items: impl IntoIterator<Item = Self>) -> Self {
+        Self::Sum(items.into_iter().map(|item| (false, item)).collect())
+    }
+
+    pub fn negated(self) -> Self {
+        Self::Sum(vec![(true, self)])
     }
 
     pub fn minus(self, other: Self) -> Self {
@@ -94,6 +125,37 @@ impl Expr {
                 (_, Column::Numbers(values)) => out.copy_from_slice(values),
                 (_, Column::Labels(_)) => unreachable!("this input is requested as numbers"),
             },
+            Self::IsLower(input, level) => {
+                let Column::Labels(labels) = inputs[*input] else {
+                    unreachable!("this input is requested as labels")
+                };
+                let is = |code| {
+                    f64::from(lower_case(labels.dictionary.levels().name(code)).eq(level.chars()))
+                };
+                for (out, &code) in out.iter_mut().zip(labels.codes) {
+                    *out = if code == MISSING { f64::NAN } else { is(code) };
+                }
+            }
+            Self::If(parts) => {
+                let (mut buffers, rows) = ([[0.0; BLOCK_ROWS]; 3], out.len());
+                parts
+                    .iter()
+                    .zip(&mut buffers)
+                    .for_each(|(part, to)| part.evaluate(inputs, learned, &mut to[..rows]));
+                let [tests, yes, no] = &buffers;
+                for (row, out) in out.iter_mut().enumerate() {
+                    let chosen = if tests[row] == 0.0 { no[row] } else { yes[row] };
+                    *out = if tests[row].is_nan() { f64::NAN } else { chosen };
+                }
+            }
+            Self::Greatest(items) => {
+                let item_values = &mut [0.0; BLOCK_ROWS][..out.len()];
+                out.fill(f64::NEG_INFINITY);
+                for item in items {
+                    item.evaluate(inputs, learned, item_values);
+                    combine(out, item_values, |a, b| if a >= b || a.is_nan() { a } else { b });
+                }
+            }
             Self::Versus(input, other) => {
                 let Column::Labels(labels) = inputs[*input] else {
                     unreachable!("this input is requested as labels")
@@ -177,6 +239,7 @@ impl Expr {
             Self::Input(_)
             | Self::Constant(_)
             | Self::Is(..)
+            | Self::IsLower(..)
             | Self::Versus(..)
             | Self::Lot(..) => Vec::new(),
             Self::Apply(_, of)
@@ -185,6 +248,8 @@ impl Expr {
             | Self::Learned { of, .. } => vec![of],
             Self::Sum(items) => items.iter().map(|(_, item)| item).collect(),
             Self::Binary(_, left, right) => vec![left, right],
+            Self::If(parts) => parts.iter().collect(),
+            Self::Greatest(items) => items.iter().collect(),
         }
     }
 
@@ -197,7 +262,10 @@ impl Expr {
     /// The inputs that it reads.
     pub fn inputs(&self) -> Vec<usize> {
         match self {
-            Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => vec![*input],
+            Self::Input(input)
+            | Self::Is(input, _)
+            | Self::IsLower(input, _)
+            | Self::Versus(input, _) => vec![*input],
             Self::Lot(inputs, _) => inputs.clone(),
             _ => self.children().into_iter().flat_map(Self::inputs).collect(),
         }
@@ -206,7 +274,7 @@ impl Expr {
     /// The levels that it compares inputs with.
     pub fn levels(&self) -> Vec<(usize, &str)> {
         match self {
-            Self::Is(input, level) => vec![(*input, level)],
+            Self::Is(input, level) if !level.is_empty() => vec![(*input, level)],
             _ => self.children().into_iter().flat_map(Self::levels).collect(),
         }
     }
@@ -216,13 +284,16 @@ impl Expr {
         match self {
             Self::Constant(_) => {}
             Self::Lot(inputs, _) => inputs.iter_mut().for_each(|input| *input = moved(*input)),
-            Self::Input(input) | Self::Is(input, _) | Self::Versus(input, _) => {
-                *input = moved(*input)
-            }
+            Self::Input(input)
+            | Self::Is(input, _)
+            | Self::IsLower(input, _)
+            | Self::Versus(input, _) => *input = moved(*input),
             Self::Apply(_, of)
             | Self::Power(of, _)
             | Self::PowerError(of, _)
             | Self::Learned { of, .. } => of.move_inputs(moved),
+            Self::If(parts) => parts.iter_mut().for_each(|part| part.move_inputs(moved)),
+            Self::Greatest(items) => items.iter_mut().for_each(|item| item.move_inputs(moved)),
             Self::Sum(items) => items.iter_mut().for_each(|(_, item)| item.move_inputs(moved)),
             Self::Binary(_, left, right) => {
                 [left, right].into_iter().for_each(|side| side.move_inputs(moved))
@@ -263,7 +334,7 @@ fn operate(operator: Operator, left: &mut [f64], right: &[f64]) {
 }
 
 impl Function {
-    pub const NAMED: [(&str, Self); 9] = [
+    pub const NAMED: [(&str, Self); 11] = [
         ("log", Self::Log),
         ("log2", Self::Log2),
         ("log10", Self::Log10),
@@ -273,6 +344,8 @@ impl Function {
         ("abs", Self::Abs),
         ("sin", Self::Sin),
         ("cos", Self::Cos),
+        ("floor", Self::Floor),
+        ("ceiling", Self::Ceiling),
     ];
 
     fn apply(self, values: &mut [f64]) {
@@ -286,6 +359,9 @@ impl Function {
             Self::Abs => map(values, f64::abs),
             Self::Sin => map(values, f64::sin),
             Self::Cos => map(values, f64::cos),
+            Self::Floor => map(values, f64::floor),
+            Self::Ceiling => map(values, f64::ceil),
+            Self::IsMissing => map(values, |x| f64::from(x.is_nan())),
             Self::Single => map(values, |x| x as f32 as f64),
             Self::Positive => map(values, |x| if x > 0.0 && x < f64::INFINITY { x } else { 0.0 }),
         }

@@ -22,8 +22,18 @@ pub(crate) struct Frame {
     pub numbers: Vec<Number>,
     pub factors: Vec<Factor>,
     pub learned: Vec<Transform>,
+    /// Values that may be missing although their inputs are not, or the reverse. A row that lacks
+    /// one is dropped.
+    #[serde(default)]
+    pub needed: Vec<Number>,
     /// The number that weights the rows. Rows of weight zero are dropped.
     pub weights: Option<usize>,
+    /// The number that says how many rows each one stands for.
+    #[serde(default)]
+    pub counts: Option<usize>,
+    /// A division of the usable rows, and whether each of its cells is to be used.
+    #[serde(default)]
+    pub cells: Option<(super::Cells, Vec<bool>)>,
     /// Drop and count the rows with an undefined value or an unseen level, as suits new data.
     /// Otherwise they are errors.
     pub lenient: bool,
@@ -40,7 +50,7 @@ pub(crate) struct Input {
     pub name: String,
     pub field: Field,
     pub form: Form,
-    /// Whether only the subset's condition reads it, so that a gap need not drop a row.
+    /// Whether only the subset's condition, or the likes of `is.na`, read it, so that a gap need not drop a row.
     pub is_optional: bool,
     /// For new rows, what makes its values like the fitted ones.
     #[serde(default)]
@@ -82,6 +92,8 @@ pub(crate) enum Label {
     Truth(usize),
     /// The combination of two earlier factors.
     Cross(usize, usize),
+    /// Text that a formula makes.
+    Made(super::text::Made),
 }
 
 impl Default for Frame {
@@ -91,7 +103,10 @@ impl Default for Frame {
             numbers: vec![Number { name: "1".into(), expr: Expr::Constant(1.0) }],
             factors: Vec::new(),
             learned: Vec::new(),
+            needed: Vec::new(),
             weights: None,
+            counts: None,
+            cells: None,
             lenient: false,
             subset: Default::default(),
             sample: None,
@@ -121,6 +136,28 @@ impl Frame {
         input
     }
 
+    /// The same for an input whose gaps drop no row, unless it has another use.
+    pub fn optional_input(&mut self, name: &str, field: &Field, form: Form) -> usize {
+        let make = || Input { is_optional: true, ..Input::new(name, field.clone(), form) };
+        find_or_push(&mut self.inputs, |input| input.form == form && input.name == name, make)
+    }
+
+    pub fn need(&mut self, name: &str, expr: Expr) {
+        let make = || Number { name: name.to_owned(), expr: expr.clone() };
+        find_or_push(&mut self.needed, |number| number.expr == expr, make);
+    }
+
+    /// Makes it drop the rows that another frame drops for their gaps.
+    pub fn need_all_of(&mut self, other: &Self) {
+        for input in other.inputs.iter().filter(|input| !input.is_optional) {
+            self.input(&input.name, &input.field, input.form);
+        }
+        for Number { name, expr } in other.needed.iter().filter(|of| of.expr.learned_depth() == 0) {
+            let expr = self.adopt(expr.clone(), other);
+            self.need(name, expr);
+        }
+    }
+
     pub fn number(&mut self, name: &str, expr: Expr) -> usize {
         let make = || Number { name: name.to_owned(), expr: expr.clone() };
         find_or_push(&mut self.numbers, |number| number.expr == expr, make)
@@ -129,8 +166,12 @@ impl Frame {
     /// An expression of another frame's inputs, as one of this frame's.
     pub fn adopt(&mut self, mut expr: Expr, from: &Self) -> Expr {
         expr.move_inputs(&mut |input| {
-            let Input { name, field, form, .. } = &from.inputs[input];
-            self.input(name, field, *form)
+            let Input { name, field, form, is_optional, .. } = &from.inputs[input];
+            if *is_optional {
+                self.optional_input(name, field, *form)
+            } else {
+                self.input(name, field, *form)
+            }
         });
         expr
     }
@@ -166,13 +207,31 @@ impl Frame {
 
     /// The same rows, each of weight 1, with no other number and no factor.
     pub fn bare(&self) -> Self {
-        let Self { inputs, learned, subset, .. } = self.clone();
-        let mut rows = Self { inputs, learned, subset, ..Self::default() };
-        rows.weights = self
-            .weights
-            .map(|at| rows.number(&self.numbers[at].name, self.numbers[at].expr.clone()));
+        let Self { inputs, learned, needed, subset, .. } = self.clone();
+        let mut rows = Self { inputs, learned, needed, subset, ..Self::default() };
+        [rows.weights, rows.counts] = [self.weights, self.counts].map(|at| {
+            at.map(|at| rows.number(&self.numbers[at].name, self.numbers[at].expr.clone()))
+        });
         rows.weights = rows.unit_weights();
         rows
+    }
+
+    /// Whether a pass may meet weights.
+    pub fn is_weighted(&self) -> bool {
+        self.weights.is_some() || self.counts.is_some()
+    }
+
+    /// Multiplies the rows' weights by one of its numbers.
+    pub fn weigh_by(&mut self, number: usize) {
+        self.weights = Some(
+            match self.weights.map(|before| [before, number].map(|of| self.numbers[of].clone())) {
+                None => number,
+                Some([a, b]) => self.number(
+                    &format!("({}) * {}", a.name, b.name),
+                    Expr::binary(Operator::Times, a.expr, b.expr),
+                ),
+            },
+        );
     }
 
     /// Adds a number that is 1 for each row that has any weight.

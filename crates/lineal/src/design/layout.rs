@@ -221,6 +221,7 @@ impl Frame {
             }
             Label::Truth(number) if level == "true" => compare(Operator::NotEqual, number, 0.0),
             Label::Truth(number) => compare(Operator::Equal, number, 0.0),
+            Label::Made(ref made) => made.is(self.numbers[made.index].expr.clone(), level),
             Label::Cross(..) => unreachable!("a part of a term is one variable"),
         }
     }
@@ -231,8 +232,9 @@ impl Frame {
         if factor.levels.is_some() {
             return Ok(());
         }
-        let own = match factor.label {
-            Label::Input(at) => &self.inputs[at].field.order[..],
+        let own = match &factor.label {
+            &Label::Input(at) => &self.inputs[at].field.order[..],
+            Label::Made(made) => &made.order,
             _ => &[],
         };
         let mut names = found.in_order(own);

@@ -6,19 +6,26 @@
 mod alike;
 mod bind;
 mod block;
+mod cells;
 mod coder;
 mod combination;
+mod counts;
 mod expr;
 mod frame;
+mod functions;
 mod groups;
+mod indexed;
 mod inverse;
 mod layout;
 mod literal;
+mod named;
 mod outcome;
 mod sample;
 mod saved;
+mod spline;
 mod subset;
 mod tally;
+mod text;
 mod time;
 mod transform;
 mod values;
@@ -29,7 +36,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use bind::Roles;
 pub(crate) use block::{Block, Evaluator};
+pub(crate) use cells::Cells;
 pub(crate) use combination::LinearCombination;
+pub(crate) use counts::Counting;
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
@@ -37,6 +46,7 @@ pub(crate) use inverse::{Inverse, Smearing};
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
+pub(crate) use spline::{Knots, Spline};
 pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
 pub(crate) use time::TimeGrid;
@@ -81,6 +91,9 @@ pub(crate) struct Design {
     schema: Vec<(String, Field)>,
     /// How many of the frame's inputs, numbers and factors prediction needs. They come first.
     predictor_extent: [usize; 3],
+    /// The same of the values that it needs.
+    #[serde(default)]
+    predictors_need: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -111,6 +124,9 @@ pub(crate) enum Role {
 pub(crate) struct Part {
     pub name: String,
     pub coding: Coding,
+    /// How a formula spells it, if not by its name: nothing, for the second part of one call.
+    #[serde(default)]
+    pub typed: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -208,7 +224,7 @@ impl Design {
     }
 
     fn add_term(&mut self, name: &str, number: usize) -> usize {
-        let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1) }];
+        let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1), typed: None }];
         let (name, numbers) = (name.to_owned(), vec![number]);
         let term = Term { name, role: Role::Extra, parts, numbers, factor: None, columns: 0..0 };
         self.terms.push(term);
@@ -286,11 +302,12 @@ impl Design {
         let is_column =
             |part: &Part| self.schema.iter().any(|(name, _)| name.eq_ignore_ascii_case(&part.name));
         let typed = |part: &Part| match is_column(part) {
+            _ if let Some(typed) = &part.typed => typed.clone(),
             true => Formula::quote(&part.name),
             false if part.name.ends_with(')') => part.name.clone(),
             false => format!("({})", part.name),
         };
-        term.parts.iter().map(typed).collect::<Vec<_>>().join(":")
+        term.parts.iter().map(typed).filter(|of| !of.is_empty()).collect::<Vec<_>>().join(":")
     }
 
     /// For each part of a column's term, which of the part's own columns it multiplies. The first
@@ -346,7 +363,8 @@ impl Design {
         frame.inputs.truncate(inputs);
         frame.numbers.truncate(numbers);
         frame.factors.truncate(factors);
-        frame.weights = None;
+        frame.needed.truncate(self.predictors_need);
+        (frame.weights, frame.counts) = (None, None);
         frame.subset = Subset::default();
         frame.lenient = true;
         design

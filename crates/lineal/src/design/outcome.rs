@@ -1,12 +1,30 @@
-//! A binomial response given as two labels.
+//! A binomial response given as two labels, or as successes and failures.
 
 use super::values::{Binder, Value};
 use super::{Design, Expr, Label, Response};
 use crate::base::Result;
-use crate::formula::{Node, Syntax};
+use crate::formula::{Node, Operator, Syntax};
 use crate::source::Kind;
 
 impl Binder<'_> {
+    /// The share of successes in `cbind(won, lost)`, whose rows are weighted by their trials.
+    pub fn successes(&mut self, node: &Node) -> Result<Option<Expr>> {
+        let Some(("cbind", arguments)) = node.call().filter(|_| self.roles.is_binary) else {
+            return Ok(None);
+        };
+        let ([won, lost], [_]) = (arguments, &self.formula.responses[..]) else {
+            let error =
+                self.formula.error(&node.span, "expected one pair of successes and failures here");
+            return Err(error.help("write cbind(won, lost) ~ x"));
+        };
+        let [name, other] = [won, lost].map(|of| self.formula.typed(&of.value));
+        let won = self.number(&won.value)?;
+        let trials = Expr::total([won.clone(), self.number(&lost.value)?]);
+        let weights = self.design.frame.number(&format!("{name} + {other}"), trials.clone());
+        self.design.frame.weigh_by(weights);
+        Ok(Some(Expr::binary(Operator::Divide, won, trials)))
+    }
+
     /// A binomial response, if it is text or a `factor`. Which label counts as 1 is not yet known.
     pub fn outcome(&mut self, node: &Node) -> Result<Option<Expr>> {
         let is_labels = match &node.bare().syntax {

@@ -20,7 +20,7 @@ pub(crate) struct SavedDesign {
     kinds: Vec<Kind>,
     #[serde(default)]
     notations: Vec<Notation>,
-    /// For each `center`, `scale` and `poly`, in order of appearance.
+    /// For each `center`, `scale`, `poly` and `ns`, in order of appearance.
     transforms: Vec<Transform>,
     /// For each factor, in order of appearance; `None` for one that has no coefficients.
     levels: Vec<Option<Arc<Levels>>>,

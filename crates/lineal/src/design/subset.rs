@@ -122,7 +122,9 @@ impl<'a> Binder<'a> {
         let (model, node) =
             (std::mem::replace(&mut self.formula, condition), &condition.predictors);
         let before = [self.design.frame.inputs.len(), self.design.frame.numbers.len()];
+        let needed = self.design.frame.needed.len();
         let expr = self.number(node)?;
+        self.design.frame.needed.truncate(needed);
         if !self.is_categorical(node)? || expr.inputs().is_empty() {
             let error = condition.error(&node.span, "expected a condition on the columns");
             return Err(error.help("compare them, as in 'age > 25 & side == \"east\"'"));

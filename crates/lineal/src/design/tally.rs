@@ -10,14 +10,18 @@ use crate::base::words;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub read: u64,
+    /// As a pass met them: once each, unless it had them repeated by their counts.
     pub used: u64,
+    /// How many rows those stand for, if they have counts.
+    #[serde(default)]
+    pub counted: u64,
     /// Rows outside the frame's subset, which count in nothing below.
     pub outside: u64,
     /// For each level that the subset's condition names, whether any row has it.
     pub met: Vec<bool>,
     /// Rows that lack any input.
     pub incomplete: u64,
-    /// For each input, the rows that lack it.
+    /// For each input, and then each value that the frame needs, the rows that lack it.
     pub missing: Vec<u64>,
     pub zero_weight: u64,
     /// Rows with an infinite or undefined value.
@@ -56,7 +60,7 @@ impl Tally {
     pub fn new(frame: &Frame) -> Self {
         Self {
             met: vec![false; frame.subset.levels().len()],
-            missing: vec![0; frame.inputs.len()],
+            missing: vec![0; frame.inputs.len() + frame.needed.len()],
             unseen: vec![Unseen::default(); frame.factors.len()],
             ..Self::default()
         }
@@ -65,6 +69,7 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         self.read += other.read;
         self.used += other.used;
+        self.counted += other.counted;
         self.outside += other.outside;
         self.met.iter_mut().zip(&other.met).for_each(|(is_met, also)| *is_met |= also);
         self.incomplete += other.incomplete;
@@ -82,6 +87,11 @@ impl Tally {
         self.read - self.outside
     }
 
+    /// The rows that were dropped for their absorbed levels.
+    pub fn ungrouped(&self) -> u64 {
+        self.wanted() - self.used - self.incomplete - self.zero_weight
+    }
+
     /// The levels that the subset's condition names and no row has, as ``"a" in `b` ``.
     pub fn unmet(&self, frame: &Frame) -> BTreeSet<String> {
         let named = frame.subset.levels().into_iter().zip(&self.met);
@@ -94,9 +104,11 @@ impl Tally {
     /// The columns that had gaps, and how many each had.
     pub fn gaps<'a>(&self, frame: &'a Frame) -> Vec<(&'a str, u64)> {
         let mut gaps: Vec<(&str, u64)> = Vec::new();
-        for (input, &missing) in frame.inputs.iter().zip(&self.missing) {
-            if missing > 0 && gaps.iter().all(|(name, _)| *name != input.name) {
-                gaps.push((&input.name, missing));
+        let names =
+            frame.inputs.iter().map(|of| &of.name).chain(frame.needed.iter().map(|of| &of.name));
+        for (name, &missing) in names.zip(&self.missing) {
+            if missing > 0 && gaps.iter().all(|(other, _)| other != name) {
+                gaps.push((name, missing));
             }
         }
         gaps

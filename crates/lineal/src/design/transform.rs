@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::expr::{Expr, map};
+use super::{Knots, Spline};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PendingTransform {
@@ -12,13 +13,14 @@ pub(crate) struct PendingTransform {
     pub kind: TransformKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum TransformKind {
     Center,
     /// Also divide by the standard deviation, with divisor `n - 1`.
     Scale,
     /// Polynomials up to this degree that are orthonormal over the rows, as R's.
     Orthogonal(usize),
+    Spline(Knots),
 }
 
 /// What a transform has learned. Model files hold it.
@@ -26,6 +28,7 @@ pub(crate) enum TransformKind {
 #[serde(untagged)]
 pub(crate) enum Transform {
     Polynomials(Polynomials),
+    Spline(Spline),
 }
 
 impl Transform {
@@ -33,6 +36,7 @@ impl Transform {
     pub fn apply(&self, column: usize, values: &mut [f64]) {
         match self {
             Self::Polynomials(family) => map(values, |x| family.at(x, column)),
+            Self::Spline(spline) => spline.apply(column - 1, values),
         }
     }
 
@@ -40,6 +44,7 @@ impl Transform {
     pub fn inverse(&self) -> Option<(f64, f64)> {
         match self {
             Self::Polynomials(of) => of.recurrence.is_empty().then_some((of.scale, of.center)),
+            Self::Spline(_) => None,
         }
     }
 }

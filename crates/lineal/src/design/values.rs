@@ -1,20 +1,16 @@
-//! Binds one variable of a formula: its columns, functions and arguments.
+//! Binds one variable of a formula: its columns and its arithmetic.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::frame::Names;
-use super::{
-    Design, Expr, Frame, Function, Label, PendingTransform, Polynomials, Roles, Transform,
-    TransformKind,
-};
-use crate::base::{Error, Result, words};
-use crate::formula::{Argument, Formula, Node, Operator, Syntax};
+use super::{Design, Expr, Frame, Label, Roles};
+use crate::base::{Error, Result};
+use crate::formula::{Formula, Node, Operator, Syntax};
 use crate::source::{Dictionary, Field, Form, Kind, Place, Source};
 
 /// Powers and polynomials past this degree exhaust even 30 digits.
-const MAX_DEGREE: f64 = 25.0;
-const OTHER_FUNCTIONS: [&str; 7] = ["I", "factor", "C", "center", "scale", "poly", "offset"];
+pub(super) const MAX_DEGREE: f64 = 25.0;
 
 #[derive(Clone)]
 pub(super) enum Value {
@@ -28,6 +24,8 @@ pub(super) struct Binder<'a> {
     pub names: Names<'a>,
     pub roles: Roles<'a>,
     pub design: Design,
+    /// Whether what is being bound has a value where its columns have gaps.
+    pub allows_gaps: bool,
     /// Every column named so far, with its field once that has been needed.
     mentioned: RefCell<BTreeMap<usize, Option<Field>>>,
 }
@@ -35,7 +33,15 @@ pub(super) struct Binder<'a> {
 impl<'a> Binder<'a> {
     pub fn new(formula: &'a Formula, source: &'a dyn Source, roles: Roles<'a>) -> Self {
         let (design, names) = (Design::new(Frame::default()), Names::new(source));
-        Self { formula, source, names, roles, design, mentioned: RefCell::default() }
+        Self {
+            formula,
+            source,
+            names,
+            roles,
+            design,
+            allows_gaps: false,
+            mentioned: RefCell::default(),
+        }
     }
 
     pub fn finish(self) -> Design {
@@ -76,7 +82,10 @@ impl<'a> Binder<'a> {
                 format!("to use one of its values as 0 or 1, compare: I({typed} == \"value\")");
             return Err(error.help(help).at(Place::whole(self.source.name())).in_column(name));
         }
-        Ok(self.design.frame.input(name, &field, form))
+        Ok(match self.allows_gaps {
+            true => self.design.frame.optional_input(name, &field, form),
+            false => self.design.frame.input(name, &field, form),
+        })
     }
 
     /// The number that is the column that an option names.
@@ -113,11 +122,18 @@ impl<'a> Binder<'a> {
             Syntax::Call(name, arguments) if name == "poly" => {
                 self.polynomials(node, arguments).map(Value::Numbers)
             }
-            _ if self.is_categorical(node)? => self.factor(node, None).map(Value::Factor),
-            _ if !node.uses_columns() => {
-                Err(self.formula.error(&node.span, "this term uses no column"))
+            Syntax::Call(name, arguments) if name == "ns" => {
+                self.spline(node, arguments).map(Value::Numbers)
             }
-            _ => Ok(Value::Numbers(vec![self.number(node)?])),
+            _ if self.makes_text(node) || self.is_categorical(node)? => {
+                self.factor(node, None).map(Value::Factor)
+            }
+            _ => match self.number(node)? {
+                expr if expr.inputs().is_empty() => {
+                    Err(self.formula.error(&node.span, "this term uses no column"))
+                }
+                expr => Ok(Value::Numbers(vec![expr])),
+            },
         }
     }
 
@@ -128,6 +144,7 @@ impl<'a> Binder<'a> {
                 matches!(self.field(self.column(node)?)?.kind, Kind::Text | Kind::Boolean)
             }
             Syntax::Binary(operator, ..) => operator.is_logical(),
+            Syntax::Call(name, _) => matches!(name.as_str(), "is.na" | "%in%"),
             other => matches!(other, Syntax::Not(_)),
         })
     }
@@ -137,6 +154,16 @@ impl<'a> Binder<'a> {
         let (name, node) = (self.name_of(node), unwrapped(node));
         let label = if let Syntax::Name(_) = node.syntax {
             Label::Input(self.input(self.column(node)?, Form::Labels)?)
+        } else if let Some(("factor" | "C", [of])) = node.call() {
+            return self.factor(&of.value, reference);
+        } else if let Syntax::Binary(Operator::Colon, ..) = &node.syntax {
+            return Err(self
+                .formula
+                .error(&node.span, "factor() takes one column or expression")
+                .help("write factor(a):factor(b)"));
+        } else if self.makes_text(node) {
+            let text = self.text(node)?;
+            self.label_of(&name, text)
         } else {
             let expr = self.number(node)?;
             let number = self.design.frame.number(&name, expr);
@@ -151,8 +178,8 @@ impl<'a> Binder<'a> {
         let refuse = |problem: &str| Err(formula.error(&node.span, problem));
         Ok(match &node.syntax {
             Syntax::Number(value) => Expr::Constant(*value),
-            Syntax::Name(name) => match (self.column(node), truth(name)) {
-                (Err(_), Some(truth)) => Expr::Constant(f64::from(u8::from(truth))),
+            Syntax::Name(name) => match (self.column(node), named_constant(name)) {
+                (Err(_), Some(constant)) => constant,
                 (column, _) => {
                     let input = self.input(column?, Form::Numbers);
                     Expr::Input(input.map_err(|error| error.pointing(formula.text(), &node.span))?)
@@ -178,7 +205,7 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn binary(&mut self, operator: Operator, left: &Node, right: &Node) -> Result<Expr> {
+    pub fn binary(&mut self, operator: Operator, left: &Node, right: &Node) -> Result<Expr> {
         if let Some([column, literal]) = self.beside(operator, left, right)? {
             return Ok(Expr::binary(operator, column, literal));
         } else if let Some([column, literal]) = self.beside(operator, right, left)? {
@@ -189,13 +216,16 @@ impl<'a> Binder<'a> {
             && (is_text(left) || is_text(right))
         {
             let (column, level) = if is_text(right) { (left, right) } else { (right, left) };
+            let is_negated = operator == Operator::NotEqual;
+            let signed = |is| if is_negated { Expr::Constant(1.0).minus(is) } else { is };
+            if self.makes_text(column) {
+                return Ok(signed(self.text(column)?.is(&self.level(level)?)));
+            }
             let (column, mut level) = (self.column(column)?, self.level(level)?);
             if self.field(column)?.kind == Kind::Boolean {
                 level.make_ascii_lowercase();
             }
-            let is = Expr::Is(self.input(column, Form::Labels)?, level);
-            let is_negated = operator == Operator::NotEqual;
-            return Ok(if is_negated { Expr::Constant(1.0).minus(is) } else { is });
+            return Ok(signed(Expr::Is(self.input(column, Form::Labels)?, level)));
         }
         self.check_logic(operator, left, right)?;
         self.check_logic(operator, right, left)?;
@@ -232,94 +262,8 @@ impl<'a> Binder<'a> {
         Err(self.formula.error(&side.span, problem).help(help))
     }
 
-    fn call(&mut self, node: &Node, name: &str, arguments: &[Argument]) -> Result<Expr> {
-        if name == "log"
-            && let [Some(of), Some(base)] = self.arguments(node, arguments, ["x", "base"])?
-        {
-            let mut log = |of| Ok(Expr::Apply(Function::Log, self.number(of)?.into()));
-            return Ok(Expr::binary(Operator::Divide, log(of)?, log(base)?));
-        }
-        if let Some(&(_, function)) = Function::NAMED.iter().find(|(known, _)| *known == name) {
-            return Ok(Expr::Apply(function, self.only_argument(node, arguments)?.into()));
-        }
-        match name {
-            "I" => self.only_argument(node, arguments),
-            "center" | "scale" => {
-                let of = self.only_argument(node, arguments)?;
-                let kind =
-                    if name == "scale" { TransformKind::Scale } else { TransformKind::Center };
-                let family = self.family(node, &of, kind)?;
-                Ok(Expr::Learned { family, of: of.into(), degree: 1 })
-            }
-            _ if OTHER_FUNCTIONS.contains(&name) => Err(self
-                .formula
-                .error(&node.span, format!("{name}() cannot be used here"))
-                .help("make it a term of its own")),
-            _ => {
-                let known =
-                    Function::NAMED.map(|(name, _)| name).into_iter().chain(OTHER_FUNCTIONS);
-                let nearest =
-                    words::nearest(name.rsplit('.').next().unwrap_or(name), known.clone());
-                let all = || format!("the functions are {}", known.collect::<Vec<_>>().join(", "));
-                let help = nearest.map_or_else(all, |nearest| format!("did you mean {nearest}()?"));
-                let problem = format!("there is no function `{name}`");
-                Err(self.formula.error(&node.span, problem).help(help))
-            }
-        }
-    }
-
-    pub fn offset_value(&mut self, call: &Node) -> Result<Expr> {
-        let Syntax::Call(_, arguments) = &call.syntax else { unreachable!("an offset is a call") };
-        self.only_argument(call, arguments)
-    }
-
-    fn polynomials(&mut self, node: &Node, arguments: &[Argument]) -> Result<Vec<Expr>> {
-        let [of, degree, raw] = self.arguments(node, arguments, ["x", "degree", "raw"])?;
-        let degree = match degree.map(|degree| &degree.syntax) {
-            Some(&Syntax::Number(degree @ 1.0..=MAX_DEGREE)) if degree.fract() == 0.0 => {
-                degree as usize
-            }
-            _ => {
-                let problem =
-                    format!("poly() needs a whole degree from 1 to {MAX_DEGREE}, as in poly(x, 2)");
-                return Err(self.formula.error(&degree.unwrap_or(node).span, problem));
-            }
-        };
-        let is_raw = match raw.map(|raw| (raw, truth(self.formula.typed(raw)))) {
-            Some((raw, None)) => {
-                return Err(self.formula.error(&raw.span, "expected TRUE or FALSE here"));
-            }
-            given => given.is_some_and(|(_, truth)| truth == Some(true)),
-        };
-        let of = self.number(of.unwrap_or(node))?;
-        if is_raw {
-            let powers =
-                (2..=degree as u32).map(|exponent| Expr::Power(of.clone().into(), exponent));
-            return Ok(std::iter::once(of.clone()).chain(powers).collect());
-        }
-        let family = self.family(node, &of, TransformKind::Orthogonal(degree))?;
-        Ok((1..=degree)
-            .map(|degree| Expr::Learned { of: of.clone().into(), family, degree })
-            .collect())
-    }
-
-    /// The position of a transform that learns from the rows. It is added if it is new.
-    fn family(&mut self, node: &Node, of: &Expr, kind: TransformKind) -> Result<usize> {
-        if of.inputs().is_empty() {
-            return Err(self.formula.error(&node.span, "this uses no column"));
-        }
-        let Design { pending, frame, .. } = &mut self.design;
-        let known = pending.iter().position(|other| other.of == *of && other.kind == kind);
-        Ok(known.unwrap_or_else(|| {
-            let name = self.formula.typed(node).to_owned();
-            pending.push(PendingTransform { name, of: of.clone(), kind });
-            frame.learned.push(Transform::Polynomials(Polynomials::IDENTITY));
-            pending.len() - 1
-        }))
-    }
-
     /// A level, written as text, a number, or TRUE or FALSE.
-    fn level(&mut self, node: &Node) -> Result<String> {
+    pub fn level(&mut self, node: &Node) -> Result<String> {
         match &node.bare().syntax {
             Syntax::Text(text) => Some(Dictionary::canonical(text).into_owned()),
             Syntax::Name(name) => truth(name).map(|truth| truth.to_string()),
@@ -331,49 +275,24 @@ impl<'a> Binder<'a> {
         }
         .ok_or_else(|| self.formula.error(&node.span, "expected a level in quotes here"))
     }
-
-    fn only_argument(&mut self, call: &Node, arguments: &[Argument]) -> Result<Expr> {
-        let [of] = self.arguments(call, arguments, ["x"])?;
-        self.number(of.unwrap_or(call))
-    }
-
-    /// Matches arguments to parameters, by name or by position. The first is always there.
-    fn arguments<'n, const N: usize>(
-        &self,
-        call: &Node,
-        arguments: &'n [Argument],
-        parameters: [&str; N],
-    ) -> Result<[Option<&'n Node>; N]> {
-        let mut matched = [None; N];
-        let help = || format!("its arguments are {}", words::names(parameters));
-        for (position, Argument { name, value }) in arguments.iter().enumerate() {
-            let index = name
-                .as_ref()
-                .map_or(Some(position), |name| parameters.iter().position(|known| known == name));
-            match index.and_then(|index| matched.get_mut(index)) {
-                Some(free @ None) => *free = Some(value),
-                _ => {
-                    let problem = "the function takes no such argument";
-                    return Err(self.formula.error(&value.span, problem).help(help()));
-                }
-            }
-        }
-        match matched[0] {
-            Some(_) => Ok(matched),
-            None => Err(self
-                .formula
-                .error(&call.span, "the function lacks its first argument")
-                .help(help())),
-        }
-    }
 }
 
-fn truth(name: &str) -> Option<bool> {
+/// What a name means if no column has it.
+fn named_constant(name: &str) -> Option<Expr> {
+    Some(Expr::Constant(match name {
+        "NA" => return Some(Expr::missing()),
+        "pi" => std::f64::consts::PI,
+        "Inf" => f64::INFINITY,
+        _ => truth(name)?.into(),
+    }))
+}
+
+pub(super) fn truth(name: &str) -> Option<bool> {
     name.to_ascii_lowercase().parse().ok()
 }
 
 /// A node without brackets or `I()` round it.
-fn unwrapped(node: &Node) -> &Node {
+pub(super) fn unwrapped(node: &Node) -> &Node {
     match &node.bare().syntax {
         Syntax::Call(name, arguments) if name == "I" && arguments.len() == 1 => {
             unwrapped(&arguments[0].value)

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::{BLOCK_ROWS, CLUSTER, Double, Note, NoteKind, Result, SE, finite, words};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
-use crate::moments::{Measured, NullSpaceProbe, r_squared};
+use crate::moments::{Alias, Measured, NullSpaceProbe, r_squared};
 use crate::prepare::{Demeaned, Effects, demean};
 
 /// What a fit reports of its absorbed effects.
@@ -21,6 +21,13 @@ pub struct Absorption {
     pub r_squared_within: Option<f64>,
     /// How many rows were dropped for being alone in a level.
     pub singletons_dropped: u64,
+    /// How many were dropped, in a model of counts, for being in a level that has only zeros.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub empty_dropped: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// One absorbed factor.
@@ -59,13 +66,14 @@ impl Estimator for Absorbing {
         use Feature::*;
         match feature {
             Absorbed => Answer::Yes,
-            Responses | Offset | Instruments | Groups | Subset | Weights | Time | Holdout
-            | Classical | Robust | Hac | Cluster | Test | Anova | Check | Leverage => {
+            Responses | Offset | Instruments | Groups | Subset | Weights | Counts | Time
+            | Holdout | Classical | Robust | Hac | Cluster | Test | Anova | Check | Leverage => {
                 self.0.supports(feature)
             }
             LeverageCorrected => Answer::Instead(format!("use {} or {CLUSTER}", SE.is("hc1"))),
             MeanInterval | PredictionInterval => Answer::as_predictor(),
-            Random | Folds | Family | Penalty | Descent | Boost | Explain | Surface => Answer::No,
+            Random | Folds | Family | Penalty | Descent | Boost | Explain | Surface | Resistant
+            | Quantile | Nonnegative => Answer::No,
         }
     }
 
@@ -74,37 +82,32 @@ impl Estimator for Absorbing {
             demean(task.rows()?, data.into_design())?;
         let inner = self.0.estimate(Prepared::Measured(within.into()), task)?;
         let design = &inner.measured.design;
-        let relation = NullSpaceProbe::of_aliases(design.predictors().end, &inner.solution.aliases);
-        let relation = relation.map(|probe| (probe.clone(), effects_on(design, &probe.0)));
+
         let effects =
             effects_on(design, &inner.solution.line.subtracted_from(design.response_column()));
         let (absorption, goodness) = describe(&inner, &whole);
-        let notes =
-            inner.extras.notes.into_iter().chain(notes(&absorption, is_rank_exact)).collect();
-        let absorbed = Some((absorption, AbsorbedEffects { effects, drift, relation }, plain));
+        let notes = inner.extras.notes.into_iter().chain(absorption.notes(is_rank_exact)).collect();
+        let absorbed = Some((
+            absorption,
+            AbsorbedEffects::new(design, &inner.solution.aliases, effects, drift),
+            plain,
+        ));
         Ok(Estimates { goodness, extras: Extras { absorbed, notes, ..inner.extras }, ..inner })
     }
 }
 
-fn effects_on(design: &Design, line: &LinearCombination) -> ByLevel {
+pub(super) fn effects_on(design: &Design, line: &LinearCombination) -> ByLevel {
     let within = &design.frame.within;
     within.tables.iter().map(|of| Effects::on(&of.effects, within.numbers.len(), line)).collect()
 }
 
 /// Turns the measures of the demeaned fit into those of the whole model.
 fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
-    let Measured { design, moments, tally, .. } = &*within.measured;
-    let factor = |&factor: &usize| AbsorbedFactor {
-        factor: design.frame.factors[factor].name.clone(),
-        levels: design.frame.levels(factor).len() as u64,
-    };
+    let Measured { design, moments, .. } = &*within.measured;
     let (n, response) = (moments.n as f64, design.response_column());
     let varies = moments.length(response) > 1e-15 * moments.size(response);
-    let absorption = Absorption {
-        absorbed: design.absorbed.factors.iter().map(factor).collect(),
-        r_squared_within: within.goodness.r_squared.filter(|_| varies),
-        singletons_dropped: tally.wanted() - tally.used - tally.incomplete - tally.zero_weight,
-    };
+    let r_squared_within = within.goodness.r_squared.filter(|_| varies);
+    let absorption = Absorption { r_squared_within, ..Absorption::new(&within.measured) };
     let residual =
         Double::from(within.goodness.rmse.unwrap_or(f64::NAN) * moments.length(CONSTANT));
     let r_squared = r_squared(residual, whole.moments.centered_length(response))
@@ -114,21 +117,60 @@ fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
     (absorption, Goodness { r_squared, adj_r_squared, ..within.goodness })
 }
 
-fn notes(absorption: &Absorption, is_rank_exact: bool) -> impl Iterator<Item = Note> {
-    let dropped = (absorption.singletons_dropped > 0).then(|| {
+impl Absorption {
+    pub(super) fn new(Measured { design, tally, .. }: &Measured) -> Self {
+        let factor = |&factor: &usize| AbsorbedFactor {
+            factor: design.frame.factors[factor].name.clone(),
+            levels: design.frame.levels(factor).len() as u64,
+        };
+        let absorbed = design.absorbed.factors.iter().map(factor).collect();
+        Self {
+            absorbed,
+            r_squared_within: None,
+            singletons_dropped: tally.ungrouped(),
+            empty_dropped: 0,
+        }
+    }
+
+    pub(super) fn notes(&self, is_rank_exact: bool) -> impl Iterator<Item = Note> + use<> {
+        let dropped = (self.singletons_dropped > 0).then(|| {
         let message = format!(
             "Dropped {}: a row that is alone in an absorbed level says nothing about the slopes.",
-            words::counted(absorption.singletons_dropped, "singleton")
+            words::counted(self.singletons_dropped, "singleton")
         );
         Note::new(NoteKind::SingletonsDropped, message)
     });
-    let message = "Many absorbed levels repeat others, in more ways than can all be counted. The degrees of freedom may be a little low.";
-    dropped
-        .into_iter()
-        .chain((!is_rank_exact).then(|| Note::new(NoteKind::RedundantLevels, message)))
+        let message = "Many absorbed levels repeat others, in more ways than can all be counted. The degrees of freedom may be a little low.";
+        dropped
+            .into_iter()
+            .chain((!is_rank_exact).then(|| Note::new(NoteKind::RedundantLevels, message)))
+    }
 }
 
 impl AbsorbedEffects {
+    /// For a design whose columns are demeaned.
+    pub(super) fn new(
+        design: &Design,
+        aliases: &[Alias],
+        effects: ByLevel,
+        drift: Option<ByLevel>,
+    ) -> Self {
+        let relation = NullSpaceProbe::of_aliases(design.predictors().end, aliases);
+        Self {
+            effects,
+            drift,
+            relation: relation.map(|probe| (probe.clone(), effects_on(design, &probe.0))),
+        }
+    }
+
+    /// The effects that go with a line on the demeaned columns of a design.
+    pub fn beside(&self, design: &Design, line: &LinearCombination) -> ByLevel {
+        let both = |(own, moved): (&Vec<f64>, Vec<f64>)| {
+            own.iter().zip(moved).map(|(a, b)| a + b).collect()
+        };
+        self.effects.iter().zip(effects_on(design, line)).map(both).collect()
+    }
+
     /// Whether it suits a design, as one from a damaged file might not.
     pub fn fits(&self, design: &Design) -> bool {
         let levels = || design.absorbed.factors.iter().map(|&of| design.frame.levels(of).len());

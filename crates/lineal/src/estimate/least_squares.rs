@@ -24,10 +24,11 @@ impl Estimator for LeastSquares {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Holdout | Folds | Classical
-            | Robust | LeverageCorrected | Hac | Cluster | Test | Anova | Check | Leverage
-            | Explain | Surface | MeanInterval | PredictionInterval => Answer::Yes,
-            Instruments | Absorbed | Random | Family | Penalty | Descent | Boost => Answer::No,
+            Responses | Offset | Groups | Subset | Weights | Counts | Time | Holdout | Folds
+            | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova | Check
+            | Leverage | Explain | Surface | MeanInterval | PredictionInterval => Answer::Yes,
+            Instruments | Absorbed | Random | Family | Penalty | Descent | Boost | Resistant
+            | Quantile | Nonnegative => Answer::No,
         }
     }
 

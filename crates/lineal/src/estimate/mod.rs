@@ -2,6 +2,7 @@
 
 mod absorbed;
 mod boost;
+mod bounded;
 mod descent;
 mod generalized;
 mod goodness;
@@ -9,6 +10,8 @@ mod least_squares;
 mod mixed;
 mod path;
 mod penalized;
+mod quantile;
+mod resistant;
 mod reweight;
 mod support;
 mod task;
@@ -21,9 +24,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use absorbed::{AbsorbedEffects, Absorbing};
 pub use absorbed::{AbsorbedFactor, Absorption};
 pub(crate) use boost::Boost;
+pub(crate) use bounded::Bounded;
 pub(crate) use descent::GradientDescent;
 pub use generalized::{Generalized, Ratio};
-pub(crate) use generalized::{Glm, HARMFUL, ResponsePass, ShapePass};
+pub(crate) use generalized::{Glm, HARMFUL, MeansPass, ResponsePass, ShapePass, ThetaPass};
 pub(crate) use goodness::Goodness;
 pub(crate) use least_squares::LeastSquares;
 pub use mixed::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
@@ -31,6 +35,10 @@ pub(crate) use mixed::{Mixed, Varying};
 pub use path::Tuned;
 pub use path::trace::*;
 pub(crate) use penalized::Penalized;
+pub use quantile::Quantile;
+pub(crate) use quantile::QuantileRegression;
+pub use resistant::{DiscountedRow, Resistance, ResistantLoss};
+pub(crate) use resistant::{MEstimator, ResidualsPass};
 pub(crate) use reweight::StepPass;
 pub use reweight::{SeparatedTerm, Separation};
 pub use support::Feature;
@@ -77,6 +85,14 @@ pub enum FitMethod {
     Ml,
     /// Restricted maximum likelihood.
     Reml,
+    /// Least squares with some coefficients kept from falling below zero.
+    Nonnegative,
+    /// Huber's loss.
+    Huber,
+    /// MM estimation, with Tukey's bisquare.
+    Bisquare,
+    /// Quantile regression.
+    Quantile,
 }
 
 pub(crate) struct Estimates {
@@ -126,6 +142,8 @@ pub(crate) struct Extras {
     pub instruments: Option<Instruments>,
     pub generalized: Option<Box<Generalized>>,
     pub hierarchy: Option<Hierarchy>,
+    pub resistance: Option<Resistance>,
+    pub quantile: Option<Quantile>,
     pub iterations: Option<Iterations>,
     pub penalty: Option<Penalty>,
     pub trace: Option<Trace>,
@@ -133,7 +151,7 @@ pub(crate) struct Extras {
     pub limit: Option<Vec<f64>>,
     /// Each term's test, if the estimator has a better one than Wald's.
     pub anova: Option<Vec<TermTest>>,
-    /// The columns for which weak instruments leave no standard error that holds.
+    /// The columns that have no standard error that holds: for weak instruments, or at a bound.
     pub weak: Vec<usize>,
     /// The rows that are predicted perfectly.
     pub separated: Option<NullSpaceProbe>,
@@ -143,6 +161,20 @@ pub(crate) struct Extras {
     pub absorbed: Option<(Absorption, AbsorbedEffects, Design)>,
     /// Notes on all this, which follow those on the standard errors.
     pub notes: Vec<Note>,
+}
+
+/// For an estimator that solves some of the rows in memory.
+fn check_width(estimator: &dyn Estimator, rank: usize, most: usize) -> Result<()> {
+    let name = estimator.profile().name;
+    match rank {
+        0 => Err(nothing_to_estimate()),
+        _ if rank <= most => Ok(()),
+        _ => Err(Error::model(format!(
+            "{name} takes up to {most} columns, not {}",
+            crate::base::words::count(rank as u64)
+        ))
+        .help("use fewer terms, or merge rare levels")),
+    }
 }
 
 fn nothing_to_estimate() -> Error {

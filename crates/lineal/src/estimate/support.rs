@@ -14,9 +14,9 @@ pub enum Feature {
     // The formula.
     Responses, Offset, Instruments, Absorbed, Random,
     // The rows.
-    Groups, Subset, Weights, Time, Cluster, Holdout, Folds,
+    Groups, Subset, Weights, Counts, Time, Cluster, Holdout, Folds,
     // The method.
-    Family, Penalty, Descent, Boost,
+    Family, Resistant, Quantile, Nonnegative, Penalty, Descent, Boost,
     // Errors and tests.
     Classical, Robust, LeverageCorrected, Hac, Test, Anova,
     // The fitted model.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Solution;
+use super::{Estimates, Estimator, Solution};
 use crate::base::{Error, Result};
 use crate::design::Design;
 use crate::infer::{Errors, Inferred, Sandwich};
@@ -79,17 +79,28 @@ impl<'a> Task<'a> {
         train: impl Fn(&Design, &Moments) -> Result<Solution>,
         left_out: &[RowId],
     ) -> Result<(CrossValidation, Option<Vec<RowId>>)> {
-        let (mut folds, design) =
-            (Folds::new(self.rows()?, measured, self.folds)?, &measured.design);
-        let (mut lines, mut hidden) = (Vec::new(), Vec::new());
-        for fold in 0..folds.len() {
-            let Solution { line, aliases, .. } = train(design, &folds.training(fold))?;
+        let folds = Folds::new(self.rows()?, measured, self.folds)?;
+        let solutions = (0..folds.len()).map(|fold| train(&measured.design, &folds.training(fold)));
+        let solutions = solutions.collect::<Result<_>>()?;
+        self.validate(measured, folds, solutions, left_out)
+    }
+
+    fn validate(
+        &self,
+        measured: &Measured,
+        mut folds: Folds,
+        solutions: Vec<Solution>,
+        left_out: &[RowId],
+    ) -> Result<(CrossValidation, Option<Vec<RowId>>)> {
+        let split = |Solution { line, aliases, .. }| {
             let is_new = aliases.len() > measured.basis().aliases.len();
-            hidden.push(
-                NullSpaceProbe::of_aliases(design.predictors().end, &aliases).filter(|_| is_new),
-            );
-            lines.push(line);
-        }
+            (
+                line,
+                NullSpaceProbe::of_aliases(measured.design.predictors().end, &aliases)
+                    .filter(|_| is_new),
+            )
+        };
+        let (lines, hidden): (Vec<_>, Vec<_>) = solutions.into_iter().map(split).unzip();
         folds.leave_out(self.rows()?, hidden, left_out)?;
         Ok((folds.validate(self.rows()?, &lines)?, folds.unscored))
     }
@@ -103,6 +114,36 @@ impl<'a> Task<'a> {
         self.cross_validates
             .then(|| self.cross_validate(measured, train, &[]).map(|found| found.0))
             .transpose()
+    }
+
+    /// Fits an estimator to the rows that each fold trains on.
+    pub fn refits(&self, estimator: &dyn Estimator, folds: &Folds) -> Result<Vec<Estimates>> {
+        let task = Self { cross_validates: false, tests_terms: false, ..*self };
+        let refit = |fold: usize| {
+            let [training, _] = folds.designs(fold);
+            estimator.estimate(Prepared::Design(training), task).map_err(|error| {
+                error.help(format!(
+                    "that is so without fold {} of {}: use more folds, or leave them out",
+                    fold + 1,
+                    folds.len()
+                ))
+            })
+        };
+        (0..folds.len()).map(refit).collect()
+    }
+
+    /// The cross-validated error, if that was asked for, of a linear model that needs the rows.
+    pub fn validation_by_refits(
+        &self,
+        estimator: &dyn Estimator,
+        measured: &Measured,
+    ) -> Result<Option<CrossValidation>> {
+        if !self.cross_validates {
+            return Ok(None);
+        }
+        let folds = Folds::new(self.rows()?, measured, self.folds)?;
+        let solutions = self.refits(estimator, &folds)?.into_iter().map(|of| of.solution);
+        Ok(Some(self.validate(measured, folds, solutions.collect(), &[])?.0))
     }
 
     /// Lets the caller stop a long run.

@@ -87,6 +87,8 @@ pub(super) fn assemble(
         n_dropped: tally.wanted() - tally.used,
         df_residual: measured.df_residual(aliases.len()),
         generalized: extras.generalized.map(|figures| figures.with_ratios(slopes).into()),
+        resistance: extras.resistance,
+        quantile: extras.quantile,
         coefficients: table,
         r_squared: goodness.r_squared,
         adj_r_squared: goodness.adj_r_squared,

@@ -26,7 +26,12 @@ impl Fit {
     /// The same on the share of its own data that it was not fitted to.
     pub(super) fn score_held_out(&mut self, executor: &Executor<'_>) -> Result<&Holdout> {
         let mut scorer = self.scorer_of_means()?;
-        scorer.design.frame.use_held_out_of(&self.design.frame);
+        let (frame, fitted) = (&mut scorer.design.frame, &self.design.frame);
+        frame.counts = fitted.counts.map(|at| {
+            let expr = frame.adopt(fitted.numbers[at].expr.clone(), fitted);
+            frame.number(&fitted.numbers[at].name, expr)
+        });
+        frame.use_held_out_of(fitted);
         let actual = scorer.add_response(self);
         Ok(self
             .summary
@@ -62,7 +67,7 @@ impl ScorePass {
             n_dropped: folded.tally.wanted() - rows,
             units: frame.numbers[self.actual].name.clone(),
             rmse: misses.rmse(),
-            mae: misses.size / rows as f64,
+            mae: misses.size / misses.root_weight.powi(2).round(),
             r_squared: misses.r_squared(),
         })
     }
@@ -91,6 +96,7 @@ pub(crate) struct ScorePass {
 
 impl Pass for ScorePass {
     type State = Misses;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Misses {
         Misses::default()

@@ -43,7 +43,7 @@ fn on_subset(condition: &str, tally: &Tally, holds_out: bool) -> Note {
 fn on_totals(measured: &Measured) -> Option<Note> {
     let Measured { design, moments, spans, .. } = measured;
     let (response, column) = (&design.responses[0], design.response_column());
-    let is_plain = design.frame.weights.is_none() && design.offset.is_none() && !design.absorbs();
+    let is_plain = !design.frame.is_weighted() && design.offset.is_none() && !design.absorbs();
     let largest = Some(spans[response.number].max).filter(|&largest| is_plain && largest > 0.0)?;
     let others = moments.mean(column) * moments.n as f64 - largest;
     // One value can equal the sum of two or three by chance.

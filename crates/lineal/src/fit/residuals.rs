@@ -11,7 +11,7 @@ use crate::base::{BLOCK_ROWS, Error, Note, Place, Result};
 use crate::design::{Block, CONSTANT, Design, Evaluator, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::LEVERAGE_ONE;
-use crate::loss::{FamilyLink, GlmPredictor};
+use crate::loss::{Coefficients, FamilyLink, GlmPredictor, Loss};
 use crate::moments::{Measured, Whitening};
 use crate::pass::{Executor, cluster};
 use crate::prepare::{hold_out, measure};
@@ -127,9 +127,20 @@ impl Residuals {
                         false => figures.dispersion,
                     }
                 });
-                let separated = fit.model.unestimable.clone().filter(|_| fit.is_separated());
+                let separation = fit.generalized.as_ref().and_then(|figures| figures.separation.as_ref());
+                let is_blanked = separation.is_some_and(|of| !of.is_flat) && !design.absorbs();
+                let separated = fit.model.unestimable.clone().filter(|_| is_blanked);
+                let theta = fit.generalized.as_ref().and_then(|figures| figures.theta);
+                let (loss, line) =
+                    (theta.map_or(loss, Loss::NegativeBinomial), fit.model.line.clone());
+                let effects = fit
+                    .model
+                    .absorbed
+                    .as_ref()
+                    .map(|of| of.beside(design, &line))
+                    .unwrap_or_default();
                 let predictor =
-                    GlmPredictor { separated, ..GlmPredictor::new(loss, fit.model.line.clone()) };
+                    GlmPredictor { loss, coefficients: Coefficients { line, effects }, separated };
                 (Some(dispersion.unwrap_or(0.0).sqrt()), Some(predictor))
             }
             // Residuals from each group's own line are smaller than the errors.
@@ -160,7 +171,16 @@ impl Residuals {
             self.design.absorbed.add(&self.design.absorbed.leverages, block, leverage, |of| of);
         }
         let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
-        let at = self.predictor.as_ref().map(|predictor| predictor.evaluate(&self.design, block));
+        let mut at =
+            self.predictor.as_ref().map(|predictor| predictor.evaluate(&self.design, block));
+        // A row whose mean has underflowed still pulls on the fit, and may pull hardest.
+        for (information, score) in
+            at.iter_mut().flat_map(|at| at.information.iter_mut().zip(&at.score))
+        {
+            if *information == 0.0 {
+                *information = 1e-100 * score.abs();
+            }
+        }
         let weights = match &at {
             Some(at) => &at.information[..block.len()],
             None => block.weights_or_ones(),

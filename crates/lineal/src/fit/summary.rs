@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::Note;
 use crate::estimate::{
-    Absorption, FitMethod, Generalized, Hierarchy, Instruments, Iterations, Penalty,
+    Absorption, FitMethod, Generalized, Hierarchy, Instruments, Iterations, Penalty, Quantile,
+    Resistance,
 };
 use crate::infer::{Coefficient, ErrorsUsed, FTest, Hypothesis, TermTest};
 use crate::prepare::{CrossValidation, Scheme};
@@ -56,6 +57,12 @@ pub struct Summary {
     /// The rest of such a model's figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generalized: Option<Box<Generalized>>,
+    /// The scale of a fit that resists outliers, and the rows that it discounted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resistance: Option<Resistance>,
+    /// The figures of a quantile regression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantile: Option<Quantile>,
     /// The test that no predictor matters.
     pub f_statistic: Option<FTest>,
     /// The log-likelihood.

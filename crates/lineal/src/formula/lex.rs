@@ -14,6 +14,7 @@ pub(super) enum Token {
     Plus,
     Minus,
     Not,
+    In,
     Dot,
     Open,
     Close,
@@ -23,7 +24,8 @@ pub(super) enum Token {
 }
 
 /// Longer symbols come before those that begin them.
-const SYMBOLS: [(&str, Token); 22] = [
+const SYMBOLS: [(&str, Token); 23] = [
+    ("%in%", Token::In),
     ("**", Token::Operator(Operator::Power)),
     ("==", Token::Operator(Operator::Equal)),
     ("!=", Token::Operator(Operator::NotEqual)),
@@ -81,10 +83,7 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>> {
         {
             (token.clone(), symbol.len())
         } else {
-            let help = match first {
-                '%' => "write nesting as `a/b`; put backticks round a name that holds a `%`",
-                _ => "if it is part of a column's name, put backticks round the name",
-            };
+            let help = "if it is part of a column's name, put backticks round the name";
             let problem = format!("{first:?} has no meaning in a formula");
             return Err(fail(first.len_utf8(), problem).help(help));
         };

@@ -109,6 +109,14 @@ impl Node {
         }
     }
 
+    /// The function that it calls, with the arguments.
+    pub fn call(&self) -> Option<(&str, &[Argument])> {
+        match &self.bare().syntax {
+            Syntax::Call(name, arguments) => Some((name, arguments)),
+            _ => None,
+        }
+    }
+
     pub fn uses_columns(&self) -> bool {
         !self.names().is_empty()
     }
@@ -207,6 +215,12 @@ impl Parser<'_> {
                     let from_right = u8::from(operator == Operator::Power);
                     let right = self.expression(operator.precedence() - from_right)?;
                     Syntax::Binary(operator, left.into(), right.into())
+                }
+                Token::In if Operator::Colon.precedence() > floor => {
+                    self.next += 1;
+                    let right = self.expression(Operator::Times.precedence())?;
+                    let sides = [left, right].map(|value| Argument { name: None, value });
+                    Syntax::Call("%in%".into(), sides.into())
                 }
                 _ => break,
             };

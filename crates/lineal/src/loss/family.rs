@@ -17,12 +17,16 @@ pub enum Family {
     /// Least squares (the default)
     #[default]
     Gaussian,
-    /// Yes or no, or a share of --weights trials
+    /// Yes or no, cbind(won, lost), or a share of --weights trials
     Binomial,
     /// Counts
     Poisson,
     /// Positive amounts whose spread grows with their mean
     Gamma,
+    /// Counts that vary more than Poisson's, and the more so the greater their mean
+    Negbin,
+    /// Counts that vary by some multiple of Poisson's variance
+    Quasipoisson,
 }
 
 /// The function of the response's mean that is linear in the predictors.
@@ -36,7 +40,7 @@ pub enum Link {
     Logit,
     /// The normal quantile: for binomial
     Probit,
-    /// The logarithm: for poisson and gamma
+    /// The logarithm: for counts and gamma
     Log,
     /// The reciprocal: the default for gamma
     Inverse,
@@ -62,7 +66,10 @@ impl Family {
             Self::Binomial => {
                 &[(Link::Logit, Some(Loss::Logit)), (Link::Probit, Some(Loss::Probit))]
             }
-            Self::Poisson => &[(Link::Log, Some(Loss::Poisson))],
+            // The negative binomial starts from its limit.
+            Self::Poisson | Self::Negbin | Self::Quasipoisson => {
+                &[(Link::Log, Some(Loss::Poisson))]
+            }
             Self::Gamma => {
                 &[(Link::Inverse, Some(Loss::GammaInverse)), (Link::Log, Some(Loss::GammaLog))]
             }
@@ -71,24 +78,19 @@ impl Family {
 
     /// Whether the dispersion is estimated, and not fixed at 1.
     pub fn has_free_dispersion(self) -> bool {
-        self.links()[0].1.is_none_or(|loss| loss.shape().has_free_scale)
+        matches!(self, Self::Gaussian | Self::Gamma | Self::Quasipoisson)
     }
 
-    /// The variance of a response of this mean, weight 1 and dispersion 1.
-    pub(crate) fn variance(self, mean: f64) -> f64 {
-        match self {
-            Self::Gaussian => 1.0,
-            Self::Binomial => mean * (1.0 - mean),
-            Self::Poisson => mean,
-            Self::Gamma => mean * mean,
-        }
+    /// Whether its response is a count.
+    pub fn is_of_counts(self) -> bool {
+        matches!(self, Self::Poisson | Self::Negbin | Self::Quasipoisson)
     }
 
     pub(crate) fn allows(self, y: f64) -> bool {
         match self {
             Self::Gaussian => true,
             Self::Binomial => (0.0..=1.0).contains(&y),
-            Self::Poisson => y >= 0.0,
+            Self::Poisson | Self::Negbin | Self::Quasipoisson => y >= 0.0,
             Self::Gamma => y > 0.0,
         }
     }
@@ -105,9 +107,13 @@ impl Family {
                     - gamma_log(weight * (1.0 - y) + 1.0);
                 ways + weight * negative_entropy(y)
             }
-            Self::Poisson if is_whole(y, 1e-7) => weight * (stirling_gap(y) - y.ln()),
+            Self::Poisson | Self::Negbin if is_whole(y, 1e-7) => {
+                weight * (stirling_gap(y) - y.ln())
+            }
             Self::Gamma => -y.ln(),
-            Self::Gaussian | Self::Binomial | Self::Poisson => f64::NAN,
+            Self::Gaussian | Self::Binomial | Self::Poisson | Self::Negbin | Self::Quasipoisson => {
+                f64::NAN
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod family;
 mod predictor;
+mod resistant;
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, TAU};
 
@@ -12,7 +13,9 @@ pub use family::{Family, Link};
 pub(crate) use family::{FamilyLink, stirling_gap};
 pub(crate) use predictor::{Coefficients, Derivatives, GlmPredictor};
 
-use crate::base::{BLOCK_ROWS, Double, exp, ln};
+use resistant::{bisquare, huber, quantile, smoothed};
+
+use crate::base::{BLOCK_ROWS, Double, exp, ln, ln_ratio};
 
 /// A convex function of a row's linear predictor. The reweighting loop knows no more of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +25,22 @@ pub(crate) enum Loss {
     Poisson,
     GammaLog,
     GammaInverse,
+    /// With its theta.
+    NegativeBinomial(f64),
+    /// These two with the residual, for a weight of 1, at which they leave squared error.
+    Huber(f64),
+    Bisquare(f64),
+    /// A quantile's loss, with its corner rounded over this much on either side.
+    Smoothed {
+        share: f64,
+        width: f64,
+    },
+    /// The same with its corner, for the covariance. The information is a kernel's density.
+    Quantile {
+        share: f64,
+        width: f64,
+        is_pooled: bool,
+    },
 }
 
 /// What the loop must know of a loss besides its derivatives.
@@ -64,11 +83,24 @@ impl Loss {
     pub fn shape(self) -> LossShape {
         let (bounds, has_free_scale, has_units) = match self {
             Self::Logit | Self::Probit => ([0.0, 1.0], false, false),
-            Self::Poisson => ([0.0, f64::NAN], false, false),
+            Self::Poisson | Self::NegativeBinomial(_) => ([0.0, f64::NAN], false, false),
             Self::GammaLog => ([f64::NAN; 2], true, false),
-            Self::GammaInverse => ([f64::NAN; 2], true, true),
+            _ => ([f64::NAN; 2], true, true),
         };
         LossShape { bounds, has_free_scale, has_units }
+    }
+
+    /// The variance that a family's loss gives a response of this mean, weight 1 and dispersion 1.
+    pub fn variance(self, mean: f64) -> f64 {
+        match self {
+            Self::Logit | Self::Probit => mean * (1.0 - mean),
+            Self::Poisson => mean,
+            Self::NegativeBinomial(theta) => mean + mean * mean / theta,
+            Self::GammaLog | Self::GammaInverse => mean * mean,
+            Self::Huber(_) | Self::Bisquare(_) | Self::Smoothed { .. } | Self::Quantile { .. } => {
+                1.0
+            }
+        }
     }
 
     /// A linear predictor that nearly fits one row, to start from.
@@ -76,9 +108,10 @@ impl Loss {
         match self {
             Self::Logit => Link::Logit.of((weight * y + 0.5) / (weight + 1.0)),
             Self::Probit => Link::Probit.of((weight * y + 0.5) / (weight + 1.0)),
-            Self::Poisson => (y + 0.1).ln(),
+            Self::Poisson | Self::NegativeBinomial(_) => (y + 0.1).ln(),
             Self::GammaLog => y.ln(),
             Self::GammaInverse => y.recip(),
+            Self::Huber(_) | Self::Bisquare(_) | Self::Smoothed { .. } | Self::Quantile { .. } => y,
         }
     }
 
@@ -86,12 +119,20 @@ impl Loss {
     /// predictor gives no valid mean. Returns whether any row is a share, whose deviance still
     /// lacks twice its [`negative_entropy`].
     #[inline(always)]
-    fn units(self, ys: &[f64], etas: &[f64], mut take: impl FnMut(usize, Unit)) -> bool {
+    fn units(
+        self,
+        (ys, etas): (&[f64], &[f64]),
+        weights: &[f64; BLOCK_ROWS],
+        mut take: impl FnMut(usize, Unit),
+    ) -> bool {
         // A loop for each kind is a loop without branches.
         macro_rules! each {
-            ($unit:ident) => {
-                for row in 0..ys.len().min(etas.len()).min(BLOCK_ROWS) {
-                    take(row, $unit(ys[row], etas[row]));
+            ($unit:ident $(, $more:expr)*) => {
+                each!(|row| $unit(ys[row], etas[row] $(, $more)*))
+            };
+            (|$row:ident| $unit:expr) => {
+                for $row in 0..ys.len().min(etas.len()).min(BLOCK_ROWS) {
+                    take($row, $unit);
                 }
             };
         }
@@ -101,6 +142,15 @@ impl Loss {
             Self::Poisson => each!(poisson),
             Self::GammaLog => each!(gamma_by_log),
             Self::GammaInverse => each!(gamma_by_inverse),
+            Self::NegativeBinomial(theta) => each!(negative_binomial, theta),
+            Self::Huber(corner) => {
+                each!(|row| huber(ys[row], etas[row], corner / weights[row].sqrt()))
+            }
+            Self::Bisquare(corner) => {
+                each!(|row| bisquare(ys[row], etas[row], corner / weights[row].sqrt()))
+            }
+            Self::Smoothed { share, width } => each!(smoothed, share, width),
+            Self::Quantile { share, width, is_pooled } => each!(quantile, share, width, is_pooled),
         }
         matches!(self, Self::Logit | Self::Probit)
             && ys.iter().fold(false, |any, y| any | (y * (1.0 - y) != 0.0))
@@ -132,6 +182,21 @@ fn poisson(y: f64, eta: f64) -> Unit {
     let if_positive = y * misfit_by_log(mean / y, 1.0, y, eta);
     let deviance = if y == 0.0 { 2.0 * mean } else { if_positive };
     Unit { mean, deviance, score: y - mean, curvature: mean, information: mean }
+}
+
+#[inline(always)]
+fn negative_binomial(y: f64, eta: f64, theta: f64) -> Unit {
+    // Beyond these the deviance is a straight line.
+    let near = eta.clamp(-300.0, 300.0);
+    let (mean, beyond) =
+        (exp(near), if eta < near { y * (near - eta) } else { theta * (eta - near) });
+    let (gap, share) = (y - mean, theta / (mean + theta));
+    let if_positive = y * ln_ratio(y * (mean + theta), mean * (y + theta), theta * gap);
+    let half =
+        if y == 0.0 { 0.0 } else { if_positive } - theta * ln_ratio(y + theta, mean + theta, gap);
+    let information = mean * share;
+    let curvature = information * (y + theta) / (mean + theta);
+    Unit { mean, deviance: 2.0 * (half + beyond), score: gap * share, curvature, information }
 }
 
 #[inline(always)]
@@ -191,7 +256,7 @@ mod tests {
 
     fn unit(loss: Loss, y: f64, eta: f64) -> Unit {
         let mut only = Unit::default();
-        loss.units(&[y], &[eta], |_, unit| only = unit);
+        loss.units((&[y], &[eta]), &[1.0; BLOCK_ROWS], |_, unit| only = unit);
         only
     }
 
@@ -201,6 +266,7 @@ mod tests {
             (Loss::Logit, Link::Logit, &[0.0, 0.3, 1.0][..], &[-7.0, -0.4, 2.5][..]),
             (Loss::Probit, Link::Probit, &[0.0, 0.3, 1.0], &[-7.0, -0.4, 2.5]),
             (Loss::Poisson, Link::Log, &[0.0, 4.0], &[-3.0, 2.5]),
+            (Loss::NegativeBinomial(1.7), Link::Log, &[0.0, 4.0], &[-3.0, 2.5]),
             (Loss::GammaLog, Link::Log, &[0.2, 4.0], &[0.4, 2.5]),
             (Loss::GammaInverse, Link::Inverse, &[0.2, 4.0], &[0.4, 2.5]),
         ];

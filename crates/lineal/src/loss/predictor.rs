@@ -90,9 +90,10 @@ impl GlmPredictor {
         let (ys, weights) = (design.responses_in(block), block.weights_or_ones());
         let mut padded = [0.0; BLOCK_ROWS];
         padded[..weights.len()].copy_from_slice(weights);
+        let own = block.counts.map(|_| block.own_weights());
         let has_shares = vectorized!(self.loss.units(
-            ys,
-            &eta,
+            (ys, &eta),
+            own.as_ref().unwrap_or(&padded),
             #[inline(always)]
             |row, unit| {
                 at.mean[row] = unit.mean;
@@ -108,7 +109,8 @@ impl GlmPredictor {
             }
         }
         if let Some(separated) = &self.separated {
-            at.separated = separated.blank(design, block, &mut at.eta);
+            separated.blank(design, block, &mut at.eta);
+            at.separated = block.count(|row| at.eta[row].is_nan());
             for row in (0..block.len()).filter(|&row| at.eta[row].is_nan()) {
                 at.mean[row] = ys[row];
                 [at.deviance[row], at.score[row], at.curvature[row], at.information[row]] =

@@ -236,7 +236,7 @@ impl ByGroupPass {
             let weights = self.weights.map(|weights| numbers[weights]);
             group.state.observe(&numbers, weights);
             let roots: Option<Vec<_>> = weights.map(|all| all.iter().map(|w| w.sqrt()).collect());
-            self.moments.add(&mut group.state, &numbers, &codes, roots.as_deref());
+            self.moments.add(&mut group.state, &numbers, &codes, [roots.as_deref(), None]);
         }
         group.state.sums.trade_buffers(&mut scratch.lender);
     }

@@ -28,6 +28,7 @@ pub(crate) struct SizesPass {
 
 impl Pass for SizesPass {
     type State = Vec<u64>;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Vec<u64> {
         Vec::new()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::census::{MOST_COUNTED, has_more_levels};
 use super::{Measured, Plan, Summed};
-use crate::base::{Double, Doubles, Entry, Error, Panel, Result, Span, Sparse, words};
+use crate::base::{BLOCK_ROWS, Double, Doubles, Entry, Error, Panel, Result, Span, Sparse, words};
 use crate::design::{CONSTANT, Design, Frame, ONE};
 use crate::pass::{Executor, Recode};
 use crate::source::{Levels, MISSING};
@@ -99,9 +99,9 @@ impl GroupPlan {
             groupings: (groupings.iter())
                 .map(|grouping| (grouping.factor, plan.add_grouping(design, grouping)))
                 .collect(),
-            counts_apart: design.absorbs() && design.frame.weights.is_some(),
+            counts_apart: design.absorbs() && design.frame.is_weighted(),
             has_exact_links: !design.absorbs()
-                && (design.frame.weights.is_some()
+                && (design.frame.is_weighted()
                     || groupings.iter().any(|of| of.multipliers != [ONE])),
             nestings: nestings.collect(),
             is_counted: groupings.iter().all(|grouping| grouping.levels.is_some()),
@@ -156,13 +156,25 @@ impl GroupPlan {
     }
 
     /// `panel` holds the block as the plan loaded it.
-    pub fn add(&self, sums: &mut GroupSums, factors: &[&[u32]], panel: &Panel) {
+    pub fn add(
+        &self,
+        sums: &mut GroupSums,
+        factors: &[&[u32]],
+        panel: &Panel,
+        counts: Option<&[f64]>,
+    ) {
+        let copies = || counts.unwrap_or(&[1.0; BLOCK_ROWS]).iter().copied();
         let codes = |grouping: usize| factors[self.groupings[grouping].0].iter().copied();
         if let Some((_, slots)) = self.groupings.first() {
             sums.span.include(panel.column(slots[0]));
         }
         for (grouping, rows) in sums.rows.iter_mut().enumerate() {
-            codes(grouping).for_each(|code| *grown(rows, code, 0) += 1);
+            match counts {
+                None => codes(grouping).for_each(|code| *grown(rows, code, 0) += 1),
+                Some(_) => codes(grouping)
+                    .zip(copies())
+                    .for_each(|(code, count)| *grown(rows, code, 0) += count as u64),
+            }
         }
         for ((first, second), links) in pairs(self.groupings.len()).zip(&mut sums.links) {
             let effects = |grouping: usize| {
@@ -187,7 +199,12 @@ impl GroupPlan {
             }
         }
         for ((first, second), counts) in pairs(self.groupings.len()).zip(&mut sums.counts) {
-            counts.add(codes(first).zip(codes(second)).map(|(a, b)| (a, b, 1.0).into()));
+            counts.add(
+                codes(first)
+                    .zip(codes(second))
+                    .zip(copies())
+                    .map(|((a, b), count)| (a, b, count).into()),
+            );
         }
         for (&(grouping, cluster), homes) in self.nestings.iter().zip(&mut sums.homes) {
             settle_homes(homes, codes(grouping).zip(factors[cluster].iter().copied()));

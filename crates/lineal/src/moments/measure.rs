@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::basis::Factored;
 use super::level_sums::{GroupPlan, GroupSums};
 use super::{Basis, Grouping, LevelSums, Moments, Plan, Sums};
-use crate::base::{BLOCK_ROWS, Double, Error, Place, Result, Shift, Span, WHERE, finite, words};
+use crate::base::{
+    BLOCK_ROWS, Double, Error, Place, Result, Shift, Span, WHERE, dot, finite, words,
+};
 use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::{Levels, Source};
@@ -144,7 +146,7 @@ impl Summed {
 pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     let root_weight = design.frame.weights.map_or(1.0, |weights| spans[weights].max.sqrt());
     // Weighting rounds each value, so it tolerates less.
-    let least_variation = if design.frame.weights.is_some() { 1e-4 } else { 1e-7 };
+    let least_variation = if design.frame.is_weighted() { 1e-4 } else { 1e-7 };
     let shift = |(number, span): (usize, &Span)| {
         // Such values lie within a factor of two of the origin, so subtracting it is exact.
         let is_offset = design.intercept
@@ -229,16 +231,18 @@ impl MomentsPass {
         }
     }
 
-    /// Adds rows under the roots of some weights.
+    /// Adds rows under the roots of some weights, which include any counts.
     pub fn add(
         &self,
         to: &mut RowSums,
         numbers: &[&[f64]],
         codes: &[&[u32]],
-        roots: Option<&[f64]>,
+        [roots, counts]: [Option<&[f64]>; 2],
     ) {
         self.plan.add(&mut to.sums, numbers, codes, roots);
-        self.groups.add(&mut to.groups, codes, &to.sums.panel);
+        to.sums.rows +=
+            counts.unwrap_or_default().iter().map(|&count| count as u64 - 1).sum::<u64>();
+        self.groups.add(&mut to.groups, codes, &to.sums.panel, counts);
     }
 
     /// The moments of a design whose columns are laid out.
@@ -275,6 +279,7 @@ impl RowSums {
 
 impl Pass for MomentsPass {
     type State = RowSums;
+    const WEIGHS_COUNTS: bool = true;
     const JOINS_PARTS: bool = true;
 
     fn start(&self) -> RowSums {
@@ -287,9 +292,18 @@ impl Pass for MomentsPass {
     fn fold(&self, state: &mut RowSums, block: &Block<'_>) -> Result<()> {
         state.needs_count |= self.check_levels(|factor| block.levels(factor).len())?;
         if !state.needs_count {
-            state.observe(&block.numbers, block.weights);
+            state.observe(&block.numbers, block.weights.filter(|_| block.counts.is_none()));
+            if let Some(counts) = block.counts {
+                state.log_weights +=
+                    dot(counts, &block.own_weights(), |count, weight| count * weight.ln());
+            }
             let roots = &mut [0.0; BLOCK_ROWS];
-            self.add(state, &block.numbers, &block.factors, block.root_weights(roots));
+            self.add(
+                state,
+                &block.numbers,
+                &block.factors,
+                [block.root_weights(roots), block.counts],
+            );
         }
         Ok(())
     }

@@ -1,15 +1,18 @@
 //! Runs passes over a source: on this machine's threads, or on a cluster.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::cluster::Cluster;
 use super::folder::Folder;
 use super::{Folded, Pass, cluster};
-use crate::base::{Error, ErrorKind, Result, parallel, words};
+use crate::base::{COUNTS, Error, ErrorKind, Result, parallel, words};
 use crate::design::Frame;
 use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source, until_settled};
+
+/// The most rows that counts may stand for, in a pass that must take them one by one.
+const MOST_REPEATED: u64 = 1_000_000_000;
 
 /// Data, and the means to run over it. Functions that take one also take `&source`.
 #[derive(Clone)]
@@ -28,6 +31,8 @@ pub struct Executor<'a> {
 struct History {
     passes: AtomicUsize,
     rows: OnceLock<u64>,
+    /// How many rows those stand for, if they have counts.
+    counted: AtomicU64,
 }
 
 /// How far the work has come.
@@ -127,10 +132,20 @@ impl<'a> Executor<'a> {
     }
 
     pub(crate) fn run<P: Pass>(&self, frame: &Frame, pass: &P) -> Result<Folded<P::State>> {
+        let counted = self.history.counted.load(Ordering::Relaxed);
+        if !P::WEIGHS_COUNTS && frame.counts.is_some() && counted > MOST_REPEATED {
+            let [counted, most] = [counted, MOST_REPEATED].map(words::count);
+            let problem = format!(
+                "{COUNTS} stands for {counted} rows, and checks, pictures and clustered errors take up to {most}"
+            );
+            return Err(Error::model(problem)
+                .help("the fit itself has no such limit, with classical or robust errors"));
+        }
         let folded = match self.cluster {
             Some(remote) => cluster::run(remote, self.source, frame, pass)?,
             None => self.run_here(frame, pass, None)?,
         };
+        self.history.counted.fetch_max(folded.tally.counted, Ordering::Relaxed);
         if pass.is_complete(&folded.state) {
             return Ok(folded);
         }
@@ -174,7 +189,7 @@ impl<'a> Executor<'a> {
             stored.as_ref().filter(|_| P::JOINS_PARTS).map_or(1, |of| of.parts_for_levels());
         let shares = if partition.is_some() { 1 } else { scan.parts().div_ceil(joined).max(1) };
         let worker = || {
-            let mut folder = Folder::new(scan.reader(), frame, self.source);
+            let mut folder = Folder::new::<P>(scan.reader(), frame, self.source);
             move |share: usize| {
                 let folded = match partition {
                     None => folder.parts(pass, share * joined..(share + 1) * joined)?,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Folded, Pass};
 use crate::base::Result;
-use crate::design::{Evaluator, Frame};
+use crate::design::{Counting, Evaluator, Frame};
 use crate::source::{Batch, Reader, RowId, Source};
 
 pub(super) struct Folder<'a> {
@@ -14,8 +14,14 @@ pub(super) struct Folder<'a> {
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(reader: Box<dyn Reader + 'a>, frame: &'a Frame, source: &'a dyn Source) -> Self {
-        Self { reader, evaluator: Evaluator::new(frame, source), frame }
+    pub fn new<P: Pass>(
+        reader: Box<dyn Reader + 'a>,
+        frame: &'a Frame,
+        source: &'a dyn Source,
+    ) -> Self {
+        let mut evaluator = Evaluator::new(frame, source);
+        evaluator.counting = if P::WEIGHS_COUNTS { Counting::Weighed } else { Counting::Repeated };
+        Self { reader, evaluator, frame }
     }
 
     /// Folds some parts into one state, unless they all lie past the end.

@@ -31,6 +31,10 @@ pub(crate) trait Pass: Registered + Sync + Serialize + DeserializeOwned {
     /// sums for many levels.
     const JOINS_PARTS: bool = false;
 
+    /// Whether it can take a row that stands for several as one of more weight. Otherwise it gets
+    /// each row as often as that counts.
+    const WEIGHS_COUNTS: bool = false;
+
     fn start(&self) -> Self::State;
 
     fn fold(&self, state: &mut Self::State, block: &Block<'_>) -> Result<()>;

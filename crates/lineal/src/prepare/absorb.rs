@@ -6,16 +6,34 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::indicators::{Effects, Indicators};
 use crate::base::{Double, Error, Result, words};
-use crate::design::{CONSTANT, Design, EffectTable, Label, ONE};
+use crate::design::{Block, CONSTANT, Design, EffectTable, Expr, Label, ONE};
+use crate::formula::Operator;
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
-use crate::pass::Executor;
+use crate::pass::{Executor, Pass, Recode};
 use crate::source::Levels;
 
 /// How many times larger than its rounding a column's error may be, if it was demeaned by
 /// iterating.
 const ITERATED: f64 = 1e4;
+
+/// The same for a column from whose moments the effects were taken.
+const PARTIALLED: f64 = 1e7;
+
+/// Past this ratio of weights, a heavy row's rounding outweighs a light row's error.
+const WIDEST_RATIO: f64 = 1e26;
+
+/// What [`partial_out`] finds of each absorbed factor.
+#[derive(Default)]
+pub(crate) struct Partialled {
+    /// By level, then by column.
+    pub tables: Vec<Vec<f64>>,
+    /// See [`Absorbed::leverages`](crate::design::Absorbed::leverages).
+    pub leverages: Vec<Vec<f64>>,
+}
 
 pub(crate) struct Demeaned {
     /// The design with its levels, but its columns as they are.
@@ -79,7 +97,16 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
 
     design.absorbed.leverages = leverages(&found, factors.len()).into();
 
+    if factors.len() > 1 && found.weight_ratio() > WIDEST_RATIO {
+        let ratio = words::number(found.weight_ratio(), 2);
+        let problem = format!(
+            "the greatest weight is {ratio} times the least; with several absorbed factors the limit is 1e26"
+        );
+        return Err(Error::data(problem)
+            .help("leave out the rows of negligible weight, or make the factors predictors"));
+    }
     let (indicators, Effects { tables, drift }) = effects(executor, &mut found)?;
+    let slack = if indicators.is_stiff() { ITERATED / 1e3 } else { ITERATED };
     let counted = design.absorbed.parameters;
     let (rank, is_rank_exact) = match (&drift, found.take_counts()) {
         (None, _) => (counted, true),
@@ -105,7 +132,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     for (&cluster, &shared) in design.clusters.iter().zip(&whole.design.clusters) {
         within.levels[cluster] = whole.levels[shared].clone();
     }
-    let slack = if factors.len() > 1 { ITERATED } else { 0.0 };
+    let slack = if factors.len() > 1 { slack } else { 0.0 };
     let size = |column| whole.moments.length(column) + slack * length(column);
     within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
     Ok(Demeaned { plain, whole, within, drift, is_rank_exact })
@@ -200,17 +227,18 @@ fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<(Indicators
 }
 
 /// Absorbing as one step of a reweighted fit: the moments less what the effects explain, under
-/// whatever weights they were summed with, and those effects by factor, level and column.
+/// whatever weights they were summed with, and those effects.
 ///
 /// It reads no rows, so it has a double's digits and no more. That is enough for a step, but only
 /// [`demean`] can tell which columns the effects determine.
 pub(crate) fn partial_out(
     executor: &Executor<'_>,
     mut found: LevelSums,
-) -> Result<(Moments, Vec<Vec<f64>>)> {
+) -> Result<(Moments, Partialled)> {
     if !found.measured.design.absorbs() {
-        return Ok((found.measured.moments, Vec::new()));
+        return Ok((found.measured.moments, Partialled::default()));
     }
+    let leverages = leverages(&found, found.measured.design.absorbed.factors.len());
     let tables = effects(executor, &mut found)?.1.tables;
     let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
     for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
@@ -223,5 +251,47 @@ pub(crate) fn partial_out(
         let [of_a, of_b, of_one] = [a, b, CONSTANT].map(|column| within.shifts[column].scale);
         within.set(a, b, within.get(a, b) - by_level.sum::<Double>() * (of_a / of_one * of_b));
     }
-    Ok((within, tables))
+    within.whole_sizes =
+        (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();
+    Ok((within, Partialled { tables, leverages }))
+}
+
+/// Confines the absorbed factors to the levels in which some response is not zero. Returns how many
+/// rows that leaves.
+pub(crate) fn keep_levels_with_counts(executor: &Executor<'_>, design: &mut Design) -> Result<u64> {
+    let (mut counted, response) =
+        (design.frame.clone(), &design.frame.numbers[design.responses[0].number]);
+    let is_counted = Expr::binary(Operator::NotEqual, response.expr.clone(), Expr::Constant(0.0));
+    let is_counted = counted.number(&response.name, is_counted);
+    counted.weigh_by(is_counted);
+    let first = counted.factors.len();
+    for &factor in &design.absorbed.factors {
+        counted.factors.push(counted.factors[factor].clone());
+        counted.factors.last_mut().into_iter().for_each(|copy| copy.levels = None);
+    }
+    let found = executor.run(&counted, &LevelsPass)?;
+    // If there are none, the fit will say so.
+    for (&factor, levels) in design.absorbed.factors.iter().zip(&found.levels[first..]) {
+        design.frame.factors[factor].levels = Some(levels.clone()).filter(|of| !of.is_empty());
+    }
+    Ok(executor.run(&design.frame, &LevelsPass)?.tally.used)
+}
+
+/// Finds only what every pass does: the levels, and what became of the rows.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LevelsPass;
+
+impl Pass for LevelsPass {
+    type State = ();
+    const WEIGHS_COUNTS: bool = true;
+
+    fn start(&self) {}
+
+    fn fold(&self, (): &mut (), _: &Block<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn merge(&self, (): &mut (), (): (), _: &Recode<'_>) -> Result<()> {
+        Ok(())
+    }
 }

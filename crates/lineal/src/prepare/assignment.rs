@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::distinct;
 use crate::base::{Result, Shuffle};
-use crate::design::{Block, Design, Frame, starts};
+use crate::design::{Block, Cells, Design, Frame, starts};
 use crate::moments::Measured;
 use crate::pass::Executor;
 
@@ -53,18 +53,7 @@ pub(crate) struct FoldPlan {
 pub(crate) struct FoldAssignment {
     pub scheme: Scheme,
     pub cells: usize,
-    rule: Rule,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-enum Rule {
-    /// A row's cell depends on its rank among the rows used, so not on the file's format.
-    Shuffle { starts: Vec<u64>, shuffle: Shuffle },
-    /// A number, and the first of its values in each cell but the first.
-    Blocks(usize, Vec<f64>),
-    /// One factor or two, each with so many groups and the group of each level. A cell is a group
-    /// of each.
-    Groups(Vec<(usize, usize, Vec<u32>)>),
+    pub(super) rule: Cells,
 }
 
 impl FoldAssignment {
@@ -81,13 +70,18 @@ impl FoldAssignment {
             let times = distinct(data, frame, &[frame.numbers[time].expr.clone()])?.remove(0);
             let cells = wanted.saturating_add(1).min(times.len());
             let firsts = (1..cells).map(|cell| times[cell * times.len() / cells]).collect();
-            return Ok(Self { scheme, cells, rule: Rule::Blocks(time, firsts) });
+            return Ok(Self { scheme, cells, rule: Cells::Blocks(time, firsts) });
         }
         let factors = design.folds.map_or(design.clusters.clone(), |factor| vec![factor]);
         if factors.is_empty() {
-            let shuffle = Shuffle::new(measured.moments.n, plan.seed);
-            let rule = Rule::Shuffle { starts: starts(&measured.rows_by_part), shuffle };
-            let cells = plan.count.unwrap_or(USUAL_FOLDS.min(measured.moments.n as usize));
+            // A row that stands for several stays whole.
+            let rows = measured.tally.used;
+            let (shuffle, cells) = (
+                Shuffle::new(rows, plan.seed),
+                plan.count.unwrap_or(USUAL_FOLDS.min(rows as usize)),
+            );
+            let rule =
+                Cells::Shuffle { starts: starts(&measured.rows_by_part), shuffle, count: cells };
             return Ok(Self { scheme, cells, rule });
         }
         let most = if factors.len() == 2 {
@@ -109,7 +103,11 @@ impl FoldAssignment {
                 ),
             });
         }
-        Ok(Self { scheme, cells: ways.iter().map(|way| way.1).product(), rule: Rule::Groups(ways) })
+        Ok(Self {
+            scheme,
+            cells: ways.iter().map(|way| way.1).product(),
+            rule: Cells::Groups(ways),
+        })
     }
 
     /// The cells that are scored. The first times have no past.
@@ -120,11 +118,11 @@ impl FoldAssignment {
     /// Whether the fold that scores one cell is trained on another.
     pub fn trains(&self, scored: usize, other: usize) -> bool {
         match &self.rule {
-            Rule::Blocks(..) => other < scored,
-            Rule::Groups(ways) if let [_, (_, inner, _)] = ways[..] => {
+            Cells::Blocks(..) => other < scored,
+            Cells::Groups(ways) if let [_, (_, inner, _)] = ways[..] => {
                 scored / inner != other / inner && scored % inner != other % inner
             }
-            Rule::Groups(_) | Rule::Shuffle { .. } => scored != other,
+            Cells::Groups(_) | Cells::Shuffle { .. } => scored != other,
         }
     }
 
@@ -135,21 +133,8 @@ impl FoldAssignment {
         seen: &mut u64,
         mut take: impl FnMut(usize, &Block<'_>),
     ) {
-        let first = *seen;
-        *seen += block.len() as u64;
-        let cell = |row: usize| match &self.rule {
-            Rule::Shuffle { starts, shuffle } => {
-                let start = starts.get(block.id(0).part as usize).unwrap_or(&0);
-                (shuffle.of(start + first + row as u64) % self.cells as u64) as u32
-            }
-            Rule::Blocks(time, firsts) => {
-                firsts.partition_point(|&of| of <= block.numbers[*time][row]) as u32
-            }
-            Rule::Groups(ways) => ways.iter().fold(0, |cell, (factor, count, groups)| {
-                cell * *count as u32 + groups[block.factors[*factor][row] as usize]
-            }),
-        };
-        let mut assigned: Vec<(u32, u32)> = (0..block.len()).map(cell).zip(0..).collect();
+        let mut assigned: Vec<(u32, u32)> =
+            self.rule.of(block, seen).into_iter().zip(0..).collect();
         assigned.sort_unstable();
         for cell_rows in assigned.chunk_by(|a, b| a.0 == b.0) {
             let rows: Vec<u32> = cell_rows.iter().map(|&(_, row)| row).collect();

@@ -129,6 +129,18 @@ impl Folds {
         }
     }
 
+    /// The design, confined to the rows that a fold is fitted to, and to those that it is scored on.
+    pub fn designs(&self, fold: usize) -> [Design; 2] {
+        let (own, FoldAssignment { cells, rule, .. }) = (self.each[fold].cell, &self.assignment);
+        [true, false].map(|trains| {
+            let is_used =
+                |cell| if trains { self.assignment.trains(own, cell) } else { cell == own };
+            let mut design = self.design.clone();
+            design.frame.cells = Some((rule.clone(), (0..*cells).map(is_used).collect()));
+            design
+        })
+    }
+
     fn scored(&self, fold: usize) -> &Moments {
         let Fold { cell, hidden } = &self.each[fold];
         hidden.as_ref().map_or(&self.cells[*cell], |(_, rest)| rest)
@@ -239,9 +251,12 @@ impl Folds {
         let back =
             BackTransform::of_folds(&self.design, inverse, Some(self.assignment.clone()), fits);
         let smearings = back.smearings(executor)?;
-        Some(self.summarize(back.misses(executor, smearings)?, units))
-            .filter(|of| of.folds > 0)
-            .ok_or_else(nothing_to_score)
+        self.of_misses(back.misses(executor, smearings)?, units)
+    }
+
+    /// From how far each fold's predictions were, in some units.
+    pub fn of_misses(&self, folds: Vec<Misses>, units: &str) -> Result<CrossValidation> {
+        Some(self.summarize(folds, units)).filter(|of| of.folds > 0).ok_or_else(nothing_to_score)
     }
 
     fn summarize(&self, mut folds: Vec<Misses>, units: &str) -> CrossValidation {
@@ -308,6 +323,7 @@ pub(crate) struct FoldSums {
 
 impl Pass for FoldsPass {
     type State = FoldSums;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> FoldSums {
         FoldSums { cells: vec![None; self.assignment.cells], seen: 0, hidden: Vec::new() }

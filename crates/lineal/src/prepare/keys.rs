@@ -48,6 +48,7 @@ impl Values {
 
 impl Pass for KeysPass {
     type State = Vec<Values>;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Vec<Values> {
         vec![Values::default(); self.numbers.len()]

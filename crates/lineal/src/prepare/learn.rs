@@ -1,7 +1,10 @@
 //! What transforms must learn from the rows before a fit.
 
-use crate::base::{Error, Result};
-use crate::design::{Design, Expr, Frame, PendingTransform, Polynomials, Transform, TransformKind};
+use super::{Ranked, quantiles};
+use crate::base::{Error, Result, words};
+use crate::design::{
+    Design, Expr, Frame, Knots, PendingTransform, Polynomials, Spline, Transform, TransformKind,
+};
 use crate::moments::{Basis, Measured};
 use crate::pass::Executor;
 
@@ -10,11 +13,20 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
     // A transform inside another must be learned first.
     for depth in 0.. {
         let is_due = |(_, of): &(usize, &PendingTransform)| of.of.learned_depth() == depth;
-        let due: Vec<_> = pending.iter().enumerate().filter(is_due).collect();
+        let mut due: Vec<_> = pending.iter().enumerate().filter(is_due).collect();
         if due.is_empty() {
             break;
         }
         let frame = &mut design.frame;
+        let knots = |&(family, transform): &(usize, &'_ PendingTransform)| match &transform.kind {
+            TransformKind::Spline(knots) => Some((family, transform.clone(), knots.clone())),
+            _ => None,
+        };
+        place_knots(executor, frame, &due.iter().filter_map(knots).collect::<Vec<_>>())?;
+        due.retain(|of| knots(of).is_none());
+        if due.is_empty() {
+            continue;
+        }
         let columns = due.iter().map(|(_, transform)| (*transform, transform.of.clone()));
         let moments = unweighted(executor, frame, columns)?.moments;
         for (column, &(family, transform)) in (1..).zip(&due) {
@@ -27,7 +39,7 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
             let standard = Polynomials { center, scale: deviation, ..Polynomials::IDENTITY };
             frame.learned[family] = Transform::Polynomials(match transform.kind {
                 TransformKind::Center => Polynomials { scale: 1.0, ..standard },
-                TransformKind::Scale => standard,
+                TransformKind::Scale | TransformKind::Spline(_) => standard,
                 TransformKind::Orthogonal(degree) => {
                     frame.learned[family] = Transform::Polynomials(standard.clone());
                     orthogonalize(executor, frame, (family, transform), standard, degree)?
@@ -38,9 +50,42 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
     Ok(())
 }
 
+fn place_knots(
+    executor: &Executor<'_>,
+    frame: &mut Frame,
+    splines: &[(usize, PendingTransform, Knots)],
+) -> Result<()> {
+    let mut rows = frame.bare();
+    let wanted = splines.iter().map(|(_, transform, knots)| {
+        let pieces = if knots.inner.is_some() { 1 } else { knots.df };
+        let shares = (0..=pieces).map(|at| at as f64 / pieces as f64).collect();
+        (Ranked::Number(rows.number(&transform.name, transform.of.clone())), shares)
+    });
+    let wanted: Vec<_> = wanted.collect();
+    // The fit will say why there are no rows.
+    let found = if wanted.is_empty() { None } else { quantiles(executor, &rows, wanted)? };
+    for ((family, transform, given), found) in splines.iter().zip(found.into_iter().flatten()) {
+        if found.distinct <= given.df {
+            return Err(too_few_values(transform));
+        }
+        let (name, all) = (&transform.name, found.values);
+        let [low, high] = given.boundary.unwrap_or([all[0], all[all.len() - 1]]);
+        let knots =
+            [&[low], given.inner.as_deref().unwrap_or(&all[1..all.len() - 1]), &[high]].concat();
+        let [low, high] = [low, high].map(|end| words::number(end, 6));
+        frame.learned[*family] = Transform::Spline(Spline::new(knots).ok_or_else(|| match given.inner {
+            Some(_) => Error::model(format!("the knots of `{name}` must lie between {low} and {high}"))
+                .help("give knots among the values of the rows used"),
+            None => Error::model(format!("so many rows share a value that some knots of `{name}` coincide"))
+                .help(format!("use fewer degrees of freedom, or give knots between {low} and {high}: ns(x, knots = c(..))")),
+        })?);
+    }
+    Ok(())
+}
+
 fn too_few_values(transform: &PendingTransform) -> Error {
     Error::model(format!("`{}` needs more distinct values than the rows used have", transform.name))
-        .help("lower the degree, or remove the term")
+        .help("give it fewer columns, or use factor()")
 }
 
 /// The moments of some expressions over the frame's rows, each row counting once.

@@ -13,7 +13,7 @@ pub(crate) struct Misses {
     pub root_weight: f64,
     /// The root of the weighted sum of squared errors.
     pub error: f64,
-    /// The sum of the errors' sizes, without weights.
+    /// The weighted sum of the errors' sizes.
     pub size: f64,
     /// Of the actual values: their mean, and the root of their sum of squares about it.
     pub mean: f64,
@@ -34,7 +34,7 @@ impl Misses {
             rows: rows.len() as u64,
             root_weight,
             error: length(&|[_, error, root]| error * root),
-            size: rows.iter().map(|row| row[1].abs()).sum(),
+            size: rows.iter().map(|[_, error, root]| error.abs() * root * root).sum(),
             mean,
             variation: length(&|[y, _, root]| (y - mean) * root),
         });

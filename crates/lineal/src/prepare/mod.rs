@@ -5,20 +5,27 @@ mod assignment;
 mod folds;
 mod holdout;
 mod indicators;
+mod kept;
 mod keys;
 mod learn;
 mod misses;
+mod order;
 mod rank;
 mod smearing;
 
-pub(crate) use absorb::{Demeaned, demean, groupings, measure, partial_out};
+pub(crate) use absorb::{
+    Demeaned, LevelsPass, Partialled, demean, groupings, keep_levels_with_counts, measure,
+    partial_out,
+};
 pub(crate) use assignment::FoldPlan;
 pub use assignment::Scheme;
 pub use folds::CrossValidation;
 pub(crate) use folds::{Folds, FoldsPass};
 pub(crate) use holdout::hold_out;
 pub(crate) use indicators::Effects;
+pub(crate) use kept::{Kept, KeptPass, Rows};
 pub(crate) use keys::KeysPass;
 pub(crate) use learn::learn;
 pub(crate) use misses::Misses;
+pub(crate) use order::{OrderPass, Ranked, quantiles};
 pub(crate) use smearing::{BackTransform, MissesPass, SmearingPass};

@@ -91,6 +91,7 @@ pub(crate) struct SmearingPass(BackTransform);
 
 impl Pass for SmearingPass {
     type State = (Vec<[f64; 6]>, u64);
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Self::State {
         (vec![[0.0; 6]; self.0.fits.len()], 0)
@@ -126,6 +127,7 @@ pub(crate) struct MissesPass(BackTransform, Vec<Smearing>);
 
 impl Pass for MissesPass {
     type State = (Vec<Misses>, u64);
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Self::State {
         (vec![Misses::default(); self.1.len()], 0)

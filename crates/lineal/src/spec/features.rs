@@ -2,8 +2,8 @@
 
 use super::{Method, Options};
 use crate::base::{
-    ANOVA, BY, CLUSTER, CV, Error, FAMILY, FOLDS, HOLDOUT, INTERVAL, LASSO, METHOD, RIDGE, Result,
-    TEST, TIME, WEIGHTS, WHERE,
+    ANOVA, BY, CLUSTER, COUNTS, CV, Error, FAMILY, FOLDS, HOLDOUT, INTERVAL, LASSO, LOSS, METHOD,
+    NONNEGATIVE, QUANTILE, RIDGE, Result, TEST, TIME, WEIGHTS, WHERE,
 };
 use crate::design::Design;
 use crate::estimate::{Answer, Feature};
@@ -28,6 +28,7 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
     #[rustfmt::skip]
     let Options {
         r#where, weights, family, by, method, time, cluster, cv, folds, holdout,
+        counts, loss, quantile, nonnegative, unpenalized: _,
         ridge: _, lasso: _, se: _, test: _, anova: _,
         link: _, ml: _, rate: _, steps: _, plain: _, l1_ratio: _, lags: _, level: _, seed: _, threads: _,
     } = options;
@@ -38,6 +39,10 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
     };
     let asked = [
         (family.unwrap_or_default() != Family::Gaussian, Feature::Family),
+        (loss.is_some(), Feature::Resistant),
+        (quantile.is_some(), Feature::Quantile),
+        (nonnegative.is_some(), Feature::Nonnegative),
+        (counts.is_some(), Feature::Counts),
         (r#where.is_some(), Feature::Subset),
         (weights.is_some(), Feature::Weights),
         (by.is_some(), Feature::Groups),
@@ -77,6 +82,10 @@ fn name(feature: Feature, options: &Options) -> String {
         Feature::Groups => BY.to_string(),
         Feature::Subset => WHERE.to_string(),
         Feature::Weights => WEIGHTS.to_string(),
+        Feature::Counts => COUNTS.to_string(),
+        Feature::Resistant => options.loss.map_or(LOSS.to_string(), |loss| LOSS.is(loss)),
+        Feature::Quantile => QUANTILE.to_string(),
+        Feature::Nonnegative => NONNEGATIVE.to_string(),
         Feature::Time => TIME.to_string(),
         Feature::Holdout => HOLDOUT.to_string(),
         Feature::Folds => options.cv.map_or(FOLDS, |_| CV).to_string(),

@@ -11,8 +11,8 @@ pub use options::{Method, Options, StandardErrors};
 use crate::base::{ANOVA, BY, Error, LASSO, ML, Result, TEST, say};
 use crate::design::Design;
 use crate::estimate::{
-    Absorbing, Answer, Boost, Estimator, Feature, Glm, GradientDescent, LeastSquares, Mixed,
-    Penalized, Profile, Reading, Task, Tuned, TwoStage,
+    Absorbing, Answer, Boost, Bounded, Estimator, Feature, Glm, GradientDescent, LeastSquares,
+    MEstimator, Mixed, Penalized, Profile, QuantileRegression, Reading, Task, Tuned, TwoStage,
 };
 use crate::formula::Formula;
 use crate::infer::{Confidence, Errors};
@@ -37,17 +37,26 @@ fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<d
         (FamilyLink::new(family.unwrap_or_default(), link)?, asked.contains(&Feature::Instruments));
     Ok(if asked.contains(&Feature::Random) {
         Box::new(Mixed { is_restricted: !ml })
+    } else if let Some(of) = family {
+        Box::new(Glm { of, absorbs: asked.contains(&Feature::Absorbed) })
+    } else if let Some(loss) = options.loss {
+        Box::new(MEstimator { loss, seed: seed.unwrap_or(0) })
+    } else if let Some(share) = options.quantile {
+        Box::new(QuantileRegression(share))
     } else if asked.contains(&Feature::Absorbed) {
         Box::new(Absorbing(if is_instrumented { &TwoStage } else { &LeastSquares }))
-    } else if let Some(family) = family {
-        Box::new(Glm(family))
     } else if is_instrumented {
         Box::new(TwoStage)
     } else if let Some((option, strength)) = options.penalty() {
         let l1_ratio = l1_ratio.unwrap_or(if option == LASSO { 1.0 } else { 0.0 });
-        Box::new(Penalized { option, strength, l1_ratio, is_raw })
+        let [nonnegative, unpenalized] =
+            [&options.nonnegative, &options.unpenalized].map(Option::clone);
+        Box::new(Penalized { option, strength, l1_ratio, is_raw, nonnegative, unpenalized })
     } else {
         match method {
+            Method::Exact if let Some(terms) = &options.nonnegative => {
+                Box::new(Bounded(terms.clone()))
+            }
             Method::Exact => Box::new(LeastSquares),
             Method::Boost => Box::new(Boost { rate, steps }),
             Method::Descent => {
@@ -100,6 +109,7 @@ impl Spec {
         let spec = Self::resolve(options, Vec::new(), true)?;
         if !spec.asks_only(&[Feature::Weights, Feature::Penalty])
             || options.ml
+            || options.unpenalized.is_some()
             || options.weights.as_deref() != weights
         {
             let problem =

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::base::{
-    CLUSTER, CV, Error, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, OptionName, PLAIN,
-    RATE, RIDGE, Result, SE, STEPS, THREADS, TIME, say,
+    CLUSTER, COUNTS, CV, Error, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, OptionName,
+    PLAIN, QUANTILE, RATE, RIDGE, Result, SE, STEPS, THREADS, TIME, UNPENALIZED, say,
 };
 use crate::design::Roles;
-use crate::estimate::Tuned;
+use crate::estimate::{ResistantLoss, Tuned};
 use crate::infer::ErrorsKind;
 use crate::loss::{Family, Link};
 use crate::pass::Executor;
@@ -32,6 +32,29 @@ pub struct Options {
     /// Weight each row by this column: the inverse of its variance
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
     pub weights: Option<String>,
+
+    /// Each row stands for as many rows as this column says
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<String>,
+
+    /// Resist outliers, with this loss in place of squared error
+    #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<ResistantLoss>,
+
+    /// Fit this quantile of the response, and not its mean; 0.5 is the median
+    #[cfg_attr(
+        feature = "clap",
+        arg(long, value_name = "Q", allow_negative_numbers = true, help_heading = "Model")
+    )]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quantile: Option<f64>,
+
+    /// Keep the coefficients of these terms from falling below 0; commas between them, or `.` for all
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TERMS", help_heading = "Model"))]
+    #[serde(deserialize_with = "terms", skip_serializing_if = "Option::is_none")]
+    pub nonnegative: Option<String>,
 
     /// The distribution of the response, for a generalised linear model
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
@@ -89,6 +112,11 @@ pub struct Options {
     )]
     pub l1_ratio: Option<f64>,
 
+    /// Leave these terms out of the penalty; commas between them
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TERMS", help_heading = "Method"))]
+    #[serde(deserialize_with = "terms", skip_serializing_if = "Option::is_none")]
+    pub unpenalized: Option<String>,
+
     /// The kind of standard errors; every test and interval obeys it
     #[cfg_attr(feature = "clap", arg(long, value_name = "KIND", help_heading = "Inference"))]
     pub se: Option<StandardErrors>,
@@ -111,7 +139,7 @@ pub struct Options {
 
     /// Test hypotheses jointly, as in 'a = b, c = 0', or separately, as in 'a = b; a / c = 2'
     #[cfg_attr(feature = "clap", arg(skip))]
-    #[serde(deserialize_with = "one_or_more")]
+    #[serde(deserialize_with = "hypotheses")]
     pub test: Option<String>,
 
     /// Test each term, whatever its place in the formula (type II)
@@ -142,7 +170,18 @@ pub struct Options {
 }
 
 /// A list of hypotheses stands for separate tests.
-fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn hypotheses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    joined(deserializer, "; ")
+}
+
+fn terms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    joined(deserializer, ", ")
+}
+
+fn joined<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    joint: &str,
+) -> Result<Option<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected text, or a list of it")]
     enum Given {
@@ -151,7 +190,7 @@ fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Stri
     }
     Ok(match Given::deserialize(deserializer)? {
         Given::One(text) => text,
-        Given::More(texts) => (!texts.is_empty()).then(|| texts.join("; ")),
+        Given::More(texts) => (!texts.is_empty()).then(|| texts.join(joint)),
     })
 }
 
@@ -231,10 +270,11 @@ impl Options {
     }
 
     pub(crate) fn roles(&self) -> Roles<'_> {
-        let [condition, weights, by, time, folds] =
-            [&self.r#where, &self.weights, &self.by, &self.time, &self.folds].map(Option::as_deref);
+        let [condition, weights, counts, by, time, folds] =
+            [&self.r#where, &self.weights, &self.counts, &self.by, &self.time, &self.folds]
+                .map(Option::as_deref);
         let is_binary = self.family == Some(Family::Binomial);
-        Roles { condition, weights, by, time, folds, clusters: &self.cluster, is_binary }
+        Roles { condition, weights, counts, by, time, folds, clusters: &self.cluster, is_binary }
     }
 
     /// Some data, to be read on as many threads as they say.
@@ -270,6 +310,11 @@ impl Options {
             (self.l1_ratio.is_some() && penalty.is_none(), say!("{L1_RATIO} needs {LASSO} or {RIDGE}")),
             (self.l1_ratio.is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)),
                 say!("{L1_RATIO} must be from 0 (ridge) to 1 (lasso)")),
+            (self.unpenalized.is_some() && penalty.is_none(), say!("{UNPENALIZED} needs {LASSO} or {RIDGE}")),
+            (self.quantile.is_some_and(|share| !(share > 0.0 && share < 1.0)),
+                say!("{QUANTILE} must lie between 0 and 1: 0.5 is the median, and 0.9 the 90th percentile")),
+            (self.counts.is_some() && is_hac,
+                say!("{COUNTS} does not combine with {se}, as the rows that one stands for have no order")),
             (self.threads == Some(0), say!("{THREADS} must be 1 or more")),
             (self.cluster.len() > 2, say!("{CLUSTER} can be given once or twice, not more")),
             (self.se.is_some() && !is_cr1 && !self.cluster.is_empty(),

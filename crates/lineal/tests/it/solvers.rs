@@ -149,7 +149,7 @@ fn a_level_far_in_the_tails_is_withheld_and_changes_nothing_else() {
             json!({"family": "binomial", "link": link, "where": "g != 'c'"}),
         );
         row_has(&found, "g[c]", json!({"estimate": null, "std_error": null}), 0.0);
-        assert!(note(&found.notes, "separation").contains("flat in `g[c]`"), "{link} {far}");
+        assert!(note(&found.notes, "flat_likelihood").contains("flat in `g[c]`"), "{link} {far}");
         for term in ["(Intercept)", "x", "g[b]"] {
             row_has(&found, term, json!(rest.coefficient(term).unwrap()), 1e-6);
         }

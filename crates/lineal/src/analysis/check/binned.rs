@@ -8,7 +8,7 @@ use crate::base::{Distribution, Result, add_all, dot};
 use crate::design::Block;
 use crate::estimate::Generalized;
 use crate::fit::{Fit, Residuals};
-use crate::loss::Family;
+
 use crate::moments::Measured;
 use crate::pass::{Executor, Pass, Recode};
 
@@ -45,7 +45,7 @@ pub(super) fn scan(
     range: (f64, f64),
     (&Generalized { family, has_sampling_weights, .. }, dispersion): (&Generalized, f64),
 ) -> Result<(Vec<Bin>, Vec<InfluentialRow>)> {
-    let pass = BinPass { residuals, range, family, has_sampling_weights };
+    let pass = BinPass { residuals, range, has_sampling_weights };
     let folded = executor.run(&pass.residuals.design.frame, &pass)?;
     fit.check_rows(executor, folded.tally.used)?;
     let (cells, influential, squares) = &folded.state;
@@ -88,7 +88,7 @@ pub(super) fn misfit(bins: &[Bin]) -> (f64, f64) {
 pub(crate) struct BinPass {
     residuals: Residuals,
     range: (f64, f64),
-    family: Family,
+
     has_sampling_weights: bool,
 }
 
@@ -119,7 +119,8 @@ impl Pass for BinPass {
             let cell = ((etas[row] - low) / (high - low) * CELLS as f64) as usize;
             let (mean, residual) = (values.fitted[row], values.residual[row]);
             let variance =
-                self.family.variance(mean) * if self.has_sampling_weights { *weight } else { 1.0 };
+                self.residuals.predictor.as_ref().map_or(1.0, |of| of.loss.variance(mean))
+                    * if self.has_sampling_weights { *weight } else { 1.0 };
             let sums = [1.0, *weight, weight * mean, weight * residual, weight * variance];
             add_all(&mut cells[cell.min(CELLS - 1)], &sums);
         }

@@ -236,7 +236,11 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
 }
 
 fn separation(fit: &Fit, model: &Generalized, mut collinearity: Assumption) -> Assumption {
-    match fit.notes.iter().find(|note| note.kind == NoteKind::Separation) {
+    match fit
+        .notes
+        .iter()
+        .find(|note| matches!(note.kind, NoteKind::Separation | NoteKind::FlatLikelihood))
+    {
         Some(note) => Premise::NoCollinearity.verdict(Verdict::Fail, note.message.clone()),
         None if model.family == Family::Gamma => collinearity,
         None => {

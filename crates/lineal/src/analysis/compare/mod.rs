@@ -89,11 +89,7 @@ fn side_by_side(formulas: &[Formula], data: Executor<'_>, options: &Options) -> 
     let has_random = designs.iter().any(|design| !design.random.is_empty());
     let fit = |formula: &Formula| {
         let mut design = Design::bind(formula, data.source(), options.roles())?;
-        for input in
-            designs.iter().flat_map(|other| &other.frame.inputs).filter(|input| !input.is_optional)
-        {
-            design.frame.input(&input.name, &input.field, input.form);
-        }
+        designs.iter().for_each(|other| design.frame.need_all_of(&other.frame));
         // Restricted likelihoods cannot be compared between different fixed effects.
         let ml = !design.random.is_empty() || options.ml && !has_random;
         let spec = Spec::new(&Options { ml, ..options.clone() }, formula, &design)?;

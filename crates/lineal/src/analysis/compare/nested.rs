@@ -10,7 +10,7 @@ use crate::estimate::ModelKind;
 use crate::fit::Fit;
 use crate::formula::Formula;
 use crate::infer::{Coefficient, FTest};
-use crate::loss::FamilyLink;
+use crate::loss::{Family, FamilyLink};
 
 /// A variance or a covariance of random effects: the grouping, and two columns in order.
 type RandomParameter<'a> = [&'a str; 3];
@@ -79,6 +79,11 @@ pub(super) fn test(
         ModelKind::Generalized(FamilyLink { family, .. }) => {
             if fit.has_robust_errors() {
                 return Ok(wald());
+            } else if family == Family::Negbin {
+                // Each has its own theta, so their deviances are on different scales.
+                let test = gain(|of| of.log_likelihood)
+                    .and_then(|gain| FTest::new(2.0 * gain / added as f64, added, None));
+                return Ok(test.map(|test| (test, true)));
             }
             let dispersion = fit.generalized.as_ref().and_then(|figures| figures.dispersion);
             let df = family.has_free_dispersion().then_some(fit.df_residual as f64);

@@ -56,7 +56,7 @@ impl Picture {
         let has_slopes = fit.design.predictor_terms().any(|term| is_estimated(fit, term));
         Some(Message::from(match self {
             Effects if fit.is_separated() => {
-                "the outcomes are separated, so some effects are infinite"
+                "some effects have no finite estimate"
             }
             Qq | Histogram if family.is_some() => {
                 "a generalised model does not assume normal errors"

@@ -54,6 +54,13 @@ pub(crate) fn ln(x: f64) -> f64 {
     if (x >= f64::MIN_POSITIVE) & (x != f64::INFINITY) { value } else { f64::NAN }
 }
 
+/// `ln(above / below)` to all its digits, even near 0, given `above - below` to all of its own.
+#[inline(always)]
+pub(crate) fn ln_ratio(above: f64, below: f64, difference: f64) -> f64 {
+    let (ratio, excess) = (above / below, difference / below);
+    ln(ratio) + if excess.abs() < 0.5 { (excess - (ratio - 1.0)) / ratio } else { 0.0 }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

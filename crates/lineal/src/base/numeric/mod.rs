@@ -15,7 +15,7 @@ mod symmetric;
 
 pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
-pub(crate) use elementary::{exp, ln};
+pub(crate) use elementary::{exp, ln, ln_ratio};
 pub(crate) use gram::Gram;
 pub(crate) use matrix::{add_gram, congruent, positive_part, product, semidefinite_root, spectral};
 pub(crate) use pairs::Pairs;

@@ -45,14 +45,14 @@ impl Estimator for Boost {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Cluster | Holdout | Folds
-            | Boost | Check | Leverage | Explain | Surface | MeanInterval | PredictionInterval => {
-                Answer::Yes
-            }
+            Responses | Offset | Groups | Subset | Weights | Counts | Time | Cluster | Holdout
+            | Folds | Boost | Check | Leverage | Explain | Surface | MeanInterval
+            | PredictionInterval => Answer::Yes,
             Classical | Robust | LeverageCorrected | Hac | Test | Anova => {
                 if self.steps == Some(Tuned::Cv) { Answer::Biased } else { Answer::Yes }
             }
-            Instruments | Absorbed | Random | Family | Penalty | Descent => Answer::No,
+            Instruments | Absorbed | Random | Family | Penalty | Descent | Resistant | Quantile
+            | Nonnegative => Answer::No,
         }
     }
 

@@ -78,10 +78,13 @@ impl Estimator for GradientDescent {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Holdout | Folds | Descent
-            | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova | Check
-            | Leverage | Explain | Surface | MeanInterval | PredictionInterval => Answer::Yes,
-            Instruments | Absorbed | Random | Family | Penalty | Boost => Answer::No,
+            Responses | Offset | Groups | Subset | Weights | Counts | Time | Holdout | Folds
+            | Descent | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
+            | Check | Leverage | Explain | Surface | MeanInterval | PredictionInterval => {
+                Answer::Yes
+            }
+            Instruments | Absorbed | Random | Family | Penalty | Boost | Resistant | Quantile
+            | Nonnegative => Answer::No,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Maximum;
 use super::response::{ResponseSums, ShapePass, outcome};
 use crate::base::{Distribution, FAMILY, Note, NoteKind, Result, SE, finite, note, words};
 use crate::estimate::reweight::Minimum;
@@ -25,8 +26,15 @@ pub struct Generalized {
     pub null_deviance: Option<f64>,
     /// The share of that which the predictors remove. For yes or no, McFadden's R².
     pub deviance_explained: Option<f64>,
-    /// The dispersion that classical errors assume: Pearson's for gamma, and otherwise 1.
+    /// The dispersion that classical errors assume: Pearson's for gamma and quasi-Poisson, and otherwise 1.
     pub dispersion: Option<f64>,
+    /// For the negative binomial, the variance is the mean and its square over this. `None` if the
+    /// counts vary no more than Poisson's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub theta: Option<f64>,
+    /// Its standard error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub theta_std_error: Option<f64>,
     /// The sum of the squared Pearson residuals over `pearson_df`.
     pub pearson_dispersion: Option<f64>,
     /// The residual degrees of freedom of the rows that are not predicted perfectly.
@@ -99,8 +107,12 @@ impl Generalized {
         is_robust: bool,
     ) -> Vec<Note> {
         let response = &measured.design.responses[0].name;
-        let separation =
-            |found: &Separation| Note::new(NoteKind::Separation, found.message(response));
+        let separation = |found: &Separation| {
+            Note::new(
+                if found.is_flat { NoteKind::FlatLikelihood } else { NoteKind::Separation },
+                found.message(response),
+            )
+        };
         let (mut notes, hc1) =
             (Vec::from_iter(self.separation.iter().map(separation)), SE.is("hc1"));
         let is_harmful = |&(ratio, p): &(f64, f64)| ratio > HARMFUL && p < 0.01;
@@ -110,10 +122,11 @@ impl Generalized {
             let errors =
                 if is_robust { "the errors are robust" } else { "classical errors do not hold" };
             notes.push(note!(SamplingWeights, "The weights are not whole numbers, so they cannot be trials. They are taken as sampling weights: {errors}, and there is no likelihood."));
-        } else if sums.saturated.is_nan() {
-            let what = match self.family {
-                Family::Binomial => "count of successes over its weight",
-                Family::Gaussian | Family::Poisson | Family::Gamma => "number",
+        } else if sums.saturated.is_nan() && self.family != Family::Quasipoisson {
+            let what = if self.family == Family::Binomial {
+                "count of successes over its weight"
+            } else {
+                "number"
             };
             let advice = format!(" Use {hc1} for errors that allow for this.");
             let message = format!(
@@ -132,6 +145,9 @@ impl Generalized {
             let family = FAMILY.is(self.family);
             notes.push(note!(Overdispersed, "`{response}` varies {times} {family} allows, so these standard errors are too small. Use {hc1}."));
         }
+        if self.family == Family::Negbin && self.theta.is_none() {
+            notes.push(note!(NoOverdispersion, "`{response}` varies no more than Poisson's counts do, so theta has no finite estimate, and this is the Poisson fit."));
+        }
         if self.dispersion.is_none_or(|dispersion| dispersion == 0.0) {
             let message = "The fit is exact, so the dispersion is unknown and nothing is tested.";
             notes.push(Note::new(NoteKind::ExactFit, message));
@@ -148,11 +164,13 @@ pub(super) fn describe(
     executor: &Executor<'_>,
     FamilyLink { family, link, .. }: FamilyLink,
     measured: &Measured,
-    Minimum { totals, steps, separated, .. }: &Minimum,
-    (sums, null_deviance): (&ResponseSums, f64),
+    Maximum { best, sums, null, theta }: &Maximum,
     separation: Option<Separation>,
 ) -> Result<(Generalized, Goodness)> {
-    let (Measured { design, moments, .. }, rank) = (measured, measured.basis().rank());
+    let (Measured { design, moments, .. }, Minimum { totals, steps, separated, .. }) =
+        (measured, best);
+    let (absorbed, null_deviance) = (design.absorbed.parameters as usize, null.1);
+    let rank = measured.basis().rank() + absorbed;
     let (n, df) = (moments.n as f64, moments.n.saturating_sub(rank as u64) as f64);
     let is_exact = df == 0.0 || totals.pearson <= 1e-26 * totals.size;
     let [deviance, pearson, squares] = [totals.deviance.max(0.0), totals.pearson, totals.squares]
@@ -160,6 +178,14 @@ pub(super) fn describe(
     let (likelihood, dispersion) = match family {
         Family::Binomial if sums.are_sampled(family) => ((f64::NAN, rank), Some(1.0)),
         Family::Binomial | Family::Poisson => ((sums.saturated - deviance / 2.0, rank), Some(1.0)),
+        Family::Negbin => {
+            let saturated = theta
+                .as_ref()
+                .filter(|_| !sums.saturated.is_nan())
+                .map_or(sums.saturated, |of| of.saturated);
+            ((saturated - deviance / 2.0, rank + 1), Some(1.0))
+        }
+        Family::Quasipoisson => ((f64::NAN, rank), finite(pearson / df)),
         Family::Gamma => {
             // As in R, the likelihood takes its shape from the deviance, and not from Pearson's sum.
             let kernel = match finite(n / deviance) {
@@ -172,7 +198,9 @@ pub(super) fn describe(
         }
         Family::Gaussian => unreachable!("least squares has no loss to reweight by"),
     };
-    let kept = separated.as_ref().map_or(rank, |of| design.predictors().len() - of.aliases.len());
+    let kept = separated
+        .as_ref()
+        .map_or(rank, |of| design.predictors().len() - of.aliases.len() + absorbed);
     let pearson_df = moments.n.saturating_sub(totals.separated + kept as u64);
     let figures = Generalized {
         family,
@@ -183,6 +211,8 @@ pub(super) fn describe(
             .filter(|&null| null > 1e-26 * totals.size)
             .map(|null| (1.0 - deviance / null).max(0.0)),
         dispersion,
+        theta: theta.as_ref().map(|of| of.estimate),
+        theta_std_error: theta.as_ref().and_then(|of| finite(of.std_error)),
         pearson_dispersion: finite(pearson / pearson_df as f64),
         pearson_df,
         has_sampling_weights: sums.are_sampled(family),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, FAMILY, Result, SE, WEIGHTS, dot, words};
+use crate::base::{Error, FAMILY, Result, SE, dot, words};
 use crate::design::{Block, Design, Expr};
 use crate::formula::Formula;
 use crate::loss::{Family, GlmPredictor, stirling_gap};
@@ -83,12 +83,16 @@ impl ResponseSums {
         let (sums, name) = (executor.run(&design.frame, &pass)?.state, &design.responses[0].name);
         if let Some((row, value)) = sums.invalid {
             let (poisson, hc1) = (FAMILY.is("poisson"), SE.is("hc1"));
-            let shares = format!("for counts, fit their share with the trials as {WEIGHTS}");
+
             let (needs, help) = match family {
-                Family::Binomial => {
-                    ("0 or 1", format!("for two other codes write factor(y); {shares}"))
+                Family::Binomial => (
+                    "0 or 1",
+                    "for two other codes write factor(y), and for counts cbind(won, lost)"
+                        .to_owned(),
+                ),
+                Family::Poisson | Family::Negbin | Family::Quasipoisson => {
+                    ("0 or more", "a count cannot be negative".to_owned())
                 }
-                Family::Poisson => ("0 or more", "a count cannot be negative".to_owned()),
                 Family::Gamma | Family::Gaussian => {
                     ("more than 0", format!("with zeros, try {poisson} {hc1}"))
                 }
@@ -115,6 +119,7 @@ pub(crate) struct ResponsePass {
 
 impl Pass for ResponsePass {
     type State = ResponseSums;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> ResponseSums {
         ResponseSums::default()
@@ -125,18 +130,18 @@ impl Pass for ResponsePass {
         let ys = self.design.responses_in(block);
         sums.sum += dot(ys, block.weights_or_ones(), |y, weight| y * weight);
         sums.deviance += dot(ys, &self.predictor.evaluate(&self.design, block).deviance, |_, d| d);
-        sums.has_fractions |= block
-            .weights
-            .is_some_and(|all| all.iter().any(|w| (w - w.round()).abs() > 1e-7 || *w < 0.5));
+        let (own, counts) = (block.own_weights(), block.counts_or_ones());
+        sums.has_fractions |=
+            block.weights.is_some() && own.iter().any(|w| (w - w.round()).abs() > 1e-7 || *w < 0.5);
         if dot(ys, ys, |y, _| 1.0 - shape.side(y).abs()) == 0.0 {
             return Ok(());
         }
-        for (row, (&y, &weight)) in ys.iter().zip(block.weights_or_ones()).enumerate() {
+        for (row, (&y, &weight)) in ys.iter().zip(&own).enumerate() {
             if !family.allows(y) {
                 sums.invalid.get_or_insert((block.id(row), y));
             } else if shape.side(y) == 0.0 {
                 sums.has_interior = true;
-                sums.saturated += family.saturated(y, weight);
+                sums.saturated += counts[row] * family.saturated(y, weight);
             }
         }
         Ok(())
@@ -159,14 +164,16 @@ pub(crate) struct ShapePass(pub f64);
 
 impl Pass for ShapePass {
     type State = f64;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> f64 {
         0.0
     }
 
     fn fold(&self, sum: &mut f64, block: &Block<'_>) -> Result<()> {
-        *sum +=
-            block.weights_or_ones().iter().map(|weight| stirling_gap(weight * self.0)).sum::<f64>();
+        *sum += dot(block.counts_or_ones(), &block.own_weights(), |count, weight| {
+            count * stirling_gap(weight * self.0)
+        });
         Ok(())
     }
 

@@ -14,24 +14,24 @@ use super::tier::Parameter;
 use crate::base::spectral;
 
 pub(super) struct Chart<'a> {
-    of: &'a Arranged,
+    model: &'a Arranged,
     /// For each set, `F` and the diagonal of `S`, which falls.
     frames: Vec<(Mat<f64>, Vec<f64>)>,
 }
 
 impl<'a> Chart<'a> {
-    pub fn new(of: &'a Arranged, point: &Point) -> Option<Self> {
+    pub fn new(model: &'a Arranged, point: &Point) -> Option<Self> {
         let tiers = point.reduced.precisions.iter().zip(&point.roots);
         let whiteners: Vec<_> =
             tiers.map(|(of, root)| whitener(of, root)).collect::<Option<_>>()?;
-        let frames = of.correlated.iter().map(|set| {
+        let frames = model.correlated.iter().map(|set| {
             let (start, size) = (set.rows.start, set.rows.len());
             let (_, precisions, turn) = svd(whiteners[set.tier].subcols(start, size).to_owned())?;
             let root = point.roots[set.tier].submatrix(start, start, size, size);
             let (axes, shares, _) = svd(scaled(&turn, |at| precisions[at]).transpose() * root)?;
             Some((scaled(&turn, |at| precisions[at].recip()) * axes, shares))
         });
-        Some(Self { of, frames: frames.collect::<Option<_>>()? })
+        Some(Self { model, frames: frames.collect::<Option<_>>()? })
     }
 
     /// An entry on the diagonal of `S`.
@@ -58,9 +58,9 @@ impl<'a> Chart<'a> {
     }
 
     fn roots(&self, entry: impl Fn(usize, Parameter) -> f64) -> Roots {
-        let mut roots = self.of.zero_roots();
-        for (index, &(set, row, column)) in self.of.parameters.iter().enumerate() {
-            let (value, of) = (entry(index, (set, row, column)), &self.of.correlated[set]);
+        let mut roots = self.model.zero_roots();
+        for (index, &(set, row, column)) in self.model.parameters.iter().enumerate() {
+            let (value, of) = (entry(index, (set, row, column)), &self.model.correlated[set]);
             for (at, &axis) in of.rows.clone().zip(self.frames[set].0.col_as_slice(row)) {
                 roots[of.tier][(at, of.rows.start + column)] += axis * value;
             }

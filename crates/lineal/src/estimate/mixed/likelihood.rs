@@ -19,7 +19,7 @@ pub(super) type Roots = Vec<Mat<f64>>;
 
 pub(super) struct Likelihood<'a> {
     executor: &'a Executor<'a>,
-    pub of: &'a Arranged,
+    pub model: &'a Arranged,
     /// The rows, less the coefficients if the likelihood is restricted.
     pub df: f64,
     is_restricted: bool,
@@ -47,8 +47,20 @@ impl Point {
 }
 
 impl<'a> Likelihood<'a> {
-    pub fn new(executor: &'a Executor<'a>, of: &'a Arranged, df: f64, is_restricted: bool) -> Self {
-        Self { executor, of, df, is_restricted, cost: of.equations.cost(), evaluations: 0.into() }
+    pub fn new(
+        executor: &'a Executor<'a>,
+        model: &'a Arranged,
+        df: f64,
+        is_restricted: bool,
+    ) -> Self {
+        Self {
+            executor,
+            model,
+            df,
+            is_restricted,
+            cost: model.equations.cost(),
+            evaluations: 0.into(),
+        }
     }
 
     /// The cost of all its evaluations so far.
@@ -59,14 +71,14 @@ impl<'a> Likelihood<'a> {
     /// `None` where rounding leaves nothing of it.
     pub fn at(&self, roots: Roots) -> Option<Point> {
         self.evaluations.fetch_add(1, Ordering::Relaxed);
-        let reduced = self.of.equations.reduce(&roots)?;
+        let reduced = self.model.equations.reduce(&roots)?;
         let fixed = if self.is_restricted { reduced.corner.nrows() - 1 } else { 0 };
         let restriction: f64 = (0..fixed).map(|at| reduced.corner[(at, at)].ln()).sum();
         let misfit = 2.0 * (restriction + self.df * reduced.residual().ln());
         let deviance = reduced.log_determinant + misfit;
         let largest = roots.iter().map(|root| root.norm_max()).fold(0.0, f64::max);
         let cancellation = reduced.residual().powi(-2) + largest * largest / self.df;
-        let noise = 4.0 * self.of.equations.rounding() * self.df * cancellation
+        let noise = 4.0 * self.model.equations.rounding() * self.df * cancellation
             + f64::EPSILON * (self.df + reduced.log_determinant + misfit.abs());
         deviance.is_finite().then_some(Point { roots, reduced, deviance, cancellation, noise })
     }
@@ -83,7 +95,7 @@ impl<'a> Likelihood<'a> {
         if self.cost < CHEAP {
             return Ok((0..count).map(one).collect());
         }
-        let threads = (TAIL_BUDGET / self.of.equations.tail_size().pow(2)).max(1);
+        let threads = (TAIL_BUDGET / self.model.equations.tail_size().pow(2)).max(1);
         let work = |index| self.executor.allow_stop().map(|()| (index < count).then(|| one(index)));
         let mut kept = Vec::new();
         let take = |one| {

@@ -44,11 +44,12 @@ impl Estimator for Mixed {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Random | Groups | Subset | Weights | Time | Holdout
+            Responses | Offset | Random | Groups | Subset | Weights | Counts | Time | Holdout
             | Classical | Test | Anova | Check => Answer::Yes,
             MeanInterval | PredictionInterval => Answer::as_predictor(),
             Instruments | Absorbed | Folds | Family | Penalty | Descent | Boost | Robust
-            | LeverageCorrected | Hac | Cluster | Leverage | Explain | Surface => Answer::No,
+            | LeverageCorrected | Hac | Cluster | Leverage | Explain | Surface | Resistant
+            | Quantile | Nonnegative => Answer::No,
         }
     }
 
@@ -83,7 +84,7 @@ impl Estimator for Mixed {
         let [sigma_given, rmse, mse] = [sigma, rmse, rmse * rmse].map(finite);
         let likelihood =
             Some((-criterion / 2.0, basis.rank() + optimum.arranged.parameters.len() + 1));
-        let notes = Vec::from_iter(solved.on_singularity());
+        let notes = solved.on_singularity().into_iter().chain(solved.on_errors()).collect();
         Ok(Estimates {
             method: if is_restricted { FitMethod::Reml } else { FitMethod::Ml },
             solution: Solution { coefficients: line.coefficients(), line, aliases: basis.aliases },

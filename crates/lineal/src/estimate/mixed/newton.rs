@@ -21,17 +21,17 @@ pub(super) enum End {
     Moving(Point),
 }
 
-pub(super) fn descend(of: &Likelihood<'_>, mut point: Point, care: Care) -> Result<End> {
+pub(super) fn descend(likelihood: &Likelihood<'_>, mut point: Point, care: Care) -> Result<End> {
     for _ in 0..MAX_STEPS {
-        let Some(chart) = Chart::new(of.of, &point) else { return Ok(End::Edge(point)) };
-        let Some(surface) = Surface::new(of, &chart, &point, care)? else {
+        let Some(chart) = Chart::new(likelihood.model, &point) else { return Ok(End::Edge(point)) };
+        let Some(surface) = Surface::new(likelihood, &chart, &point, care)? else {
             return Ok(End::Edge(point));
         };
         let step = surface.step();
-        let Some(next) = line_search(of, &chart, &point, &step) else {
+        let Some(next) = line_search(likelihood, &chart, &point, &step) else {
             return Ok(End::Settled(point, surface.into()));
         };
-        if !of.resolves(&next) {
+        if !likelihood.resolves(&next) {
             return Ok(End::Edge(next));
         }
         let least_gain = next.noise.max(if care == Care::Rough { ROUGH_GAIN } else { 0.0 });
@@ -45,13 +45,13 @@ pub(super) fn descend(of: &Likelihood<'_>, mut point: Point, care: Care) -> Resu
 
 /// A lower point along a step. A long step is also tried at greater lengths.
 fn line_search(
-    of: &Likelihood<'_>,
+    likelihood: &Likelihood<'_>,
     chart: &Chart<'_>,
     from: &Point,
     step: &[f64],
 ) -> Option<Point> {
     let whole = dot(step, step).sqrt();
-    let along = |length: f64| of.at(chart.moved(|at| step[at] * length / whole));
+    let along = |length: f64| likelihood.at(chart.moved(|at| step[at] * length / whole));
     // Near the optimum, differences resolve what the deviance itself no longer does.
     let ceiling = from.deviance + if whole < 1e-3 { from.noise } else { 0.0 };
     let mut length = whole.min(LONGEST_STRIDE);
@@ -64,7 +64,7 @@ fn line_search(
             None => length /= 2.0,
         }
     };
-    while (0.1..15.0).contains(&length) && of.resolves(&best) {
+    while (0.1..15.0).contains(&length) && likelihood.resolves(&best) {
         length += length.min(LONGEST_STRIDE);
         let Some(further) = along(length).filter(|at| at.bound() < best.deviance) else { break };
         best = further;

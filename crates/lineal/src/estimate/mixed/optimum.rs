@@ -14,6 +14,8 @@ use crate::pass::Executor;
 const MOST_PLAIN_CANCELLATION: f64 = 1e6;
 /// ...unless the dense tail is larger than this.
 const LARGEST_EXACT_TAIL: usize = 500;
+/// Past this cancellation, a model with an effect for every row has left its errors nothing.
+const NO_ERRORS: f64 = 1e5;
 /// An effect whose share of its estimates' spread is under this is tried at zero.
 const NEGLIGIBLE: f64 = 1e-2;
 
@@ -22,6 +24,8 @@ pub(super) struct Optimum {
     pub point: Point,
     pub solution: Solution,
     pub surface: Surface,
+    /// Whether the likelihood is greatest where the errors' variance is zero.
+    pub has_no_errors: bool,
 }
 
 pub(super) fn no_noise() -> Error {
@@ -57,51 +61,55 @@ impl Optimum {
         fixed: &Fixed<'_>,
         (df, is_restricted): (f64, bool),
     ) -> Result<Self> {
-        let search = |arranged: &Arranged| {
-            let likelihood = Likelihood::new(executor, arranged, df, is_restricted);
-            Search::new(&likelihood).map(|Search { best, edge, .. }| (best, edge))
-        };
         let mut arranged = grouped.arrange::<f64>(fixed)?;
-        let (mut best, mut edge) = search(&arranged)?;
-        let can_be_exact = arranged.equations.tail_size() <= LARGEST_EXACT_TAIL;
-        let is_plain = |best: &Point| best.cancellation <= MOST_PLAIN_CANCELLATION;
-        if can_be_exact && (edge.is_some() || !best.as_ref().is_some_and(is_plain)) {
-            arranged = grouped.arrange::<Double>(fixed)?;
-            (best, edge) = search(&arranged)?;
-        }
         // With an effect for every row the fit can always be made exact, which says nothing.
         let effects = arranged.tiers.last().map_or(0, |tier| tier.end()) + fixed.root.rows.len();
-        let edge = edge.filter(|_| (effects as u64) < grouped.measured.moments.n);
+        let is_saturated = effects as u64 >= grouped.measured.moments.n;
+        let search = |arranged: &Arranged| {
+            let likelihood = Likelihood::new(executor, arranged, df, is_restricted);
+            let Search { best, edge, .. } = Search::new(&likelihood)?;
+            Result::<_>::Ok((best, edge.filter(|_| !is_saturated)))
+        };
+        let (mut best, mut edge) = search(&arranged)?;
+        let can_be_exact = arranged.equations.tail_size() <= LARGEST_EXACT_TAIL;
+        let is_plain = |best: &Point| is_saturated || best.cancellation <= MOST_PLAIN_CANCELLATION;
+        if can_be_exact && (edge.is_some() || !best.as_ref().is_some_and(is_plain)) {
+            arranged = grouped.arrange::<Double>(fixed)?;
+            if edge.is_some() || best.is_none() {
+                (best, edge) = search(&arranged)?;
+            }
+        }
         let out_of_digits = if can_be_exact { no_noise } else { too_little_noise };
-        let best = best.filter(|best| edge.is_none_or(|edge| best.deviance < edge));
-
         let likelihood = Likelihood::new(executor, &arranged, df, is_restricted);
-        let (point, surface) =
-            match descend(&likelihood, best.ok_or_else(out_of_digits)?, Care::Exact)? {
-                End::Settled(point, surface) => (point, *surface),
-                End::Edge(_) => return Err(out_of_digits()),
-                End::Moving(_) => return Err(not_converged(&arranged)),
-            };
+        let best = best.filter(|best| edge.is_none_or(|edge| best.deviance < edge));
+        let best = best.and_then(|best| likelihood.at(best.roots)).ok_or_else(out_of_digits)?;
+        let (point, surface) = match descend(&likelihood, best, Care::Exact)? {
+            End::Settled(point, surface) => (point, *surface),
+            End::Edge(_) => return Err(out_of_digits()),
+            End::Moving(_) => return Err(not_converged(&arranged)),
+        };
         let chart = Chart::new(&arranged, &point).ok_or_else(out_of_digits)?;
-        if let Some(free) = surface.undetermined(&likelihood, &chart, &point) {
+        // There the likelihood is flat in the ratio of the variances, but not in the effects' own.
+        let has_no_errors = is_saturated && point.cancellation > NO_ERRORS;
+        if !has_no_errors && let Some(free) = surface.undetermined(&likelihood, &chart, &point) {
             let tier = arranged.correlated[arranged.parameters[free].0].tier;
             let grouping = arranged.places.iter().take_while(|&&place| place != tier).count();
             return Err(undetermined(grouped.name(grouping)));
         }
         let point = zeroed(&likelihood, &chart, point);
         let solution = arranged.equations.solve(&point.roots).ok_or_else(out_of_digits)?;
-        Ok(Self { arranged, point, solution, surface })
+        Ok(Self { arranged, point, solution, surface, has_no_errors })
     }
 }
 
 /// Puts at exactly zero whatever is there to within rounding.
-fn zeroed(of: &Likelihood<'_>, chart: &Chart<'_>, mut point: Point) -> Point {
+fn zeroed(likelihood: &Likelihood<'_>, chart: &Chart<'_>, mut point: Point) -> Point {
     let (ceiling, mut zeros) = (point.bound() + 1e-9, Vec::new());
-    for (index, &(set, row, column)) in of.of.parameters.iter().enumerate().rev() {
+    for (index, &(set, row, column)) in likelihood.model.parameters.iter().enumerate().rev() {
         if row == column && chart.share(set, row) < NEGLIGIBLE {
             let is_zero = |at: usize| at == index || zeros.contains(&at);
             let roots = chart.with_shares(|at, share| if is_zero(at) { 0.0 } else { share });
-            if let Some(zeroed) = of.at(roots).filter(|zeroed| zeroed.deviance <= ceiling) {
+            if let Some(zeroed) = likelihood.at(roots).filter(|zeroed| zeroed.deviance <= ceiling) {
                 point = zeroed;
                 zeros.push(index);
             }

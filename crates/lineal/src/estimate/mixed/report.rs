@@ -156,6 +156,11 @@ impl Solved<'_> {
         (!names.is_empty()).then(|| Note::new(NoteKind::SingularFit, message))
     }
 
+    pub fn on_errors(&self) -> Option<Note> {
+        let message = "The residual variance is estimated as about zero: with an effect for every row, these data barely tell errors from effects.";
+        self.optimum.has_no_errors.then(|| Note::new(NoteKind::SingularFit, message))
+    }
+
     /// The variance of the fixed part, over the errors'.
     fn explained(&self, line: &LinearCombination) -> f64 {
         let moments = &self.grouped.measured.moments;

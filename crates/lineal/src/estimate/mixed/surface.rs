@@ -42,12 +42,13 @@ fn axes(matrix: &Mat<f64>) -> Option<Vec<(f64, Vec<f64>)>> {
 impl Surface {
     /// `None` if rounding hides it.
     pub fn new(
-        of: &Likelihood<'_>,
+        likelihood: &Likelihood<'_>,
         chart: &Chart<'_>,
         point: &Point,
         care: Care,
     ) -> Result<Option<Self>> {
-        let (count, spacing) = (of.of.parameters.len(), point.noise.powf(0.25).min(0.05));
+        let (count, spacing) =
+            (likelihood.model.parameters.len(), point.noise.powf(0.25).min(0.05));
         // Steps up and down in each parameter alone, then in each two, which may be one twice.
         let both_ways = |a, b| [(a, b, spacing), (a, b, -spacing)];
         let mut steps: Vec<_> = (0..count).flat_map(|a| both_ways(a, None)).collect();
@@ -65,8 +66,10 @@ impl Surface {
                 (care == Care::Exact && index < 2 * count).then_some(reduced),
             )
         };
-        let probes =
-            of.at_each(steps.len(), roots, keep)?.into_iter().collect::<Option<(Vec<_>, Vec<_>)>>();
+        let probes = likelihood
+            .at_each(steps.len(), roots, keep)?
+            .into_iter()
+            .collect::<Option<(Vec<_>, Vec<_>)>>();
         let Some((rises, neighbours)) = probes else { return Ok(None) };
         let (alone, together) = rises.split_at(2 * count);
         let alone = alone.as_chunks::<2>().0;
@@ -93,7 +96,7 @@ impl Surface {
             hessian,
             flat: 10.0 * point.noise / (spacing * spacing),
             neighbours: neighbours.as_chunks::<2>().0.to_vec(),
-            df: of.df,
+            df: likelihood.df,
         }))
     }
 
@@ -136,17 +139,17 @@ impl Surface {
     /// A parameter that can change freely, alone or by trading places with others.
     pub fn undetermined(
         &self,
-        of: &Likelihood<'_>,
+        likelihood: &Likelihood<'_>,
         chart: &Chart<'_>,
         point: &Point,
     ) -> Option<usize> {
-        let parameters = &of.of.parameters;
+        let parameters = &likelihood.model.parameters;
         // Beside a variance near zero, many steps give nearly one covariance.
         let is_inside =
             |&index: &usize| chart.share(parameters[index].0, parameters[index].2) >= 0.1;
         let is_flat = |&index: &usize| self.hessian[(index, index)].abs() < self.flat;
         let is_free = |&index: &usize| match parameters[index] {
-            (_, row, column) if row == column => of
+            (_, row, column) if row == column => likelihood
                 .at(chart.moved(|at| if at == index { 0.5 } else { 0.0 }))
                 .is_some_and(|far| (far.deviance - point.deviance).abs() < 100.0 * far.noise),
             _ => is_inside(&index),

@@ -2,14 +2,16 @@
 
 mod solver;
 
-use solver::Net;
+use solver::{Limits, Net};
 
 use super::path::{Objective, Point, Problem, best, not_converged, traced};
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, Penalty, Prepared,
     Profile, Reading, Stationarity, Task, Trace, TraceAxis, Tuned,
 };
-use crate::base::{Error, L1_RATIO, Note, NoteKind, OptionName, Result, parallel, words};
+use crate::base::{
+    Error, L1_RATIO, NONNEGATIVE, Note, NoteKind, OptionName, Result, UNPENALIZED, parallel, words,
+};
 use crate::design::CONSTANT;
 use crate::moments::Moments;
 use crate::prepare::{CrossValidation, Folds};
@@ -17,6 +19,8 @@ use crate::prepare::{CrossValidation, Folds};
 /// A tuned path's fine steps end where least squares would gain less than this share of the least
 /// cross-validated squared error. Coarse steps beyond that count if they gain this share of it.
 const NOTHING_LEFT: f64 = 1e-4;
+/// Predictions for new rows are taken to move at most this many times as far as the fitted values.
+const MOST_LEVERAGE: f64 = 10.0;
 /// How many coarse steps there are, each of half a decade.
 const COARSE_STEPS: i32 = 8;
 
@@ -28,6 +32,9 @@ pub(crate) struct Penalized {
     pub l1_ratio: f64,
     /// As scikit-learn has it: one penalty, on coefficients that are not standardised.
     pub is_raw: bool,
+    /// The terms that the options of these names list.
+    pub nonnegative: Option<String>,
+    pub unpenalized: Option<String>,
 }
 
 /// Solutions by falling penalty, with their cross-validated errors if there are folds.
@@ -46,22 +53,28 @@ impl Estimator for Penalized {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Groups | Subset | Weights | Time | Cluster | Holdout | Folds
-            | Penalty | Check | Explain | Surface => Answer::Yes,
+            Explain if self.nonnegative.is_some() || self.unpenalized.is_some() => Answer::No,
+            Responses | Offset | Groups | Subset | Weights | Counts | Nonnegative | Time
+            | Cluster | Holdout | Folds | Penalty | Check | Explain | Surface => Answer::Yes,
             Classical | Robust | LeverageCorrected | Hac | Test | Anova | MeanInterval
             | PredictionInterval => Answer::Biased,
-            Instruments | Absorbed | Random | Family | Descent | Boost | Leverage => Answer::No,
+            Instruments | Absorbed | Random | Family | Descent | Boost | Leverage | Resistant
+            | Quantile => Answer::No,
         }
     }
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
         let objective = Objective::new(self, data, task)?;
+        let limits = &Limits {
+            is_bounded: objective.design.columns_named(NONNEGATIVE, self.nonnegative.as_deref())?,
+            is_free: objective.design.columns_named(UNPENALIZED, self.unpenalized.as_deref())?,
+        };
         if self.is_raw {
-            return self.in_own_units(&objective);
+            return self.in_own_units(&objective, limits);
         }
         let objective = &objective.with_stand_in();
         let problem = self.pose(objective, &objective.measured.moments);
-        let net = Net::new(&problem, self.l1_ratio);
+        let net = Net::new(&problem, self.l1_ratio, limits);
         let has_folds = self.strength == Tuned::Cv || task.cross_validates;
         let folds = has_folds.then(|| task.folds(&objective.measured)).transpose()?;
         let solve =
@@ -72,10 +85,10 @@ impl Estimator for Penalized {
                 let (penalties, at) = net.penalties_through(strength, depth);
                 (solve(penalties, at + 1)?, at)
             }
-            Tuned::Cv => tune(&net, depth, solve)?,
+            Tuned::Cv => tune(&net, (depth, objective.measured.moments.n as f64), solve)?,
         };
         points[chosen] = net.polished(points[chosen].clone(), penalties[chosen]);
- let (mut trace, point) = (objective.trace(TraceAxis::Penalty), &points[chosen]);
+        let (mut trace, point) = (objective.trace(TraceAxis::Penalty), &points[chosen]);
         let each = penalties.iter().zip(&points);
         trace.points =
             each.map(|(&at, point)| objective.trace_point(&problem, at, point)).collect();
@@ -88,7 +101,8 @@ impl Estimator for Penalized {
         trace.balances = problem.columns.iter().enumerate().map(balance).collect();
         let train = |moments: &Moments| {
             let problem = self.pose(objective, moments);
-            let path = Net::new(&problem, self.l1_ratio).for_scoring().path(&penalties[..=chosen]);
+            let path =
+                Net::new(&problem, self.l1_ratio, limits).for_scoring().path(&penalties[..=chosen]);
             Ok(problem.solution(&path[chosen].position).1)
         };
         let extras = objective.rescored(
@@ -104,31 +118,44 @@ impl Estimator for Penalized {
 /// noise is fitted before the small differences between columns that are nearly alike.
 fn tune(
     net: &Net<'_>,
-    depth: f64,
+    (depth, rows): (f64, f64),
     solve: impl Fn(Vec<f64>, usize) -> Result<Path>,
 ) -> Result<(Path, usize)> {
     let mut penalties = net.penalties(depth);
-    let (count, shortfall) = (penalties.len(), net.shortfall());
-    loop {
-        // With few rows to spare, a fold's predictions move long after the whole fit has stopped.
-        let (fine, last) = (penalties.len(), penalties[penalties.len() - 1]);
-        let coarse = (1..=COARSE_STEPS).map(|step| last * 0.1f64.sqrt().powi(step));
-        let mut path = solve(penalties.iter().copied().chain(coarse).collect(), count)?;
-        let least = path.scores[best(&path.scores)].rmse;
-        let error = least / net.problem.response_unit();
-        let is_short = |point: &Point| shortfall(point) > NOTHING_LEFT * error * error;
-        let end = path.points.get(fine - 1).filter(|end| is_short(end));
-        let lighter = end.map_or(Vec::new(), |end| net.lighter(&penalties, end, is_short));
+    let (count, shortfall, unit) = (penalties.len(), net.shortfall(), net.problem.response_unit());
+    let (path, least) = loop {
+        let path = solve(penalties.clone(), count)?;
+        let [least, last] =
+            [best(&path.scores), path.scores.len() - 1].map(|at| path.scores[at].rmse / unit);
+        // The fit must still have far enough to move to make up what it has lost.
+        let needed = (NOTHING_LEFT * least * least).max(((last - least) / MOST_LEVERAGE).powi(2));
+        let is_short = |point: &Point| shortfall(point) > needed;
+        let end = path.points.get(penalties.len() - 1);
+        let lighter = end
+            .filter(|end| is_short(end))
+            .map_or(Vec::new(), |end| net.lighter(&penalties, end, is_short));
         if lighter.is_empty() {
-            if path.scores.iter().take(fine).any(|of| of.rmse * (1.0 - NOTHING_LEFT) <= least) {
-                path.points.truncate(fine);
-                path.scores.truncate(fine);
-            }
-            let chosen = best(&path.scores);
-            return Ok((path, chosen));
+            // With few rows to spare, a fold's predictions move long after the whole fit has stopped.
+            let leverage =
+                net.problem.size() as f64 / (rows / 2.0 - net.problem.size() as f64).max(1e-3);
+            let may_gain = end.is_some_and(|end| {
+                last < 1.05 * least && leverage * shortfall(end) > 1e-3 * needed
+            });
+            break (path, may_gain.then_some(least * unit));
         }
         penalties.extend(lighter);
-    }
+    };
+    let last = penalties[penalties.len() - 1];
+    penalties.extend((1..=COARSE_STEPS).map(|step| last * 0.1f64.sqrt().powi(step)));
+    let longer = least.map(|_| solve(penalties, count)).transpose()?;
+    let gains = |longer: &Path| {
+        least.is_some_and(|least| {
+            longer.scores[best(&longer.scores)].rmse < least * (1.0 - NOTHING_LEFT)
+        })
+    };
+    let path = longer.filter(gains).unwrap_or(path);
+    let chosen = best(&path.scores);
+    Ok((path, chosen))
 }
 
 impl Penalized {
@@ -139,7 +166,11 @@ impl Penalized {
         let is_free = |&column: &usize| column != CONSTANT && !objective.is_idle(moments, column);
         let (columns, units) =
             (objective.design.predictors().filter(is_free), objective.standard(moments));
-        match self.l1_ratio == 1.0 && !self.is_raw {
+        match self.l1_ratio == 1.0
+            && !self.is_raw
+            && self.nonnegative.is_none()
+            && self.unpenalized.is_none()
+        {
             true => objective.distinct(moments, columns, units),
             false => objective.problem(moments, columns.collect(), units),
         }
@@ -156,7 +187,7 @@ impl Penalized {
     ) -> Result<Path> {
         let (mut points, mut scores) = (net.path(&penalties), Vec::new());
         if let Some(folds) = folds {
-            scores = self.scores(objective, folds, &penalties[..points.len()])?;
+            scores = self.scores(objective, net, folds, &penalties[..points.len()])?;
             points.truncate(scores.len());
         }
         if points.len() < needed {
@@ -173,12 +204,13 @@ impl Penalized {
     fn scores(
         &self,
         objective: &Objective<'_>,
+        net: &Net<'_>,
         folds: &Folds,
         penalties: &[f64],
     ) -> Result<Vec<CrossValidation>> {
         let errors_of = |fold: usize| -> Vec<f64> {
             let problem = self.pose(objective, &folds.training(fold));
-            let path = Net::new(&problem, self.l1_ratio).for_scoring().path(penalties);
+            let path = Net::new(&problem, self.l1_ratio, net.limits).for_scoring().path(penalties);
             let error = |point: &Point| folds.error(fold, &problem.solution(&point.position).1);
             path.iter().map(error).collect()
         };
@@ -202,14 +234,15 @@ impl Penalized {
         Ok(errors.map(|errors| folds.score(&errors)).collect())
     }
 
-    fn in_own_units(&self, objective: &Objective<'_>) -> Result<Estimates> {
+    fn in_own_units(&self, objective: &Objective<'_>, limits: &Limits) -> Result<Estimates> {
         let Tuned::At(strength) = self.strength else {
             return Err(Error::usage("choosing a penalty needs all the rows at once"));
         };
         let problem = self.pose(objective, &objective.measured.moments);
-        let point = Net::new(&problem, self.l1_ratio).in_own_units(strength).ok_or_else(|| {
-            not_converged("the fit did not converge at this penalty").help("use a larger one")
-        })?;
+        let point =
+            Net::new(&problem, self.l1_ratio, limits).in_own_units(strength).ok_or_else(|| {
+                not_converged("the fit did not converge at this penalty").help("use a larger one")
+            })?;
         let message = "The penalty is on the coefficients in their own units.";
         let extras =
             Extras { notes: vec![Note::new(NoteKind::RawPenalty, message)], ..Extras::default() };
@@ -228,7 +261,8 @@ impl Penalized {
             1.0 => FitMethod::Lasso,
             _ => FitMethod::ElasticNet,
         };
-        let nonzero = point.position.iter().filter(|value| **value != 0.0).count();
+        let nonzero = point.position.iter().filter(|value| **value != 0.0).count()
+            + usize::from(problem.stand_in.is_some());
         let penalty = Some(Penalty { strength, l1_ratio: self.l1_ratio, nonzero });
         let cause = (method, self.option.to_string(), "The penalty shrinks the estimates");
         objective.shrunken((problem, Vec::new()), point, cause, Extras { penalty, ..extras })

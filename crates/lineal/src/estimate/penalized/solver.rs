@@ -23,8 +23,17 @@ const MAX_ROUNDS: usize = 1000;
 pub(crate) struct Net<'p> {
     pub problem: &'p Problem,
     pub l1_ratio: f64,
+    pub limits: &'p Limits,
     /// A sweep that moves no coefficient by this share of the largest has converged.
     settled: f64,
+    /// 1 for each coefficient that is penalised, and otherwise 0.
+    factors: Vec<f64>,
+}
+
+/// By design column: whether its coefficient must not be negative, and whether it is not penalised.
+pub(crate) struct Limits {
+    pub is_bounded: Vec<bool>,
+    pub is_free: Vec<bool>,
 }
 
 /// One penalty's two parts, in working units.
@@ -32,20 +41,42 @@ pub(crate) struct Net<'p> {
 struct Weights<'a> {
     l1: f64,
     l2: f64,
-    /// What each coefficient is multiplied by before it is penalised; 1 past the end.
+    /// What each coefficient is multiplied by before it is penalised.
     factors: &'a [f64],
 }
 
 impl Weights<'_> {
     fn on(self, index: usize) -> (f64, f64) {
-        let factor = self.factors.get(index).unwrap_or(&1.0);
+        let factor = self.factors[index];
         (self.l1 * factor, self.l2 * factor * factor)
     }
 }
 
 impl<'p> Net<'p> {
-    pub fn new(problem: &'p Problem, l1_ratio: f64) -> Self {
-        Self { problem, l1_ratio, settled: SETTLED }
+    pub fn new(problem: &'p Problem, l1_ratio: f64, limits: &'p Limits) -> Self {
+        let factors =
+            problem.columns.iter().map(|&column| f64::from(!limits.is_free[column])).collect();
+        Self { problem, l1_ratio, limits, settled: SETTLED, factors }
+    }
+
+    fn is_bounded(&self, index: usize) -> bool {
+        self.limits.is_bounded[self.problem.columns[index]]
+    }
+
+    /// Whether no coefficient is bounded or free of the penalty.
+    fn is_plain(&self) -> bool {
+        (0..self.problem.size()).all(|index| self.factors[index] == 1.0 && !self.is_bounded(index))
+    }
+
+    /// How hard the data pulls each coefficient in a direction that it may take.
+    fn pulls(&self, point: &Point) -> Vec<f64> {
+        let is_held = |index: usize| self.is_bounded(index) && point.position[index] == 0.0;
+        point
+            .pull
+            .iter()
+            .enumerate()
+            .map(|(at, &pull)| if is_held(at) { pull.max(0.0) } else { pull })
+            .collect()
     }
 
     /// The same for solutions that are only to be scored.
@@ -56,7 +87,11 @@ impl<'p> Net<'p> {
     /// Penalties evenly spaced in their logarithms, from one that leaves nothing down to one at
     /// which neither part is more than `depth` of its natural size.
     pub fn penalties(&self, depth: f64) -> Vec<f64> {
-        let steepest = largest(&self.problem.target);
+        let mut empty = self.problem.zero();
+        self.solve(&mut empty, Weights { l1: f64::MAX, l2: 0.0, factors: &self.factors });
+        let pulls =
+            self.pulls(&empty).into_iter().zip(&self.factors).map(|(pull, factor)| pull * factor);
+        let steepest = largest(&pulls.collect::<Vec<_>>());
         let steepest = if steepest > 0.0 { steepest } else { 1.0 };
         let empty = steepest * self.problem.response_unit() / self.l1_ratio;
         let ridge = (1.0 - self.l1_ratio).recip();
@@ -100,7 +135,8 @@ impl<'p> Net<'p> {
             Mat::from_fn(size, size, entry).llt(Side::Lower).ok()
         });
         move |point| {
-            let pull = ColRef::from_slice(&point.pull);
+            let pulls = self.pulls(point);
+            let pull = ColRef::from_slice(&pulls);
             factor.as_ref().map_or(0.0, |factor| pull.transpose() * factor.solve(pull))
         }
     }
@@ -115,11 +151,11 @@ impl<'p> Net<'p> {
         mut point: Point,
         penalties: &'a [f64],
     ) -> Box<dyn Iterator<Item = Point> + 'a> {
-        if self.l1_ratio == 0.0 && self.problem.size() > 0 {
+        if self.l1_ratio == 0.0 && self.problem.size() > 0 && self.is_plain() {
             return Box::new(self.ridge_path(penalties).into_iter());
         }
         Box::new(penalties.iter().map_while(move |&penalty| {
-            self.solve(&mut point, self.weights(penalty, &[])).then(|| point.clone())
+            self.solve(&mut point, self.weights(penalty, &self.factors)).then(|| point.clone())
         }))
     }
 
@@ -128,7 +164,7 @@ impl<'p> Net<'p> {
     pub fn polished(&self, mut point: Point, penalty: f64) -> Point {
         for _ in 0..if self.l1_ratio > 0.0 { 2 } else { 0 } {
             point = self.problem.point(&point.position);
-            self.newton(&mut point, self.weights(penalty, &[]));
+            self.newton(&mut point, self.weights(penalty, &self.factors));
         }
         point
     }
@@ -188,7 +224,7 @@ impl<'p> Net<'p> {
             let (old, own) = (point.position[index], self.problem.row(index)[index]);
             let (l1, l2) = weights.on(index);
             let alone = point.pull[index] + own * old;
-            let excess = alone.abs() - l1;
+            let excess = if self.is_bounded(index) { alone } else { alone.abs() } - l1;
             let new = if excess > SETTLED * l1 { excess.copysign(alone) / (own + l2) } else { 0.0 };
             if new != old {
                 self.problem.nudge(point, index, new - old);
@@ -216,7 +252,8 @@ impl<'p> Net<'p> {
         let to_zero = |at: usize| -point.position[active[at]] / step[at];
         let first = (0..active.len())
             .map(|at| (at, to_zero(at)))
-            .filter(|&(_, share)| weights.l1 > 0.0 && share > 0.0 && share < 1.0)
+            .filter(|&(at, _)| weights.on(active[at]).0 > 0.0 || self.is_bounded(active[at]))
+            .filter(|&(_, share)| share > 0.0 && share < 1.0)
             .min_by(|a, b| a.1.total_cmp(&b.1));
         for (at, &index) in active.iter().enumerate() {
             let change = match first {

@@ -14,10 +14,10 @@ const WEAK: f64 = 1e3;
 
 impl Reweighting<'_> {
     /// Any such directions at a minimum, with those `known` to separate. Their rows are then taken
-    /// from the moments, but stay in the totals, as they bore on the other estimates.
+    /// from the moments, but keep their deviance and their scores, as they bore on the other estimates.
     pub(super) fn flat(
         &self,
-        predictor: &mut GlmPredictor,
+        predictor: &GlmPredictor,
         at: &mut Weighted,
         known: Option<&Separated>,
     ) -> Result<Option<Separated>> {
@@ -32,17 +32,40 @@ impl Reweighting<'_> {
         {
             return Ok(None);
         }
-        let typical = at.moments.weight() / (self.mean_weight * at.moments.n as f64);
+        let typical = self.typical(at);
         let informed =
             self.stepper.run(predictor, Weighting::Informed(FAINT * typical.min(1.0)), None)?;
         let (aliases, width) =
             (Basis::new(&informed.moments, self.columns.clone()).aliases, self.stepper.residual);
         let rows = NullSpaceProbe::of_aliases(width, &aliases).filter(|_| aliases.len() > before);
         let Some(rows) = rows else { return Ok(None) };
-        predictor.separated = Some(rows.clone());
-        let rest = self.stepper.run(predictor, Weighting::Expected, None)?;
+        let without = GlmPredictor { separated: Some(rows.clone()), ..predictor.clone() };
+        let rest = self.stepper.run(&without, Weighting::Expected, None)?;
         (at.moments, at.totals.separated) = (rest.moments, rest.totals.separated);
         let direction = known.map_or(vec![0.0; width], |known| known.direction.clone());
         Ok(Some(Separated { rows, aliases, direction, is_flat: true }))
+    }
+
+    /// With absorbed effects, separated rows are followed until their means are next to nothing, and
+    /// the columns that then seem to be determined are those without a finite estimate. If the fit
+    /// has not settled, some such rows are still on their way.
+    pub(super) fn separated_with_effects(
+        &self,
+        at: &mut Weighted,
+        is_settled: bool,
+    ) -> Option<Separated> {
+        if !is_settled {
+            let unit = self.typical(at).min(1.0).sqrt();
+            let sizes = at.moments.whole_sizes.iter_mut().zip(&self.lengths);
+            sizes.for_each(|(size, length)| *size = size.max(1e9 * unit * length));
+        }
+        let (aliases, width) =
+            (Basis::new(&at.moments, self.columns.clone()).aliases, self.stepper.residual);
+        let rows = NullSpaceProbe::of_aliases(width, &aliases)
+            .filter(|_| aliases.len() > self.aliased(None));
+        if !is_settled || rows.is_some() {
+            at.totals.separated = at.totals.faint;
+        }
+        Some(Separated { rows: rows?, aliases, direction: vec![0.0; width], is_flat: false })
     }
 }

@@ -1,6 +1,6 @@
 //! Iteratively reweighted least squares, for any [`Loss`]: Newton's method with step halving.
 //!
-//! Every loss is convex, so it finds the minimum if there is one. Each step is a weighted
+//! It finds the minimum of a convex loss if there is one, and otherwise the nearest. Each step is a weighted
 //! regression, which costs one pass, and absorbs any effects that the design has.
 
 mod flat;
@@ -16,7 +16,7 @@ use crate::base::{Error, ErrorKind, LINK, Result};
 use crate::loss::{Coefficients, GlmPredictor, Loss};
 use crate::moments::{Basis, Measured, Moments};
 use crate::pass::Executor;
-use crate::prepare::Effects;
+use crate::prepare::{Effects, Partialled};
 
 const MOST_STEPS: usize = 100;
 const MOST_HALVINGS: usize = 80;
@@ -37,8 +37,9 @@ pub(super) struct Reweighting<'a> {
     rank: usize,
     /// The mean of the rows' own weights.
     mean_weight: f64,
-    /// Of each column, under those weights.
+    /// Of each column under those weights: its length, and that by which its rounding is judged.
     lengths: Vec<f64>,
+    sizes: Vec<f64>,
 }
 
 /// The least deviance: for a family, the maximum of the likelihood.
@@ -47,6 +48,7 @@ pub(super) struct Minimum {
     pub totals: Totals,
     /// Weighted by the information there.
     pub moments: Moments,
+    pub effects: Partialled,
     pub steps: usize,
     pub separated: Option<Separated>,
 }
@@ -60,14 +62,38 @@ impl<'a> Reweighting<'a> {
         rank: usize,
     ) -> Result<Self> {
         let stepper = Stepper::new(executor, design, end)?;
-        let lengths = (0..end).map(|column| moments.length(column)).collect();
+        let (lengths, sizes) =
+            (0..end).map(|column| (moments.length(column), moments.size(column))).unzip();
         Ok(Self {
             stepper,
             columns,
             rank,
             mean_weight: moments.weight() / moments.n as f64,
             lengths,
+            sizes,
         })
+    }
+
+    /// The rows' average information, for a weight of 1.
+    fn typical(&self, at: &Weighted) -> f64 {
+        at.moments.weight() / (self.mean_weight * at.moments.n as f64)
+    }
+
+    /// One pass. A column that absorbed effects determine must stay aliased under any weights.
+    fn weigh(
+        &self,
+        predictor: &GlmPredictor,
+        weighting: Weighting,
+        last: Option<&Coefficients>,
+    ) -> Result<Weighted> {
+        let mut at = self.stepper.run(predictor, weighting, last)?;
+        let unit = self.typical(&at).sqrt();
+        at.moments
+            .whole_sizes
+            .iter_mut()
+            .zip(&self.sizes)
+            .for_each(|(size, own)| *size = size.max(unit * own));
+        Ok(at)
     }
 
     /// The regression of the working residual, and its length in squared standard errors.
@@ -76,14 +102,15 @@ impl<'a> Reweighting<'a> {
             (Basis::new(&at.moments, self.columns.clone()), self.stepper.residual);
         let (along, line) = (basis.coordinates(residual), basis.regress(residual).line);
         let left = line.subtracted_from(residual);
-        let effects = at.effects.iter().map(|table| Effects::on(table, residual, &left)).collect();
+        let effects =
+            at.effects.tables.iter().map(|table| Effects::on(table, residual, &left)).collect();
         let length = along.dot(0, &along, 0, along.len()).value() + at.absorbed;
         (Coefficients { line, effects }, length)
     }
 
     /// Coefficients near the minimum, found without any to start from. `zero` gives their origin.
     pub fn guess(&self, zero: &GlmPredictor) -> Result<Coefficients> {
-        let at = self.stepper.run(zero, Weighting::Start, None)?;
+        let at = self.weigh(zero, Weighting::Start, None)?;
         Ok(zero.coefficients.plus(1.0, &self.step(&at).0))
     }
 
@@ -114,10 +141,15 @@ impl<'a> Reweighting<'a> {
                 0
             };
             if is_settled || idle_steps > IDLE_STEPS {
-                let flat = self.flat(&mut predictor, &mut at, separated.as_ref())?;
-                if is_settled || flat.is_some() {
-                    let (Weighted { totals, moments, .. }, separated) = (at, flat.or(separated));
-                    return Ok(Minimum { predictor, totals, moments, steps, separated });
+                let absorbs = self.stepper.design.absorbs();
+                let flat = match absorbs {
+                    true => self.separated_with_effects(&mut at, is_settled),
+                    false => self.flat(&predictor, &mut at, separated.as_ref())?,
+                };
+                if is_settled || absorbs || flat.is_some() {
+                    let (Weighted { totals, moments, effects, .. }, separated) =
+                        (at, flat.or(separated));
+                    return Ok(Minimum { predictor, totals, moments, effects, steps, separated });
                 }
             }
             if let Some(found) =
@@ -137,6 +169,43 @@ impl<'a> Reweighting<'a> {
         Err(stalled(predictor.loss, &format!("it was still moving after {MOST_STEPS} steps")))
     }
 
+    /// The same from coefficients that are already near, as they are when only the loss has changed.
+    pub fn resume(&self, loss: Loss, coefficients: &Coefficients) -> Result<Minimum> {
+        let predictor = GlmPredictor { loss, coefficients: coefficients.clone(), separated: None };
+        self.minimize(predictor, f64::MAX, coefficients)
+    }
+
+    /// The totals at some coefficients, and the moments under the information there.
+    pub fn information(&self, predictor: &GlmPredictor) -> Result<(Totals, Moments)> {
+        self.weigh(predictor, Weighting::Expected, None).map(|at| (at.totals, at.moments))
+    }
+
+    /// At most so many steps toward the minimum, which stop once they gain less than `enough`.
+    pub fn approach(
+        &self,
+        mut predictor: GlmPredictor,
+        steps: usize,
+        enough: f64,
+    ) -> Result<Coefficients> {
+        let mut at = self.weigh(&predictor, Weighting::Observed, None)?;
+        for _ in 0..steps {
+            let ((mut step, length), before) = (self.step(&at), predictor.coefficients.clone());
+            if length <= enough {
+                return Ok(before.plus(1.0, &step));
+            }
+            match self.take(
+                &mut predictor,
+                &mut step,
+                Weighting::Observed,
+                (at.totals.deviance, 0.25),
+            )? {
+                Some(lower) => at = lower,
+                None => return Ok(before),
+            }
+        }
+        Ok(predictor.coefficients)
+    }
+
     /// Moves the predictor by the step, shrunk until the deviance is under the ceiling.
     fn take(
         &self,
@@ -149,7 +218,7 @@ impl<'a> Reweighting<'a> {
             (predictor.coefficients.clone(), predictor.loss.shape().can_separate());
         for _ in 0..MOST_HALVINGS {
             predictor.coefficients = from.plus(1.0, step);
-            let at = self.stepper.run(predictor, weighting, is_watched.then_some(step))?;
+            let at = self.weigh(predictor, weighting, is_watched.then_some(step))?;
             if at.totals.deviance * (1.0 - 1e-10) <= ceiling {
                 return Ok(Some(at));
             }
@@ -161,7 +230,7 @@ impl<'a> Reweighting<'a> {
 
 pub(super) fn stalled(loss: Loss, why: &str) -> Error {
     let help = match loss.shape() {
-        shape if shape.has_units => format!(
+        _ if loss == Loss::GammaInverse => format!(
             "the inverse link needs a positive linear predictor in every row: try {}",
             LINK.is("log")
         ),

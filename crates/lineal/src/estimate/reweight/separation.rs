@@ -60,7 +60,7 @@ impl Reweighting<'_> {
         known: Option<&Separated>,
     ) -> Result<Option<Separated>> {
         let (stepper, furthest) = (&self.stepper, totals.toward.min(1.0));
-        if furthest < 0.01 || totals.against > 1e-3 * furthest {
+        if stepper.design.absorbs() || furthest < 0.01 || totals.against > 1e-3 * furthest {
             return Ok(None);
         }
         let own = Weighting::Unmoved(f64::MAX);
@@ -154,7 +154,7 @@ impl Separation {
             (words::counted(self.rows, "row"), words::list(self.terms.iter().map(term)));
         match self.is_flat {
             true => format!(
-                "The likelihood is flat in {terms}, so there is no estimate: only {rows} could give one, and there the fitted mean of `{response}` is within 1e-9 of a bound. The other estimates are unaffected."
+                "The likelihood is flat in {terms}, so there is no estimate: only {rows} could give one, and there the fitted mean of `{response}` is within 1e-9 of a bound."
             ),
             false => format!(
                 "Separation: `{response}` is predicted perfectly in {rows}, so there is no finite estimate for {terms}. The other estimates are those of the remaining rows."

@@ -9,7 +9,7 @@ use crate::design::{Block, Design, Frame};
 use crate::loss::{Coefficients, Derivatives, GlmPredictor};
 use crate::moments::{Moments, MomentsPass, RowSums};
 use crate::pass::{Executor, Pass, Recode};
-use crate::prepare::{groupings, partial_out};
+use crate::prepare::{Partialled, groupings, partial_out};
 
 /// What the rows are weighted by.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -65,8 +65,7 @@ pub(super) struct Weighted {
     pub totals: Totals,
     /// Less any absorbed effects.
     pub moments: Moments,
-    /// Those effects, by factor, level and column.
-    pub effects: Vec<Vec<f64>>,
+    pub effects: Partialled,
     /// What they explain of the working residual's sum of squares.
     pub absorbed: f64,
 }
@@ -141,14 +140,18 @@ impl StepPass {
             totals.pearson += dot(&at.score[..rows], &at.information, |score, information| {
                 if score == 0.0 { 0.0 } else { score * (score / information) }
             });
-            let is_faint = |information, weight| f64::from(information < FAINT * weight);
-            totals.faint += dot(&at.information[..rows], block.weights_or_ones(), is_faint) as u64;
+            // Rows that only absorbed effects separate are not followed as far.
+            let (least, weights) =
+                (if self.design.absorbs() { FAINT * 1e3 } else { FAINT }, block.weights_or_ones());
+            totals.faint += block.count(|row| at.information[row] < least * weights[row]);
         }
     }
 }
 
 impl Pass for StepPass {
     type State = (Totals, RowSums);
+    const JOINS_PARTS: bool = true;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Self::State {
         (Totals::default(), self.moments.start())
@@ -175,8 +178,8 @@ impl Pass for StepPass {
         let mut roots =
             if self.weighting == Weighting::Observed { at.curvature } else { at.information };
         if let Weighting::Unmoved(limit) = self.weighting {
+            totals.moved += block.count(|row| moves[row] > limit);
             for (row, weight) in block.weights_or_ones().iter().enumerate() {
-                totals.moved += u64::from(moves[row] > limit);
                 let is_out = moves[row] > limit || at.eta[row].is_nan();
                 roots[row] = if is_out { 0.0 } else { weight.sqrt() };
             }
@@ -197,7 +200,7 @@ impl Pass for StepPass {
             });
         }
         let numbers = [&block.numbers[..], &[&residuals[..rows]]].concat();
-        self.moments.add(sums, &numbers, &block.factors, Some(&roots[..rows]));
+        self.moments.add(sums, &numbers, &block.factors, [Some(&roots[..rows]), block.counts]);
         Ok(())
     }
 

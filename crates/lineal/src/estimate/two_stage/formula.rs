@@ -11,6 +11,7 @@ fn columns<'a>(design: &'a Design, term: &Term) -> Vec<&'a str> {
     let of_factor = |factor: usize| match frame.factors[factor].label {
         Label::Input(input) => vec![input],
         Label::Number(number) | Label::Truth(number) => of_number(&number),
+        Label::Made(ref made) => of_number(&made.index),
         Label::Cross(..) => Vec::new(),
     };
     let factors = term.parts.iter().filter_map(|part| part.coding.factor());

@@ -30,11 +30,11 @@ impl Estimator for TwoStage {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Responses | Offset | Instruments | Groups | Subset | Weights | Time | Holdout
-            | Folds | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
-            | Check | MeanInterval | PredictionInterval => Answer::Yes,
+            Responses | Offset | Instruments | Groups | Subset | Weights | Counts | Time
+            | Holdout | Folds | Classical | Robust | LeverageCorrected | Hac | Cluster | Test
+            | Anova | Check | MeanInterval | PredictionInterval => Answer::Yes,
             Absorbed | Random | Family | Penalty | Descent | Boost | Leverage | Explain
-            | Surface => Answer::No,
+            | Surface | Resistant | Quantile | Nonnegative => Answer::No,
         }
     }
 

@@ -187,6 +187,10 @@ impl Sandwich {
         Self { design, classical, whitener: None, scores, n, df_residual, clusters, usual }
     }
 
+    pub fn usually(self, usual: ErrorsKind) -> Self {
+        Self { usual, ..self }
+    }
+
     pub fn whitened_by(self, whitener: Option<Root>) -> Self {
         Self { whitener, ..self }
     }

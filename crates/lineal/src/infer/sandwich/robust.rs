@@ -55,15 +55,22 @@ pub(crate) struct Squares {
 
 impl Pass for RobustPass {
     type State = Squares;
+    const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Squares {
         Squares { sums: self.plan.start(), lone: LoneRows::new(&self.scoring) }
     }
 
     fn fold(&self, state: &mut Squares, block: &Block<'_>) -> Result<()> {
-        let (filled, is_plain) = (self.scoring.fill(block), self.power == 0);
+        let (mut filled, is_plain) = (self.scoring.fill(block), self.power == 0);
+        // A row that stands for several gives the score and the leverage of one, so many times.
+        let counts = block.counts.unwrap_or_default();
+        filled
+            .iter_mut()
+            .for_each(|all| all.iter_mut().zip(counts).for_each(|(of, count)| *of /= count));
         let rests = state.lone.add((&self.scoring, &self.whitening), block, &filled, is_plain);
         let [mut multipliers, _] = filled;
+        multipliers.iter_mut().zip(counts).for_each(|(of, count)| *of *= count.sqrt());
         for (multiplier, &rest) in
             multipliers.iter_mut().zip(rests.iter().filter(|_| !is_plain).flatten())
         {

@@ -110,6 +110,11 @@ impl Indicators {
         all.filter(|&(factor, _)| factor != self.largest)
     }
 
+    /// Whether its weights differ so much that it is solved to 32 digits.
+    pub fn is_stiff(&self) -> bool {
+        self.weight_ratio > WIDEST_PLAIN_RATIO
+    }
+
     /// How many levels each factor has.
     pub fn sizes(&self) -> Vec<usize> {
         self.extents.iter().map(|&(_, levels)| levels).collect()
@@ -200,7 +205,7 @@ impl Indicators {
         drifting: usize,
     ) -> Result<[Vec<Lanes<f64>>; 2]> {
         let mut steps = 0;
-        if (self.weight_ratio <= WIDEST_PLAIN_RATIO || self.extents.len() == 1)
+        if (!self.is_stiff() || self.extents.len() == 1)
             && let Some(effects) =
                 Schur::plain(self).solve(executor, &sums, drifting, &mut steps)?
         {
@@ -212,7 +217,7 @@ impl Indicators {
 
     fn not_converged(&self, steps: u64) -> Error {
         let steps = words::counted(steps, "step");
-        let help = match self.weight_ratio > WIDEST_PLAIN_RATIO {
+        let help = match self.is_stiff() {
             true => format!(
                 "the greatest weight is {} times the least: leave out the rows of negligible weight",
                 words::number(self.weight_ratio, 2)
