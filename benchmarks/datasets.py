@@ -59,6 +59,15 @@ def movers(rows: int, share: float, reach: int) -> pl.DataFrame:
     return workers(10 * count).with_columns(y=pl.col("y") + 9 * np.cos(firm), firm=firm)
 
 
+def visits(rows: int) -> pl.DataFrame:
+    """Eight predictors, a heavy-tailed response, overdispersed counts, and two factors."""
+    random, frame = np.random.default_rng(7), numbers(rows, 8, spread=1.0)
+    firm, day = random.integers(rows // 44, size=rows), random.integers(300, size=rows)
+    mean = np.exp(0.3 * frame["y"].to_numpy() + 0.5 * np.sin(firm) + 0.2 * np.cos(day))
+    y = frame["y"] + random.standard_t(3, rows)
+    return frame.with_columns(y=y, visits=random.poisson(mean), firm=firm, day=day)
+
+
 def shops(rows: int) -> pl.DataFrame:
     """Five predictors, two positive columns, and factors of 5 and 2,000 levels."""
     random = np.random.default_rng(3)
@@ -137,6 +146,8 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "workers.csv": (10 * M, workers, csv),
     "chain.csv": (M, lambda n: movers(n, 0.04, 1), csv),
     "nearby.csv": (M, lambda n: movers(n, 0.08, 10), csv),
+    "visits.csv": (400_000, visits, csv),
+    "few-visits.csv": (100_000, visits, csv),
     "flights.csv": (336_776, flights, pl.DataFrame.write_csv),
     "houses.csv": (2930, houses, pl.DataFrame.write_csv),
     "quoted.csv": (M, short, lambda f, p: f.write_csv(p, quote_style="always")),

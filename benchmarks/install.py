@@ -17,7 +17,7 @@ R_PACKAGES = [
     "r-glmnet=5",
     "r-jsonlite",
     "r-lme4",
-    "r-mboost",
+    "r-mass", "r-mboost", "r-quantreg",
 ]
 
 

@@ -65,6 +65,7 @@ class Job:
 
 NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
 TEN = " + ".join(f"x{j}" for j in range(1, 11))
+EIGHT = " + ".join(f"x{j}" for j in range(1, 9))
 SIZES = ["small", "line", "tall", "broad"]
 FIVE = "x1 + x2 + x3 + x4 + x5"
 RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
@@ -76,6 +77,14 @@ def model(
     name: str, options: str, peer: Peer, target: float, formula: str = f"y ~ {TEN}", *, tol: float
 ) -> Job:
     return Job(name, "panel.csv", (peer,), target, formula, f"{FIT} {options}", tol)
+
+
+def against_memory(
+    name: str, formula: str, options: str, peer: str, target: float, tol: float = 1e-6
+) -> Job:
+    """The peer starts with the data in memory, and lineal with the file."""
+    data = "few-visits.csv" if name == "mm" else "visits.csv"
+    return Job(name, data, (R(f"{peer}, in memory", name),), target, formula, f"{FIT} {options}", tol)
 
 
 def in_memory(size: str, kind: str) -> Job:
@@ -102,6 +111,14 @@ GROUPS: dict[str, list[Job]] = {
         Job("long", "long.csv", NUMPY, 3, memory_target_mb=100),
         Job("wide", "wide.csv", NUMPY, 3),
         Job("parquet", "snappy.parquet", NUMPY, 3),
+    ],
+    "estimators": [
+        against_memory("fepois", f"visits ~ {EIGHT} | firm + day", "--family poisson --cluster firm", "fixest", 3),
+        against_memory("negbin", f"visits ~ {EIGHT}", "--family negbin", "fixest", 3, 1e-5),
+        against_memory("median", f"y ~ {EIGHT}", "--quantile 0.5", "quantreg", 3),
+        against_memory("huber", f"y ~ {EIGHT}", "--loss huber", "MASS", 2, 1e-4),
+        against_memory("mm", f"y ~ {EIGHT}", "--loss bisquare", "MASS", 10, 1e-3),
+        against_memory("splines", "y ~ ns(x1, 4) + ns(x2, 4) + ns(x3, 4) + x4 + x5 + x6 + x7 + x8", "", "fixest", 3),
     ],
     "models": [
         model("hc1", "--se hc1", R("fread + fixest", "hc1"), 4, tol=1e-7),

@@ -24,7 +24,25 @@ feols <- function(errors, cluster = NULL, estimate = function(...) fixest::feols
   })
 }
 
+# The data is read before the clock starts.
+in_memory <- function(package, estimate) {
+  list(package = package, prepare = read, run = function(task) {
+    answer(task$rows_read, estimate = coef(estimate(as.formula(task$formula), task$rows_read)))
+  })
+}
+ns <- splines::ns
+
 peers <- list(
+  fepois = in_memory("fixest", function(...) fixest::fepois(..., vcov = ~firm, nthreads = cores, notes = FALSE)),
+  negbin = in_memory("fixest", function(...) fixest::fenegbin(..., nthreads = cores)),
+  splines = in_memory("fixest", function(...) fixest::feols(..., nthreads = cores)),
+  huber = in_memory("MASS", MASS::rlm),
+  mm = in_memory("MASS", function(formula, data) MASS::rlm(formula, data, method = "MM")),
+  median = in_memory("quantreg", function(formula, data) {
+    fit <- suppressWarnings(quantreg::rq(formula, 0.5, data, method = "pfn"))
+    suppressWarnings(summary(fit))
+    fit
+  }),
   classical = feols("iid"),
   hc1 = feols("hetero"),
   clustered_by_firm = feols(~firm, "firm"),
@@ -57,6 +75,7 @@ arguments <- commandArgs(trailingOnly = TRUE)
 peer <- peers[[arguments[1]]]
 task <- jsonlite::fromJSON(arguments[2])
 invisible(loadNamespace(peer$package))
+if (!is.null(peer$prepare)) task$rows_read <- peer$prepare(task)
 seconds <- Inf
 for (run in seq_len(task$repeats)) {
   seconds <- min(seconds, system.time(result <- peer$run(task))[["elapsed"]])

@@ -98,7 +98,7 @@ class Penalised(Problem):
         if self.l1_ratio:
             top = np.abs(self.whole.y @ self.whole.x).max() / self.l1_ratio
             # With more columns than rows, `solve` returns rounding below 1e-11.
-            is_wide = any(len(fold.x) <= fold.x.shape[1] + 1 for _, fold in self.folds)
+            is_wide = any((~rows).sum() <= self.x.shape[1] + 1 for rows, _ in self.folds)
             decades = 11 if is_wide else 14 if self.l1_ratio == 1 else 19
             path = top * np.logspace(0, -decades, 8 * decades + 1)
         else:

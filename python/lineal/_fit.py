@@ -300,7 +300,8 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
             Spark frame; or a dict of columns. Only the columns that are used are read.
         holdout: Other data on which to measure the error, or a share of the rows to keep for that.
         **options: Those of `lineal fit --help`, with `_` for `-`: `weights`, `se`, `cluster`,
-            `cv`, `method`, `ridge`, `lasso`, `family`, `by`, `na` and so on.
+            `counts`, `cv`, `method`, `ridge`, `lasso`, `family`, `loss`, `quantile`, `by`, `na`
+            and so on.
 
     Raises:
         LinealError: A subclass for what is at fault. An unknown option is a `UsageError`.

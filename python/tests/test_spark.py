@@ -102,6 +102,24 @@ def test_other_models_need_no_code_for_spark(formula, options, frame, local):
     assert_same(lineal.fit(formula, frame, **options).to_dict(), expected, 1e-9)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ ns(x, 3) + ifelse(is.na(x), 'none', tolower(kind))", {"counts": "day"}),
+        ("y ~ x + kind", {"loss": "huber"}),
+        ("y ~ x + kind", {"loss": "bisquare", "se": "hc1"}),
+        ("y ~ x", {"quantile": 0.8}),
+        ("y ~ x + size", {"nonnegative": ["x", "size"]}),
+        ("floor(y^2) ~ x | firm", {"family": "negbin"}),
+        ("y ~ x", {"family": "quasipoisson", "folds": "kind"}),
+    ],
+)
+def test_order_statistics_and_kept_rows_do_not_depend_on_partitions(formula, options, frame, local):
+    found, expected = (lineal.fit(formula, data, **options) for data in (frame, local))
+    assert found.coef == pytest.approx(expected.coef, rel=1e-7, abs=1e-9)
+    assert found.std_error == pytest.approx(expected.std_error, rel=1e-6, nan_ok=True)
+
+
 def test_states_merge_as_a_tree(frame, local, monkeypatch):
     monkeypatch.setattr("lineal._spark.FAN_IN", 2)
     collect, collected = type(frame).collect, []

@@ -57,6 +57,9 @@ pub fn parse<T: DeserializeOwned + Default>(arguments: &Bound<'_, PyDict>) -> Py
 fn unknown(name: &str, known: &[&str]) -> Error {
     let every = known.iter().chain(fields::<ReadOptions>()).copied().filter(|&other| other != name);
     Error::usage(format!("there is no option `{name}`")).help(match words::nearest(name, every) {
+        _ if matches!(name, "freq_weights" | "fweights" | "frequency") => {
+            "for rows that stand for several, use `counts`".into()
+        }
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => format!("the options are {}", known.join(", ")),
     })

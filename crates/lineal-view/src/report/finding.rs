@@ -56,6 +56,9 @@ pub(super) fn finding(
         fit.is_shrunken() || slopes().any(|term| fit.coefficients[term].p_value.is_some());
     let headline = match clear.first() {
         Some(&term) => headline(&meanings[term]),
+        None if slopes().count() == 0 && fit.quantile.is_some() => {
+            format!("A quantile of {response}")
+        }
         None if slopes().count() == 0 => format!("The average of {response}"),
         None if separation.is_some() => {
             format!("The predictors tell {response} perfectly in some rows")

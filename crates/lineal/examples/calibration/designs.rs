@@ -287,6 +287,66 @@ fn intervals() -> Vec<Design> {
     ]
 }
 
+/// Beside least squares' classical intervals, or Poisson's for counts.
+fn estimators() -> Vec<Design> {
+    let heavy: fn(&mut Draw) -> Vec<f64> = |draw| {
+        let heavy = StudentT::new(3.0).expect("3 is positive");
+        (0..draw.groups.len()).map(|_| draw.random.sample(heavy)).collect()
+    };
+    let skewed: fn(&mut Draw) -> Vec<f64> =
+        |draw| draw.normals(draw.groups.len()).iter().map(|e| e.exp()).collect();
+    let uneven: fn(&mut Draw) -> Vec<f64> = |draw| {
+        draw.normals(draw.groups.len())
+            .iter()
+            .zip(draw.get("x"))
+            .map(|(e, x)| e * (0.5 + x.abs()))
+            .collect()
+    };
+    let counts: fn(&mut Draw) -> Vec<f64> = |draw| {
+        draw.normals(draw.groups.len()).iter().map(|e| (1.0 + 0.8 * e).exp().floor()).collect()
+    };
+    let shared_counts: fn(&mut Draw) -> Vec<f64> =
+        |draw| draw.shared().iter().map(|e| (1.0 + 0.6 * e).exp().floor()).collect();
+    let cases = [
+        ("Huber, tails of t(3)", json!({"loss": "huber"}), heavy),
+        ("Huber, hc1, uneven spread", json!({"loss": "huber", "se": "hc1"}), uneven),
+        ("Huber, clustered", json!({"loss": "huber", "cluster": ["g"]}), Draw::shared),
+        ("MM, tails of t(3)", json!({"loss": "bisquare"}), heavy),
+        ("MM, hc1, uneven spread", json!({"loss": "bisquare", "se": "hc1"}), uneven),
+        ("MM, clustered", json!({"loss": "bisquare", "cluster": ["g"]}), Draw::shared),
+        ("Median, uneven spread", json!({"quantile": 0.5}), uneven),
+        ("Median, clustered", json!({"quantile": 0.5, "cluster": ["g"]}), Draw::shared),
+        ("Quantile 0.9, lognormal", json!({"quantile": 0.9}), skewed),
+        ("Quantile 0.1, lognormal", json!({"quantile": 0.1}), skewed),
+        ("Negative binomial", json!({"family": "negbin"}), counts),
+        ("Quasi-Poisson", json!({"family": "quasipoisson"}), counts),
+        (
+            "Poisson, absorbed and clustered",
+            json!({"family": "poisson", "cluster": ["g"]}),
+            shared_counts,
+        ),
+    ];
+    let sized = |(name, options, errors): &(&str, Value, fn(&mut Draw) -> Vec<f64>),
+                 rows: usize| {
+        let (errors, formula) =
+            (*errors, if name.contains("absorbed") { "y ~ x | t" } else { "y ~ x" });
+        let draw = move |draw: &mut Draw| {
+            continuous(draw, (rows / 10, 0.0));
+            let y = errors(draw);
+            draw.set("y", y);
+        };
+        let family = options.get("family").map(|_| "poisson");
+        let conventional =
+            json!({"loss": null, "quantile": null, "se": null, "cluster": [], "family": family});
+        Design {
+            options: options.clone(),
+            conventional,
+            ..design(&format!("{name}; {rows} rows"), formula, draw)
+        }
+    };
+    cases.iter().flat_map(|case| [200, 5_000].map(|rows| sized(case, rows))).collect()
+}
+
 /// Past the size at which the jackknife is approximated.
 fn large() -> Vec<Design> {
     let controlled = |name: &str, (clusters, unevenness), treated| {
@@ -428,7 +488,7 @@ fn power(slope: f64) -> Design {
 }
 
 pub fn all() -> Vec<Design> {
-    [intervals(), large(), tests(), [0.06, 0.1, 0.14].map(power).into()]
+    [intervals(), estimators(), large(), tests(), [0.06, 0.1, 0.14].map(power).into()]
         .into_iter()
         .flatten()
         .collect()

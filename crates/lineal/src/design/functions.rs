@@ -294,7 +294,7 @@ fn instead_of(name: &str) -> String {
     match ELSEWHERE.iter().find(|(theirs, _)| names.iter().any(|name| theirs.contains(name))) {
         Some((_, help)) => (*help).to_owned(),
         None => match known.find(|known| names.contains(known)) {
-            Some(same) => format!("write it as {same}()"),
+            Some(same) => format!("did you mean {same}()?"),
             None => format!("the functions are {all}"),
         },
     }

@@ -229,8 +229,10 @@ impl Grouper<'_> {
             unmet.filter(is_shared).filter(|_| not_fitted.is_empty()).cloned().collect();
         fits.iter_mut()
             .for_each(|fit| fit.summary.notes.retain(|note| note.kind != NoteKind::UnmetLevel));
-        // Rows outside a subset were never to be used.
-        let is_subset = self.spec.options.r#where.is_some() || self.spec.holdout().is_some();
+        // Rows outside a subset were never to be used, and those with counts stand for more.
+        let options = &self.spec.options;
+        let is_subset =
+            options.r#where.is_some() || options.holdout.is_some() || options.counts.is_some();
         let firsts = fits.iter().step_by(self.design.responses.len());
         let rows = if is_subset { firsts.map(|fit| fit.n + fit.n_dropped).sum() } else { rows };
         if notes.is_empty() && n < rows && !is_subset {

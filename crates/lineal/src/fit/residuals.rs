@@ -55,6 +55,7 @@ impl Fit {
 
     /// The moments of the fitted rows, which a loaded model must read again.
     pub(crate) fn measured(&self, executor: &Executor<'_>) -> Result<Arc<Measured>> {
+        executor.stands_for(self.n);
         let measured = match &self.working.measured {
             Some(measured) => measured.clone(),
             None => {
@@ -127,7 +128,8 @@ impl Residuals {
                         false => figures.dispersion,
                     }
                 });
-                let separation = fit.generalized.as_ref().and_then(|figures| figures.separation.as_ref());
+                let separation =
+                    fit.generalized.as_ref().and_then(|figures| figures.separation.as_ref());
                 let is_blanked = separation.is_some_and(|of| !of.is_flat) && !design.absorbs();
                 let separated = fit.model.unestimable.clone().filter(|_| is_blanked);
                 let theta = fit.generalized.as_ref().and_then(|figures| figures.theta);

@@ -188,6 +188,7 @@ impl Scorer {
                         Median,
                         "Predictions are back-transformed from the mean of `{response}`, so they are not means of `{column}`."
                     )),
+                    (None, _) if fit.quantile.is_some() => None,
                     (None, _) => Some(note!(
                         Median,
                         "Predictions are back-transformed from `{response}`, so each is a median of `{column}`. For a mean, use {}.",

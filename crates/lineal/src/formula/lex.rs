@@ -83,7 +83,12 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>> {
         {
             (token.clone(), symbol.len())
         } else {
-            let help = "if it is part of a column's name, put backticks round the name";
+            let help = match first {
+                '[' => {
+                    "for a slope in each absorbed level, write `y ~ x + C(state):year | state`; put backticks round a name that holds a `[`"
+                }
+                _ => "if it is part of a column's name, put backticks round the name",
+            };
             let problem = format!("{first:?} has no meaning in a formula");
             return Err(fail(first.len_utf8(), problem).help(help));
         };

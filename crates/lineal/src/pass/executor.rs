@@ -145,7 +145,7 @@ impl<'a> Executor<'a> {
             Some(remote) => cluster::run(remote, self.source, frame, pass)?,
             None => self.run_here(frame, pass, None)?,
         };
-        self.history.counted.fetch_max(folded.tally.counted, Ordering::Relaxed);
+        self.stands_for(folded.tally.counted);
         if pass.is_complete(&folded.state) {
             return Ok(folded);
         }
@@ -208,6 +208,11 @@ impl<'a> Executor<'a> {
             Ok(if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
+    }
+
+    /// Tells it how many rows the counts stand for, so that it can refuse to repeat too many.
+    pub(crate) fn stands_for(&self, rows: u64) {
+        self.history.counted.fetch_max(rows, Ordering::Relaxed);
     }
 
     /// Where a row is, given how many rows each part has.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::indicators::{Effects, Indicators};
-use crate::base::{Double, Error, Result, words};
+use crate::base::{Double, Doubles, Error, Result, vectorized, words};
 use crate::design::{Block, CONSTANT, Design, EffectTable, Expr, Label, ONE};
 use crate::formula::Operator;
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
@@ -241,15 +241,20 @@ pub(crate) fn partial_out(
     let leverages = leverages(&found, found.measured.design.absorbed.factors.len());
     let tables = effects(executor, &mut found)?.1.tables;
     let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
+    let mut explained = Doubles::zeros(width * width);
+    for (factor, table) in tables.iter().enumerate() {
+        for (level, effects) in table.chunks_exact(width - 1).enumerate() {
+            for a in 1..width {
+                let sum = found.about(factor, level, a, 0.0);
+                vectorized!(for (b, &effect) in (1..=a).zip(effects) {
+                    explained.accumulate(a * width + b, sum * effect);
+                });
+            }
+        }
+    }
     for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
-        let by_level = tables.iter().enumerate().flat_map(|(factor, table)| {
-            let (effects, found) = (table[b - 1..].iter().step_by(width - 1), &found);
-            (0..)
-                .zip(effects)
-                .map(move |(level, &effect)| found.about(factor, level, a, 0.0) * effect)
-        });
         let [of_a, of_b, of_one] = [a, b, CONSTANT].map(|column| within.shifts[column].scale);
-        within.set(a, b, within.get(a, b) - by_level.sum::<Double>() * (of_a / of_one * of_b));
+        within.set(a, b, within.get(a, b) - explained.get(a * width + b) * (of_a / of_one * of_b));
     }
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();

@@ -6,6 +6,8 @@ mod check;
 mod combinations;
 mod compare;
 mod conclusions;
+mod counts;
+mod estimators;
 mod exact;
 mod explain;
 mod formulas;

@@ -157,6 +157,40 @@ fn a_level_far_in_the_tails_is_withheld_and_changes_nothing_else() {
 }
 
 #[test]
+fn mispredicted_rows_of_a_flat_level_keep_their_part_in_robust_errors() {
+    let mut random = Random::new(6);
+    let x = [random.normals(3000), vec![-20.0, 20.0]].concat();
+    let y: Vec<f64> =
+        x.iter().map(|&x| f64::from((x > random.normal()) != (x.abs() == 20.0))).collect();
+    let g = (0..3002).map(|row| if row < 3000 { "a" } else { "c" });
+    let table = Table::new().numbers("y", y).numbers("x", x).text("g", g);
+    let [robust, classical] = ["hc0", "classical"]
+        .map(|se| of_table(&table, "y ~ x + g", json!({"family": "binomial", "se": se})));
+    let error = |fit: &Fit| fit.coefficient("x").unwrap().std_error.unwrap();
+    assert!(robust.estimate("g[c]").is_none() && error(&robust) > 1.5 * error(&classical));
+    robust.check(&table).unwrap();
+}
+
+#[test]
+fn two_rows_for_two_effects_may_leave_the_errors_nothing() {
+    let on_errors = |seed| {
+        let mut random = Random::new(seed);
+        let (x, effects) = (random.normals(40), random.normals(40));
+        let y: Vec<f64> = (0..40)
+            .map(|row| effects[row / 2] + x[row] * effects[20 + row / 2] + 0.1 * random.normal())
+            .collect();
+        let table = Table::new()
+            .numbers("y", y)
+            .numbers("x", x)
+            .text("g", (0..40).map(|row| (row / 2).to_string()));
+        let found = of_table(&table, "y ~ x + (x || g)", json!({}));
+        assert!(found.coefficient("x").unwrap().std_error.is_some());
+        found.notes.iter().any(|note| note.message.contains("about zero"))
+    };
+    assert!((0..30).filter(|&seed| on_errors(seed)).count() > 0);
+}
+
+#[test]
 fn absorbed_effects_converge_under_extreme_weights() {
     let weighted = |name| fit(name, "y ~ x | a + b", json!({"weights": "w"}));
     row_has(&weighted("absorbed-extreme-weights.csv"), "x", json!({"estimate": 0.735377}), 1e-6);

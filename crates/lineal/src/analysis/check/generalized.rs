@@ -192,7 +192,7 @@ fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> 
 
 fn zero_mean(design: &Design) -> Assumption {
     let shows = "A missing intercept would show in the binned residuals.";
-    let (verdict, message) = match design.intercept {
+    let (verdict, message) = match design.intercept || design.absorbs() {
         true => (Verdict::ByConstruction, HAS_INTERCEPT),
         false => (Verdict::NotApplicable, shows),
     };

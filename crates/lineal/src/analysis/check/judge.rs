@@ -90,11 +90,18 @@ impl Evidence<'_> {
         let (pattern, size) = (&chosen.first().unwrap_or(strongest).pattern, two_digits(*missed));
         let others =
             if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
-        let found = Premise::FunctionalForm.graded(p_value * *tried as f64, *missed, *missed >= MISSED, |verdict| match verdict {
+        let mut found = Premise::FunctionalForm.graded(p_value * *tried as f64, *missed, *missed >= MISSED, |verdict| match verdict {
             Verdict::Ok => self.no_sign("of a missed curve or interaction"),
             Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
             _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),
         });
+        if self.fit.quantile.is_some() {
+            found.add("That is judged for the mean, and not for this quantile.");
+        } else if found.verdict == Verdict::Fail
+            && self.fit.resistance.as_ref().is_some_and(|of| of.n_discounted > 0)
+        {
+            found.add("The discounted rows count in this, and may be its cause.");
+        }
         let mut terms: Vec<&str> = Vec::new();
         let is_present = |term: &str| {
             self.fit.coefficients.iter().any(|each| each.term.replace(' ', "") == term)
@@ -167,7 +174,10 @@ impl Evidence<'_> {
     pub fn normality(&self) -> Assumption {
         let sums = &self.scanned.sums;
         let (n, (skewness, kurtosis)) = (sums.powers[0], shape(sums.powers));
-        if n < 20.0 {
+        if self.fit.resistance.is_some() || self.fit.quantile.is_some() {
+            return Premise::Normality
+                .verdict(Verdict::NotApplicable, "This kind of fit does not assume it.");
+        } else if n < 20.0 {
             return Premise::Normality
                 .untestable("It takes 20 rows or more to judge the errors' shape.");
         }

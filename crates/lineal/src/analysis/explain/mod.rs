@@ -161,7 +161,9 @@ impl Fit {
         };
         let is_simple = matches!(derivation, Derivation::Simple(_));
         let without_intercept = is_simple.then(|| self.without_intercept(moments, x, y));
-        let rows = rows::examples(self, &self.options().executor(data), &columns)?;
+        let executor = self.options().executor(data);
+        executor.stands_for(self.n);
+        let rows = rows::examples(self, &executor, &columns)?;
         let (squares, meanings) = (self.squares(measured, y), meaning::meanings(self));
         Ok(Explanation { without_intercept, derivation, rows, columns: names, squares, meanings })
     }

@@ -55,9 +55,7 @@ impl Picture {
         };
         let has_slopes = fit.design.predictor_terms().any(|term| is_estimated(fit, term));
         Some(Message::from(match self {
-            Effects if fit.is_separated() => {
-                "some effects have no finite estimate"
-            }
+            Effects if fit.is_separated() => "some effects have no finite estimate",
             Qq | Histogram if family.is_some() => {
                 "a generalised model does not assume normal errors"
             }

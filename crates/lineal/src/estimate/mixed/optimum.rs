@@ -14,8 +14,9 @@ use crate::pass::Executor;
 const MOST_PLAIN_CANCELLATION: f64 = 1e6;
 /// ...unless the dense tail is larger than this.
 const LARGEST_EXACT_TAIL: usize = 500;
-/// Past this cancellation, a model with an effect for every row has left its errors nothing.
-const NO_ERRORS: f64 = 1e5;
+/// Past this cancellation, a model with an effect for every row has left its errors nothing; the
+/// second will do if the likelihood has gone flat.
+const NO_ERRORS: [f64; 2] = [1e5, 1e2];
 /// An effect whose share of its estimates' spread is under this is tried at zero.
 const NEGLIGIBLE: f64 = 1e-2;
 
@@ -90,8 +91,10 @@ impl Optimum {
         };
         let chart = Chart::new(&arranged, &point).ok_or_else(out_of_digits)?;
         // There the likelihood is flat in the ratio of the variances, but not in the effects' own.
-        let has_no_errors = is_saturated && point.cancellation > NO_ERRORS;
-        if !has_no_errors && let Some(free) = surface.undetermined(&likelihood, &chart, &point) {
+        let free = surface.undetermined(&likelihood, &chart, &point);
+        let has_no_errors =
+            is_saturated && point.cancellation > NO_ERRORS[usize::from(free.is_some())];
+        if let Some(free) = free.filter(|_| !has_no_errors) {
             let tier = arranged.correlated[arranged.parameters[free].0].tier;
             let grouping = arranged.places.iter().take_while(|&&place| place != tier).count();
             return Err(undetermined(grouped.name(grouping)));

@@ -199,6 +199,18 @@ impl Problem {
         point
     }
 
+    /// The same with a pull that has all its digits, however much cancels in it.
+    pub fn exact_point(&self, position: Vec<f64>) -> Point {
+        let pull = |index: usize| {
+            let mut left = Double::from(self.target[index]);
+            vectorized!(for (&entry, &value) in self.row(index).iter().zip(&position) {
+                left.accumulate(Double::product(-entry, value));
+            });
+            left.value()
+        };
+        Point { pull: (0..self.size()).map(pull).collect(), position }
+    }
+
     /// Adds `change` to one coefficient.
     pub fn nudge(&self, point: &mut Point, index: usize, change: f64) {
         point.position[index] += change;

@@ -163,7 +163,7 @@ impl<'p> Net<'p> {
     /// would magnify.
     pub fn polished(&self, mut point: Point, penalty: f64) -> Point {
         for _ in 0..if self.l1_ratio > 0.0 { 2 } else { 0 } {
-            point = self.problem.point(&point.position);
+            point = self.problem.exact_point(point.position);
             self.newton(&mut point, self.weights(penalty, &self.factors));
         }
         point

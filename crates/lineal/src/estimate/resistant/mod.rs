@@ -171,20 +171,16 @@ impl MEstimator {
         let named = discounted
             .iter()
             .take(5)
-            .map(|row| format!("{} to {}", row.place.within(), words::number(row.weight, 2)));
+            .map(|row| format!("{} has {}", row.place.within(), words::number(row.weight, 2)));
         let (rows, how) = (
             words::counted(n_discounted, "row"),
             if has_scale { "over 3 residual SDs from" } else { "off" },
         );
         let note = (n_discounted > 0).then(|| {
-            let which = if n_discounted > 5 {
-                "The furthest have their weights cut"
-            } else {
-                "Weights are cut"
-            };
+            let which = if n_discounted > 5 { "Among the furthest, in" } else { "In" };
             note!(
                 Discounted,
-                "Discounted {rows} {how} the line. {which} from 1: {}.",
+                "Discounted {rows} {how} the line. {which} place of a weight of 1, {}.",
                 words::list(named)
             )
         });
