@@ -17,7 +17,9 @@ R_PACKAGES = [
     "r-glmnet=5",
     "r-jsonlite",
     "r-lme4",
-    "r-mass", "r-mboost", "r-quantreg",
+    "r-mass",
+    "r-mboost",
+    "r-quantreg",
 ]
 
 

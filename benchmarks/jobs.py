@@ -84,7 +84,9 @@ def against_memory(
 ) -> Job:
     """The peer starts with the data in memory, and lineal with the file."""
     data = "few-visits.csv" if name == "mm" else "visits.csv"
-    return Job(name, data, (R(f"{peer}, in memory", name),), target, formula, f"{FIT} {options}", tol)
+    return Job(
+        name, data, (R(f"{peer}, in memory", name),), target, formula, f"{FIT} {options}", tol
+    )
 
 
 def in_memory(size: str, kind: str) -> Job:
@@ -113,12 +115,24 @@ GROUPS: dict[str, list[Job]] = {
         Job("parquet", "snappy.parquet", NUMPY, 3),
     ],
     "estimators": [
-        against_memory("fepois", f"visits ~ {EIGHT} | firm + day", "--family poisson --cluster firm", "fixest", 3),
+        against_memory(
+            "fepois",
+            f"visits ~ {EIGHT} | firm + day",
+            "--family poisson --cluster firm",
+            "fixest",
+            3,
+        ),
         against_memory("negbin", f"visits ~ {EIGHT}", "--family negbin", "fixest", 3, 1e-5),
         against_memory("median", f"y ~ {EIGHT}", "--quantile 0.5", "quantreg", 3),
         against_memory("huber", f"y ~ {EIGHT}", "--loss huber", "MASS", 2, 1e-4),
         against_memory("mm", f"y ~ {EIGHT}", "--loss bisquare", "MASS", 10, 1e-3),
-        against_memory("splines", "y ~ ns(x1, 4) + ns(x2, 4) + ns(x3, 4) + x4 + x5 + x6 + x7 + x8", "", "fixest", 3),
+        against_memory(
+            "splines",
+            "y ~ ns(x1, 4) + ns(x2, 4) + ns(x3, 4) + x4 + x5 + x6 + x7 + x8",
+            "",
+            "fixest",
+            3,
+        ),
     ],
     "models": [
         model("hc1", "--se hc1", R("fread + fixest", "hc1"), 4, tol=1e-7),

@@ -105,7 +105,7 @@ def test_other_models_need_no_code_for_spark(formula, options, frame, local):
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
-        ("y ~ ns(x, 3) + ifelse(is.na(x), 'none', tolower(kind))", {"counts": "day"}),
+        ("y ~ ns(x, 3) + ifelse(is.na(x), 'none', tolower(kind))", {"counts": "firm"}),
         ("y ~ x + kind", {"loss": "huber"}),
         ("y ~ x + kind", {"loss": "bisquare", "se": "hc1"}),
         ("y ~ x", {"quantile": 0.8}),

@@ -287,25 +287,26 @@ fn intervals() -> Vec<Design> {
     ]
 }
 
+type Response = fn(&mut Draw) -> Vec<f64>;
+
 /// Beside least squares' classical intervals, or Poisson's for counts.
 fn estimators() -> Vec<Design> {
-    let heavy: fn(&mut Draw) -> Vec<f64> = |draw| {
+    let heavy: Response = |draw| {
         let heavy = StudentT::new(3.0).expect("3 is positive");
         (0..draw.groups.len()).map(|_| draw.random.sample(heavy)).collect()
     };
-    let skewed: fn(&mut Draw) -> Vec<f64> =
-        |draw| draw.normals(draw.groups.len()).iter().map(|e| e.exp()).collect();
-    let uneven: fn(&mut Draw) -> Vec<f64> = |draw| {
+    let skewed: Response = |draw| draw.normals(draw.groups.len()).iter().map(|e| e.exp()).collect();
+    let uneven: Response = |draw| {
         draw.normals(draw.groups.len())
             .iter()
             .zip(draw.get("x"))
             .map(|(e, x)| e * (0.5 + x.abs()))
             .collect()
     };
-    let counts: fn(&mut Draw) -> Vec<f64> = |draw| {
+    let counts: Response = |draw| {
         draw.normals(draw.groups.len()).iter().map(|e| (1.0 + 0.8 * e).exp().floor()).collect()
     };
-    let shared_counts: fn(&mut Draw) -> Vec<f64> =
+    let shared_counts: Response =
         |draw| draw.shared().iter().map(|e| (1.0 + 0.6 * e).exp().floor()).collect();
     let cases = [
         ("Huber, tails of t(3)", json!({"loss": "huber"}), heavy),
@@ -326,8 +327,7 @@ fn estimators() -> Vec<Design> {
             shared_counts,
         ),
     ];
-    let sized = |(name, options, errors): &(&str, Value, fn(&mut Draw) -> Vec<f64>),
-                 rows: usize| {
+    let sized = |(name, options, errors): &(&str, Value, Response), rows: usize| {
         let (errors, formula) =
             (*errors, if name.contains("absorbed") { "y ~ x | t" } else { "y ~ x" });
         let draw = move |draw: &mut Draw| {

@@ -210,7 +210,8 @@ impl Binder<'_> {
         let (is_right, is_closed) = (self.flag(right, true)?, self.flag(lowest, false)?);
         let (of, last) = (self.number(of.unwrap_or(node))?, ends.len() - 1);
         // Whether a break belongs to the interval below it.
-        let is_below = |at: usize| if is_closed && at % last == 0 { at == last } else { is_right };
+        let is_below =
+            |at: usize| if is_closed && at.is_multiple_of(last) { at == last } else { is_right };
         let is_past = |at: usize| {
             let operator = if is_below(at) { Operator::Greater } else { Operator::AtLeast };
             Expr::binary(operator, of.clone(), Expr::Constant(ends[at]))

@@ -55,6 +55,9 @@ pub(super) struct GroupSums {
     span: Span,
 }
 
+/// A number for each level of each grouping.
+type ByLevel = Vec<Vec<f64>>;
+
 fn grown<T: Clone>(values: &mut Vec<T>, index: u32, filler: T) -> &mut T {
     if values.len() <= index as usize {
         values.resize(index as usize + 1, filler);
@@ -316,9 +319,7 @@ impl LevelSums {
     }
 
     /// If weights hide them: the rows of each level, and what takes those of each pair of levels.
-    pub fn take_counts(
-        &mut self,
-    ) -> Option<(Vec<Vec<f64>>, impl FnMut(usize, usize) -> Vec<Entry>)> {
+    pub fn take_counts(&mut self) -> Option<(ByLevel, impl FnMut(usize, usize) -> Vec<Entry>)> {
         let GroupSums { rows, counts, .. } = &mut self.sums;
         self.plan.counts_apart.then(move || {
             let rows = rows.iter().map(|of| of.iter().map(|&rows| rows as f64).collect());

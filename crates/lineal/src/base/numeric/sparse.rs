@@ -96,7 +96,8 @@ impl Sparse {
                 }
                 next += 1;
             }
-            for at in start..kept {
+            let distinct = start..kept;
+            for at in distinct {
                 let total = totals[entries[at].column as usize].take().unwrap_or_default();
                 let Double(high, low) = total.normalized();
                 entries[at].value = high;

@@ -80,14 +80,14 @@ impl Estimator for Penalized {
         let solve =
             |penalties, needed| self.path(objective, &net, folds.as_ref(), penalties, needed);
         let depth = if problem.size() as u64 >= objective.measured.moments.n { 1e-2 } else { 1e-4 };
-        let (Path { penalties, mut points, scores }, chosen) = match self.strength {
+        let (Path { penalties, points, scores }, chosen) = match self.strength {
             Tuned::At(strength) => {
                 let (penalties, at) = net.penalties_through(strength, depth);
                 (solve(penalties, at + 1)?, at)
             }
             Tuned::Cv => tune(&net, (depth, objective.measured.moments.n as f64), solve)?,
         };
-        points[chosen] = net.polished(points[chosen].clone(), penalties[chosen]);
+
         let (mut trace, point) = (objective.trace(TraceAxis::Penalty), &points[chosen]);
         let each = penalties.iter().zip(&points);
         trace.points =

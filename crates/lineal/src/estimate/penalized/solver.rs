@@ -16,6 +16,8 @@ const SETTLED: f64 = 1e-14;
 const WIDE: usize = 200;
 /// Added to the diagonal, so that dependent columns give a long step rather than none.
 const JITTER: f64 = 1e-12;
+/// A penalty under this lets nearly dependent columns magnify rounding.
+const LIGHT: f64 = 1e-5;
 const MAX_ROUNDS: usize = 1000;
 
 /// Minimises `MSE / 2 + L (l1_ratio ‖β‖₁ + (1 - l1_ratio) ‖β‖² / 2)`, with the response in its own
@@ -155,18 +157,21 @@ impl<'p> Net<'p> {
             return Box::new(self.ridge_path(penalties).into_iter());
         }
         Box::new(penalties.iter().map_while(move |&penalty| {
-            self.solve(&mut point, self.weights(penalty, &self.factors)).then(|| point.clone())
+            let weights = self.weights(penalty, &self.factors);
+            let is_solved = self.solve(&mut point, weights);
+            if weights.l1.max(weights.l2) < LIGHT && self.settled == SETTLED {
+                self.polish(&mut point, weights);
+            }
+            is_solved.then(|| point.clone())
         }))
     }
 
-    /// A solution without the rounding that its path has gathered, which nearly dependent columns
-    /// would magnify.
-    pub fn polished(&self, mut point: Point, penalty: f64) -> Point {
-        for _ in 0..if self.l1_ratio > 0.0 { 2 } else { 0 } {
-            point = self.problem.exact_point(point.position);
-            self.newton(&mut point, self.weights(penalty, &self.factors));
+    /// Clears a solution of the rounding that its path has gathered.
+    fn polish(&self, point: &mut Point, weights: Weights<'_>) {
+        for _ in 0..2 {
+            *point = self.problem.exact_point(std::mem::take(&mut point.position));
+            self.newton(point, weights);
         }
-        point
     }
 
     /// The solution at one penalty on the coefficients in their columns' own units.
