@@ -4,7 +4,7 @@
 use lineal::{Fit, Table};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use rand_distr::{StandardNormal, StudentT};
+use rand_distr::{Gamma, Poisson, StandardNormal, StudentT};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::{Value, json};
 
@@ -306,6 +306,14 @@ fn estimators() -> Vec<Design> {
     let counts: Response = |draw| {
         draw.normals(draw.groups.len()).iter().map(|e| (1.0 + 0.8 * e).exp().floor()).collect()
     };
+    let mixed_counts: Response = |draw| {
+        let means = Gamma::new(1.5, 2.0).expect("both are positive");
+        let count = |_| {
+            let mean: f64 = draw.random.sample(means);
+            draw.random.sample(Poisson::new(mean.max(1e-9)).expect("it is positive"))
+        };
+        (0..draw.groups.len()).map(count).collect()
+    };
     let shared_counts: Response =
         |draw| draw.shared().iter().map(|e| (1.0 + 0.6 * e).exp().floor()).collect();
     let cases = [
@@ -319,8 +327,13 @@ fn estimators() -> Vec<Design> {
         ("Median, clustered", json!({"quantile": 0.5, "cluster": ["g"]}), Draw::shared),
         ("Quantile 0.9, lognormal", json!({"quantile": 0.9}), skewed),
         ("Quantile 0.1, lognormal", json!({"quantile": 0.1}), skewed),
-        ("Negative binomial", json!({"family": "negbin"}), counts),
-        ("Quasi-Poisson", json!({"family": "quasipoisson"}), counts),
+        ("Negative binomial", json!({"family": "negbin"}), mixed_counts),
+        (
+            "Negative binomial, hc1, lognormal counts",
+            json!({"family": "negbin", "se": "hc1"}),
+            counts,
+        ),
+        ("Quasi-Poisson, lognormal counts", json!({"family": "quasipoisson"}), counts),
         (
             "Poisson, absorbed and clustered",
             json!({"family": "poisson", "cluster": ["g"]}),

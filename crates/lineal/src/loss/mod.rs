@@ -13,11 +13,12 @@ pub use family::{Family, Link};
 pub(crate) use family::{FamilyLink, stirling_gap};
 pub(crate) use predictor::{Coefficients, Derivatives, GlmPredictor};
 
+pub(crate) use resistant::Band;
 use resistant::{bisquare, huber, quantile, smoothed};
 
 use crate::base::{BLOCK_ROWS, Double, exp, ln, ln_ratio};
 
-/// A convex function of a row's linear predictor. The reweighting loop knows no more of a model.
+/// A function of a row's linear predictor. The reweighting loop knows no more of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Loss {
     Logit,
@@ -35,10 +36,10 @@ pub(crate) enum Loss {
         share: f64,
         width: f64,
     },
-    /// The same with its corner, for the covariance. The information is a kernel's density.
+    /// The same with its corner, for the covariance. The information is a density.
     Quantile {
         share: f64,
-        width: f64,
+        band: Band,
         is_pooled: bool,
     },
 }
@@ -150,7 +151,7 @@ impl Loss {
                 each!(|row| bisquare(ys[row], etas[row], corner / weights[row].sqrt()))
             }
             Self::Smoothed { share, width } => each!(smoothed, share, width),
-            Self::Quantile { share, width, is_pooled } => each!(quantile, share, width, is_pooled),
+            Self::Quantile { share, band, is_pooled } => each!(quantile, share, band, is_pooled),
         }
         matches!(self, Self::Logit | Self::Probit)
             && ys.iter().fold(false, |any, y| any | (y * (1.0 - y) != 0.0))

@@ -18,7 +18,7 @@ use super::{
 use crate::base::{Distribution, QUANTILE, Result, SE, note};
 use crate::design::LinearCombination;
 use crate::infer::{Covariance, ErrorsKind, Sandwich, Scores};
-use crate::loss::{GlmPredictor, Loss};
+use crate::loss::{Band, GlmPredictor, Loss};
 use crate::moments::{Basis, Measured};
 use crate::prepare::Kept;
 
@@ -71,12 +71,12 @@ impl Estimator for QuantileRegression {
         check_width(self, basis.rank(), MAX_COLUMNS)?;
         let columns = (design.predictors().collect(), design.predictors().end);
         let reweighting = Reweighting::new(task.rows()?, &measured, columns, basis.rank())?;
-        let (line, width) = self.solve(&measured, &reweighting, task)?;
+        let (line, band) = self.solve(&measured, &reweighting, task)?;
 
         // The scores' signs matter only where rows are correlated.
         let is_pooled = matches!(task.errors.kind, None | Some(ErrorsKind::Hc0 | ErrorsKind::Hc1));
         let predictor = GlmPredictor::new(
-            Loss::Quantile { share, width: width.unwrap_or(1.0), is_pooled },
+            Loss::Quantile { share, band: band.unwrap_or_default(), is_pooled },
             line.clone(),
         );
         let (totals, information) = reweighting.information(&predictor)?;
@@ -87,9 +87,15 @@ impl Estimator for QuantileRegression {
             Basis::new(&information, design.predictors()),
             measured.df_residual(basis.aliases.len()),
         );
-        let uncertainty = if width.is_some() && df > 0 && weighted.rank() == basis.rank() {
-            let scale = (share * (1.0 - share)).sqrt();
-            let bread = Covariance::classical(&weighted, scale, Some(df as f64));
+        let uncertainty = if let Some(Band { density, .. }) = band
+            && df > 0
+            && weighted.rank() == basis.rank()
+        {
+            // The errors are only as sure as the density, which rests on the rows in its band.
+            let within = information.weight() / density / measured.moments.weight()
+                * measured.moments.n as f64;
+            let df = ((within - basis.rank() as f64) / 2.0).round().clamp(1.0, df as f64);
+            let bread = Covariance::classical(&weighted, (share * (1.0 - share)).sqrt(), Some(df));
             let sandwich =
                 Sandwich::new(&measured, bread, Scores::Generalized(predictor), basis.rank());
             Uncertainty::Sandwich(sandwich.usually(ErrorsKind::Hc1), OverallTest::Wald(None))
@@ -119,13 +125,13 @@ impl Estimator for QuantileRegression {
 }
 
 impl QuantileRegression {
-    /// The best line, and the width of a kernel for the density at it if there can be one.
+    /// The best line, and the band that gives the density at it if any can.
     fn solve(
         &self,
         measured: &Measured,
         reweighting: &Reweighting<'_>,
         task: Task<'_>,
-    ) -> Result<(LinearCombination, Option<f64>)> {
+    ) -> Result<(LinearCombination, Option<Band>)> {
         let (Self(share), Measured { design, moments, .. }, basis) =
             (*self, measured, measured.basis());
         let (straight, kept) =
@@ -145,29 +151,34 @@ impl QuantileRegression {
             .collect();
         let [usual] = sample.quantiles(&sizes, [0.5]).map(|size| size.max(1e3 * rounding));
         let (n, rank) = (moments.n as f64, basis.rank() as f64);
-        // The rows that the line passes through are no evidence of density, so the band must hold far more.
-        let reach =
-            hall_sheather(share, n.min(1e6)).max(3.0 * rank / n).min(share.min(1.0 - share));
-        let [low, high] = sample.quantiles(&residuals, [share - reach, share + reach]);
+        // The rows that the line passes through are no evidence of density, so the band holds as many more.
+        let (reach, passed) =
+            (hall_sheather(share, n.min(1e6)).min(share.min(1.0 - share)), rank / n / 2.0);
+        let ends = [(share - reach - passed).max(0.0), (share + reach + passed).min(1.0)];
+        let [low, high] = sample.quantiles(&residuals, ends);
+        let density = (1.0 - 2.0 * passed / (ends[1] - ends[0])) / (high - low);
         let on_line = (0..sizes.len())
             .filter(|&row| residuals[row].abs() <= 1e-7 * usual)
             .map(|row| sample.counts[row])
             .sum::<f64>();
         let is_dense = on_line <= rank + 0.5 * reach * sample.counts.iter().sum::<f64>();
-        let kernel = Some((high - low) / 2.0)
-            .filter(|&width| is_dense && width > 1e-7 * usual && n * share.min(1.0 - share) >= 5.0);
+        // A margin keeps the rows at its ends within it, whatever their rounding.
+        let band =
+            Band { low: low.min(0.0) - 1e-7 * usual, high: high.max(0.0) + 1e-7 * usual, density };
+        let has_rows = density > 0.0 && n * share.min(1.0 - share) >= 5.0;
+        let band = (is_dense && has_rows && high - low > 1e-6 * usual).then_some(band);
         if sample.are_all {
-            return Ok((line, kernel));
+            return Ok((line, band));
         }
 
         let loss = |line: &LinearCombination| {
             let predictor = GlmPredictor::new(
-                Loss::Quantile { share, width: usual, is_pooled: false },
+                Loss::Quantile { share, band: Band::default(), is_pooled: false },
                 line.clone(),
             );
             reweighting.information(&predictor).map(|(totals, _)| totals.deviance / 2.0)
         };
-        let spread = kernel.map_or(usual, |width| width / reach / 2.0);
+        let spread = band.map_or(usual, |_| (high - low) / reach / 4.0);
         let mut width = spread * (most as f64 / n).max(0.3 * n.powf(-0.4)).min(0.1);
         let mut cutoff = 2.0 * width;
         for _ in 0..MOST_ROUNDS {
@@ -178,7 +189,7 @@ impl QuantileRegression {
             let (before, solved) = (line.clone(), kept.moved(&line, &step));
             let reached = loss(&solved)?;
             if reached - bound <= 1e-11 * reached + 1e-3 * rounding * moments.weight() {
-                return Ok((solved, kernel));
+                return Ok((solved, band));
             }
             line = if reached < loss(&before)? { solved } else { before };
             (width, cutoff, most) =

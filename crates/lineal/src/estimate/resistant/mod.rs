@@ -210,7 +210,10 @@ impl MEstimator {
             Covariance::classical(&basis, sigma, Some(n - rank))
         } else {
             // Rows that are ignored must not make the columns seem better spread than they are.
-            let information = reweighting.information(&predictor)?.1;
+            let information = match self.loss {
+                ResistantLoss::Huber => reweighting.information(&predictor)?.1,
+                ResistantLoss::Bisquare => reweighting.curvature(&predictor)?,
+            };
             let weighted = Basis::new(&information, measured.design.predictors());
             if weighted.rank() < basis.rank() {
                 let note = note!(

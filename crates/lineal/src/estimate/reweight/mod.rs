@@ -180,6 +180,13 @@ impl<'a> Reweighting<'a> {
         self.weigh(predictor, Weighting::Expected, None).map(|at| (at.totals, at.moments))
     }
 
+    /// The same moments under the curvature, for a loss that is not convex.
+    pub fn curvature(&self, predictor: &GlmPredictor) -> Result<Moments> {
+        let mut concave = self.weigh(predictor, Weighting::Concave, None)?.moments;
+        concave.n = 0;
+        Ok(self.information(predictor)?.1.without(&concave))
+    }
+
     /// At most so many steps toward the minimum, which stop once they gain less than `enough`.
     pub fn approach(
         &self,

@@ -1,5 +1,6 @@
 //! One iteration: the deviance at some coefficients, and the moments that give the next step.
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,8 @@ pub(super) enum Weighting {
     Observed,
     /// Its expectation, for the covariance.
     Expected,
+    /// How far the curvature is below zero, which the information leaves out.
+    Concave,
     /// Their own weights, or nothing if the last step took them further than this toward a bound.
     Unmoved(f64),
     /// Their own weights, or nothing if they have less information than this for a weight of 1.
@@ -175,8 +178,16 @@ impl Pass for StepPass {
         span.include(&moves[..rows]);
         (totals.against, totals.toward) = (-span.min, span.max);
 
-        let mut roots =
-            if self.weighting == Weighting::Observed { at.curvature } else { at.information };
+        let mut roots = match self.weighting {
+            // Where a loss bends the wrong way, Newton's step would go uphill.
+            Weighting::Observed => vectorized!(from_fn(|row| if at.curvature[row] > 0.0 {
+                at.curvature[row]
+            } else {
+                at.information[row]
+            })),
+            Weighting::Concave => at.curvature.map(|curvature| (-curvature).max(0.0)),
+            _ => at.information,
+        };
         if let Weighting::Unmoved(limit) = self.weighting {
             totals.moved += block.count(|row| moves[row] > limit);
             for (row, weight) in block.weights_or_ones().iter().enumerate() {
@@ -195,7 +206,7 @@ impl Pass for StepPass {
             {
                 // A row that is fitted very badly keeps its pull, however flat its loss.
                 let weight = root.max(least * score.abs());
-                *residual += score / weight.max(f64::MIN_POSITIVE);
+                *residual += if weight > 0.0 { score / weight.max(f64::MIN_POSITIVE) } else { 0.0 };
                 *root = weight.sqrt();
             });
         }
