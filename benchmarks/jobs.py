@@ -218,7 +218,7 @@ GROUPS: dict[str, list[Job]] = {
             "crossed",
             "",
             R("fread + lme4", "mixed"),
-            2,
+            5,
             "y ~ x1 + (1 | firm) + (1 | day)",
             tol=1e-4,
         ),
