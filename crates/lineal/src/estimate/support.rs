@@ -34,6 +34,11 @@ pub(crate) enum Answer {
 }
 
 impl Answer {
+    /// For estimators that take a factor only as columns.
+    pub(super) fn cannot_absorb() -> Self {
+        Self::Instead("make the factor a predictor: `y ~ x + C(firm)`".to_owned())
+    }
+
     /// For intervals, which leave out the uncertainty of groups' effects.
     pub(super) fn as_predictor() -> Self {
         Self::Instead("for intervals, make the factor a predictor: `y ~ x + C(firm)`".to_owned())

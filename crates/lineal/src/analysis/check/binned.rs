@@ -8,7 +8,6 @@ use crate::base::{Distribution, Result, add_all, dot};
 use crate::design::Block;
 use crate::estimate::Generalized;
 use crate::fit::{Fit, Residuals};
-
 use crate::moments::Measured;
 use crate::pass::{Executor, Pass, Recode};
 

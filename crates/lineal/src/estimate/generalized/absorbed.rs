@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{Note, Result, note, words};
+use crate::base::{Note, Result, add_all, note, words};
 use crate::design::{Absorbed, Design};
 use crate::estimate::Estimates;
 use crate::estimate::absorbed::{AbsorbedEffects, Absorption, effects_on};
@@ -65,7 +65,7 @@ impl Absorbing {
                 .chunks_exact_mut(width)
                 .zip(more.chunks_exact(slopes + 1))
             {
-                own.iter_mut().zip(&more[..slopes]).for_each(|(own, more)| *own += more);
+                add_all(own, &more[..slopes]);
             }
             effects
                 .iter_mut()

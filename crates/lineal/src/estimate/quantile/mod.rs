@@ -59,7 +59,7 @@ impl Estimator for QuantileRegression {
                 Answer::Instead(format!("its errors allow for uneven spread, so leave out {SE}"))
             }
             PredictionInterval => Answer::Instead(format!("fit a low and a high {QUANTILE}")),
-            Absorbed => Answer::Instead("make the factor a predictor: `y ~ x + C(firm)`".into()),
+            Absorbed => Answer::cannot_absorb(),
             Instruments | Random | Family | Resistant | Nonnegative | Penalty | Descent | Boost
             | Leverage | Explain | Surface => Answer::No,
         }

@@ -94,7 +94,7 @@ impl Estimator for MEstimator {
             | Resistant | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
             | Check | MeanInterval => Answer::Yes,
             PredictionInterval => Answer::Instead(format!("use {}", INTERVAL.is("mean"))),
-            Absorbed => Answer::Instead("make the factor a predictor: `y ~ x + C(firm)`".into()),
+            Absorbed => Answer::cannot_absorb(),
             Instruments | Random | Family | Quantile | Nonnegative | Penalty | Descent | Boost
             | Leverage | Explain | Surface => Answer::No,
         }
