@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use lineal::compare::Compared;
+use lineal::results::AbsorbedFactor;
 use lineal::source::Levels;
 use lineal::{Coefficient, Comparison, Note, NoteKind, words};
 
@@ -52,12 +53,14 @@ pub fn compare(comparison: &Comparison) -> Document {
         data.extend([estimates, row(&format!("{term} std_error"), &error)]);
     }
     let absorbed = models.iter().flat_map(|model| &model.summary.absorption);
-    for factor in
-        absorbed.flat_map(|of| &of.absorbed).map(|of| &of.factor).collect::<Levels>().names()
-    {
+    let typed = |of: &AbsorbedFactor| match of.slopes.is_empty() {
+        true => of.factor.clone(),
+        false => format!("{}[{}]", of.factor, of.slopes.join(", ")),
+    };
+    for factor in absorbed.flat_map(|of| &of.absorbed).map(typed).collect::<Levels>().names() {
         let levels = |model: &Compared| {
             let mut factors = model.summary.absorption.iter().flat_map(|of| &of.absorbed);
-            factors.find(|of| of.factor == factor).map_or_else(blank, |of| Cell::count(of.levels))
+            factors.find(|of| typed(of) == factor).map_or_else(blank, |of| Cell::count(of.levels))
         };
         for table in [&mut shown, &mut data] {
             table.push(row(&format!("{factor} (levels absorbed)"), &levels));

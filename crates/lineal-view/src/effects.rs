@@ -10,9 +10,13 @@ const SHOWN_LEVELS: usize = 10;
 
 /// What the equation adds for the groups.
 pub(crate) fn pieces(fit: &Fit) -> impl Iterator<Item = String> {
-    let absorbed = fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor);
+    let absorbed = fit.absorption.iter().flat_map(|of| &of.absorbed);
+    let slopes = absorbed
+        .clone()
+        .flat_map(|of| of.slopes.iter().map(|slope| format!("slope of {} × {slope}", of.factor)));
+    let absorbed = absorbed.map(|of| &of.factor);
     let random = fit.hierarchy.iter().flat_map(|of| &of.random_effects).map(|of| &of.group);
-    absorbed.chain(random).map(|factor| format!("effect of {factor}"))
+    absorbed.chain(random).map(|factor| format!("effect of {factor}")).chain(slopes)
 }
 
 pub(crate) fn facts(fit: &Fit) -> impl Iterator<Item = String> {
@@ -34,8 +38,16 @@ pub(crate) fn setting(fit: &Fit) -> Option<String> {
         return Some(format!("Fitted by {by}."));
     };
     let factors = absorption.absorbed.iter();
-    let factors =
-        factors.map(|of| format!("{} ({})", of.factor, words::counted(of.levels, "level")));
+    let factors = factors.map(|of| {
+        let slopes = (!of.slopes.is_empty())
+            .then(|| format!(", each with a slope on {}", words::list(of.slopes.iter().cloned())));
+        format!(
+            "{} ({}{})",
+            of.factor,
+            words::counted(of.levels, "level"),
+            slopes.unwrap_or_default()
+        )
+    });
     Some(format!("Absorbed: {}.", factors.collect::<Vec<_>>().join(", ")))
 }
 

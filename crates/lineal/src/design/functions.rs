@@ -96,7 +96,9 @@ impl Binder<'_> {
                 let matches = self.across_gaps(|binder| binder.equals_any(of, &members))?;
                 Ok(Expr::Apply(Function::Positive, matches.into()))
             }
-            "cbind" => Err(refuse("cbind() can only be the response of a binomial model".into())
+            "[" => Err(refuse("square brackets belong after the `|`, for a slope in each absorbed level".into())
+  .help("write y ~ x | state[year]; put backticks round a name that holds a `[`")),
+"cbind" => Err(refuse("cbind() can only be the response of a binomial model".into())
                 .help(format!("for successes and failures add {}; several responses are written `y1 + y2 ~ x`", FAMILY.is("binomial")))),
             _ if OF_TERMS.contains(&name) => {
                 Err(refuse(format!("{name}() cannot be used here")).help("make it a term of its own"))

@@ -7,50 +7,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Binder, Value};
-use super::{Block, Design, Label, Role};
+use super::{Design, Expr, Label, Role, TransformKind};
 use crate::base::{BLOCK_ROWS, Result, vectorized};
 use crate::formula::{Node, Operator, Syntax, Terms};
 
 /// The most factors with effects. Every two of them have a table of the pairs that occur.
 const MAX_GROUPINGS: usize = 64;
-
-/// `firm + year` in `y ~ x | firm + year`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Absorbed {
-    pub factors: Vec<usize>,
-    /// The degrees of freedom that the effects take: the rank of their indicators.
-    pub parameters: u64,
-    /// How far that falls short of one, and each factor's levels but one.
-    #[serde(default)]
-    pub redundant: u64,
-    /// How many of all those belong to factors that are nested in a cluster.
-    pub nested: u64,
-    /// By cluster factor, whether each of these factors is nested in it.
-    #[serde(default)]
-    pub nested_in: Vec<Vec<bool>>,
-    /// By factor and level, what a row of unit weight adds to its leverage. That is exact for one
-    /// factor, and for several that are balanced. Otherwise it is a guide.
-    pub leverages: Arc<Vec<Vec<f64>>>,
-    /// By column, its mean and its length about that, before the effects were taken from it.
-    pub before: Vec<(f64, f64)>,
-}
-
-impl Absorbed {
-    /// Adds to each row's total the values that its levels have in `tables`, passed through `each`.
-    pub fn add(
-        &self,
-        tables: &[Vec<f64>],
-        block: &Block<'_>,
-        to: &mut [f64],
-        each: impl Fn(f64) -> f64,
-    ) {
-        for (table, &factor) in tables.iter().zip(&self.factors) {
-            for (total, &code) in to.iter_mut().zip(block.factors[factor]) {
-                *total += each(table[code as usize]);
-            }
-        }
-    }
-}
+/// The most absorbed slopes. Those tables grow with the square of them.
+const MAX_SLOPES: usize = 16;
 
 /// `(1 + x | g)`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -176,23 +140,61 @@ impl Binder<'_> {
     /// all others, so that a row dropped for its group adds no level to another factor.
     pub fn groups(&mut self, predictors: &Terms) -> Result<Vec<Vec<usize>>> {
         if let Some(absorbed) = &self.formula.absorbed {
-            self.design.absorbed.factors = self.groupings(absorbed)?;
+            for (factor, slopes) in self.groupings(absorbed)? {
+                self.design.absorbed.factors.push(factor);
+                slopes.iter().try_for_each(|slope| self.absorbed_slope(slope))?;
+            }
         }
-        let random = predictors.random.iter().map(|node| self.groupings(sides(node).2));
-        let random = random.collect::<Result<_>>()?;
+        let mut random = Vec::new();
+        for node in &predictors.random {
+            let (factors, slopes): (_, Vec<_>) = self.groupings(sides(node).2)?.into_iter().unzip();
+            if let Some(slope) = slopes.iter().flatten().next() {
+                let error = self.formula.error(&slope.span, "a random slope goes before the bar");
+                return Err(error.help("write (1 + x | g)"));
+            }
+            random.push(factors);
+        }
         self.design.frame.factors.iter_mut().for_each(|factor| factor.is_group = true);
         Ok(random)
     }
 
-    fn groupings(&mut self, side: &Node) -> Result<Vec<usize>> {
+    /// Adds a slope to the last absorbed factor, or several for a polynomial or a spline.
+    fn absorbed_slope(&mut self, node: &Node) -> Result<()> {
+        let exprs = match (!self.is_categorical(node)?).then(|| self.variable(node)).transpose()? {
+            Some(Value::Numbers(exprs)) => exprs,
+            _ => vec![self.number(node)?],
+        };
+        let name = self.name_of(node);
+        for of in exprs {
+            // Centring changes no fit, and keeps the digits that a year or a date would spend on its origin.
+            let family = self.family(node, &of, TransformKind::Center)?;
+            let (expr, Design { frame, absorbed, .. }) =
+                (Expr::Learned { family, of: of.into(), degree: 1 }, &mut self.design);
+            let slope = (absorbed.factors.len() - 1, frame.number(&name, expr));
+            absorbed.slopes.extend(Some(slope).filter(|new| !absorbed.slopes.contains(new)));
+        }
+        if self.design.absorbed.slopes.len() > MAX_SLOPES {
+            return Err(self
+                .formula
+                .error(&node.span, format!("there are more absorbed slopes than {MAX_SLOPES}")));
+        }
+        Ok(())
+    }
+
+    /// Each factor once, with whatever stands in square brackets after it.
+    fn groupings(&mut self, side: &Node) -> Result<Vec<(usize, Vec<Node>)>> {
         let terms = self.expand_plain(side)?;
-        let mut factors = Vec::new();
+        let mut factors: Vec<(usize, Vec<Node>)> = Vec::new();
         for term in &terms.terms {
-            let mut parts = Vec::new();
+            let (mut parts, mut slopes) = (Vec::new(), Vec::new());
             for &variable in term {
-                self.grouping_parts(&terms.variables[variable].node, &mut parts)?;
+                self.grouping_parts(&terms.variables[variable].node, &mut parts, &mut slopes)?;
             }
-            factors.extend(self.design.frame.cross(&parts).filter(|new| !factors.contains(new)));
+            let factor = self.design.frame.cross(&parts).expect("a term has a variable");
+            match factors.iter_mut().find(|(known, _)| *known == factor) {
+                Some((_, earlier)) => earlier.extend(slopes),
+                None => factors.push((factor, slopes)),
+            }
             if self.design.frame.factors.len() > MAX_GROUPINGS {
                 let problem = format!("there are more grouping factors than {MAX_GROUPINGS}");
                 return Err(self.formula.error(&side.span, problem));
@@ -202,9 +204,33 @@ impl Binder<'_> {
     }
 
     /// Any column can name groups, and `a^b` is fixest's way to write `a:b`.
-    fn grouping_parts(&mut self, node: &Node, parts: &mut Vec<usize>) -> Result<()> {
-        if let Syntax::Binary(Operator::Power, left, right) = &node.bare().syntax {
-            return [left, right].iter().try_for_each(|side| self.grouping_parts(side, parts));
+    fn grouping_parts(
+        &mut self,
+        node: &Node,
+        parts: &mut Vec<usize>,
+        slopes: &mut Vec<Node>,
+    ) -> Result<()> {
+        if let Syntax::Binary(Operator::Power | Operator::Colon, left, right) = &node.bare().syntax
+        {
+            return [left, right]
+                .iter()
+                .try_for_each(|side| self.grouping_parts(side, parts, slopes));
+        } else if let Some(("[", [of, within @ ..])) = node.call() {
+            if let Syntax::Sum(_) = of.value.bare().syntax {
+                let error = self.formula.error(&of.value.span, "a slope belongs to one factor");
+                return Err(error.help("give each its own: state[year] + firm[year]"));
+            }
+            for slope in within.iter().map(|slope| &slope.value) {
+                if let Syntax::Sum(_) = slope.syntax {
+                    let error =
+                        self.formula.error(&slope.span, "this could be several slopes or one sum");
+                    return Err(error.help(
+                        "separate slopes by commas, state[a, b], or write a sum inside I()",
+                    ));
+                }
+                slopes.push(slope.clone());
+            }
+            return self.grouping_parts(&of.value, parts, slopes);
         }
         let is_name = matches!(node.bare().syntax, Syntax::Name(_));
         parts.push(match (!is_name).then(|| self.variable(node)).transpose()? {

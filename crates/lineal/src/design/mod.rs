@@ -3,6 +3,7 @@
 //! The [`Frame`] turns batches into blocks of numbers and codes. The [`Design`] arranges those
 //! into terms and columns. Every column is one number, times the indicator of at most one level.
 
+mod absorbed;
 mod alike;
 mod bind;
 mod block;
@@ -34,6 +35,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use absorbed::Absorbed;
 pub(crate) use bind::Roles;
 pub(crate) use block::{Block, Evaluator};
 pub(crate) use cells::Cells;
@@ -41,7 +43,7 @@ pub(crate) use combination::LinearCombination;
 pub(crate) use counts::Counting;
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
-pub(crate) use groups::{Absorbed, EffectTable, RandomTerm};
+pub(crate) use groups::{EffectTable, RandomTerm};
 pub(crate) use inverse::{Inverse, Smearing};
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use sample::{Sample, starts};

@@ -37,9 +37,12 @@ pub struct AbsorbedFactor {
     pub factor: String,
     /// How many levels it has in the rows fitted.
     pub levels: u64,
+    /// The variables on which each level has a slope of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slopes: Vec<String>,
 }
 
-/// A value for each level of each absorbed factor.
+/// A value for each level in each set of effects.
 type ByLevel = Vec<Vec<f64>>;
 
 /// What prediction needs of the effects.
@@ -119,11 +122,18 @@ fn describe(within: &Estimates, whole: &Measured) -> (Absorption, Goodness) {
 
 impl Absorption {
     pub(super) fn new(Measured { design, tally, .. }: &Measured) -> Self {
-        let factor = |&factor: &usize| AbsorbedFactor {
-            factor: design.frame.factors[factor].name.clone(),
-            levels: design.frame.levels(factor).len() as u64,
+        let factor = |(position, &factor): (usize, &usize)| {
+            let slopes = design.absorbed.sets_of(position).skip(1);
+            let mut slopes: Vec<_> =
+                slopes.map(|(_, number)| design.frame.numbers[number].name.clone()).collect();
+            slopes.dedup();
+            let (name, levels) = (
+                design.frame.factors[factor].name.clone(),
+                design.frame.levels(factor).len() as u64,
+            );
+            AbsorbedFactor { factor: name, levels, slopes }
         };
-        let absorbed = design.absorbed.factors.iter().map(factor).collect();
+        let absorbed = design.absorbed.factors.iter().enumerate().map(factor).collect();
         Self {
             absorbed,
             r_squared_within: None,
@@ -173,7 +183,12 @@ impl AbsorbedEffects {
 
     /// Whether it suits a design, as one from a damaged file might not.
     pub fn fits(&self, design: &Design) -> bool {
-        let levels = || design.absorbed.factors.iter().map(|&of| design.frame.levels(of).len());
+        let levels = || {
+            design
+                .absorbed
+                .sets()
+                .map(|(of, _)| design.frame.levels(design.absorbed.factors[of]).len())
+        };
         let (relation, width) = (self.relation.as_ref(), design.predictors().end);
         let tables = [Some(&self.effects), self.drift.as_ref(), relation.map(|(_, of)| of)];
         tables.into_iter().flatten().all(|tables| tables.iter().map(Vec::len).eq(levels()))

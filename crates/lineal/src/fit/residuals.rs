@@ -170,7 +170,7 @@ impl Residuals {
         if self.design.has_groups() {
             let response = self.design.responses_in(block);
             (0..block.len()).for_each(|row| fitted[row] = response[row] - residual[row]);
-            self.design.absorbed.add(&self.design.absorbed.leverages, block, leverage, |of| of);
+            self.design.absorbed.add_leverages(block, leverage);
         }
         let unit = if self.sigma > 0.0 { self.sigma.recip() } else { f64::NAN };
         let mut at =

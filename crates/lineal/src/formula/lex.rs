@@ -18,13 +18,15 @@ pub(super) enum Token {
     Dot,
     Open,
     Close,
+    OpenSquare,
+    CloseSquare,
     Comma,
     Assign,
     End,
 }
 
 /// Longer symbols come before those that begin them.
-const SYMBOLS: [(&str, Token); 23] = [
+const SYMBOLS: [(&str, Token); 25] = [
     ("%in%", Token::In),
     ("**", Token::Operator(Operator::Power)),
     ("==", Token::Operator(Operator::Equal)),
@@ -46,6 +48,8 @@ const SYMBOLS: [(&str, Token); 23] = [
     ("!", Token::Not),
     ("(", Token::Open),
     (")", Token::Close),
+    ("[", Token::OpenSquare),
+    ("]", Token::CloseSquare),
     (",", Token::Comma),
     ("=", Token::Assign),
 ];
@@ -83,12 +87,7 @@ pub(super) fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>> {
         {
             (token.clone(), symbol.len())
         } else {
-            let help = match first {
-                '[' => {
-                    "for a slope in each absorbed level, write `y ~ x + C(state):year | state`; put backticks round a name that holds a `[`"
-                }
-                _ => "if it is part of a column's name, put backticks round the name",
-            };
+            let help = "if it is part of a column's name, put backticks round the name";
             let problem = format!("{first:?} has no meaning in a formula");
             return Err(fail(first.len_utf8(), problem).help(help));
         };

@@ -29,6 +29,7 @@ pub(crate) enum Syntax {
     /// Each item with whether it is subtracted.
     Sum(Vec<(bool, Node)>),
     Binary(Operator, Box<Node>, Box<Node>),
+    /// As in R, `a %in% b` and `a[b]` are calls too.
     Call(String, Vec<Argument>),
 }
 
@@ -250,7 +251,9 @@ impl Parser<'_> {
             Token::Number(number) => Syntax::Number(number),
             Token::Text(text) => Syntax::Text(text),
             Token::Dot => Syntax::Dot,
-            Token::Name(name) if self.eat(&Token::Open) => Syntax::Call(name, self.arguments()?),
+            Token::Name(name) if self.eat(&Token::Open) => {
+                Syntax::Call(name, self.arguments(Token::Close)?)
+            }
             Token::Name(name) => Syntax::Name(name),
             Token::Not => Syntax::Not(self.expression(NOT)?.into()),
             Token::Plus | Token::Minus => {
@@ -258,15 +261,26 @@ impl Parser<'_> {
             }
             Token::Open => {
                 let inner = self.expression(0)?;
-                self.close(span.clone())?;
+                self.close(span.clone(), Token::Close)?;
                 Syntax::Group(inner.into())
             }
             _ => return Err(Error::formula(self.text, span, "expected a column or a number here")),
         };
-        self.node(span.start, syntax)
+        let node = self.node(span.start, syntax)?;
+        if !self.eat(&Token::OpenSquare) {
+            return Ok(node);
+        }
+        if *self.peek() == Token::OpenSquare {
+            return Err(self
+                .error("an absorbed slope always comes with an effect for each level")
+                .help("write state[year]; for slopes alone, make them predictors: C(state):year"));
+        }
+        let mut arguments = vec![Argument { name: None, value: node }];
+        arguments.extend(self.arguments(Token::CloseSquare)?);
+        self.node(span.start, Syntax::Call("[".into(), arguments))
     }
 
-    fn arguments(&mut self) -> Result<Vec<Argument>> {
+    fn arguments(&mut self, closer: Token) -> Result<Vec<Argument>> {
         let open = self.tokens[self.next - 1].1.clone();
         let mut arguments = Vec::new();
         while arguments.is_empty() || self.eat(&Token::Comma) {
@@ -277,15 +291,16 @@ impl Parser<'_> {
             self.next += 2 * usize::from(name.is_some());
             arguments.push(Argument { name, value: self.expression(0)? });
         }
-        self.close(open)?;
+        self.close(open, closer)?;
         Ok(arguments)
     }
 
-    fn close(&mut self, open: Range<usize>) -> Result<()> {
-        match self.eat(&Token::Close) {
+    fn close(&mut self, open: Range<usize>, closer: Token) -> Result<()> {
+        match self.eat(&closer) {
             true => Ok(()),
             false if *self.peek() == Token::End => {
-                Err(Error::formula(self.text, open, "this `(` is never closed"))
+                let problem = format!("this `{}` is never closed", &self.text[open.clone()]);
+                Err(Error::formula(self.text, open, problem))
             }
             false => Err(self.expected_operator()),
         }

@@ -30,7 +30,7 @@ pub(crate) struct Grouping {
 pub(super) struct GroupPlan {
     /// Each factor, with the slots of its multipliers.
     groupings: Vec<(usize, Vec<usize>)>,
-    /// Whether the weights hide how many rows there are, and that is needed.
+    /// Whether weights or slopes hide how many rows there are, and that is needed.
     counts_apart: bool,
     /// Whether links keep the rounding of their products, and so agree with the sums by level.
     has_exact_links: bool,
@@ -98,14 +98,14 @@ impl GroupPlan {
     pub fn new(plan: &mut Plan, design: &Design, groupings: &[Grouping]) -> Self {
         let nestings = (0..groupings.len())
             .flat_map(|index| design.clusters.iter().map(move |&cluster| (index, cluster)));
+        let (is_weighted, has_slopes) =
+            (design.frame.is_weighted(), groupings.iter().any(|of| of.multipliers != [ONE]));
         Self {
             groupings: (groupings.iter())
                 .map(|grouping| (grouping.factor, plan.add_grouping(design, grouping)))
                 .collect(),
-            counts_apart: design.absorbs() && design.frame.is_weighted(),
-            has_exact_links: !design.absorbs()
-                && (design.frame.is_weighted()
-                    || groupings.iter().any(|of| of.multipliers != [ONE])),
+            counts_apart: design.absorbs() && (is_weighted || has_slopes),
+            has_exact_links: has_slopes || (is_weighted && !design.absorbs()),
             nestings: nestings.collect(),
             is_counted: groupings.iter().all(|grouping| grouping.levels.is_some()),
         }
@@ -327,7 +327,7 @@ impl LevelSums {
         })
     }
 
-    /// The greatest weight over the least, if the groupings have only intercepts.
+    /// The greatest weight over the least, if the first grouping starts with an intercept.
     pub fn weight_ratio(&self) -> f64 {
         (self.sums.span.max / self.sums.span.min).powi(2)
     }

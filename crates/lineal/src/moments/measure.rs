@@ -156,8 +156,9 @@ pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
         Shift { origin, scale: Shift::scale_for(span.magnitude() * root_weight) }
     };
     let mut shifts: Vec<Shift> = spans.iter().enumerate().map(shift).collect();
+    let summed = design.terms.iter().flat_map(|term| term.numbers.iter().copied());
     let summed: Vec<usize> =
-        design.terms.iter().flat_map(|term| term.numbers.iter().copied()).collect();
+        summed.chain(design.absorbed.slopes.iter().map(|slope| slope.1)).collect();
     for (number, shift) in shifts.iter_mut().enumerate() {
         if *shift != Shift::NONE && !summed.contains(&number) {
             *shift = Shift::NONE;

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::indicators::{Effects, Indicators};
+use super::slopes::Orthogonalized;
 use crate::base::{Double, Doubles, Error, Result, vectorized, words};
-use crate::design::{Block, CONSTANT, Design, EffectTable, Expr, Label, ONE};
+use crate::design::{Absorbed, Block, CONSTANT, Design, EffectTable, Expr, Label, ONE};
 use crate::formula::Operator;
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
 use crate::pass::{Executor, Pass, Recode};
@@ -25,14 +26,25 @@ const PARTIALLED: f64 = 1e7;
 
 /// Past this ratio of weights, a heavy row's rounding outweighs a light row's error.
 const WIDEST_RATIO: f64 = 1e26;
+/// Weighting rounds a slope's multiplier, which more digits in the solver cannot undo.
+const WIDEST_SLOPED_RATIO: f64 = 1e8;
 
-/// What [`partial_out`] finds of each absorbed factor.
+/// What [`partial_out`] finds of each set of effects.
 #[derive(Default)]
 pub(crate) struct Partialled {
     /// By level, then by column.
     pub tables: Vec<Vec<f64>>,
     /// See [`Absorbed::leverages`](crate::design::Absorbed::leverages).
     pub leverages: Vec<Vec<f64>>,
+    pub orthogonalizers: Vec<Vec<f64>>,
+}
+
+impl Partialled {
+    /// Gives a design its leverages.
+    pub fn describe(&mut self, absorbed: &mut Absorbed) {
+        absorbed.leverages = std::mem::take(&mut self.leverages).into();
+        absorbed.orthogonalizers = std::mem::take(&mut self.orthogonalizers).into();
+    }
 }
 
 pub(crate) struct Demeaned {
@@ -57,11 +69,12 @@ pub(crate) fn measure(executor: &Executor<'_>, design: Design) -> Result<Measure
 
 /// What must be summed by level to find the absorbed effects.
 pub(crate) fn groupings(design: &Design) -> Vec<Grouping> {
-    let grouping = |&factor: &usize| {
+    let grouping = |(position, &factor): (usize, &usize)| {
         let levels = design.frame.factors[factor].levels.as_ref().map(|known| known.len());
-        Grouping { factor, multipliers: vec![ONE], levels }
+        let multipliers = design.absorbed.sets_of(position).map(|(_, number)| number).collect();
+        Grouping { factor, multipliers, levels }
     };
-    design.absorbed.factors.iter().map(grouping).collect()
+    design.absorbed.factors.iter().enumerate().map(grouping).collect()
 }
 
 pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Demeaned> {
@@ -90,41 +103,54 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         for (grouping, &factor) in factors.iter().enumerate() {
             design.frame.factors[factor].levels = Some(found.levels(grouping).clone());
         }
-        design.absorbed.parameters = 1 + (0..factors.len()).map(free).sum::<u64>();
+        let slopes = design.absorbed.slopes.iter().map(|&(of, _)| free(of) + 1);
+        design.absorbed.parameters = 1 + (0..factors.len()).map(free).chain(slopes).sum::<u64>();
         design.absorbed.nested = nested.clone().map(free).sum();
         design.absorbed.nested_in.clone_from(&nested_in);
     }
 
-    design.absorbed.leverages = leverages(&found, factors.len()).into();
-
-    if factors.len() > 1 && found.weight_ratio() > WIDEST_RATIO {
+    let (widest, with) = match design.absorbed.slopes.is_empty() {
+        true => (WIDEST_RATIO, ""),
+        false => (WIDEST_SLOPED_RATIO, " and slopes"),
+    };
+    if factors.len() > 1 && found.weight_ratio() > widest {
         let ratio = words::number(found.weight_ratio(), 2);
         let problem = format!(
-            "the greatest weight is {ratio} times the least; with several absorbed factors the limit is 1e26"
+            "the greatest weight is {ratio} times the least; with several absorbed factors{with} the limit is {widest:e}"
         );
         return Err(Error::data(problem)
             .help("leave out the rows of negligible weight, or make the factors predictors"));
     }
-    let (indicators, Effects { tables, drift }) = effects(executor, &mut found)?;
+    let Solved { indicators, mut effects, drift, undetermined, is_connected } =
+        solve(executor, &mut found)?;
+    effects.describe(&mut design.absorbed);
     let slack = if indicators.is_stiff() { ITERATED / 1e3 } else { ITERATED };
     let counted = design.absorbed.parameters;
-    let (rank, is_rank_exact) = match (&drift, found.take_counts()) {
-        (None, _) => (counted, true),
-        (_, None) => super::rank::of(&indicators),
+    let (rank, is_rank_exact) = match found.take_counts() {
+        _ if is_connected => (counted, true),
         // Light rows count as fully as heavy ones.
-        (_, Some((rows, links))) => super::rank::of(&Indicators::new(rows, links, 1.0)),
+        Some((rows, links)) if design.absorbed.slopes.is_empty() => {
+            super::rank::of(&Indicators::new(rows.iter().map(|rows| (&rows[..], 1)), links, 1.0))
+        }
+        _ => super::rank::of(&indicators),
     };
     drop(indicators);
+    let rank = rank - undetermined;
     for design in [&mut plain, &mut design] {
         (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
     }
+    let sloped = slope_sizes(&found, &effects.tables);
     let whole = { found }.measured;
     let length = |column| whole.moments.centered_length(column).value();
     let before = |column| (whole.moments.mean(column), length(column));
     design.absorbed.before = (0..design.columns.len()).map(before).collect();
-    let table =
-        |(&factor, effects)| EffectTable { factor, multiplier: ONE, effects: Arc::new(effects) };
-    design.remove_effects(1..design.terms.len(), factors.iter().zip(tables).map(table).collect());
+    let table = |((of, multiplier), effects)| EffectTable {
+        factor: factors[of],
+        multiplier,
+        effects: Arc::new(effects),
+    };
+    let tables = design.absorbed.sets().zip(effects.tables).map(table).collect();
+    design.remove_effects(1..design.terms.len(), tables);
     let mut unclustered = design.clone();
     design.clusters.iter().for_each(|&cluster| spare(&mut unclustered, cluster));
     let mut within = Measured::new(executor, unclustered)?;
@@ -133,7 +159,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         within.levels[cluster] = whole.levels[shared].clone();
     }
     let slack = if factors.len() > 1 { slack } else { 0.0 };
-    let size = |column| whole.moments.length(column) + slack * length(column);
+    let size = |column| whole.moments.length(column) + slack * length(column) + sloped[column];
     within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
     Ok(Demeaned { plain, whole, within, drift, is_rank_exact })
 }
@@ -182,26 +208,47 @@ fn keep_groups(design: &mut Design, found: &LevelSums) -> Result<bool> {
     Ok(true)
 }
 
-/// One over each level's weight. The factors share one constant, which the first keeps.
-fn leverages(found: &LevelSums, factors: usize) -> Vec<Vec<f64>> {
-    let moments = &found.measured.moments;
-    let scale = moments.shifts[CONSTANT].scale;
-    let of_factor = |factor: usize| {
-        let shared = if factor == 0 { 0.0 } else { moments.weight().recip() };
-        let levels = 0..found.levels(factor).len();
-        levels.map(|level| scale * scale / found.inner(factor, level, 0).value() - shared).collect()
-    };
-    (0..factors).map(of_factor).collect()
+/// By column, the length of what the slopes take from it. Where a level's rows lie close together, that is
+/// far more than the column itself, as its own effect gives most of it back. So is the rounding.
+fn slope_sizes(found: &LevelSums, tables: &[Vec<f64>]) -> Vec<f64> {
+    let design = &found.measured.design;
+    let mut sizes = vec![0.0_f64; design.columns.len()];
+    for position in 0..design.absorbed.factors.len() {
+        let size = design.absorbed.sets_of(position).count();
+        for (at, (set, number)) in design.absorbed.sets_of(position).enumerate().skip(1) {
+            for (level, effects) in tables[set].chunks_exact(sizes.len() - 1).enumerate() {
+                let length = found.inner(position, level * size + at, at).value().sqrt()
+                    / design.shift(number).scale;
+                sizes[1..]
+                    .iter_mut()
+                    .zip(effects)
+                    .for_each(|(size, effect)| *size = size.hypot(effect * length));
+            }
+        }
+    }
+    sizes
 }
 
-/// The effects of each factor's levels on every column but the constant.
-fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<(Indicators, Effects)> {
-    let factors = found.measured.design.absorbed.factors.len();
-    let weights = (0..factors).map(|factor| {
-        (0..found.levels(factor).len()).map(|at| found.inner(factor, at, 0).value()).collect()
-    });
-    let (weights, ratio) = (weights.collect(), found.weight_ratio());
-    let indicators = Indicators::new(weights, |a, b| found.take_links(a, b), ratio);
+struct Solved {
+    indicators: Indicators,
+    /// On every column but the constant.
+    effects: Partialled,
+    drift: Option<Vec<Vec<f64>>>,
+    /// How many slopes belong to a level in which their multiplier does not vary.
+    undetermined: u64,
+    /// Whether the factors share one constant and nothing else.
+    is_connected: bool,
+}
+
+fn solve(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Solved> {
+    let design = found.measured.design.clone();
+    let (absorbed, width) = (&design.absorbed, design.columns.len() - 1);
+    let ratio = if absorbed.slopes.is_empty() { found.weight_ratio() } else { 1.0 };
+    let factors: Vec<_> =
+        (0..absorbed.factors.len()).map(|at| Orthogonalized::new(found, at)).collect();
+    let links = |a: usize, b: usize| factors[a].links(&factors[b], found.take_links(a, b));
+    let indicators =
+        Indicators::new(factors.iter().map(|of| (&of.weights[..], of.size)), links, ratio);
     // The solver wants columns of mean zero and about unit spread.
     let moments = &found.measured.moments;
     let standard = |column: usize| {
@@ -210,20 +257,58 @@ fn effects(executor: &Executor<'_>, found: &mut LevelSums) -> Result<(Indicators
         // A power of two rounds nothing.
         (mean, spread.log2().floor().exp2())
     };
-    let standards: Vec<_> = (1..found.measured.design.columns.len()).map(standard).collect();
-    let sum = |factor, level, index: usize| {
+    let (standards, scale): (Vec<_>, _) =
+        ((1..=width).map(standard).collect(), moments.shifts[CONSTANT].scale);
+    let sum = |factor: usize, effect, index: usize| {
         let (mean, unit) = standards[index];
-        let Double(high, low) = found.about(factor, level, index + 1, mean);
-        let scale = moments.shifts[CONSTANT].scale;
+        let Double(high, low) =
+            factors[factor].sum(effect, |plain| found.about(factor, plain, index + 1, mean));
         Double(high * scale / unit, low * scale / unit)
     };
-    let mut effects = indicators.regress(executor, standards.len(), sum)?;
-    for (factor, table) in effects.tables.iter_mut().enumerate() {
+    let Effects { tables, drift } = indicators.regress(executor, width, sum)?;
+    let by_set = |tables: Vec<Vec<f64>>, width: usize| {
+        let mut plain: Vec<_> = factors
+            .iter()
+            .zip(tables)
+            .map(|(of, table)| of.plain_tables(table, width).into_iter())
+            .collect();
+        absorbed.sets().filter_map(|(position, _)| plain[position].next()).collect::<Vec<_>>()
+    };
+    let mut effects = Partialled { tables: by_set(tables, width), ..Partialled::default() };
+    for (set, table) in effects.tables.iter_mut().enumerate() {
         for (effect, (mean, unit)) in table.iter_mut().zip(standards.iter().cycle()) {
-            *effect = *effect * unit + if factor == 0 { *mean } else { 0.0 };
+            *effect = *effect * unit + if set == 0 { *mean } else { 0.0 };
         }
     }
-    Ok((indicators, effects))
+    for (set, (position, _)) in absorbed.sets().enumerate() {
+        // The factors share one constant, which the first keeps.
+        let shared = if (1..factors.len()).contains(&set) { moments.weight().recip() } else { 0.0 };
+        effects.leverages.push(
+            factors[position]
+                .weights
+                .iter()
+                .map(|weight| scale * scale / weight - shared)
+                .collect(),
+        );
+        let own =
+            absorbed.sets_of(position).position(|(other, _)| other == set).filter(|&own| own > 0);
+        effects.orthogonalizers.extend(own.map(|own| factors[position].combinations(own)));
+    }
+    let (is_connected, mut drift, mut undetermined) =
+        (drift.is_none(), drift.map(|drift| by_set(drift, 1)), 0);
+    for (position, factor) in factors.iter().enumerate() {
+        for (level, combination) in &factor.undetermined {
+            let drift = drift.get_or_insert_with(|| {
+                effects.leverages.iter().map(|of| vec![0.0; of.len()]).collect()
+            });
+            absorbed
+                .sets_of(position)
+                .zip(combination)
+                .for_each(|((set, _), more)| drift[set][*level] += more);
+            undetermined += 1;
+        }
+    }
+    Ok(Solved { indicators, effects, drift, undetermined, is_connected })
 }
 
 /// Absorbing as one step of a reweighted fit: the moments less what the effects explain, under
@@ -238,17 +323,20 @@ pub(crate) fn partial_out(
     if !found.measured.design.absorbs() {
         return Ok((found.measured.moments, Partialled::default()));
     }
-    let leverages = leverages(&found, found.measured.design.absorbed.factors.len());
-    let tables = effects(executor, &mut found)?.1.tables;
+    let (partialled, design) = (solve(executor, &mut found)?.effects, &found.measured.design);
     let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
     let mut explained = Doubles::zeros(width * width);
-    for (factor, table) in tables.iter().enumerate() {
-        for (level, effects) in table.chunks_exact(width - 1).enumerate() {
-            for a in 1..width {
-                let sum = found.about(factor, level, a, 0.0);
-                vectorized!(for (b, &effect) in (1..=a).zip(effects) {
-                    explained.accumulate(a * width + b, sum * effect);
-                });
+    for position in 0..design.absorbed.factors.len() {
+        let size = design.absorbed.sets_of(position).count();
+        for (at, (set, number)) in design.absorbed.sets_of(position).enumerate() {
+            let unit = design.shift(ONE).scale / design.shift(number).scale;
+            for (level, effects) in partialled.tables[set].chunks_exact(width - 1).enumerate() {
+                for a in 1..width {
+                    let sum = found.about(position, level * size + at, a, 0.0);
+                    vectorized!(for (b, &effect) in (1..=a).zip(effects) {
+                        explained.accumulate(a * width + b, sum * (effect * unit));
+                    });
+                }
             }
         }
     }
@@ -258,7 +346,7 @@ pub(crate) fn partial_out(
     }
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();
-    Ok((within, Partialled { tables, leverages }))
+    Ok((within, partialled))
 }
 
 /// Confines the absorbed factors to the levels in which some response is not zero. Returns how many

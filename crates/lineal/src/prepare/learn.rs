@@ -39,11 +39,12 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
             let standard = Polynomials { center, scale: deviation, ..Polynomials::IDENTITY };
             frame.learned[family] = Transform::Polynomials(match transform.kind {
                 TransformKind::Center => Polynomials { scale: 1.0, ..standard },
-                TransformKind::Scale | TransformKind::Spline(_) => standard,
+
                 TransformKind::Orthogonal(degree) => {
                     frame.learned[family] = Transform::Polynomials(standard.clone());
                     orthogonalize(executor, frame, (family, transform), standard, degree)?
                 }
+                _ => standard,
             });
         }
     }

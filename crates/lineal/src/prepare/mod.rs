@@ -11,6 +11,7 @@ mod learn;
 mod misses;
 mod order;
 mod rank;
+mod slopes;
 mod smearing;
 
 pub(crate) use absorb::{

@@ -1,7 +1,7 @@
 //! How many degrees of freedom the indicators of several factors take.
 //!
 //! Two factors share one constant in each connected set of their levels (Abowd, Creecy and Kramarz).
-//! That gives the rank if at most two factors add anything, and otherwise a bound.
+//! That gives the rank if at most two factors add anything and none has slopes, and otherwise a bound.
 
 use foldhash::HashMap;
 
@@ -12,12 +12,12 @@ const MOST_ELIMINATED: usize = 1_500;
 
 /// The rank, or an upper bound on it, and whether it is the rank.
 pub(super) fn of(indicators: &Indicators) -> (u64, bool) {
-    let sizes = indicators.sizes();
+    let sizes = indicators.levels();
     let mut links: HashMap<[usize; 2], Vec<[u32; 2]>> = HashMap::default();
     for [(first, a), (second, b)] in indicators.links() {
         links.entry([first, second]).or_default().push([a as u32, b as u32]);
     }
-    let sets = |factors: &[usize]| connected_sets(factors, &sizes, &links);
+    let sets = |factors: &[usize]| connected_sets(factors, sizes, &links);
     let mut order: Vec<usize> = (0..sizes.len()).collect();
     order.sort_by_key(|&factor| std::cmp::Reverse(sizes[factor]));
     let (mut rank, mut adding) = (0, Vec::new());
@@ -34,12 +34,14 @@ pub(super) fn of(indicators: &Indicators) -> (u64, bool) {
         rank += sizes[factor] - repeated;
         adding.extend((repeated < sizes[factor]).then_some(factor));
     }
-    let rest = sizes.iter().sum::<usize>() - sizes[adding[0]];
-    if adding.len() <= 2 || rest > MOST_ELIMINATED {
-        return (rank as u64, adding.len() <= 2);
+    let (all, rest) = indicators.counts();
+    let slopes = all - sizes.iter().sum::<usize>();
+    let is_exact = adding.len() <= 2 && slopes == 0;
+    if is_exact || rest > MOST_ELIMINATED {
+        return ((rank + slopes) as u64, is_exact);
     }
     let redundant = indicators.schur_complement().sweep(0..rest, 1e-10).len();
-    (rank.min(sizes[adding[0]] + rest - redundant) as u64, true)
+    ((rank + slopes).min(all - redundant) as u64, true)
 }
 
 /// By union and find.

@@ -1,6 +1,7 @@
 //! The library against R, NIST, exact arithmetic, and its own plain paths.
 
 mod absorbed;
+mod absorbed_slopes;
 mod calibration;
 mod check;
 mod combinations;

@@ -72,7 +72,7 @@ impl Absorbing {
                 .zip(Effects::on(more, slopes + 1, line))
                 .for_each(|(own, more)| *own += more);
         }
-        design.absorbed.leverages = std::mem::take(&mut best.effects.leverages).into();
+        best.effects.describe(&mut design.absorbed);
     }
 
     /// Adds the effects, as the plain columns need them, and the notes on them.

@@ -46,7 +46,7 @@ impl LoneRows {
         let (mut rests, mut mixed, before) =
             ([0.0; BLOCK_ROWS], [0.0; BLOCK_ROWS], self.rows.len());
         whitening.squares(design, block, &mut rests);
-        design.absorbed.add(&design.absorbed.leverages, block, &mut rests, |of| of);
+        design.absorbed.add_leverages(block, &mut rests);
         for row in 0..block.len() {
             rests[row] = 1.0 - information[row] * rests[row];
             // Under several absorbed factors the leverage is only a guide, so the residual decides.

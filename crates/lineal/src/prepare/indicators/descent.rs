@@ -73,11 +73,19 @@ impl<'a> Schur<'a, Double> {
     pub fn exact(of: &'a Indicators) -> Self {
         let [mut largest, mut rest] =
             [&of.largest_weights, &of.rest_weights].map(|all| vec![Double::ZERO; all.len()]);
-        let first = of.rest().next().map_or(0, |(_, places)| places.end);
-        for &Entry { row, column, value } in &of.across {
+        let (first, levels) =
+            (of.rest_levels().next().map_or(0, |places| places.end), of.levels[of.largest]);
+        for &Entry { row, column, value } in
+            of.across.iter().filter(|of| (of.row as usize) < levels)
+        {
             rest[column as usize] += value;
             largest[row as usize] += if (column as usize) < first { value } else { 0.0 };
         }
+        let copy_to_slopes = |weights: &mut [Double], levels: usize| {
+            (levels..weights.len()).for_each(|at| weights[at] = weights[at - levels])
+        };
+        copy_to_slopes(&mut largest, levels);
+        of.rest().for_each(|(factor, places)| copy_to_slopes(&mut rest[places], of.levels[factor]));
         Self { of, largest: largest.into(), rest: rest.into() }
     }
 }

@@ -23,8 +23,10 @@ const WIDEST_PLAIN_RATIO: f64 = 1e8;
 /// in one series, as "the rest".
 pub(crate) struct Indicators {
     largest: usize,
-    /// For each factor, where its levels start among the rest, and how many it has.
+    /// For each factor, where its effects start among the rest, and how many it has.
     extents: Vec<(usize, usize)>,
+    /// How many of those are its levels' own. Any slopes follow, orthogonal to them and of the same weights.
+    levels: Vec<usize>,
     largest_weights: Vec<f64>,
     rest_weights: Vec<f64>,
     /// From the largest factor to the rest, in order of row.
@@ -58,12 +60,14 @@ impl Effects {
 }
 
 impl Indicators {
-    /// From the weight of each factor's levels, and of the pairs of levels of any two factors.
-    pub fn new(
-        mut weights: Vec<Vec<f64>>,
+    /// From the weight of each factor's levels with its number of sets, and the cross-products of any two factors.
+    pub fn new<'a>(
+        factors: impl Iterator<Item = (&'a [f64], usize)>,
         mut links: impl FnMut(usize, usize) -> Vec<Entry>,
         weight_ratio: f64,
     ) -> Self {
+        let (levels, mut weights): (_, Vec<_>) =
+            factors.map(|(weights, sets)| (weights.len(), weights.repeat(sets))).unzip();
         let largest = (0..weights.len()).max_by_key(|&factor| weights[factor].len()).unwrap_or(0);
         let largest_weights = std::mem::take(&mut weights[largest]);
         let start = |factor: usize| weights[..factor].iter().map(Vec::len).sum::<usize>();
@@ -95,6 +99,7 @@ impl Indicators {
         Self {
             largest,
             extents,
+            levels,
             largest_weights,
             rest_weights,
             across,
@@ -116,8 +121,18 @@ impl Indicators {
     }
 
     /// How many levels each factor has.
-    pub fn sizes(&self) -> Vec<usize> {
-        self.extents.iter().map(|&(_, levels)| levels).collect()
+    pub fn levels(&self) -> &[usize] {
+        &self.levels
+    }
+
+    /// How many effects there are, and how many of them are among the rest.
+    pub fn counts(&self) -> (usize, usize) {
+        (self.largest_weights.len() + self.rest_weights.len(), self.rest_weights.len())
+    }
+
+    /// The same as [`Self::rest`], without their slopes.
+    fn rest_levels(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.rest().map(|(factor, places)| places.start..places.start + self.levels[factor])
     }
 
     /// Each pair of levels that share a row, as factors with their levels.
@@ -127,7 +142,7 @@ impl Indicators {
             .flat_map(|(of, places)| (0..places.len()).map(move |at| (of, at)))
             .collect();
         let across = self.across.iter().map(|entry| (true, entry));
-        across.chain(self.among.iter().map(|entry| (false, entry))).map(
+        let all = across.chain(self.among.iter().map(|entry| (false, entry))).map(
             move |(is_across, entry)| {
                 let row = entry.row as usize;
                 [
@@ -135,7 +150,8 @@ impl Indicators {
                     rest[entry.column as usize],
                 ]
             },
-        )
+        );
+        all.filter(|ends| ends.iter().all(|&(factor, at)| at < self.levels[factor]))
     }
 
     /// What the largest factor leaves of the rest's cross-products, in units of their weights.
@@ -193,8 +209,11 @@ impl Indicators {
             Ok(())
         };
         parallel::in_order(executor.threads().min(batches), || solve, take)?;
-        let varies = |of: &Vec<f64>| of.iter().any(|at| (at - of[0]).abs() > Effects::NO_DRIFT);
-        Ok(Effects { tables, drift: drift.iter().any(varies).then_some(drift) })
+        let varies = |(drift, &levels): (&Vec<f64>, &usize)| {
+            let shared = |at: usize| if at < levels { drift[0] } else { 0.0 };
+            drift.iter().enumerate().any(|(at, own)| (own - shared(at)).abs() > Effects::NO_DRIFT)
+        };
+        Ok(Effects { tables, drift: drift.iter().zip(&self.levels).any(varies).then_some(drift) })
     }
 
     /// The effects of the largest factor and of the rest, in as few digits as will do.

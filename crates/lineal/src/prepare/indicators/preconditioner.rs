@@ -22,6 +22,8 @@ pub(super) enum Preconditioner<'a> {
 pub(super) struct Laplacians {
     /// Each factor, with the places among the rest of the levels that it solves for.
     factors: Vec<(Factor, Vec<usize>)>,
+    /// The diagonal serves the slopes, which form no graph. It is zero for the levels.
+    slopes: Vec<f64>,
     /// The library would otherwise start a global pool, which ignores the limit on threads and
     /// does not survive a fork.
     pool: ThreadPool,
@@ -29,14 +31,7 @@ pub(super) struct Laplacians {
 
 impl<'a> Preconditioner<'a> {
     pub fn diagonal(of: &Indicators) -> Self {
-        let mut diagonal = of.rest_weights.clone();
-        for entry in &of.across {
-            diagonal[entry.column as usize] -=
-                entry.value * (entry.value / of.largest_weights[entry.row as usize]);
-        }
-        // The floor keeps a level that the largest factor determines from magnifying rounding.
-        let inverse = |(left, all): (&f64, &f64)| left.max(1e-4 * all).recip();
-        Self::Diagonal(diagonal.iter().zip(&of.rest_weights).map(inverse).collect())
+        Self::Diagonal(inverse_diagonal(of))
     }
 
     pub fn laplacians(of: &'a Indicators, threads: usize) -> Result<Self> {
@@ -55,14 +50,15 @@ impl<'a> Preconditioner<'a> {
         effects: &mut [Lanes<T>],
         is_wanted: [bool; LANES],
     ) {
-        match self {
-            Self::Diagonal(inverses) => {
-                for ((effect, sum), &inverse) in effects.iter_mut().zip(sums).zip(inverses) {
-                    *effect = sum.map(|sum| sum * inverse);
-                }
+        let scale = |effects: &mut [Lanes<T>], inverses: &[f64]| {
+            for ((effect, sum), &inverse) in effects.iter_mut().zip(sums).zip(inverses) {
+                *effect = sum.map(|sum| sum * inverse);
             }
-            Self::Laplacians(Laplacians { factors, pool }) => pool.install(|| {
-                effects.fill([T::default(); LANES]);
+        };
+        match self {
+            Self::Diagonal(inverses) => scale(effects, inverses),
+            Self::Laplacians(Laplacians { factors, slopes, pool }) => pool.install(|| {
+                scale(effects, slopes);
                 let (mut values, mut scratch) = (Vec::new(), Vec::new());
                 for (factor, places) in factors {
                     scratch.resize(factor.scratch_len(), 0.0);
@@ -82,22 +78,35 @@ impl<'a> Preconditioner<'a> {
     }
 }
 
+fn inverse_diagonal(of: &Indicators) -> Vec<f64> {
+    let mut diagonal = of.rest_weights.clone();
+    for entry in &of.across {
+        diagonal[entry.column as usize] -=
+            entry.value * (entry.value / of.largest_weights[entry.row as usize]);
+    }
+    // The floor keeps a level that the largest factor determines from magnifying rounding.
+    let inverse = |(left, all): (&f64, &f64)| left.max(1e-4 * all).recip();
+    diagonal.iter().zip(&of.rest_weights).map(inverse).collect()
+}
+
 impl Laplacians {
     fn new(of: &Indicators, threads: usize) -> Result<Self> {
         let pool = ThreadPoolBuilder::new().num_threads(threads).build().map_err(failure)?;
         let factors = pool.install(|| {
             let mut factors = Vec::new();
-            for (_, columns) in of.rest() {
-                let factor = factor(&of.across, [&(0..of.largest_weights.len()), &columns], true)?;
+            for columns in of.rest_levels() {
+                let factor = factor(&of.across, [&(0..of.levels[of.largest]), &columns], true)?;
                 factors.push((factor, columns.clone().collect()));
-                for (_, rows) in of.rest().filter(|(_, rows)| rows.start < columns.start) {
+                for rows in of.rest_levels().filter(|rows| rows.start < columns.start) {
                     let factor = self::factor(&of.among, [&rows, &columns], false)?;
                     factors.push((factor, rows.chain(columns.clone()).collect()));
                 }
             }
             Result::<_>::Ok(factors)
         })?;
-        Ok(Self { factors, pool })
+        let mut slopes = inverse_diagonal(of);
+        of.rest_levels().for_each(|levels| slopes[levels].fill(0.0));
+        Ok(Self { factors, slopes, pool })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::source::MISSING;
 /// A level, or a combination of levels, is redundant if less than this share of its weight is left.
 const REDUNDANT: f64 = 1e-10;
 
-/// Each factor with where its levels start in one series: the crossed ones, then the nested ones
+/// Each set of effects with where its levels start in one series: the crossed ones, then the nested ones
 /// from the smallest to the largest.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Effects {
@@ -44,29 +44,45 @@ pub(super) fn unknowns(design: &Design, of: &Clustering) -> usize {
 
 impl Effects {
     pub fn new(design: &Design, of: &Clustering) -> Self {
-        let levels = |factor: usize| design.frame.levels(factor).len();
-        let mut factors: Vec<_> = of.nested.iter().zip(&design.absorbed.factors).collect();
-        factors.sort_by_key(|&(&is_nested, &factor)| (is_nested, levels(factor)));
+        let levels = |set: usize| design.frame.levels(design.absorbed.factor_of(set)).len();
+        let mut sets: Vec<_> =
+            design.absorbed.sets().map(|(position, _)| of.nested[position]).zip(0..).collect();
+        sets.sort_by_key(|&(is_nested, set)| (is_nested, levels(set)));
         let mut effects = Self { crossed: Vec::new(), count: 0, nested: Vec::new(), end: 0 };
-        for (&is_nested, &factor) in factors.into_iter().filter(|_| of.nested.contains(&false)) {
+        for (is_nested, set) in sets.into_iter().filter(|_| of.nested.contains(&false)) {
             let list = if is_nested { &mut effects.nested } else { &mut effects.crossed };
-            list.push((factor, effects.end));
-            effects.end += levels(factor);
+            list.push((set, effects.end));
+            effects.end += levels(set);
             effects.count = if is_nested { effects.count } else { effects.end };
         }
         effects
     }
 
-    pub fn add(&self, to: &mut Nesting, block: &Block<'_>, clusters: &[u32]) {
-        let levels = |&(factor, start): &(usize, usize)| {
-            block.factors[factor].iter().map(move |&code| start as u32 + code)
+    pub fn add(
+        &self,
+        to: &mut Nesting,
+        (design, block): (&Design, &Block<'_>),
+        information: &[f64],
+        clusters: &[u32],
+    ) {
+        let entries = |&(set, start): &(usize, usize)| {
+            let levels = block.factors[design.absorbed.factor_of(set)]
+                .iter()
+                .map(move |&code| start as u32 + code);
+            levels.zip(design.absorbed.orthogonal(set, block))
         };
         for (index, own) in self.nested.iter().enumerate() {
             to.homes.resize(self.end, MISSING);
-            levels(own).zip(clusters).for_each(|(level, &home)| to.homes[level as usize] = home);
+            entries(own)
+                .zip(clusters)
+                .for_each(|((level, _), &home)| to.homes[level as usize] = home);
             for other in self.crossed.iter().chain(&self.nested[..=index]) {
-                let rows = levels(own).zip(levels(other)).zip(block.weights_or_ones());
-                to.links.add(rows.map(|((a, b), &weight)| (a, b, weight).into()));
+                let rows = entries(own).zip(entries(other)).zip(information);
+                to.links.add(
+                    rows.map(|(((a, of_a), (b, of_b)), weight)| {
+                        (a, b, weight * of_a * of_b).into()
+                    }),
+                );
             }
         }
     }
@@ -86,12 +102,16 @@ impl Effects {
     }
 }
 
+/// One over the root of an effect's weight. A slope on what does not vary in its level has none.
+fn unit(weight: f64) -> f64 {
+    if weight > 0.0 { weight.sqrt().recip() } else { 0.0 }
+}
+
 /// `links` are one cluster's, in order of row. Levels from `largest` on share no row with each other.
 fn eliminate(links: &[Entry], crossed: usize, largest: u32) -> Symmetric {
     let (smaller, rest) = links.split_at(links.partition_point(|link| link.row < largest));
     let own = smaller.iter().filter(|link| link.row == link.column).zip(crossed..);
-    let places: HashMap<_, _> =
-        own.map(|(link, at)| (link.row, (at, link.value.sqrt().recip()))).collect();
+    let places: HashMap<_, _> = own.map(|(link, at)| (link.row, (at, unit(link.value)))).collect();
     // With a nested level in units of its weight's root, one tolerance suits all.
     let place = |level: u32| places.get(&level).copied().unwrap_or((level as usize, 1.0));
     let mut matrix = Symmetric::from_fn(crossed + places.len(), |_, _| 0.0);
@@ -101,6 +121,7 @@ fn eliminate(links: &[Entry], crossed: usize, largest: u32) -> Symmetric {
     }
     for level in rest.chunk_by(|a, b| a.row == b.row) {
         let weight: f64 = level.iter().filter(|of| of.row == of.column).map(|of| of.value).sum();
+        let weight = weight.max(f64::MIN_POSITIVE);
         let placed = |link: &Entry| (place(link.column).0, place(link.column).1 * link.value);
         let met: Vec<_> = level.iter().filter(|of| of.row != of.column).map(placed).collect();
         for (index, &(a, of_a)) in met.iter().enumerate() {
@@ -114,7 +135,7 @@ fn eliminate(links: &[Entry], crossed: usize, largest: u32) -> Symmetric {
 /// The columns that turn the crossed indicators into orthonormal ones, given their weights and the
 /// cross-products that the nested effects leave.
 pub(super) fn whitener(weights: &[f64], left: &Symmetric) -> Option<Mat<f64>> {
-    let (size, unit) = (left.size, |at: usize| weights[at].sqrt().recip());
+    let (size, unit) = (left.size, |at: usize| unit(weights[at]));
     if size == 0 {
         return Some(Mat::new());
     }

@@ -60,7 +60,7 @@ impl Layout {
         filled: &[[f64; BLOCK_ROWS]; 2],
         clusters: &[u32],
     ) {
-        self.effects.add(&mut to.nesting, block, clusters);
+        self.effects.add(&mut to.nesting, (design, block), &filled[1], clusters);
         let levels: Vec<_> =
             self.effects.crossed.iter().map(|&(of, start)| (of, self.columns + start)).collect();
         self.form.write(&mut to.waiting, (design, block), filled, &levels);

@@ -77,7 +77,7 @@ impl RowForm {
         Mat::from_fn(jackknife.rank(), order.len(), |row, at| whitener[(row, order[at])])
     }
 
-    /// Appends a block, but for its keys. `levels` has factors whose indicators follow, each with its first position.
+    /// Appends a block, but for its keys. `levels` has the sets of effects that follow, each with its first position.
     pub fn write(
         &self,
         to: &mut Rows,
@@ -112,9 +112,12 @@ impl RowForm {
             let place = |row, column: usize, value| push(row, self.positions[column], value);
             design.for_each_level(block, self.positions.len(), place);
         }
-        for &(factor, start) in levels {
-            let codes = block.factors[factor].iter().enumerate();
-            codes.for_each(|(row, &code)| push(row, start + code as usize, 1.0));
+        for &(set, start) in levels {
+            let rows = block.factors[design.absorbed.factor_of(set)]
+                .iter()
+                .zip(design.absorbed.orthogonal(set, block));
+            rows.enumerate()
+                .for_each(|(row, (&code, value))| push(row, start + code as usize, value));
         }
     }
 }

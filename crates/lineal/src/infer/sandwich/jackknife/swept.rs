@@ -54,7 +54,7 @@ struct Probe {
     signs: Vec<f64>,
     /// Gives `r·x` for a row, but for its effects.
     line: LinearCombination,
-    /// Each absorbed factor that is not nested, with what each level adds to that.
+    /// Each set of absorbed effects that is not nested, with what each level adds to that.
     effects: Vec<(usize, Vec<f64>)>,
 }
 
@@ -97,9 +97,14 @@ impl Sweeping {
         let (mut multipliers, mut values) = (vec![information, scores], [0.0; BLOCK_ROWS]);
         for probe in &self.probes {
             probe.line.evaluate(design, block, &mut values);
-            for (factor, table) in &probe.effects {
-                let rows = values.iter_mut().zip(block.factors[*factor]);
-                rows.for_each(|(value, &code)| *value += table[code as usize]);
+            for &(set, ref table) in &probe.effects {
+                let rows = block.factors[design.absorbed.factor_of(set)]
+                    .iter()
+                    .zip(design.absorbed.orthogonal(set, block));
+                values
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(value, (&code, by))| *value += table[code as usize] * by);
             }
             multipliers.push(from_fn(|row| values[row] * information[row]));
         }
@@ -161,16 +166,20 @@ impl Jackknife<'_> {
             let signs: Vec<f64> =
                 (0..self.rank() as u64).map(|at| sign(scramble(seed << 32 | at))).collect();
             let table = |index: usize| {
-                let factor = design.absorbed.factors[index];
+                let factor = design.absorbed.factor_of(index);
                 let levels =
                     design.frame.levels(factor).names().zip(&design.absorbed.leverages[index]);
                 let entry = |(name, leverage): (&str, &f64)| {
                     sign(scramble_text(seed << 8 | index as u64, name)) * leverage.max(0.0).sqrt()
                 };
-                (factor, levels.map(entry).collect())
+                (index, levels.map(entry).collect())
             };
-            let effects =
-                (0..of.nested.len()).filter(|&index| !of.nested[index]).map(table).collect();
+            let crossed = design
+                .absorbed
+                .sets()
+                .enumerate()
+                .filter(|&(_, (position, _))| !of.nested[position]);
+            let effects = crossed.map(|(set, _)| table(set)).collect();
             Probe { line: whitener.weighted_sum(&signs), signs, effects }
         };
         // Many clusters average a probe's noise out by themselves.
