@@ -37,6 +37,7 @@ passes! {
     crate::analysis::explore::CloudsPass,
     crate::analysis::explore::DescribePass,
     crate::analysis::picture::PicturePass,
+    crate::estimate::GradientPass,
     crate::estimate::MeansPass,
     crate::estimate::ResidualsPass,
     crate::estimate::ResponsePass,

@@ -93,6 +93,7 @@ impl Coder {
                     *code = coder.pairs.index(choice, of_input) as u32;
                 });
             }
+            Label::Truth(super::ONE) => codes.fill(1),
             Label::Truth(number) => {
                 kept.for_each(|(row, code)| *code = u32::from(numbers[number][row] != 0.0))
             }
@@ -103,6 +104,15 @@ impl Coder {
         }
 
         let Self { known, found, translation, filled, has_changed, numbers, pairs, .. } = coder;
+        // After a part's first rows, nearly every block has only codes that were met before.
+        let mut translated = [0; BLOCK_ROWS];
+        let translate = |(to, &raw): (&mut u32, &u32)| {
+            *to = translation.get(raw as usize).copied().unwrap_or(NOT_LOOKED_UP);
+            *to
+        };
+        if translated.iter_mut().zip(&*codes).map(translate).max() < Some(NOT_LOOKED_UP) {
+            return codes.copy_from_slice(&translated[..codes.len()]);
+        }
         let name = |raw: u32| -> std::borrow::Cow<'_, str> {
             match *label {
                 Label::Input(_) | Label::Number(_) => {

@@ -18,6 +18,12 @@ pub(crate) struct LinearCombination {
 }
 
 impl LinearCombination {
+    /// From a table of effects on `width` columns after the constant, those on this combination.
+    pub fn of_effects(&self, table: &[f64], width: usize) -> Vec<f64> {
+        let combined = |row: &[f64]| row.iter().zip(&self.slopes[1..]).map(|(a, b)| a * b).sum();
+        table.chunks_exact(width).map(combined).collect()
+    }
+
     /// The line with these ordinary coefficients.
     pub fn through_zero(slopes: Vec<f64>) -> Self {
         Self { origin: vec![0.0; slopes.len()], slopes }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Binder, Value};
-use super::{Design, Expr, Label, Role, TransformKind};
+use super::{Design, Expr, Label, LinearCombination, Role, TransformKind};
 use crate::base::{BLOCK_ROWS, Result, vectorized};
 use crate::formula::{Node, Operator, Syntax, Terms};
 
@@ -84,6 +84,12 @@ impl Within {
 impl Design {
     pub fn absorbs(&self) -> bool {
         !self.absorbed.factors.is_empty()
+    }
+
+    /// By set and level, the effects that a combination of its demeaned columns has lost.
+    pub fn effects_on(&self, line: &LinearCombination) -> Vec<Vec<f64>> {
+        let within = &self.frame.within;
+        within.tables.iter().map(|of| line.of_effects(&of.effects, within.numbers.len())).collect()
     }
 
     /// Whether it has absorbed or random effects.

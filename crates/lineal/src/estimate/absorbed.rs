@@ -87,7 +87,7 @@ impl Estimator for Absorbing {
         let design = &inner.measured.design;
 
         let effects =
-            effects_on(design, &inner.solution.line.subtracted_from(design.response_column()));
+            design.effects_on(&inner.solution.line.subtracted_from(design.response_column()));
         let (absorption, goodness) = describe(&inner, &whole);
         let notes = inner.extras.notes.into_iter().chain(absorption.notes(is_rank_exact)).collect();
         let absorbed = Some((
@@ -97,11 +97,6 @@ impl Estimator for Absorbing {
         ));
         Ok(Estimates { goodness, extras: Extras { absorbed, notes, ..inner.extras }, ..inner })
     }
-}
-
-pub(super) fn effects_on(design: &Design, line: &LinearCombination) -> ByLevel {
-    let within = &design.frame.within;
-    within.tables.iter().map(|of| Effects::on(&of.effects, within.numbers.len(), line)).collect()
 }
 
 /// Turns the measures of the demeaned fit into those of the whole model.
@@ -169,7 +164,7 @@ impl AbsorbedEffects {
         Self {
             effects,
             drift,
-            relation: relation.map(|probe| (probe.clone(), effects_on(design, &probe.0))),
+            relation: relation.map(|probe| (probe.clone(), design.effects_on(&probe.0))),
         }
     }
 
@@ -178,7 +173,7 @@ impl AbsorbedEffects {
         let both = |(own, moved): (&Vec<f64>, Vec<f64>)| {
             own.iter().zip(moved).map(|(a, b)| a + b).collect()
         };
-        self.effects.iter().zip(effects_on(design, line)).map(both).collect()
+        self.effects.iter().zip(design.effects_on(line)).map(both).collect()
     }
 
     /// Whether it suits a design, as one from a damaged file might not.

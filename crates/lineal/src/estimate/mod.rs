@@ -39,7 +39,7 @@ pub use quantile::Quantile;
 pub(crate) use quantile::QuantileRegression;
 pub use resistant::{DiscountedRow, Resistance, ResistantLoss};
 pub(crate) use resistant::{MEstimator, ResidualsPass};
-pub(crate) use reweight::StepPass;
+pub(crate) use reweight::{GradientPass, StepPass};
 pub use reweight::{SeparatedTerm, Separation};
 pub use support::Feature;
 pub(crate) use support::{Answer, ModelKind, Profile, Reading};

@@ -50,6 +50,11 @@ impl From<LinearCombination> for Coefficients {
 }
 
 impl Coefficients {
+    /// The same predictor, from one on a design's demeaned columns, on those columns as they were.
+    pub fn on_plain_columns(&self, design: &Design) -> Self {
+        self.plus(-1.0, &Self { line: self.line.zeroed(), effects: design.effects_on(&self.line) })
+    }
+
     pub fn plus(&self, times: f64, other: &Self) -> Self {
         let mut effects = self.effects.clone();
         effects.resize(effects.len().max(other.effects.len()), Vec::new());

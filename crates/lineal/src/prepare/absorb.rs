@@ -6,15 +6,12 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::indicators::{Effects, Indicators};
 use super::slopes::Orthogonalized;
 use crate::base::{Double, Doubles, Error, Result, vectorized, words};
-use crate::design::{Absorbed, Block, CONSTANT, Design, EffectTable, Expr, Label, ONE};
-use crate::formula::Operator;
+use crate::design::{Absorbed, CONSTANT, Design, EffectTable, Label, ONE};
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
-use crate::pass::{Executor, Pass, Recode};
+use crate::pass::Executor;
 use crate::source::Levels;
 
 /// How many times larger than its rounding a column's error may be, if it was demeaned by
@@ -151,9 +148,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     };
     let tables = design.absorbed.sets().zip(effects.tables).map(table).collect();
     design.remove_effects(1..design.terms.len(), tables);
-    let mut unclustered = design.clone();
-    design.clusters.iter().for_each(|&cluster| spare(&mut unclustered, cluster));
-    let mut within = Measured::new(executor, unclustered)?;
+    let mut within = Measured::new(executor, sparing_clusters(&design))?;
     Arc::make_mut(&mut within.design).frame.factors = design.frame.factors;
     for (&cluster, &shared) in design.clusters.iter().zip(&whole.design.clusters) {
         within.levels[cluster] = whole.levels[shared].clone();
@@ -169,6 +164,13 @@ fn spare(design: &mut Design, cluster: usize) {
     if !design.has_levels() && design.frame.factors[cluster].levels.is_none() {
         design.frame.factors[cluster].label = Label::Truth(ONE);
     }
+}
+
+/// The same design, for a pass that needs no clusters.
+pub(crate) fn sparing_clusters(design: &Design) -> Design {
+    let mut spared = design.clone();
+    design.clusters.iter().for_each(|&cluster| spare(&mut spared, cluster));
+    spared
 }
 
 /// The same design, in which a column that is both absorbed and a cluster is coded only once.
@@ -347,44 +349,4 @@ pub(crate) fn partial_out(
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();
     Ok((within, partialled))
-}
-
-/// Confines the absorbed factors to the levels in which some response is not zero. Returns how many
-/// rows that leaves.
-pub(crate) fn keep_levels_with_counts(executor: &Executor<'_>, design: &mut Design) -> Result<u64> {
-    let (mut counted, response) =
-        (design.frame.clone(), &design.frame.numbers[design.responses[0].number]);
-    let is_counted = Expr::binary(Operator::NotEqual, response.expr.clone(), Expr::Constant(0.0));
-    let is_counted = counted.number(&response.name, is_counted);
-    counted.weigh_by(is_counted);
-    let first = counted.factors.len();
-    for &factor in &design.absorbed.factors {
-        counted.factors.push(counted.factors[factor].clone());
-        counted.factors.last_mut().into_iter().for_each(|copy| copy.levels = None);
-    }
-    let found = executor.run(&counted, &LevelsPass)?;
-    // If there are none, the fit will say so.
-    for (&factor, levels) in design.absorbed.factors.iter().zip(&found.levels[first..]) {
-        design.frame.factors[factor].levels = Some(levels.clone()).filter(|of| !of.is_empty());
-    }
-    Ok(executor.run(&design.frame, &LevelsPass)?.tally.used)
-}
-
-/// Finds only what every pass does: the levels, and what became of the rows.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct LevelsPass;
-
-impl Pass for LevelsPass {
-    type State = ();
-    const WEIGHS_COUNTS: bool = true;
-
-    fn start(&self) {}
-
-    fn fold(&self, (): &mut (), _: &Block<'_>) -> Result<()> {
-        Ok(())
-    }
-
-    fn merge(&self, (): &mut (), (): (), _: &Recode<'_>) -> Result<()> {
-        Ok(())
-    }
 }

@@ -2,6 +2,7 @@
 
 mod absorb;
 mod assignment;
+mod empty_levels;
 mod folds;
 mod holdout;
 mod indicators;
@@ -15,11 +16,11 @@ mod slopes;
 mod smearing;
 
 pub(crate) use absorb::{
-    Demeaned, LevelsPass, Partialled, demean, groupings, keep_levels_with_counts, measure,
-    partial_out,
+    Demeaned, Partialled, demean, groupings, measure, partial_out, sparing_clusters,
 };
 pub(crate) use assignment::FoldPlan;
 pub use assignment::Scheme;
+pub(crate) use empty_levels::{LevelsPass, keep_levels_with_counts};
 pub use folds::CrossValidation;
 pub(crate) use folds::{Folds, FoldsPass};
 pub(crate) use holdout::hold_out;

@@ -58,6 +58,52 @@ fn an_absorbed_model_of_counts_equals_one_with_indicators() {
     }
 }
 
+/// From 20,000 rows the minimum is approached by gradients alone.
+#[test]
+fn a_large_absorbed_model_of_counts_equals_one_with_indicators() {
+    let (mut random, rows) = (Random::new(5), 24_000);
+    let [x, u, noise] = [rows; 3].map(|rows| random.normals(rows));
+    let mut levels = |count| (0..rows).map(|_| random.below(count) as f64).collect::<Vec<_>>();
+    let (firm, day, step) = (levels(60), levels(12), levels(2));
+    let each = |value: &dyn Fn(usize) -> f64| (0..rows).map(value).collect::<Vec<_>>();
+    let mean = |row: usize| {
+        (0.6 * x[row] + 3.0 * firm[row].sin() + day[row].cos() + 0.5 * noise[row]).exp()
+    };
+    let is_lost = |row: usize| row.is_multiple_of(500);
+    let table = Table::new()
+        .numbers("y", each(&|row| if is_lost(row) { 0.0 } else { mean(row).round() }))
+        .numbers("amount", each(&mean))
+        .numbers("lost", each(&|row| f64::from(is_lost(row))))
+        .numbers("x", each(&|row| 2000.0 + x[row] + firm[row]))
+        .numbers("chain", each(&|row| ((firm[row] + step[row]) / 2.0).floor()))
+        .numbers("w", each(&|row| u[row].exp()))
+        .numbers("u", u)
+        .numbers("firm", firm)
+        .numbers("day", day);
+    for (model, other, given, steps) in [
+        ("y ~ x + u", "day", json!({"family": "poisson", "cluster": ["firm"]}), 1..=1),
+        ("y ~ x + offset(u / 9)", "day", json!({"family": "poisson", "weights": "w"}), 1..=1),
+        ("y ~ x + u", "chain", json!({"family": "poisson"}), 2..=9),
+        ("y ~ x + lost", "day", json!({"family": "poisson"}), 2..=50),
+        ("amount ~ x + u", "day", json!({"family": "gamma", "link": "log"}), 2..=3),
+    ] {
+        let absorbed = fit(&format!("{model} | firm + {other}"), &table, given.clone());
+        let plain = fit(&format!("{model} + C(firm) + C({other})"), &table, given);
+        for found in &absorbed.coefficients {
+            let expected = plain.coefficient(&found.term).unwrap();
+            row_has(
+                &absorbed,
+                &found.term,
+                json!({"estimate": expected.estimate, "std_error": expected.std_error}),
+                1e-7,
+            );
+        }
+        has(&absorbed, json!({"deviance": plain.deviance}), 1e-9);
+        let taken = absorbed.generalized.as_ref().unwrap().steps;
+        assert!(steps.contains(&taken), "{}: {taken} of Newton's steps", absorbed.formula);
+    }
+}
+
 #[test]
 fn a_column_that_separates_together_with_the_effects_is_withheld() {
     let mut random = Random::new(2);

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use crate::base::{Note, Result, add_all, note, words};
 use crate::design::{Absorbed, Design};
 use crate::estimate::Estimates;
-use crate::estimate::absorbed::{AbsorbedEffects, Absorption, effects_on};
+use crate::estimate::absorbed::{AbsorbedEffects, Absorption};
 use crate::estimate::reweight::Minimum;
 use crate::loss::{Coefficients, Family};
 use crate::moments::Measured;
 use crate::pass::Executor;
-use crate::prepare::{Demeaned, Effects, demean, keep_levels_with_counts};
+use crate::prepare::{Demeaned, demean, keep_levels_with_counts};
 
 /// What is kept of the demeaning until the fit is done.
 pub(super) struct Absorbing {
@@ -49,7 +49,10 @@ impl Absorbing {
             // A singleton may have been its level's only count.
             rows = if dropped > 0 { counted(&mut design)? } else { None };
             if rows.is_none_or(|rows| rows == used) {
-                Arc::make_mut(&mut whole.design).absorbed = Absorbed::default();
+                let without = Arc::make_mut(&mut whole.design);
+                without.absorbed = Absorbed::default();
+                // The copies by which the levels were summed.
+                without.frame.factors.truncate(plain.frame.factors.len());
                 return Ok((Self { plain, whole, drift, is_rank_exact, singletons }, within));
             }
         }
@@ -69,7 +72,7 @@ impl Absorbing {
             }
             effects
                 .iter_mut()
-                .zip(Effects::on(more, slopes + 1, line))
+                .zip(line.of_effects(more, slopes + 1))
                 .for_each(|(own, more)| *own += more);
         }
         best.effects.describe(&mut design.absorbed);
@@ -77,12 +80,8 @@ impl Absorbing {
 
     /// Adds the effects, as the plain columns need them, and the notes on them.
     pub fn finish(self, mut fit: Estimates, best: &Minimum) -> Estimates {
-        let (design, Coefficients { line, effects }) =
-            (&fit.measured.design, &best.predictor.coefficients);
-        let less = |(own, moved): (&Vec<f64>, Vec<f64>)| {
-            own.iter().zip(moved).map(|(own, moved)| own - moved).collect()
-        };
-        let effects = effects.iter().zip(effects_on(design, line)).map(less).collect();
+        let design = &fit.measured.design;
+        let effects = best.predictor.coefficients.on_plain_columns(design).effects;
         let effects = AbsorbedEffects::new(design, &fit.solution.aliases, effects, self.drift);
         let empty = fit.measured.tally.ungrouped() - self.singletons;
         let absorption = Absorption {

@@ -147,26 +147,29 @@ impl Likelihood<'_> {
 
     /// Fits the predictors, starting from the model without them, and then any theta.
     fn maximize(&mut self) -> Result<Maximum> {
-        let (design, FamilyLink { family, loss, .. }) = (&self.measured.design, self.of);
+        let (design, FamilyLink { family, link, loss }) = (&self.measured.design, self.of);
         let (sums, mut null) = self.null_model()?;
         let columns = (design.predictors().collect(), design.predictors().end);
         let reweighting =
             Reweighting::new(self.executor, self.measured, columns, self.basis.rank())?;
         let straight = self.basis.regress(design.response_column());
         let mut start = GlmPredictor::new(loss, self.flat(null.0));
-        let guess = match family == Family::Binomial && design.intercept && design.offset.is_none()
-        {
-            true => self.discriminant(&straight.line, straight.residual.value()).into(),
-            false => {
-                reweighting.guess(&GlmPredictor::new(loss, start.coefficients.line.zeroed()))?
-            }
-        };
         let first = design.absorbed.factors.first();
         start
             .coefficients
             .effects
             .extend(first.map(|&of| vec![null.0; design.frame.levels(of).len()]));
-        let mut found = (reweighting.minimize(start, null.1, &guess)?, None);
+        let guess =
+            || match family == Family::Binomial && design.intercept && design.offset.is_none() {
+                true => Ok(self.discriminant(&straight.line, straight.residual.value()).into()),
+                false => reweighting.guess(&GlmPredictor::new(loss, straight.line.zeroed())),
+            };
+        let quick = (link == Link::Log)
+            .then(|| reweighting.minimize_quickly(self.measured, &start))
+            .transpose()?;
+        let best =
+            quick.flatten().map_or_else(|| reweighting.minimize(start, null.1, &guess()?), Ok)?;
+        let mut found = (best, None);
         if family == Family::Negbin {
             found = theta::maximize((self.executor, design), &reweighting, found.0)?;
             self.of.loss = found.0.predictor.loss;

@@ -4,9 +4,11 @@
 //! regression, which costs one pass, and absorbs any effects that the design has.
 
 mod flat;
+mod quasi_newton;
 mod separation;
 mod step;
 
+pub(crate) use quasi_newton::GradientPass;
 use separation::Separated;
 pub use separation::{SeparatedTerm, Separation};
 pub(crate) use step::StepPass;
@@ -16,7 +18,7 @@ use crate::base::{Error, ErrorKind, LINK, Result};
 use crate::loss::{Coefficients, GlmPredictor, Loss};
 use crate::moments::{Basis, Measured, Moments};
 use crate::pass::Executor;
-use crate::prepare::{Effects, Partialled};
+use crate::prepare::Partialled;
 
 const MOST_STEPS: usize = 100;
 const MOST_HALVINGS: usize = 80;
@@ -103,7 +105,7 @@ impl<'a> Reweighting<'a> {
         let (along, line) = (basis.coordinates(residual), basis.regress(residual).line);
         let left = line.subtracted_from(residual);
         let effects =
-            at.effects.tables.iter().map(|table| Effects::on(table, residual, &left)).collect();
+            at.effects.tables.iter().map(|table| left.of_effects(table, residual)).collect();
         let length = along.dot(0, &along, 0, along.len()).value() + at.absorbed;
         (Coefficients { line, effects }, length)
     }

@@ -10,7 +10,7 @@ use crate::design::{Block, Design, Frame};
 use crate::loss::{Coefficients, Derivatives, GlmPredictor};
 use crate::moments::{Moments, MomentsPass, RowSums};
 use crate::pass::{Executor, Pass, Recode};
-use crate::prepare::{Partialled, groupings, partial_out};
+use crate::prepare::{Partialled, groupings, partial_out, sparing_clusters};
 
 /// What the rows are weighted by.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub(super) const FAINT: f64 = 1e-9;
 
 /// The predictors and the working residual, whose weighted regression is a step.
 pub(super) struct Stepper<'a> {
-    executor: &'a Executor<'a>,
+    pub executor: &'a Executor<'a>,
     /// Without the working residual, which the pass supplies.
     frame: Frame,
     pub design: Arc<Design>,
@@ -79,6 +79,8 @@ impl<'a> Stepper<'a> {
         let mut design = original.before(end);
         if design.absorbs() {
             design.spell_out()?;
+            design = sparing_clusters(&design);
+            design.clusters.clear();
         }
         let (frame, residual) = (design.frame.clone(), design.add_supplied("the working residual"));
         design.lay_out()?;

@@ -13,7 +13,7 @@ use descent::{LANES, Lanes, Schur};
 use preconditioner::Laplacians;
 
 use crate::base::{Double, Entry, Error, ErrorKind, Result, Sparse, Symmetric, parallel, words};
-use crate::design::LinearCombination;
+
 use crate::pass::Executor;
 
 /// Past this ratio of weights, rounding in the heavy rows' sums would disturb the light rows.
@@ -51,12 +51,6 @@ pub(crate) struct Effects {
 impl Effects {
     /// A drift that is smaller than this is the solver's error.
     pub const NO_DRIFT: f64 = 1e-7;
-
-    /// From a table of effects on `width` columns, those on a combination of the columns.
-    pub fn on(table: &[f64], width: usize, of: &LinearCombination) -> Vec<f64> {
-        let combined = |row: &[f64]| row.iter().zip(&of.slopes[1..]).map(|(a, b)| a * b).sum();
-        table.chunks_exact(width).map(combined).collect()
-    }
 }
 
 impl Indicators {
