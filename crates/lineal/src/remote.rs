@@ -32,7 +32,7 @@ passes! {
     crate::analysis::check::BinPass,
     crate::analysis::check::ProbePass,
     crate::analysis::check::ScanPass,
-
+    crate::analysis::explain::BalancePass,
     crate::analysis::explain::ExamplesPass,
     crate::analysis::explore::CloudsPass,
     crate::analysis::explore::DescribePass,

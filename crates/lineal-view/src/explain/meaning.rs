@@ -14,8 +14,13 @@ impl Page<'_> {
         let meanings = &self.working.meanings;
         self.section("What the coefficients say");
         let slopes = meanings.iter().filter(|meaning| !meaning.is_baseline).count();
-        let fixed =
-            if slopes > 1 { "Each compares rows that are alike in the other terms. " } else { "" };
+        let fixed = match &self.fit.absorption {
+            Some(_) => {
+                "Each compares rows that are alike in the absorbed effects and any other terms. "
+            }
+            None if slopes > 1 => "Each compares rows that are alike in the other terms. ",
+            None => "",
+        };
         self.say(format!("{fixed}They describe these rows, and do not by themselves show cause."));
         let sentence = |meaning| sentence(meaning, meanings);
         let mut sentences: Vec<String> = meanings.iter().take(SENTENCES).map(sentence).collect();

@@ -1,5 +1,6 @@
 //! The working of a fit, in words. Every number comes from the library.
 
+mod balance;
 mod closed_form;
 mod meaning;
 mod steps;
@@ -24,9 +25,12 @@ pub fn explain(fit: &Fit, working: &Explanation) -> Document {
         Derivation::Descent(steps) => page.descent(steps),
         Derivation::Boost(steps) => page.boost(steps),
         Derivation::Penalty(balances) => page.penalty(balances),
+        Derivation::Balance(balance) => page.balance(balance),
     }
-    page.residuals();
-    page.squares();
+    if !page.is_balance() {
+        page.residuals();
+        page.squares();
+    }
     page.without_intercept();
     page.meanings();
     page.tests();
@@ -102,11 +106,19 @@ impl Page<'_> {
         matches!(self.working.derivation, Derivation::Simple(_))
     }
 
+    fn is_balance(&self) -> bool {
+        matches!(self.working.derivation, Derivation::Balance(_))
+    }
+
     fn introduce(&mut self) {
         let fit = self.fit;
         let rows = words::counted(fit.n, "row");
         self.document.heading(format!("{}, worked through on {rows}", fit.formula));
-        let less = fit.offset().map(|offset| format!(" less {offset}")).unwrap_or_default();
+        let less = fit
+            .offset()
+            .filter(|_| !self.is_balance())
+            .map(|offset| format!(" less {offset}"))
+            .unwrap_or_default();
         let x = self.is_simple().then(|| ("x", self.working.columns[1].clone()));
         let letters = x.into_iter().chain([("y", format!("{}{less}", fit.response))]);
         let renamed = letters.filter(|(letter, name)| letter != name);
@@ -117,6 +129,9 @@ impl Page<'_> {
         text += "A line gives each row a fitted value ŷ and leaves a residual e = y - ŷ.";
         if let Some(weights) = &fit.options().weights {
             text += &format!(" Every mean and sum is weighted by {weights}.");
+        }
+        if let Some(counts) = &fit.options().counts {
+            text += &format!(" Each row is taken as often as {counts} says.");
         }
         self.say(text);
     }

@@ -137,7 +137,7 @@ pub(crate) struct Evaluator<'a> {
     demeaned: Vec<[f64; BLOCK_ROWS]>,
     codes: Vec<[u32; BLOCK_ROWS]>,
     coders: Vec<Coder>,
-    /// For each input, whether the current block is known to hold only finite values.
+    /// For each input, whether the current block is known to hold only finite values, or no gap.
     clean: Vec<bool>,
     tally: Tally,
     pub counting: Counting,
@@ -332,7 +332,12 @@ impl<'a> Evaluator<'a> {
         let (wanted, mut any) = (&mut [false; BLOCK_ROWS][..keep.len()], 0);
         wanted.copy_from_slice(keep);
         for (index, input) in inputs.iter().enumerate() {
-            self.clean[index] = matches!(input, Column::Numbers(values) if all_finite(values));
+            self.clean[index] = match input {
+                Column::Numbers(values) => all_finite(values),
+                Column::Labels(labels) => {
+                    labels.codes.iter().fold(true, |all, &code| all & (code != MISSING))
+                }
+            };
             let missing = match input {
                 _ if self.clean[index] || self.frame.inputs[index].is_optional => 0,
                 Column::Numbers(values) => mark(values, (wanted, keep), f64::is_nan),

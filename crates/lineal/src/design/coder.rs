@@ -10,9 +10,10 @@ use crate::source::{Column, Dictionary, Kind, Levels, MISSING};
 const NOT_LOOKED_UP: u32 = MISSING - 1;
 
 /// Codes one factor on one thread. A name is looked up once, not once for each row.
-#[derive(Default)]
 pub(super) struct Coder {
     known: Option<Arc<Levels>>,
+    /// Whether its labels are an input's own.
+    is_input: bool,
     found: Levels,
     /// From the codes of `dictionary`, `numbers` or `pairs` to those of the levels.
     translation: Vec<u32>,
@@ -25,9 +26,31 @@ pub(super) struct Coder {
     pairs: Pairs,
 }
 
+impl Drop for Coder {
+    fn drop(&mut self) {
+        if let Some(known) =
+            self.known.as_ref().filter(|_| self.is_input && !self.translation.is_empty())
+        {
+            known.remember(self.dictionary, std::mem::take(&mut self.translation));
+        }
+    }
+}
+
 impl Coder {
     pub fn new(factor: &Factor) -> Self {
-        Self { known: factor.levels.clone(), ..Self::default() }
+        let (found, translation, filled, numbers, pairs) = Default::default();
+        let (known, is_input) = (factor.levels.clone(), matches!(factor.label, Label::Input(_)));
+        Self {
+            known,
+            is_input,
+            found,
+            translation,
+            filled,
+            dictionary: 0,
+            has_changed: false,
+            numbers,
+            pairs,
+        }
     }
 
     pub fn levels(&self) -> &Levels {
@@ -69,7 +92,7 @@ impl Coder {
                 if std::mem::replace(&mut coder.dictionary, labels.dictionary.id())
                     != labels.dictionary.id()
                 {
-                    coder.translation.clear();
+                    coder.translation = coder.levels().recall(coder.dictionary);
                     coder.filled.clear();
                     coder.has_changed = !coder.found.is_empty();
                 }
@@ -93,7 +116,10 @@ impl Coder {
                     *code = coder.pairs.index(choice, of_input) as u32;
                 });
             }
-            Label::Truth(super::ONE) => codes.fill(1),
+            // A factor that is spared has one level, which needs no translating once it has been met.
+            Label::Truth(super::ONE) if coder.known.is_none() && !coder.found.is_empty() => {
+                return codes.fill(0);
+            }
             Label::Truth(number) => {
                 kept.for_each(|(row, code)| *code = u32::from(numbers[number][row] != 0.0))
             }
@@ -110,7 +136,7 @@ impl Coder {
             *to = translation.get(raw as usize).copied().unwrap_or(NOT_LOOKED_UP);
             *to
         };
-        if translated.iter_mut().zip(&*codes).map(translate).max() < Some(NOT_LOOKED_UP) {
+        if translated.iter_mut().zip(&*codes).map(translate).fold(0, u32::max) < NOT_LOOKED_UP {
             return codes.copy_from_slice(&translated[..codes.len()]);
         }
         let name = |raw: u32| -> std::borrow::Cow<'_, str> {

@@ -70,12 +70,11 @@ impl Estimator for Absorbing {
         match feature {
             Absorbed => Answer::Yes,
             Responses | Offset | Instruments | Groups | Subset | Weights | Counts | Time
-            | Holdout | Classical | Robust | Hac | Cluster | Test | Anova | Check | Leverage => {
-                self.0.supports(feature)
-            }
+            | Holdout | Classical | Robust | Hac | Cluster | Test | Anova | Check | Leverage
+            | Explain => self.0.supports(feature),
             LeverageCorrected => Answer::Instead(format!("use {} or {CLUSTER}", SE.is("hc1"))),
             MeanInterval | PredictionInterval => Answer::as_predictor(),
-            Random | Folds | Family | Penalty | Descent | Boost | Explain | Surface | Resistant
+            Random | Folds | Family | Penalty | Descent | Boost | Surface | Resistant
             | Quantile | Nonnegative => Answer::No,
         }
     }

@@ -26,9 +26,9 @@ impl Estimator for Bounded {
         match feature {
             Responses | Offset | Groups | Subset | Weights | Counts | Time | Holdout | Folds
             | Nonnegative | Classical | Robust | LeverageCorrected | Hac | Cluster | Test
-            | Anova | Check | Surface => Answer::Yes,
+            | Anova | Check | Explain | Surface => Answer::Yes,
             Instruments | Absorbed | Random | Family | Resistant | Quantile | Penalty | Descent
-            | Boost | Leverage | Explain | MeanInterval | PredictionInterval => Answer::No,
+            | Boost | Leverage | MeanInterval | PredictionInterval => Answer::No,
         }
     }
 

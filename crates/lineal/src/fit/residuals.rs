@@ -11,7 +11,7 @@ use crate::base::{BLOCK_ROWS, Error, Note, Place, Result};
 use crate::design::{Block, CONSTANT, Design, Evaluator, LinearCombination};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::LEVERAGE_ONE;
-use crate::loss::{Coefficients, FamilyLink, GlmPredictor, Loss};
+use crate::loss::{Band, Coefficients, FamilyLink, GlmPredictor, Loss};
 use crate::moments::{Measured, Whitening};
 use crate::pass::{Executor, cluster};
 use crate::prepare::{hold_out, measure};
@@ -71,6 +71,32 @@ impl Fit {
         }
     }
 
+    /// The fitted line with the loss that it makes least, on the columns of [`Self::measured`].
+    pub(crate) fn loss_at_estimates(&self, design: &Design) -> GlmPredictor {
+        let figures = self.generalized.as_deref();
+        let loss = match self.kind() {
+            ModelKind::Generalized(FamilyLink { loss, .. }) => {
+                figures.and_then(|of| of.theta).map_or(loss, Loss::NegativeBinomial)
+            }
+            ModelKind::Linear | ModelKind::Mixed => match (&self.resistance, &self.quantile) {
+                (Some(of), _) => of.loss.at_scale(self.sigma.unwrap_or(f64::MIN_POSITIVE)),
+                (_, Some(of)) => {
+                    // The band only tells which rows lie on the line.
+                    let band = Band { high: self.rmse.unwrap_or(0.0), ..Band::default() };
+                    Loss::Quantile { share: of.share, band, is_pooled: false }
+                }
+                (None, None) => Loss::SQUARES,
+            },
+        };
+        let separation = figures.and_then(|figures| figures.separation.as_ref());
+        let is_blanked = separation.is_some_and(|of| !of.is_flat) && !design.absorbs();
+        let (line, separated) =
+            (self.model.line.clone(), self.model.unestimable.clone().filter(|_| is_blanked));
+        let effects =
+            self.model.absorbed.as_ref().map(|of| of.beside(design, &line)).unwrap_or_default();
+        GlmPredictor { loss, coefficients: Coefficients { line, effects }, separated }
+    }
+
     /// Refuses data that cannot be what was fitted, given how many of its rows are usable.
     pub(crate) fn check_rows(&self, executor: &Executor<'_>, used: u64) -> Result<()> {
         if used == self.n {
@@ -121,29 +147,14 @@ impl Residuals {
         let df = fit.df_residual as f64;
         let (given, predictor) = match fit.kind() {
             ModelKind::Linear => (fit.sigma, None),
-            ModelKind::Generalized(FamilyLink { loss, .. }) => {
+            ModelKind::Generalized(_) => {
                 let dispersion = fit.generalized.as_ref().and_then(|figures| {
                     match figures.has_sampling_weights {
                         true => Some(moments.weight() / moments.n as f64),
                         false => figures.dispersion,
                     }
                 });
-                let separation =
-                    fit.generalized.as_ref().and_then(|figures| figures.separation.as_ref());
-                let is_blanked = separation.is_some_and(|of| !of.is_flat) && !design.absorbs();
-                let separated = fit.model.unestimable.clone().filter(|_| is_blanked);
-                let theta = fit.generalized.as_ref().and_then(|figures| figures.theta);
-                let (loss, line) =
-                    (theta.map_or(loss, Loss::NegativeBinomial), fit.model.line.clone());
-                let effects = fit
-                    .model
-                    .absorbed
-                    .as_ref()
-                    .map(|of| of.beside(design, &line))
-                    .unwrap_or_default();
-                let predictor =
-                    GlmPredictor { loss, coefficients: Coefficients { line, effects }, separated };
-                (Some(dispersion.unwrap_or(0.0).sqrt()), Some(predictor))
+                (Some(dispersion.unwrap_or(0.0).sqrt()), Some(fit.loss_at_estimates(design)))
             }
             // Residuals from each group's own line are smaller than the errors.
             ModelKind::Mixed => (None, None),

@@ -81,6 +81,9 @@ struct Unit {
 }
 
 impl Loss {
+    /// Squared error is Huber's loss without a corner.
+    pub const SQUARES: Self = Self::Huber(f64::INFINITY);
+
     pub fn shape(self) -> LossShape {
         let (bounds, has_free_scale, has_units) = match self {
             Self::Logit | Self::Probit => ([0.0, 1.0], false, false),

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
@@ -33,6 +33,18 @@ pub struct Levels {
     ends: Vec<usize>,
     /// Built when a name is first looked up, as a part's levels are only ever listed.
     index: OnceLock<HashTable<Slot>>,
+    translation: Translation,
+}
+
+/// The last translation of a dictionary's codes to some levels', which spares each later pass over
+/// the same rows from looking up every name again. It holds for one dictionary and one count of levels.
+#[derive(Debug, Default)]
+struct Translation(Mutex<((u64, usize), Vec<u32>)>);
+
+impl Clone for Translation {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// A code with its name's hash, so that the table can grow without fetching every name.
@@ -78,6 +90,19 @@ impl Levels {
     #[inline]
     pub fn name(&self, code: u32) -> &str {
         &self.text[span(&self.ends, code)]
+    }
+
+    /// Keeps a translation from the codes of the dictionary that has this id.
+    pub(crate) fn remember(&self, dictionary: u64, codes: Vec<u32>) {
+        if let Ok(mut last) = self.translation.0.lock() {
+            *last = ((dictionary, self.len()), codes);
+        }
+    }
+
+    /// That translation, or an empty one.
+    pub(crate) fn recall(&self, dictionary: u64) -> Vec<u32> {
+        let last = self.translation.0.lock().ok().filter(|last| last.0 == (dictionary, self.len()));
+        last.map(|last| last.1.clone()).unwrap_or_default()
     }
 
     /// The names, in order of code.

@@ -129,6 +129,46 @@ fn the_steps_shown_are_the_steps_taken() {
 }
 
 #[test]
+fn the_pulls_of_other_losses_cancel_and_their_losses_add_up() {
+    let data = open("outcomes.csv");
+    for (formula, settings) in [
+        ("won ~ x + g", json!({"family": "binomial", "link": "probit"})),
+        (
+            "count ~ x + u + offset(v / 9) | g[m] + year",
+            json!({"family": "poisson", "weights": "w"}),
+        ),
+        ("trials ~ x + g", json!({"family": "negbin"})),
+        ("cost ~ x + u", json!({"loss": "huber", "weights": "w"})),
+        ("cost ~ x + u", json!({"loss": "bisquare", "counts": "trials"})),
+        ("cost ~ x + u + offset(v) | g + year", json!({})),
+    ] {
+        let (fit, working) = explained(formula, &data, settings);
+        let Derivation::Balance(balance) = working.derivation else { panic!("{formula}") };
+        assert_eq!(balance.pulls.len(), fit.coefficients.len().min(5));
+        for [up, down] in balance.pulls {
+            assert_close(up.unwrap(), -down.unwrap(), 1e-6, formula);
+        }
+        let squares = fit.absorption.as_ref().map(|_| fit.mse.unwrap() * fit.n as f64);
+        fit.deviance
+            .or(squares)
+            .into_iter()
+            .for_each(|loss| assert_close(balance.loss.unwrap(), loss, 1e-9, formula));
+    }
+}
+
+#[test]
+fn a_median_and_a_bound_leave_the_pull_that_they_should() {
+    let table = Table::new()
+        .numbers("y", vec![1.0, 2.0, 4.0, 9.0, 30.0])
+        .numbers("x", vec![2.0, 1.0, 0.0, -1.0, -2.0]);
+    let balance = json!({"loss": 18, "pulls": [[1, -1]]});
+    has("y ~ 1", &table, json!({"quantile": 0.5}), json!({"derivation": {"balance": balance}}));
+    // About their mean of 9.2, only the last row lies above.
+    let balance = json!({"loss": 578.8, "pulls": [[20.8, -20.8], [-41.6, -23.4]]});
+    has("y ~ x", &table, json!({"nonnegative": "x"}), json!({"derivation": {"balance": balance}}));
+}
+
+#[test]
 fn what_cannot_be_derived_is_refused() {
     let data = open("mixed.csv");
     let refusal = |fit: Fit| fit.explain(&data).unwrap_err().problem.clone();

@@ -70,7 +70,13 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
             (subject.clone(), link.is_multiplicative().then_some((subject, 1.0)))
         }
         ModelKind::Linear | ModelKind::Mixed => {
-            (fit.response.clone(), logarithm(design, design.responses[0].number))
+            let subject = |name: &str| match fit.quantile.as_ref().map(|of| of.share) {
+                Some(0.5) => format!("the median of {name}"),
+                Some(share) => format!("the {share} quantile of {name}"),
+                None => name.to_owned(),
+            };
+            let logarithm = logarithm(design, design.responses[0].number);
+            (subject(&fit.response), logarithm.map(|(name, base)| (subject(&name), base)))
         }
     };
     let meaning = |(column, coefficient): (usize, &Coefficient)| {
@@ -88,8 +94,8 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
             Coding::Contrasts(factor) => Some(design.frame.levels(factor).name(0).to_owned()),
             _ => None,
         });
-        let is_baseline =
-            column == CONSTANT || per.is_none() && contrast.is_none() && !design.intercept;
+        let is_baseline = column == CONSTANT
+            || per.is_none() && contrast.is_none() && !design.intercept && !design.absorbs();
         let effect = |estimate: f64| match response {
             Some((_, base)) if is_baseline => (estimate * base).exp(),
             Some((_, base)) => 100.0 * (estimate * step * base).exp_m1(),

@@ -1,18 +1,21 @@
 //! The working behind a fit, as numbers. All come from the fit and the moments that it was solved
 //! from, so they are the fit's own.
 
+mod balance;
 mod meaning;
 mod rows;
 
 use serde::Serialize;
 
+pub use balance::Balance;
+pub(crate) use balance::BalancePass;
 pub use meaning::{Condition, Meaning, Per};
 pub use rows::ExampleRow;
 pub(crate) use rows::ExamplesPass;
 
 use crate::base::{Double, Error, Result, finite};
 use crate::design::{CONSTANT, LinearCombination};
-use crate::estimate::{DescentMove, Feature, ModelKind, Stationarity, TracePoint};
+use crate::estimate::{DescentMove, Feature, FitMethod, Stationarity, TracePoint};
 use crate::fit::{Fit, Summary};
 use crate::moments::{Measured, Moments};
 use crate::pass::Executor;
@@ -56,6 +59,8 @@ pub enum Derivation {
     Boost(Vec<BoostStep>),
     /// What holds each coefficient where it is. [`Fit::trace`] has the path.
     Penalty(Vec<Stationarity>),
+    /// For any other loss, for bounds and for absorbed effects, which the columns have lost.
+    Balance(Balance),
 }
 
 /// The statistics of one predictor `x` and the response `y`. Variances divide by the rows.
@@ -80,7 +85,7 @@ pub struct Simple {
 pub struct Squares {
     /// Whether the total is about the mean. For a model that cannot fit a constant, it is about zero.
     pub is_centered: bool,
-    /// Of the response.
+    /// Of the response, unless effects are absorbed.
     pub total: Option<f64>,
     /// Of the residuals.
     pub residual: Option<f64>,
@@ -147,7 +152,16 @@ impl Fit {
             estimated.map(|(column, each)| (column, each.term.clone())).take(COLUMNS).unzip();
         let is_simple = self.design.intercept && self.coefficients.len() == 2 && columns.len() == 2;
         let (x, y) = (1, self.design.response_column());
+        let executor = self.options().executor(data);
+        executor.stands_for(self.n);
+        let design = &measured.design;
+        let is_plain =
+            self.trace().is_some() || (self.method == FitMethod::Exact && !design.absorbs());
+        let predictor = (!is_plain).then(|| self.loss_at_estimates(design));
         let derivation = match (self.trace(), self.options().method) {
+            _ if let Some(predictor) = &predictor => {
+                Derivation::Balance(balance::balance(&executor, design, predictor, &columns)?)
+            }
             (Some(trace), Method::Descent) => Derivation::Descent(trace.opening.clone()),
             (Some(_), Method::Boost) => Derivation::Boost(self.boost_steps()),
             (Some(trace), Method::Exact) => Derivation::Penalty(trace.balances.clone()),
@@ -161,21 +175,17 @@ impl Fit {
         };
         let is_simple = matches!(derivation, Derivation::Simple(_));
         let without_intercept = is_simple.then(|| self.without_intercept(moments, x, y));
-        let executor = self.options().executor(data);
-        executor.stands_for(self.n);
-        let rows = rows::examples(self, &executor, &columns)?;
+        let rows = rows::examples(self, &executor, (design, predictor), &columns)?;
         let (squares, meanings) = (self.squares(measured, y), meaning::meanings(self));
         Ok(Explanation { without_intercept, derivation, rows, columns: names, squares, meanings })
     }
 
     fn explainable(&self) -> Result<&Measured> {
         if !self.spec.supports(Feature::Explain) {
-            let what = match self.kind() {
-                ModelKind::Generalized(_) => "is a generalised one".to_owned(),
-                ModelKind::Linear | ModelKind::Mixed => format!("has {}", self.spec.profile.name),
-            };
+            let what =
+                if self.design.is_instrumented() { "instruments" } else { &self.spec.profile.name };
             let problem =
-                format!("explain works through ordinary regressions, and this model {what}");
+                format!("explain works through ordinary regressions, and this model has {what}");
             return Err(Error::model(problem).help("`lineal fit` gives its coefficients"));
         }
         let lost = || Error::model("a saved model does not keep its working");
@@ -185,8 +195,10 @@ impl Fit {
     fn squares(&self, measured: &Measured, y: usize) -> Squares {
         let (total, is_centered) = (measured.total(y).value(), measured.has_constant());
         let weight = measured.moments.root_weight().powi(2).value();
-        let (total, residual) =
-            (product(total, total), self.rmse.and_then(|rmse| product(rmse, rmse * weight)));
+        let (total, residual) = (
+            product(total, total).filter(|_| !measured.design.absorbs()),
+            self.rmse.and_then(|rmse| product(rmse, rmse * weight)),
+        );
         let explained = total.zip(self.r_squared).map(|(total, share)| total * share);
         Squares { is_centered, total, residual, explained, weight }
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{BLOCK_ROWS, Result};
 use crate::design::{Block, Design, LinearCombination};
 use crate::fit::Fit;
+use crate::loss::GlmPredictor;
 use crate::pass::{Executor, Pass, Recode};
 
 const ROWS: usize = 4;
@@ -23,19 +24,23 @@ pub struct ExampleRow {
     pub residual: f64,
     /// Its weight, if there are weights.
     pub weight: Option<f64>,
+    /// Its loss and its pull, in a [`Balance`](super::Balance). The response and its fitted mean then include any offset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss_and_pull: Option<[f64; 2]>,
 }
 
 pub(super) fn examples(
     fit: &Fit,
     executor: &Executor<'_>,
+    (design, predictor): (&Design, Option<GlmPredictor>),
     columns: &[usize],
 ) -> Result<Vec<ExampleRow>> {
     if executor.is_remote() {
         return Ok(Vec::new());
     }
-    let (design, line) = (Design::clone(&fit.design), fit.model.line.clone());
-    let pass = ExamplesPass { design, line, columns: columns.to_vec() };
-    let mut rows = executor.run(&fit.design.frame, &pass)?.state;
+    let (design, line) = (design.clone(), fit.model.line.clone());
+    let pass = ExamplesPass { design, line, predictor, columns: columns.to_vec() };
+    let mut rows = executor.run(&pass.design.frame, &pass)?.state;
     if fit.rmse == Some(0.0) {
         rows.iter_mut().for_each(|row| (row.fitted, row.residual) = (row.observed, 0.0));
     }
@@ -46,6 +51,7 @@ pub(super) fn examples(
 pub(crate) struct ExamplesPass {
     design: Design,
     line: LinearCombination,
+    predictor: Option<GlmPredictor>,
     columns: Vec<usize>,
 }
 
@@ -68,13 +74,20 @@ impl Pass for ExamplesPass {
         let column =
             |&column: &usize| evaluate(&LinearCombination::default().subtracted_from(column));
         let columns: Vec<_> = self.columns.iter().map(column).collect();
-        let (observed, fitted) = (column(&self.design.response_column()), evaluate(&self.line));
+        let (less_offset, line) = (column(&self.design.response_column()), evaluate(&self.line));
+        let pulled =
+            self.predictor.as_ref().map(|of| super::balance::of_rows(of, &self.design, block));
+        let (observed, fitted) = match &pulled {
+            Some([means, ..]) => (self.design.responses_in(block), means),
+            None => (&less_offset[..], &line),
+        };
         let example = |row: usize| ExampleRow {
             values: columns.iter().map(|column| column[row]).collect(),
             observed: observed[row],
             fitted: fitted[row],
             residual: observed[row] - fitted[row],
             weight: block.weights.map(|weights| weights[row]),
+            loss_and_pull: pulled.as_ref().map(|[_, losses, pulls]| [losses[row], pulls[row]]),
         };
         rows.extend((0..block.len().min(ROWS - rows.len())).map(example));
         Ok(())

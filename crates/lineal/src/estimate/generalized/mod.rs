@@ -62,9 +62,9 @@ impl Estimator for Glm {
             Folds | Leverage if self.absorbs => Answer::No,
             Responses | Offset | Absorbed | Groups | Subset | Weights | Counts | Time | Holdout | Folds | Family
             | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova | Check
-            | Leverage | MeanInterval => Answer::Yes,
+            | Leverage | Explain | MeanInterval => Answer::Yes,
             PredictionInterval => Answer::Instead(format!("use {}", INTERVAL.is("mean"))),
-            Instruments | Random | Resistant | Quantile | Nonnegative | Penalty | Descent | Boost | Explain | Surface => Answer::No,
+            Instruments | Random | Resistant | Quantile | Nonnegative | Penalty | Descent | Boost | Surface => Answer::No,
         }
     }
 

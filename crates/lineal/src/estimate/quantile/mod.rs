@@ -52,7 +52,7 @@ impl Estimator for QuantileRegression {
         use Feature::*;
         match feature {
             Responses | Offset | Groups | Subset | Weights | Counts | Time | Holdout | Folds
-            | Quantile | Robust | Hac | Cluster | Test | Anova | Check | MeanInterval => {
+            | Quantile | Robust | Hac | Cluster | Test | Anova | Check | Explain | MeanInterval => {
                 Answer::Yes
             }
             Classical | LeverageCorrected => {
@@ -61,7 +61,7 @@ impl Estimator for QuantileRegression {
             PredictionInterval => Answer::Instead(format!("fit a low and a high {QUANTILE}")),
             Absorbed => Answer::cannot_absorb(),
             Instruments | Random | Family | Resistant | Nonnegative | Penalty | Descent | Boost
-            | Leverage | Explain | Surface => Answer::No,
+            | Leverage | Surface => Answer::No,
         }
     }
 

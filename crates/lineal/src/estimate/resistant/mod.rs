@@ -92,11 +92,11 @@ impl Estimator for MEstimator {
         match feature {
             Responses | Offset | Groups | Subset | Weights | Counts | Time | Holdout | Folds
             | Resistant | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova
-            | Check | MeanInterval => Answer::Yes,
+            | Check | Explain | MeanInterval => Answer::Yes,
             PredictionInterval => Answer::Instead(format!("use {}", INTERVAL.is("mean"))),
             Absorbed => Answer::cannot_absorb(),
             Instruments | Random | Family | Quantile | Nonnegative | Penalty | Descent | Boost
-            | Leverage | Explain | Surface => Answer::No,
+            | Leverage | Surface => Answer::No,
         }
     }
 
@@ -124,7 +124,8 @@ impl Estimator for MEstimator {
         };
 
         let rounding = 1e2 * fitting.least_scale(&line);
-        let found = fitting.sums(&line, self.loss, [scale.unwrap_or(rounding), self.corner()])?;
+        let found =
+            fitting.sums(&line, self.loss, [scale.unwrap_or(rounding), self.loss.corner()])?;
         let (resistance, on_rows) = self.discounted(&found, scale.is_some(), executor);
         let (uncertainty, on_errors) = match scale {
             Some(scale) => self.uncertainty(&fitting, (&line, scale), found.state.sums, task)?,
@@ -150,11 +151,21 @@ impl Estimator for MEstimator {
     }
 }
 
-impl MEstimator {
-    fn corner(&self) -> f64 {
-        if self.loss == ResistantLoss::Huber { HUBER } else { BISQUARE }
+impl ResistantLoss {
+    /// The residual, in scales, at which it leaves squared error.
+    pub fn corner(self) -> f64 {
+        if self == Self::Huber { HUBER } else { BISQUARE }
     }
 
+    pub(crate) fn at_scale(self, scale: f64) -> Loss {
+        match self {
+            Self::Huber => Loss::Huber(HUBER * scale),
+            Self::Bisquare => Loss::Bisquare(BISQUARE * scale),
+        }
+    }
+}
+
+impl MEstimator {
     fn discounted(
         &self,
         found: &Folded<ResidualSums>,
@@ -163,7 +174,7 @@ impl MEstimator {
     ) -> (Resistance, Option<Note>) {
         let row = |&(distance, id): &(f64, _)| DiscountedRow {
             place: executor.locate(id, &found.read_by_part),
-            weight: if has_scale { self.loss.weight(distance / self.corner()) } else { 0.0 },
+            weight: if has_scale { self.loss.weight(distance / self.loss.corner()) } else { 0.0 },
             distance: has_scale.then_some(distance),
         };
         let (n_discounted, discounted): (_, Vec<_>) =
@@ -195,14 +206,10 @@ impl MEstimator {
         [pulls, bends, bend_squares, ..]: [f64; 5],
         task: Task<'_>,
     ) -> Result<(Uncertainty, Option<Note>)> {
-        let (basis, corner) = (measured.basis(), self.corner() * scale);
+        let (basis, corner) = (measured.basis(), self.loss.corner() * scale);
         let (n, rank) = (measured.moments.n as f64, basis.rank() as f64);
-        let loss = if self.loss == ResistantLoss::Huber {
-            Loss::Huber(corner)
-        } else {
-            Loss::Bisquare(corner)
-        };
-        let (predictor, bend) = (GlmPredictor::new(loss, line.clone()), bends / n);
+        let (predictor, bend) =
+            (GlmPredictor::new(self.loss.at_scale(scale), line.clone()), bends / n);
         let correction = 1.0 + rank * (bend_squares - bends * bend) / (n - 1.0) / (n * bend * bend);
         let sigma = corner * (pulls / (n - rank)).sqrt() * correction / bend;
         let is_robust = task.errors.kind.is_some_and(|kind| kind.is_robust());
