@@ -68,6 +68,15 @@ def visits(rows: int) -> pl.DataFrame:
     return frame.with_columns(y=y, visits=random.poisson(mean), firm=firm, day=day)
 
 
+def returns(rows: int) -> pl.DataFrame:
+    """Assets over 300 days, each with its own beta on the market."""
+    random = np.random.default_rng(8)
+    asset, day = np.divmod(np.arange(rows), 300)
+    mkt, beta = 0.01 * random.standard_normal(300)[day], random.normal(1, 0.3, rows)[asset]
+    ret = beta * mkt + 0.02 * random.standard_normal(rows)
+    return pl.DataFrame({"asset": labels("a", asset), "day": day, "mkt": mkt, "ret": ret})
+
+
 def shops(rows: int) -> pl.DataFrame:
     """Five predictors, two positive columns, and factors of 5 and 2,000 levels."""
     random = np.random.default_rng(3)
@@ -148,6 +157,7 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "nearby.csv": (M, lambda n: movers(n, 0.08, 10), csv),
     "visits.csv": (400_000, visits, csv),
     "few-visits.csv": (100_000, visits, csv),
+    "returns.csv": (150_000, returns, csv),
     "flights.csv": (336_776, flights, pl.DataFrame.write_csv),
     "houses.csv": (2930, houses, pl.DataFrame.write_csv),
     "quoted.csv": (M, short, lambda f, p: f.write_csv(p, quote_style="always")),

@@ -1,6 +1,7 @@
 """What is timed, against which peers, and how many times faster lineal should be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Job:
     read_back: str | None = None
     # In place of `command`: the `peers` function that calls lineal's Python package.
     function: str | None = None
+    # The keyword arguments of that call.
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
     # In place of `command`: time the Rust library on a table in memory.
     is_rust: bool = False
 
@@ -69,6 +72,7 @@ EIGHT = " + ".join(f"x{j}" for j in range(1, 9))
 SIZES = ["small", "line", "tall", "broad"]
 FIVE = "x1 + x2 + x3 + x4 + x5"
 RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
+ROLLING = (Python("polars-ds, in memory", "grouped.rolling"),)
 SAVE = f"{FIT} --save {{scratch}}/model.json"
 REPORT = "{lineal} report {data} {formula} -o {scratch}/report.html"
 
@@ -80,13 +84,13 @@ def model(
 
 
 def against_memory(
-    name: str, formula: str, options: str, peer: str, target: float, tol: float = 1e-6
-) -> Job:
-    """The peer starts with the data in memory, and lineal with the file."""
+    name: str, formula: str, peer: str, target: float, tol: float = 1e-6, **options: Any
+) -> list[Job]:
+    """The peer starts with the data in memory. lineal does too in Python, but not in the shell."""
     data = "few-visits.csv" if name == "mm" else "visits.csv"
-    return Job(
-        name, data, (R(f"{peer}, in memory", name),), target, formula, f"{FIT} {options}", tol
-    )
+    command = FIT + "".join(f" --{option} {value}" for option, value in options.items())
+    job = Job(name, data, (R(f"{peer}, in memory", name),), target, formula, command, tol)
+    return [job, replace(job, name=f"{name}-py", function="package.from_polars", options=options)]
 
 
 def in_memory(size: str, kind: str) -> Job:
@@ -115,24 +119,32 @@ GROUPS: dict[str, list[Job]] = {
         Job("parquet", "snappy.parquet", NUMPY, 3),
     ],
     "estimators": [
-        against_memory(
+        *against_memory(
             "fepois",
             f"visits ~ {EIGHT} | firm + day",
-            "--family poisson --cluster firm",
             "fixest",
             3,
+            family="poisson",
+            cluster="firm",
         ),
-        against_memory("negbin", f"visits ~ {EIGHT}", "--family negbin", "fixest", 3, 1e-5),
-        against_memory("median", f"y ~ {EIGHT}", "--quantile 0.5", "quantreg", 3),
-        against_memory("huber", f"y ~ {EIGHT}", "--loss huber", "MASS", 2, 1e-4),
-        against_memory("mm", f"y ~ {EIGHT}", "--loss bisquare", "MASS", 10, 1e-3),
-        against_memory(
-            "splines",
-            "y ~ ns(x1, 4) + ns(x2, 4) + ns(x3, 4) + x4 + x5 + x6 + x7 + x8",
-            "",
-            "fixest",
-            3,
+        *against_memory("negbin", f"visits ~ {EIGHT}", "fixest", 3, 1e-5, family="negbin"),
+        *against_memory("median", f"y ~ {EIGHT}", "quantreg", 3, quantile=0.5),
+        *against_memory("huber", f"y ~ {EIGHT}", "MASS", 2, 1e-4, loss="huber"),
+        *against_memory("mm", f"y ~ {EIGHT}", "MASS", 10, 1e-3, loss="bisquare"),
+        *against_memory(
+            "splines", "y ~ ns(x1, 4) + ns(x2, 4) + ns(x3, 4) + x4 + x5 + x6 + x7 + x8", "fixest", 3
         ),
+    ],
+    "time": [
+        Job(
+            "rolling",
+            "returns.csv",
+            ROLLING,
+            formula="ret ~ mkt",
+            command="{lineal} fit {data} {formula} --by asset --time day --window 60 --format csv",
+            read_back="grouped.read_windows",
+        ),
+        Job("rolling-py", "returns.csv", ROLLING, formula="ret ~ mkt", function="package.rolling"),
     ],
     "models": [
         model("hc1", "--se hc1", R("fread + fixest", "hc1"), 4, tol=1e-7),

@@ -98,6 +98,7 @@ class Trial:
         self.task = {
             "data": str(settings.folder / (job.data or "")),
             "formula": job.formula,
+            "options": job.options,
             "scratch": self.scratch.name,
             "rows": max(100_000, round(10_000_000 * settings.scale)),
         }
@@ -123,6 +124,7 @@ class Trial:
             return self._time_function(_python(self.job.function))
         best = self._time_process(self.job.command)
         if self.job.read_back:
+            self.stdout.rename(self.stdout.with_name("printed"))
             answer = self._time_function(_python(self.job.read_back), repeats=1).answer
         elif "--json" in self.job.command:
             answer = self._printed("estimate", "std_error")

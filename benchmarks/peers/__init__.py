@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 # Values by kind (such as "estimate" or "std_error") and then by term, under lineal's names.
 Answer = dict[str, dict[str, float]]
@@ -15,6 +16,7 @@ class Task:
     scratch: str
     rows: int
     repeats: int
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from lineal._lineal import VERSION as __version__
 from lineal._results import Check, Figure, Result, Table
 from lineal._samples import sample, samples, simulate
 from lineal._survey import Exploration, compare, explore
+from lineal._windows import Windows
 
 __all__ = [
     "Check",
@@ -40,6 +41,7 @@ __all__ = [
     "Result",
     "Table",
     "UsageError",
+    "Windows",
     "__version__",
     "compare",
     "explore",

@@ -41,7 +41,7 @@ def fit_arrays(
             added |= columns
     check_aligned({"X": _rows_of(X), **added, "y": y})
     formula = f"{' + '.join(responses)} ~ ." + ("" if intercept else " - 1")
-    result = fit(formula, _in_memory(table).beside(added), **options)
+    result: Fit = fit(formula, _in_memory(table).beside(added), **options)
     result._options = None
     return result
 

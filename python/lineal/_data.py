@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lineal import _lineal
 from lineal._columns import column, from_polars, known_as
 from lineal._errors import DataError, UsageError, warn
+from lineal._keys import TidyColumn, as_pandas, as_polars, as_table
 from lineal._lineal import Column, Data
 from lineal._results import Path, Table
 
@@ -65,7 +66,7 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self._kind = known_as(data)
+        self._data, self._kind = data, known_as(data)
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
@@ -97,6 +98,11 @@ class Rows:
         elif self._kind.startswith("polars"):
             table = table.to_polars()
         return table[arrays[0][0]] if len(arrays) == 1 else table
+
+    def tidy(self, columns: list[TidyColumn]) -> Any:
+        """A table of new rows, in the data's own kind of table."""
+        make = {"pandas": as_pandas, "polars": as_polars}.get(self._kind.partition(".")[0])
+        return make(columns, self._data) if make else as_table(columns)
 
 
 def _refuse(reading: dict[str, Any], *allowed: str) -> None:

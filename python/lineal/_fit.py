@@ -2,15 +2,16 @@
 
 import os
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._data import Rows, columns_of
-from lineal._errors import UsageError
+from lineal._errors import UsageError, warn
 from lineal._results import Check, Figure, Path, Result, Table
+from lineal._windows import Windows
 
 _KEYS = ("group", "response", "term")
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
@@ -121,6 +122,7 @@ class Fit(Result):
         self,
         data: Any = None,
         *,
+        ahead: int | None = None,
         interval: Literal["mean", "prediction"] | None = None,
         level: float | None = None,
         scale: Literal["response", "mean", "model"] = "response",
@@ -133,6 +135,8 @@ class Fit(Result):
         A row that cannot be predicted gets a missing value, and a `LinealWarning` says why.
 
         Args:
+            ahead: Forecasts so many times after the data ends, in place of its own rows. The
+                result is a table of the times, the predictions and their intervals.
             interval: Adds `lower` and `upper`, for the mean of many such rows or for a new one.
             level: The interval's coverage; the model's own by default.
             scale: `"response"` undoes a transform such as `log(y)`, which gives a median;
@@ -155,6 +159,16 @@ class Fit(Result):
                 )
             self._with_rows(None, {})
         options = {"interval": interval, "level": level, "scale": scale, **reading}
+        if ahead is not None:
+            path = output and os.path.expanduser(output)
+            columns, notes = self._native.forecast(rows.native, max(ahead, 0), options, path)
+            warn(notes, stacklevel=2)
+            return None if output else rows.tidy(columns)
+        if rows.spark and self._native.has_lags():
+            raise UsageError(
+                "a lag needs the rows in order of time, and on Spark they have none\n"
+                "help: make that column there, with a window function, and fit the model to it"
+            )
         return rows.map(partial(self._predicted, options), output)
 
     def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
@@ -205,6 +219,7 @@ class Fit(Result):
         data: Any = None,
         *,
         term: str | None = None,
+        ahead: int | None = None,
         title: str | None = None,
         **reading: Any,
     ) -> Figure:
@@ -212,15 +227,15 @@ class Fit(Result):
 
         Args:
             kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"order"`,
-                `"histogram"`, `"effects"` or `"coefficients"`; for descent, boosting and
-                penalties, `"loss"`, `"surface"` or `"path"`.
+                `"histogram"`, `"effects"`, `"coefficients"` or `"forecast"`; for descent, boosting
+                and penalties, `"loss"`, `"surface"` or `"path"`.
             term: The term to draw, where there is a choice.
+            ahead: How many times a forecast has; 12 by default.
             title: A title in place of the picture's own.
         """
         native, rows = self._with_rows(data, reading)
-        return Figure(
-            _lineal.plot(native, rows.native, {"kind": kind, "term": term, "title": title})
-        )
+        options = {"kind": kind, "term": term, "ahead": ahead, "title": title}
+        return Figure(_lineal.plot(native, rows.native, options))
 
     def report(self, path: Path, data: Any = None, **reading: Any) -> None:
         """Writes the whole analysis, with pictures, as one HTML file that needs no network."""
@@ -289,7 +304,15 @@ def load(path: Path) -> Fit:
     return Fit(_lineal.Fit.load(os.path.expanduser(path)))
 
 
-def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) -> Fit:
+@overload
+def fit(
+    formula: str | None, data: Any, *, window: int | Literal["expanding"], **options: Any
+) -> Windows: ...
+@overload
+def fit(formula: str | None, data: Any, *, window: None = None, **options: Any) -> Fit: ...
+def fit(
+    formula: str | None, data: Any, *, holdout: Any = None, window: Any = None, **options: Any
+) -> Fit | Windows:
     """Fits a model.
 
     >>> fit("price ~ area + central_air", "sample:houses", se="hc3").coef["area"]
@@ -299,6 +322,8 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
         data: A path, a folder or a glob; `"sample:NAME"`; a pandas, polars, Arrow, DuckDB or
             Spark frame; or a dict of columns. Only the columns that are used are read.
         holdout: Other data on which to measure the error, or a share of the rows to keep for that.
+        window: Fits each run of so many values of `time`, or with `"expanding"` all up to each.
+            The result is then `Windows`.
         **options: Those of `lineal fit --help`, with `_` for `-`: `weights`, `se`, `cluster`,
             `counts`, `cv`, `method`, `ridge`, `lasso`, `family`, `loss`, `quantile`, `by`, `na`
             and so on.
@@ -308,6 +333,11 @@ def fit(formula: str | None, data: Any, *, holdout: Any = None, **options: Any) 
     """
     if not isinstance(formula, str | None):
         raise UsageError('the formula comes first, as in fit("y ~ x", data); or use fit_arrays')
+    if window is not None:
+        if holdout is not None:
+            raise UsageError("`holdout` does not combine with `window`")
+        native = Rows(data, options).native
+        return Windows(_lineal.Windows(formula, native, {**options, "window": window}), data)
     if isinstance(holdout, float | int | np.number):
         options["holdout"], holdout = float(holdout), None
     reading = {**options} if isinstance(holdout, str | os.PathLike) else {"na": options.get("na")}

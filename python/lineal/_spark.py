@@ -33,8 +33,9 @@ class Spark:
     def __init__(self, frame: Any) -> None:
         self.frame = frame
         types = [_arrow_type(field.dataType) for field in frame.schema]
+        zone = frame.sparkSession.conf.get("spark.sql.session.timeZone")
         # A model refuses an empty struct too, but only if it uses the column.
-        self.types = [pa.struct([]) if each is None else each for each in types]
+        self.types = [pa.struct([]) if each is None else _in_zone(each, zone) for each in types]
 
     def data(self) -> _lineal.Data:
         return _lineal.Data.cluster(_empty(self.frame.columns, self.types), self._run)
@@ -84,6 +85,11 @@ def _arrow_type(spark_type: Any) -> Any:
         return to_arrow_type(spark_type, **_ZONE)
     except TypeError:
         return None
+
+
+def _in_zone(arrow_type: Any, zone: str) -> Any:
+    """The workers' batches come in the session's zone."""
+    return pa.timestamp(arrow_type.unit, zone) if getattr(arrow_type, "tz", None) else arrow_type
 
 
 def _cast(frame: Any, fields: list[Any], stand_in: Any) -> Any:

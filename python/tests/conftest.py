@@ -1,6 +1,7 @@
 import doctest
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -69,6 +70,7 @@ def penguins():
 def run_examples(tmp_path, monkeypatch):
     """Runs a page's Python in order, from an empty folder, and checks the output that it shows."""
     monkeypatch.chdir(tmp_path)
+    shutil.copy(ROOT / "docs" / "data" / "sales.csv", tmp_path)
 
     def run(page):
         text, names = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}

@@ -4,12 +4,16 @@ import ast
 import doctest
 from pathlib import Path
 
+import pytest
+
 import lineal
 from lineal import _lineal
 
 
-def test_the_examples_in_the_docs_run(run_examples):
-    run_examples("python.md")
+@pytest.mark.filterwarnings("ignore:Forecasts are:lineal.LinealWarning")
+@pytest.mark.parametrize("page", ["python.md", "time.md"])
+def test_the_examples_in_the_docs_run(page, run_examples):
+    run_examples(page)
 
 
 def test_the_example_in_the_package_runs():

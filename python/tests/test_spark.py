@@ -221,3 +221,32 @@ def test_what_needs_an_order_of_rows_says_so(frame):
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 def test_the_examples_in_the_docs_run(spark, run_examples):
     run_examples("spark.md")
+
+
+def test_seasons_go_by_the_sessions_zone(spark, frame, local):
+    from pyspark.sql.functions import timestamp_seconds
+
+    times = pd.to_datetime(local.id * 9000, unit="s", utc=True).dt.tz_convert("Asia/Kolkata")
+    formula, key = "y ~ hour(at) + weekday(at)", "spark.sql.session.timeZone"
+    expected, before = lineal.fit(formula, local.assign(at=times)), spark.conf.get(key)
+    spark.conf.set(key, "Asia/Kolkata")
+    try:
+        timed = frame.withColumn("at", timestamp_seconds(frame["id"] * 9000))
+        fit = lineal.fit(formula, timed)
+        predicted = fit.predict(timed).select("prediction").toPandas()["prediction"]
+    finally:
+        spark.conf.set(key, before)
+    assert_same(fit.to_dict(), expected.to_dict(), 1e-9)
+    np.testing.assert_allclose(predicted, expected.predict(), 1e-9)
+
+
+def test_what_needs_the_order_of_rows_is_refused_by_name(frame, local):
+    lagged, trend = (lineal.fit(f"y ~ {term}", local, time="id") for term in ["lag(y)", "id"])
+    for call, name in [
+        (lambda: lineal.fit("y ~ lag(x)", frame, time="id"), "lag"),
+        (lambda: lineal.fit("y ~ x", frame, time="id", window=9), "window"),
+        (lambda: lagged.predict(frame), "lag"),
+        (lambda: trend.predict(frame, ahead=2), "ahead"),
+    ]:
+        with pytest.raises(lineal.UsageError, match=name):
+            call()

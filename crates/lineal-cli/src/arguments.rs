@@ -38,6 +38,7 @@ const FORMULAS: &str = "Formulas:
   a:b               a * b           a^2           a product; with its parts; a square
   log(a)            I(a / b)        I(a > 3)      also sqrt, exp, abs, center, scale, poly, offset
   factor(a)         C(a, ref=\"x\")   `a b`         categories; their reference level; any name
+  lag(a, 12)        diff(a)         month(date)   by --time; also lead, year, weekday, fourier
   y ~ a | firm + year                             absorbed effects
   y ~ a | p ~ z                                   p instrumented by z
   y ~ a + (1 + a | group)                         random effects
@@ -56,6 +57,10 @@ pub struct Model {
 
     #[command(flatten)]
     pub options: Options,
+
+    /// Fit a separate model for each value of this column; again for combinations
+    #[arg(long, value_name = "COL", help_heading = "Model")]
+    by: Vec<String>,
 
     /// Test hypotheses jointly, as in 'a = b, c = 0', or a ratio, 'a / b = 2'; again for another test
     #[arg(long, value_name = "HYPOTHESES", allow_hyphen_values = true, help_heading = "Inference")]
@@ -83,6 +88,35 @@ pub struct Fitted<F = Fit> {
 }
 
 impl Model {
+    /// With those that only the shell spells in several words.
+    pub fn options(&self) -> Options {
+        let share = self.holdout.as_ref().filter(|text| !Path::new(text).exists());
+        let joined = |words: &[String], joint| (!words.is_empty()).then(|| words.join(joint));
+        let (test, by) = (joined(&self.test, "; "), joined(&self.by, ":"));
+        Options {
+            holdout: share.and_then(|text| text.parse().ok()),
+            test,
+            by,
+            ..self.options.clone()
+        }
+    }
+
+    /// The data and the options of windows, which leave no model to save or score.
+    pub fn for_windows(&self) -> Result<(Input, Options)> {
+        let options = self.options();
+        options.validate()?;
+        let given = [
+            ("--save", self.save.is_some()),
+            ("--trace", self.trace.is_some()),
+            ("--holdout", self.holdout.is_some()),
+        ];
+        if let Some((flag, _)) = given.into_iter().find(|(_, is_given)| *is_given) {
+            return Err(Error::usage(format!("{flag} does not combine with --window"))
+                .help("--format csv gives all the windows' coefficients"));
+        }
+        Ok((self.data.open()?, options))
+    }
+
     /// Fits, scores and saves one model. `output` is the command's own, if it is a file.
     pub fn fit(&self, output: Option<&Path>, outputs: &mut Outputs) -> Result<Fitted> {
         let formula = self.formula.as_deref();
@@ -110,10 +144,8 @@ impl Model {
         outputs: &mut Outputs,
         fit: impl FnOnce(&Executor<'_>, &Options) -> Result<Fits>,
     ) -> Result<Fitted<Fits>> {
-        let share = self.holdout.as_ref().filter(|text| !Path::new(text).exists());
-        let share = share.and_then(|text| text.parse().ok());
-        let test = (!self.test.is_empty()).then(|| self.test.join("; "));
-        let options = Options { holdout: share, test, ..self.options.clone() };
+        let options = self.options();
+        let share = options.holdout;
         options.validate()?;
         let input = self.data.open()?;
         let holdout = self.holdout.as_ref().filter(|_| share.is_none());
@@ -148,11 +180,11 @@ impl Model {
 pub struct Printing {
     /// Print JSON, at full precision
     #[arg(long, conflicts_with = "format", help_heading = "Output")]
-    json: bool,
+    pub json: bool,
 
     /// Print in this form
     #[arg(long, value_enum, default_value_t, help_heading = "Output")]
-    format: Format,
+    pub format: Format,
 }
 
 impl Printing {

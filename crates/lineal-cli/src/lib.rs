@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod progress;
 mod trace;
+mod windows;
 
 use std::ffi::OsString;
 use std::io::Write;

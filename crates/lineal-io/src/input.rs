@@ -241,6 +241,7 @@ impl Input {
             }
             order.absorb(&other.order.iter().collect());
             field.notation.has_zone = field.notation.has_zone.max(other.notation.has_zone);
+            field.notation.is_zone_lost |= other.notation.is_zone_lost;
             field.notation.is_single |= other.notation.is_single;
             field.notation.missing.extend(other.notation.missing);
         }

@@ -29,4 +29,4 @@ pub use lineal::source::dates::DateOrder;
 pub use model::load_model;
 pub use options::{Quotes, ReadOptions};
 pub use samples::{SAMPLES, Sample};
-pub use write::{Output, Outputs, annotate, csv_name, write_parts};
+pub use write::{Output, Outputs, annotate, csv_name, tidy_csv, write_parts, write_tidy};

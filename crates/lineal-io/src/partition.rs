@@ -113,7 +113,7 @@ impl<'a> Repeated<'a> {
         let (text, value) = (&values[file], style.value(&values[file], &mut String::new()));
         let is_marker = || value.is_none_or(|value| style.missing.numbers().contains(&value));
         let is_gap = text.is_empty() || style.missing.is_spelled(text) || (!is_text && is_marker());
-        if self.form == Form::Numbers {
+        if self.form != Form::Labels {
             let problem = || format!("`{name}` holds {text:?} where a number is needed");
             let value = if is_gap { Some(f64::NAN) } else { value };
             self.numbers.clear();

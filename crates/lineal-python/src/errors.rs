@@ -53,7 +53,7 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
 }
 
 /// Notes as `warn` takes them: a kind and a message.
-pub fn warnings(notes: Vec<Note>) -> Vec<(String, String)> {
+pub fn warnings(notes: Vec<Note>) -> Warnings {
     let kind = |note: &Note| serde_json::json!(note.kind).as_str().unwrap_or_default().to_owned();
     notes.iter().map(|note| (kind(note), note.message.spelled(&as_keyword))).collect()
 }
@@ -62,3 +62,6 @@ pub fn warnings(notes: Vec<Note>) -> Vec<(String, String)> {
 pub fn unreadable(why: impl ToString) -> PyErr {
     DataError::new_err(why.to_string())
 }
+
+/// Each note's kind and message.
+pub type Warnings = Vec<(String, String)>;

@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lineal::source::{Place, RowMap, until_settled};
-use lineal::{Coefficient, Error, Executor, Fits, Options, PredictOptions, Result};
+use lineal::{Coefficient, Error, Executor, Fits, NoteKind, Options, PredictOptions, Result};
 use lineal_io::Output;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::data::{Arrays, Data, Mapped, arrays};
-use crate::errors::{detached, raised};
+use crate::errors::{Warnings, detached, raised, warnings};
 use crate::options;
 use crate::shown::Shown;
+use crate::time::{TidyColumn, tidy_columns};
 
 /// Two fits of one model to the same rows agree more closely than this, whatever the method.
 const SAME: f64 = 1e-6;
@@ -137,6 +138,37 @@ impl Fit {
             Ok(data.map(py, &*predictor?, self.fits[0].options().threads, output.clone()))
         };
         raised(py, until_settled(|| data.source().revisions(), predict))?
+    }
+
+    fn has_lags(&self) -> bool {
+        self.fits[0].has_lags()
+    }
+
+    /// The table of the times ahead, unless it is written to `output`, and the notes.
+    fn forecast(
+        &self,
+        data: &Data,
+        ahead: usize,
+        options: &Bound<'_, PyDict>,
+        output: Option<PathBuf>,
+    ) -> PyResult<(Vec<TidyColumn>, Warnings)> {
+        let (py, options) = (options.py(), options::parse::<PredictOptions>(options)?);
+        let forecast = data.run(py, |rows| match self.one() {
+            Ok(fit) => fit.forecast(rows, ahead, &options),
+            Err(_) => self.fits.forecast(rows, ahead, &options),
+        })?;
+        let columns = match output {
+            Some(path) => {
+                detached(py, || {
+                    lineal_io::write_tidy(&forecast.table(), self.output(&path, data.paths())?)
+                })?;
+                Vec::new()
+            }
+            None => tidy_columns(py, forecast.table())?,
+        };
+        // The times themselves show the step.
+        let notes = forecast.notes.into_iter().filter(|note| note.kind != NoteKind::TimeStep);
+        Ok((columns, warnings(notes.collect())))
     }
 
     /// The same model fitted again, which is refused unless `data` gives the same estimates.

@@ -13,6 +13,7 @@ mod pictures;
 mod running;
 mod samples;
 mod shown;
+mod time;
 
 use pyo3::prelude::*;
 
@@ -42,6 +43,8 @@ mod _lineal {
     use crate::samples::{samples, simulate};
     #[pymodule_export]
     use crate::shown::Shown;
+    #[pymodule_export]
+    use crate::time::Windows;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

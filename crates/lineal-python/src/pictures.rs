@@ -9,16 +9,16 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::data::Data;
-use crate::errors::{detached, warnings};
+use crate::errors::{Warnings, detached, warnings};
 use crate::fit::Fit;
 use crate::options;
 use crate::shown::Shown;
 
 #[pyclass(frozen, module = "lineal._lineal")]
 pub struct Figure {
-    figure: lineal_view::Figure,
+    pub figure: lineal_view::Figure,
     /// The files that it was drawn from.
-    inputs: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
 }
 
 #[pymethods]
@@ -35,7 +35,7 @@ impl Figure {
         py.detach(|| self.figure.png())
     }
 
-    fn png_notes(&self) -> Vec<(String, String)> {
+    fn png_notes(&self) -> Warnings {
         warnings(self.figure.png_notes())
     }
 

@@ -15,14 +15,16 @@ mod report;
 mod samples;
 mod several;
 mod summary;
+mod windows;
 
 pub use check::check;
 pub use compare::compare;
 pub use document::{Document, Format, printable};
 pub use explain::explain;
 pub use figure::Figure;
-pub use plot::{PlotOptions, exploration, plot, plot_exploration};
+pub use plot::{PlotOptions, exploration, plot, plot_exploration, plot_windows};
 pub use report::{check_report_path, report, report_all};
 pub use samples::samples;
 pub use several::{all_notes, checks, fits, tidy};
 pub use summary::summary;
+pub use windows::WindowsTable;

@@ -57,13 +57,16 @@ pub use analysis::simulate::{Simulation, Violation, simulate};
 pub use analysis::{check, compare, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
 pub use estimate::{Feature, ResistantLoss, Tuned};
-pub use fit::{Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all};
+pub use fit::{
+    Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all, fit_windows,
+    stream_windows,
+};
 pub use formula::Formula;
 pub use infer::Coefficient;
 pub use loss::{Family, Link};
 pub use pass::{Executor, Progress};
 pub use source::{Arrow, Source, Table};
-pub use spec::{Method, Options, StandardErrors};
+pub use spec::{Method, Options, StandardErrors, Window};
 
 /// What a [`Fit`] gives back: the parts of its [`Summary`], tests, traces and predictions.
 pub mod results {
@@ -74,8 +77,9 @@ pub mod results {
         TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
-        Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai, PredictedColumns,
-        Predictions, Predictor, ReferenceLevel,
+        Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai,
+        PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time, Values,
+        WindowFit, Windows,
     };
     pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};
     pub use crate::prepare::{CrossValidation, Scheme};

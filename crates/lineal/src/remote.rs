@@ -45,6 +45,8 @@ passes! {
     crate::estimate::StepPass,
     crate::estimate::ThetaPass,
     crate::fit::ScorePass,
+    crate::fit::TailPass,
+    crate::fit::WindowRowsPass,
     crate::infer::ClusterPass,
     crate::infer::JackknifePass,
     crate::infer::RobustPass,

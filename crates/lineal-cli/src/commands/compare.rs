@@ -21,6 +21,9 @@ pub struct Compare {
     #[arg(long, hide = true, allow_hyphen_values = true)]
     test: Option<String>,
 
+    #[arg(long, hide = true)]
+    by: Option<String>,
+
     #[command(flatten)]
     printing: Printing,
 }
@@ -28,7 +31,11 @@ pub struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Outcome> {
         let comparison = watched(&self.data.open()?, |data| {
-            lineal::compare(&self.formulas, data, &Options { test: self.test, ..self.options })
+            lineal::compare(
+                &self.formulas,
+                data,
+                &Options { test: self.test, by: self.by, ..self.options },
+            )
         })?;
         self.printing.print(&comparison, &comparison.notes, || lineal_view::compare(&comparison))
     }

@@ -20,6 +20,9 @@ pub struct Fit {
 
 impl Fit {
     pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
+        if self.model.options.window.is_some() {
+            return crate::windows::print_windows(&self.model, &self.printing);
+        }
         // The process is about to end, and freeing thousands of fits one by one takes time.
         let fits = std::mem::ManuallyDrop::new(self.model.fit_all(outputs)?.fit);
         self.printing.print_fits(&fits)

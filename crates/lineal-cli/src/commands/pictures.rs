@@ -60,6 +60,17 @@ pub struct Plot {
 
 impl Plot {
     pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
+        if self.model.options.window.is_some() {
+            self.options.validate_for_windows()?;
+            let ((input, options), formula) =
+                (self.model.for_windows()?, self.model.formula.as_deref());
+            let output = outputs.create(self.drawing.output.as_deref(), input.paths())?;
+            let windows = watched(&input, |data| lineal::fit_windows(formula, data, &options))?;
+            self.drawing
+                .draw(output, lineal_view::plot_windows(&windows, self.options.title.as_deref()))?;
+            say_notes(&windows.notes);
+            return Ok(Outcome::Done);
+        }
         self.options.validate()?;
         let Fitted { fit, input, output } =
             self.model.fit(self.drawing.output.as_deref(), outputs)?;

@@ -21,6 +21,7 @@ fn matches(expected: &[&str], actual: &[&str]) -> bool {
 /// The page with what its commands really print, and a report of each that differs.
 fn rerun(page: &str) -> (String, Vec<String>) {
     let (shell, mut lines) = (Shell::new(), page.lines().peekable());
+    shell.write("sales.csv", include_str!("../../../../docs/data/sales.csv"));
     let (mut updated, mut differences, mut in_console) = (String::new(), Vec::new(), false);
     while let Some(line) = lines.next() {
         if line.starts_with("```") {

@@ -11,3 +11,4 @@ mod outputs;
 mod pictures;
 mod several;
 mod shell;
+mod time;

@@ -56,12 +56,12 @@ fn a_report_has_its_parts_in_order_and_a_command_that_makes_it_again() {
 fn every_kind_of_model_has_a_report() {
     let models = [
         ("'price ~ .' --lasso cv", "The penalty&#39;s path"),
-        ("'price ~ area + baths' --method boost --steps 20", "Left out: Cook"),
-        ("'price ~ baths | area ~ lot_area'", "Left out: Cook"),
+        ("'price ~ area + baths' --method boost --steps 20", "leverages unknown"),
+        ("'price ~ baths | area ~ lot_area'", "leverages unknown"),
         ("'log(price) ~ log(area)' --weights area --cluster neighborhood", "each 1% more area"),
         ("'central_air ~ area' --family binomial", "Binned residuals"),
         ("'bedrooms ~ log(area) + baths' --family poisson", "of the deviance"),
-        ("'price ~ area | neighborhood + garage_cars'", "Left out: Cook"),
+        ("'price ~ area | neighborhood + garage_cars'", "leverages unknown"),
         ("'price ~ area + (1 | neighborhood)'", "<h1>price rises with area"),
         ("'price ~ 1'", "The average of price"),
         ("'I(2 * area) ~ area'", "the fit is exact"),

@@ -95,8 +95,10 @@ impl ColumnarFile {
         }
         // The first batch has the whole dictionary, and is read only if there is one.
         let first = std::iter::once_with(|| self.first_array(column));
-        let field = Decoder::field(&self.schema, column, first.filter_map(Result::transpose))
+        let mut field = Decoder::field(&self.schema, column, first.filter_map(Result::transpose))
             .map_err(|error| error.at(self.store.place()))?;
+        field.notation.is_zone_lost =
+            matches!(&self.format, Format::Json(json) if json.has_offsets[column]);
         Ok(self.has_values(column)?.then_some(field))
     }
 

@@ -14,6 +14,9 @@ use super::{Buffer, Records, TextFile, cell};
 use crate::ReadOptions;
 use crate::input::lock;
 
+/// The first look goes on so far to find a second word in a column.
+const EARLY_ROWS: usize = 4096;
+
 #[derive(Default)]
 pub struct Census {
     pub names: Levels,
@@ -170,7 +173,9 @@ impl Observer<'_> {
                     }
                 }
             }
-            Ok(!self.is_brief)
+            // A sorted panel starts with one name many times over, and the next is seldom far off.
+            let is_early = tile.first_row < EARLY_ROWS;
+            Ok(!self.is_brief || is_early && found.iter().any(Evidence::is_one_word))
         })?;
         Ok(found)
     }

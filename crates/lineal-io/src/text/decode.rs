@@ -86,7 +86,7 @@ impl<'a> Decoder<'a> {
             let rows = start..tile.rows().min(start + STRIPE_ROWS);
             for slot in &mut self.slots {
                 let outcome = match slot.form {
-                    Form::Numbers => slot.read_numbers(&mut cells, rows.clone()),
+                    Form::Numbers | Form::Clock => slot.read_numbers(&mut cells, rows.clone()),
                     Form::Labels => slot.read_labels(&mut cells, rows.clone()),
                 };
                 if let Err(error) = outcome {
@@ -101,7 +101,7 @@ impl<'a> Decoder<'a> {
             return Err(survey.revised());
         }
         let columns = self.slots.iter().map(|slot| match slot.form {
-            Form::Numbers => Column::Numbers(&slot.numbers[..tile.rows()]),
+            Form::Numbers | Form::Clock => Column::Numbers(&slot.numbers[..tile.rows()]),
             Form::Labels => Column::Labels(Labels {
                 codes: &slot.codes[..tile.rows()],
                 dictionary: &slot.dictionary,
@@ -163,6 +163,8 @@ impl Slot<'_> {
             out[other] = value.ok_or_else(|| (row, self.subject.stray(text, tile, row)))?;
             if out[other].is_nan() && !cell::is_always_missing(text) {
                 cells.markers.count(self.subject.column, text);
+            } else if self.form == Form::Clock {
+                out[other] += dates::Written::parse(text).map_or(0.0, |date| date.offset as f64);
             }
         }
         Ok(())

@@ -182,6 +182,10 @@ impl Evidence {
         tallies.iter().filter(|tally| tally.0 > 0).count() == 1 && tallies[3].1 != 1
     }
 
+    pub fn is_one_word(&self) -> bool {
+        self.tallies()[3].1 == 1 && self.kind() == Some(Kind::Text)
+    }
+
     /// Whether all the numbers that show a decimal mark or a unit show the same.
     pub fn numbers_agree(&self) -> bool {
         self.numbers().all(|(digits, _)| {

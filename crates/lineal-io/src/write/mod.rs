@@ -10,6 +10,7 @@ mod number;
 mod output;
 mod schema;
 mod table;
+mod tidy;
 mod typed;
 mod values;
 mod widen;
@@ -25,6 +26,7 @@ use number::push_number;
 pub use output::{Output, Outputs};
 use schema::Column;
 use table::{Format, Piece, TableWriter};
+pub use tidy::{tidy_csv, write_tidy};
 
 /// Writes columns of numbers as CSV, or as Parquet if the output's name ends in `.parquet`.
 ///

@@ -16,7 +16,8 @@ fn push_short(value: f64, out: &mut Vec<u8>) -> bool {
     const UNIT: i64 = 10_000_000;
     const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
     let scaled = (value.abs() * UNIT as f64 + 0.5) as i64;
-    if !(1e-4..1e8).contains(&value.abs()) || scaled as f64 / UNIT as f64 != value.abs() {
+    // Computed numbers always fail the first test, so that branch is well predicted.
+    if scaled as f64 / UNIT as f64 != value.abs() || !(1e-4..1e8).contains(&value.abs()) {
         return false;
     }
     let whole = value.abs() as i64;

@@ -20,7 +20,7 @@ pub use cluster::{fold, merge};
 pub use column::{Column, read_stream};
 use frame::{Frame, Rows};
 
-use crate::errors::{detached, exception, warnings};
+use crate::errors::{Warnings, detached, exception, warnings};
 use crate::interrupt::{Interruptible, Signals};
 use crate::options;
 
@@ -37,8 +37,8 @@ enum Held {
 /// Columns by name.
 pub type Arrays<'py> = Vec<(String, Bound<'py, PyArray1<f64>>)>;
 
-/// New columns, and each note's kind and message.
-pub type Mapped<'py> = (Arrays<'py>, Vec<(String, String)>);
+/// New columns, and notes on them.
+pub type Mapped<'py> = (Arrays<'py>, Warnings);
 
 /// Hands columns to numpy without a copy.
 pub fn arrays(py: Python<'_>, columns: impl IntoIterator<Item = (String, Vec<f64>)>) -> Arrays<'_> {

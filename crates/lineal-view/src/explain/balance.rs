@@ -10,6 +10,9 @@ use crate::summary::equation;
 /// A net pull under this share of its two parts is their rounding.
 const ROUNDING: f64 = 1e-6;
 
+pub(super) const BOUND: &str =
+    "A coefficient that is held at 0 keeps a pull downward, which its bound resists.";
+
 /// How the fit was found, what a row's loss is, and its pull.
 fn loss_in_words(fit: &Fit) -> (String, String, String) {
     let newton = "It is found by Newton's method: each step is a weighted least squares fit.";
@@ -24,9 +27,11 @@ fn loss_in_words(fit: &Fit) -> (String, String, String) {
                 (Family::Gamma, ..) => "e / ŷ".to_owned(),
                 _ => "e".to_owned(),
             };
+            let family =
+                if model.family == Family::Quasipoisson { Family::Poisson } else { model.family };
             let how = format!(
-                "The line gives ŷ through the {} link, and makes the rows as likely as they can be under the {} family. {newton}",
-                model.link, model.family
+                "The line gives ŷ through the {} link, and makes the rows as likely as they can be under the {family} family. {newton}",
+                model.link
             );
             (
                 how,
@@ -60,7 +65,12 @@ fn loss_in_words(fit: &Fit) -> (String, String, String) {
                 format!("{above} above the line, and -{below} below"),
             )
         }
-        _ => ("It is found by least squares.".to_owned(), "e²".to_owned(), "e".to_owned()),
+        _ if fit.options().nonnegative.is_some() => (
+            "That is least squares, with no bounded coefficient below 0.".to_owned(),
+            "e²".to_owned(),
+            "e".to_owned(),
+        ),
+        _ => ("That is least squares.".to_owned(), "e²".to_owned(), "e".to_owned()),
     }
 }
 
@@ -70,10 +80,13 @@ impl Page<'_> {
         self.section("What is made least");
         let (how, loss, pull) = loss_in_words(fit);
         self.say(format!("The fit makes the sum of the rows' losses least. {how}"));
-        self.document.push(Block::Bullets(vec![
-            format!("A row's loss is {loss}."),
-            format!("Its pull on the line is {pull}."),
-        ]));
+        let weighted = fit.options().weights.as_ref().map(|_| match fit.resistance {
+            Some(_) => "Both are multiplied by its weight w, and its own c is c / √w.".to_owned(),
+            None => "Both are multiplied by its weight.".to_owned(),
+        });
+        let rules =
+            [format!("A row's loss is {loss}."), format!("Its pull on the line is {pull}.")];
+        self.document.push(Block::Bullets(rules.into_iter().chain(weighted).collect()));
 
         self.section("The line, and what it leaves");
         self.document.push(Block::Code(equation(fit)));
@@ -100,10 +113,10 @@ impl Page<'_> {
         self.section("The balance that sets each coefficient");
         let all = fit.coefficients.iter().filter(|each| each.estimate.is_some()).count();
         let sentences = [
-            Some("A coefficient could lower the loss by moving, unless Σ column × pull is 0: the rows that pull up and those that pull down must cancel.".to_owned()),
+            Some("A coefficient could lower the loss by moving, unless Σ column × pull is 0: its part from the rows that pull up must cancel that from those that pull down.".to_owned()),
             fit.absorption.as_ref().map(|_| "The absorbed effects make the pulls cancel within each level, so each column first loses what those effects explain of it.".to_owned()),
             fit.quantile.as_ref().map(|_| "The rows on the line take up what is left, as each may pull by anything between the two.".to_owned()),
-            fit.options().nonnegative.as_ref().map(|_| "A coefficient that is held at 0 keeps a pull downward, which its bound resists.".to_owned()),
+            fit.options().nonnegative.as_ref().map(|_| BOUND.to_owned()),
             (names.len() < all).then(|| format!("These are the first {} of {all} columns.", names.len())),
         ];
         self.say(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
@@ -117,7 +130,7 @@ impl Page<'_> {
                 .collect()
         };
         self.table(
-            ["column", "rows pulling up", "rows pulling down", "left", "estimate"],
+            ["column", "Σ, pulling up", "Σ, pulling down", "Σ, all", "estimate"],
             names.iter().zip(&balance.pulls).map(row),
         );
     }

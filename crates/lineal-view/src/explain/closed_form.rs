@@ -134,6 +134,14 @@ impl Page<'_> {
         self.say(format!(
             "The data pull on b with the mean of (scaled column × e). Least squares would move b until no pull is left; here the penalty pulls back with {resists}.{held}"
         ));
+        let limits = [
+            fit.options()
+                .unpenalized
+                .as_ref()
+                .map(|terms| format!("The penalty leaves out {terms}, so no pull is left there.")),
+            fit.options().nonnegative.as_ref().map(|_| super::balance::BOUND.to_owned()),
+        ];
+        limits.into_iter().flatten().for_each(|sentence| self.say(sentence));
         let mut shown: Vec<&Stationarity> = balances.iter().collect();
         shown.sort_by(|a, b| b.scaled.abs().total_cmp(&a.scaled.abs()));
         let row = |each: &&Stationarity| {

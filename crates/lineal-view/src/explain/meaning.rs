@@ -1,6 +1,6 @@
 //! Each coefficient in a sentence.
 
-use lineal::explain::{Condition, Meaning, Per};
+use lineal::explain::{Condition, Meaning, Per, Unread};
 use lineal::words;
 
 use super::Page;
@@ -39,6 +39,16 @@ fn clauses<'a>(conditions: impl IntoIterator<Item = &'a Condition>) -> String {
 pub(crate) fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
     let Meaning { term, of, .. } = meaning;
     let text = match (meaning.effect, &meaning.curve_in) {
+        _ if let Some(unread) = meaning.unread => match unread {
+            Unread::Basis => format!(
+                "one piece of the curve in {}, which means nothing alone",
+                meaning.curve_in.as_ref().unwrap_or(term)
+            ),
+            Unread::Held => "its bound holds it at 0".to_owned(),
+            Unread::Separated => {
+                "it has no finite estimate, as some rows are predicted perfectly".to_owned()
+            }
+        },
         _ if !meaning.is_estimable => {
             "these rows cannot tell its effect from the others'".to_owned()
         }

@@ -32,7 +32,9 @@ pub fn explain(fit: &Fit, working: &Explanation) -> Document {
         page.squares();
     }
     page.without_intercept();
-    page.meanings();
+    if !working.meanings.is_empty() {
+        page.meanings();
+    }
     page.tests();
     if !fit.notes.is_empty() {
         page.document.heading("Notes");

@@ -5,16 +5,18 @@ mod coefficients;
 mod explore;
 mod rows;
 mod steps;
+mod time;
 
-use lineal::message::option::{KIND, TERM};
+use lineal::message::option::{AHEAD, KIND, TERM, WINDOW};
 use lineal::picture::{Picture, Wanted};
-use lineal::{Error, Executor, Fit, Result, words};
+use lineal::{Error, Executor, Fit, Fits, PredictOptions, Result, words};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use coefficients::{coefficients, inflation};
 pub use explore::{exploration, plot_exploration};
 pub(crate) use rows::{binned, diagnostic, effect, fit_chart};
 pub(crate) use steps::{loss, path, surface, with_steps};
+pub use time::plot_windows;
 
 use crate::document::percent;
 use crate::figure::Figure;
@@ -35,6 +37,10 @@ pub struct PlotOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", help_heading = "Picture"))]
     pub term: Option<String>,
 
+    /// With `--kind forecast`, how many times to draw after the data ends; 12 by default
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Picture"))]
+    pub ahead: Option<usize>,
+
     /// A title of your own
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEXT", help_heading = "Picture"))]
     pub title: Option<String>,
@@ -43,9 +49,25 @@ pub struct PlotOptions {
 impl PlotOptions {
     /// Refuses options that contradict each other.
     pub fn validate(&self) -> Result<()> {
-        match self.term.is_some() && self.kind != Picture::Effects {
-            true => Err(Error::usage(format!("{TERM} needs {}", KIND.is("effects")))),
-            false => Ok(()),
+        let misplaced = [
+            (self.term.is_some(), TERM, Picture::Effects),
+            (self.ahead.is_some(), AHEAD, Picture::Forecast),
+        ];
+        match misplaced.into_iter().find(|&(is_given, _, kind)| is_given && self.kind != kind) {
+            Some((_, option, kind)) => {
+                Err(Error::usage(format!("{option} needs {}", KIND.is(kind.name()))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The same for a picture of windows, which have only one.
+    pub fn validate_for_windows(&self) -> Result<()> {
+        match self.kind {
+            Picture::Fit | Picture::Rolling => self.validate(),
+            _ => {
+                Err(Error::usage(format!("{WINDOW} has only one picture, {}", KIND.is("rolling"))))
+            }
         }
     }
 }
@@ -84,6 +106,13 @@ fn figure(fit: &Fit, data: &Executor<'_>, options: &PlotOptions) -> Result<Figur
             .transpose()?,
         Picture::Surface => Some(surface(fit, &fit.surface(data)?)),
         Picture::Fit => pictures()?.fit.map(|relation| fit_chart(fit, &relation)),
+        Picture::Forecast => {
+            let ahead = options.ahead.unwrap_or(12);
+            let (fits, past) = (Fits::from(fit.clone()), ahead.saturating_mul(8).max(60));
+            let forecast =
+                fits.forecast_with_past(data, ahead, &PredictOptions::default(), past)?;
+            return Ok(time::forecast(&forecast));
+        }
         Picture::Effects => {
             let pictures = pictures()?;
             return Ok(Figure {

@@ -32,6 +32,9 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictur
 
 fn picture(premise: Premise, fit: &Fit, check: &Check, drawn: &Pictures) -> Result<Chart, Message> {
     let kind = match premise {
+        Premise::ZeroMean if fit.generalized.is_some() => {
+            return Err("the binned residuals above show it".into());
+        }
         Premise::FunctionalForm if check.binned_residuals.len() > 1 => {
             return Ok(plot::binned(&check.binned_residuals));
         }

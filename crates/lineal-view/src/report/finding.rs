@@ -71,6 +71,11 @@ pub(super) fn finding(
         }
         None => format!("These rows show no clear link between {response} and its predictors"),
     };
+    // A name keeps its case, but a sentence that starts with a word of ours does not.
+    let headline = headline
+        .strip_prefix("the ")
+        .filter(|_| !response.starts_with("the "))
+        .map_or_else(|| headline.clone(), |rest| format!("The {rest}"));
     (headline, document)
 }
 

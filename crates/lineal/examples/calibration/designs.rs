@@ -27,6 +27,7 @@ pub enum Measure {
     Coverage { widest: Option<f64> },
     Size { most: f64 },
     Power,
+    Forecast { steps: usize },
 }
 
 pub struct Draw {
@@ -34,6 +35,8 @@ pub struct Draw {
     columns: Vec<(String, Vec<f64>)>,
     /// Each row's cluster.
     groups: Vec<usize>,
+    /// The response after the rows end.
+    pub future: Vec<f64>,
 }
 
 fn add(a: &[f64], times: f64, b: &[f64]) -> Vec<f64> {
@@ -46,6 +49,7 @@ impl Draw {
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
             columns: Vec::new(),
             groups: Vec::new(),
+            future: Vec::new(),
         }
     }
 
@@ -500,8 +504,61 @@ fn power(slope: f64) -> Design {
     }
 }
 
+fn forecasts() -> Vec<Design> {
+    type Response = fn(f64, f64) -> f64;
+    let same: Response = |y, _| y;
+    let models: [(_, _, [f64; 2], _, Response); 6] = [
+        ("200 rows, lags of 0.5 and 0.2", "y ~ lag(y, 1:2)", [0.5, 0.2], 200, same),
+        (
+            "200 rows, a lag of 0.7, trend and season",
+            "y ~ t + fourier(t, 12, 2) + lag(y)",
+            [0.7, 0.0],
+            200,
+            |y, t| y + 0.05 * t + (std::f64::consts::TAU * t / 12.0).sin(),
+        ),
+        (
+            "200 rows in logs, lags of 1.2 and -0.5",
+            "log(y) ~ lag(log(y), 1:2)",
+            [1.2, -0.5],
+            200,
+            |y, _| (0.3 * y).exp(),
+        ),
+        (
+            "200 rows of a random walk, differenced",
+            "diff(y) ~ lag(diff(y))",
+            [1.3, -0.3],
+            200,
+            same,
+        ),
+        ("200 rows, a lag of 0.9", "y ~ lag(y)", [0.9, 0.0], 200, same),
+        ("60 rows, a lag of 0.7", "y ~ lag(y)", [0.7, 0.0], 60, same),
+    ];
+    let design = |((name, formula, lags, rows, response), steps): (
+        (_, _, [f64; 2], usize, Response),
+        usize,
+    )| {
+        let draw = move |draw: &mut Draw| {
+            // The first hundred values let the series forget its start.
+            let mut y = draw.normals(100 + rows + steps);
+            (2..y.len()).for_each(|t| y[t] += lags[0] * y[t - 1] + lags[1] * y[t - 2]);
+            let mut y: Vec<f64> =
+                y[100..].iter().zip(0..).map(|(&y, t)| response(y, t.into())).collect();
+            draw.future = y.split_off(rows);
+            draw.set("t", (0..rows).map(|t| t as f64).collect());
+            draw.set("y", y);
+        };
+        Design {
+            options: json!({"time": "t"}),
+            conventional: Value::Null,
+            measure: Measure::Forecast { steps },
+            ..design(&format!("Forecast, {name}; {steps} ahead"), formula, draw)
+        }
+    };
+    models.into_iter().flat_map(|model| [1, 4, 12].map(|steps| design((model, steps)))).collect()
+}
+
 pub fn all() -> Vec<Design> {
-    [intervals(), estimators(), large(), tests(), [0.06, 0.1, 0.14].map(power).into()]
+    [intervals(), estimators(), large(), tests(), [0.06, 0.1, 0.14].map(power).into(), forecasts()]
         .into_iter()
         .flatten()
         .collect()

@@ -17,10 +17,11 @@ fn main() -> std::process::ExitCode {
         let heading = match design.measure {
             Measure::Coverage { .. } => "Coverage of 95% intervals | lineal | Conventional | Width",
             Measure::Size { .. } => "True nulls rejected at 5% | lineal | Conventional | Withheld",
+            Measure::Forecast { .. } => "Coverage of 95% forecast intervals | lineal",
             Measure::Power => "Power | lineal | Knowing the covariance | Withheld",
         };
         if last.replace(heading) != Some(heading) {
-            println!("\n| {heading} |\n|---|--:|--:|--:|");
+            println!("\n| {heading} |\n|---|{}", "--:|".repeat(heading.matches('|').count()));
         }
         let outcome = design.study(runs);
         let holds = outcome.holds(&design);

@@ -1,6 +1,6 @@
 //! Runs one design many times.
 
-use lineal::{Fit, Options};
+use lineal::{Fit, Options, PredictOptions};
 use serde_json::{Value, json};
 
 use super::designs::{Design, Draw, Measure};
@@ -25,7 +25,13 @@ impl Design {
     }
 
     /// Whether the interval covers or the test rejects, and the interval's width.
-    fn judge(&self, fit: &Fit) -> Option<(bool, f64)> {
+    fn judge(&self, fit: &Fit, draw: &Draw) -> Option<(bool, f64)> {
+        if let Measure::Forecast { steps } = self.measure {
+            let [_, low, high] =
+                fit.forecast(&draw.table(), steps, &PredictOptions::default()).ok()?.series[0]
+                    .ahead[steps - 1];
+            return Some(((low..=high).contains(&draw.future[steps - 1]), high - low));
+        }
         let x = fit.coefficient("x");
         if !matches!(self.measure, Measure::Coverage { .. }) {
             let p_value = match (fit.options().test.is_some(), x) {
@@ -53,9 +59,9 @@ impl Design {
             let fit = self.fit(&draw, &json!({}));
             let conventional = match self.measure {
                 Measure::Power => fit.as_ref().map(|fit| (draw.oracle_rejects(fit), 0.0)),
-                _ => self.fit(&draw, &self.conventional).and_then(|fit| self.judge(&fit)),
+                _ => self.fit(&draw, &self.conventional).and_then(|fit| self.judge(&fit, &draw)),
             };
-            Ok((seed < runs).then(|| [fit.and_then(|fit| self.judge(&fit)), conventional]))
+            Ok((seed < runs).then(|| [fit.and_then(|fit| self.judge(&fit, &draw)), conventional]))
         };
         let mut outcome = Outcome { runs: runs as f64, ..Outcome::default() };
         let count = |both: [Option<(bool, f64)>; 2]| {
@@ -99,6 +105,9 @@ impl Outcome {
                 self.percent(0) >= 93.0 - slack(93.0)
                     && widest.is_none_or(|most| self.width() <= most)
             }
+            Measure::Forecast { .. } => {
+                (92.0 - slack(92.0)..=97.0 + slack(97.0)).contains(&self.percent(0))
+            }
             Measure::Size { .. } if self.given[0] == 0.0 => true,
             Measure::Size { most } => self.percent(0) <= most + slack(most),
             Measure::Power => self.percent(0) >= self.percent(1) - 15.0 - slack(50.0),
@@ -114,6 +123,7 @@ impl Outcome {
             }
         };
         let last = match design.measure {
+            Measure::Forecast { .. } => return shown(0),
             Measure::Coverage { .. } if self.widths.is_empty() => String::new(),
             Measure::Coverage { .. } => format!("{:.2}", self.width()),
             Measure::Size { .. } | Measure::Power => format!("{:.0}", self.withheld()),

@@ -3,7 +3,7 @@
 //! Every tail is an incomplete gamma or beta function. cdflib supplies those down to [`FAR`];
 //! beyond it they are the density over a continued fraction, taken in logarithms.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, TAU};
 use std::ops::Range;
 
 use cdflib::special::internal::{bcorr, dstrem, rlog1, stvaln};
@@ -59,6 +59,11 @@ impl Distribution {
     pub fn two_sided(self, x: f64) -> f64 {
         if self == Self::Normal && x.abs() < 37.0 {
             return 2.0 * cumnor(x.abs()).1;
+        }
+        if let Self::T(df) = self
+            && let Some(p) = by_finite_series(df, x.abs())
+        {
+            return p;
         }
         self.at(x.abs()).above()
     }
@@ -150,6 +155,24 @@ impl Distribution {
         }
         x
     }
+}
+
+/// The two-sided tail of t on few whole degrees of freedom, by a short sum (Abramowitz and
+/// Stegun, 26.7.3 and 26.7.4). It is a difference from 1, so small tails are declined.
+fn by_finite_series(df: f64, t: f64) -> Option<f64> {
+    let whole = Some(df as u32)
+        .filter(|&whole| f64::from(whole) == df && (1..=128).contains(&whole) && t < 2.3)?;
+    let (sine, squared_cosine) = (t / (df + t * t).sqrt(), df / (df + t * t));
+    let (mut term, mut sum) = (1.0, 0.0);
+    for k in (1 + whole % 2..whole).step_by(2).map(f64::from) {
+        sum += term;
+        term *= squared_cosine * k / (k + 1.0);
+    }
+    let within = match whole % 2 {
+        0 => sine * sum,
+        _ => FRAC_2_PI * ((t / df.sqrt()).atan() + sine * squared_cosine.sqrt() * sum),
+    };
+    Some(1.0 - within)
 }
 
 /// The normal quantile for an upper tail `p` that is neither tiny nor close to a half: one
@@ -392,5 +415,16 @@ mod tests {
             assert!(results.iter().all(|result| result.is_nan()), "{each:?}: {results:?}");
         }
         assert!(Normal.upper_quantile(1.5).is_nan());
+    }
+
+    #[test]
+    fn the_finite_series_equals_the_incomplete_beta_function() {
+        for (df, t) in
+            (1..=128).flat_map(|df| (0..23).map(move |t| (f64::from(df), 0.1 * f64::from(t))))
+        {
+            let (found, plain) =
+                (super::by_finite_series(df, t).unwrap(), Distribution::T(df).at(t).above());
+            assert!((found / plain - 1.0).abs() < 2e-13, "{df} {t}: {found} {plain}");
+        }
     }
 }

@@ -32,11 +32,12 @@ pub enum NoteKind {
     FileFormat, FilesRead, FilesLeftOut, MissingMarkers,
     // The rows and columns that were used.
     DefaultFormula, Subset, UnmetLevel, RowsDropped, ZeroWeights, TotalsRow, Dates, SingleLevel,
-    NumbersAsText, SimilarLevels, Aliased, TooFewRows, GroupNotFitted, FittedSeparately,
+    NumbersAsText, SimilarLevels, Aliased, TooFewRows, GroupNotFitted, FittedSeparately, TimeStep,
     // Estimates.
     UncenteredRSquared, ConstantResponse, NoResidualDf, ExactFit, WeakInstruments,
     SingletonsDropped, RedundantLevels, SingularFit, Separation, NotCounts, Overdispersed,
     ConstantColumn, RepeatedColumn, RawPenalty, FlatLikelihood, EmptyLevels, NoOverdispersion, Discounted, AtBound,
+    NotUnique,
     // Standard errors and tests.
     NoInference, NoOverallTest, NoJointTest, LeverageOne, LevelIsCluster, FewClusters, TiedTimes,
     CovarianceRepaired, VarianceVanished, OneCluster, IrregularTimes, NoTest, UnboundedRatio,

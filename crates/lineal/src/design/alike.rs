@@ -73,13 +73,19 @@ impl Frame {
     /// Prepares to read `source`, whose rows are not those that the frame was bound to.
     pub fn adapt_to(&mut self, source: &dyn Source) -> Result<()> {
         let names = Names::new(source);
+        let series = self.series().cloned();
+        for key in series.iter().flat_map(|series| series.keys()) {
+            key.check_times(&source.field_like(names.find(&key.name)?, &key.field)?)
+                .map_err(|error| error.at(Place::whole(source.name())))?;
+        }
         for input in &mut self.inputs {
-            let found = source.field_like(names.find(&input.name)?, &input.field)?;
-            let place = |error: Error| error.at(Place::whole(source.name())).in_column(&input.name);
+            let found = source.field_like(names.find(input.column())?, &input.field)?;
+            let place =
+                |error: Error| error.at(Place::whole(source.name())).in_column(input.column());
             input.check_times(&found).map_err(place)?;
             let wholes = match input.form {
                 Form::Numbers => input.wholes(&found).map_err(place)?,
-                Form::Labels => [1.0; 2],
+                Form::Labels | Form::Clock => [1.0; 2],
             };
             let missing = Missing::new(&input.field.notation.missing);
             let has_seconds = (input.form, input.field.kind) == (Form::Labels, Kind::Number)
@@ -114,10 +120,20 @@ impl Input {
         Error::data(format!("`{}` holds {found}, but the model was fitted on {fitted}", self.name))
     }
 
+    /// Refuses a column that cannot be read as its own clocks show it.
+    pub(super) fn check_clock(name: &str, field: &Field) -> Result<()> {
+        let problem = format!(
+            "the times in `{name}` are moved to UTC in this format, which loses their own hours and days"
+        );
+        let error = Error::data(problem)
+            .help("write them without their offsets, or save the data as CSV or Parquet");
+        if field.notation.is_zone_lost { Err(error.in_column(name)) } else { Ok(()) }
+    }
+
     /// Days read as seconds, or hours out, would give predictions that look fine and are not.
     fn check_times(&self, found: &Field) -> Result<()> {
         let (fitted, is_dated) = (&self.field, |kind| matches!(kind, Kind::Date | Kind::DateTime));
-        if self.form == Form::Numbers
+        if self.form != Form::Labels
             && fitted.kind != found.kind
             && (is_dated(fitted.kind) || is_dated(found.kind))
         {
@@ -128,6 +144,17 @@ impl Input {
                 _ => "",
             };
             return Err(error.help(format!("give it as {}{example}", fitted.kind.plural())));
+        }
+        if self.form == Form::Clock {
+            Self::check_clock(self.column(), found)?;
+        }
+        if let (Form::Clock, Some(own), Some(other)) =
+            (self.form, &fitted.notation.zone, &found.notation.zone)
+            && own != other
+        {
+            let error = self.differs(&format!("times in {other}"), &format!("times in {own}"));
+            return Err(error
+                .help(format!("convert it to {own}, so that its hours and days mean the same")));
         }
         let times =
             |has_zone| if has_zone { "times with a time zone" } else { "times with no time zone" };

@@ -15,6 +15,7 @@ pub(crate) struct Roles<'a> {
     pub counts: Option<&'a str>,
     pub by: Option<&'a str>,
     pub time: Option<&'a str>,
+    pub unit: Option<&'a str>,
     pub folds: Option<&'a str>,
     pub clusters: &'a [String],
     /// Whether the response may be two labels.
@@ -24,8 +25,9 @@ pub(crate) struct Roles<'a> {
 impl Roles<'_> {
     /// The columns that they take.
     pub fn columns(&self, names: &Names<'_>) -> Vec<usize> {
-        let single =
-            [self.weights, self.counts, self.by, self.time, self.folds].into_iter().flatten();
+        let single = [self.weights, self.counts, self.by, self.time, self.unit, self.folds]
+            .into_iter()
+            .flatten();
         let all = single.chain(self.clusters.iter().map(String::as_str));
         all.flat_map(|name| names.parts(name)).filter_map(|name| names.find(name).ok()).collect()
     }
@@ -207,7 +209,7 @@ impl Binder<'_> {
     }
 
     fn option_columns(&mut self) -> Result<()> {
-        let Roles { weights, counts, by, time, folds, clusters, .. } = self.roles;
+        let Roles { weights, counts, by, time, unit, folds, clusters, .. } = self.roles;
         if let Some(name) = weights {
             let weights = self.named_number(name)?;
             self.design.frame.weigh_by(weights);
@@ -215,8 +217,13 @@ impl Binder<'_> {
         self.design.frame.counts = counts.map(|name| self.named_number(name)).transpose()?;
         self.design.time = time.map(|name| self.named_number(name)).transpose()?;
         self.design.folds = folds.map(|name| self.named_factor(name)).transpose()?;
-        // The groups are no part of the design, but new rows must name them alike.
-        by.iter().try_for_each(|by| self.field(self.names.find(by)?).map(drop))?;
+        // The groups and the units are no part of the design, but new rows must name them alike.
+        for name in by.into_iter().chain(unit) {
+            self.names
+                .find_parts(name)?
+                .into_iter()
+                .try_for_each(|column| self.field(column).map(drop))?;
+        }
         self.design.clusters =
             clusters.iter().map(|name| self.named_factor(name)).collect::<Result<_>>()?;
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frame::{Factor, Frame, Label};
 use super::tally::Unseen;
 use crate::base::{BLOCK_ROWS, Pairs};
-use crate::source::{Column, Dictionary, Kind, Levels, MISSING};
+use crate::source::{Column, Dictionary, Kind, Levels, MISSING, cross_level};
 
 const NOT_LOOKED_UP: u32 = MISSING - 1;
 
@@ -150,8 +150,8 @@ impl Coder {
                     let (a, b) = pairs.list()[raw as usize];
                     let (a, b) = (earlier[left].levels().name(a), earlier[right].levels().name(b));
                     match frame.factors[left].label {
-                        Label::Cross(..) => format!("{a}:{}", Frame::cross_level([b])).into(),
-                        _ => Frame::cross_level([a, b]).into(),
+                        Label::Cross(..) => format!("{a}:{}", cross_level([b])).into(),
+                        _ => cross_level([a, b]).into(),
                     }
                 }
             }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transform;
+use super::seasons::DatePart;
 use crate::base::{BLOCK_ROWS, Double, irregular, scramble_text, vectorized};
 use crate::formula::Operator;
 use crate::source::{Column, Labels, MISSING};
@@ -59,6 +60,8 @@ pub(crate) enum Function {
     IsMissing,
     Floor,
     Ceiling,
+    /// Of seconds since 1970.
+    OfDate(DatePart),
 }
 
 pub(super) fn map(values: &mut [f64], function: impl Fn(f64) -> f64) {
@@ -359,6 +362,7 @@ impl Function {
             Self::Abs => map(values, f64::abs),
             Self::Sin => map(values, f64::sin),
             Self::Cos => map(values, f64::cos),
+            Self::OfDate(part) => map(values, |x| part.of(x)),
             Self::Floor => map(values, f64::floor),
             Self::Ceiling => map(values, f64::ceil),
             Self::IsMissing => map(values, |x| f64::from(x.is_nan())),

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::alike::Conversion;
 use super::groups::Within;
-use super::{Expr, Transform};
+use super::{Expr, Lag, Transform};
 use crate::base::{Error, Result, words};
 use crate::formula::Operator;
-use crate::source::{Dictionary, Field, Form, Levels, Place, Request, Source};
+use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
 
 /// The position in every frame's numbers of the constant 1.
 pub(crate) const ONE: usize = 0;
@@ -55,11 +55,24 @@ pub(crate) struct Input {
     /// For new rows, what makes its values like the fitted ones.
     #[serde(default)]
     pub conversion: Option<Conversion>,
+    /// If it is a column at another time, which its name then says.
+    #[serde(default)]
+    pub lag: Option<Lag>,
 }
 
 impl Input {
     pub fn new(name: &str, field: Field, form: Form) -> Self {
-        Self { name: name.to_owned(), field, form, is_optional: false, conversion: None }
+        Self { name: name.to_owned(), field, form, is_optional: false, conversion: None, lag: None }
+    }
+
+    /// The source's column that it reads.
+    pub fn column(&self) -> &str {
+        self.lag.as_ref().map_or(&self.name, |lag| &lag.column)
+    }
+
+    /// How many steps of time it looks back.
+    pub fn steps(&self) -> i32 {
+        self.lag.as_ref().map_or(0, |lag| lag.steps)
     }
 }
 
@@ -126,20 +139,20 @@ fn find_or_push<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, make: impl Fn
 impl Frame {
     /// The position of an input, which is added if it is new. So for the methods below.
     pub fn input(&mut self, name: &str, field: &Field, form: Form) -> usize {
-        let make = || Input::new(name, field.clone(), form);
-        let is_it = |input: &Input| input.form == form && input.name == name;
-        let input = find_or_push(&mut self.inputs, is_it, make);
-        self.inputs[input].is_optional = false;
-        if form == Form::Numbers {
-            self.number(name, Expr::Input(input));
-        }
-        input
+        self.add_input(Input::new(name, field.clone(), form))
     }
 
-    /// The same for an input whose gaps drop no row, unless it has another use.
-    pub fn optional_input(&mut self, name: &str, field: &Field, form: Form) -> usize {
-        let make = || Input { is_optional: true, ..Input::new(name, field.clone(), form) };
-        find_or_push(&mut self.inputs, |input| input.form == form && input.name == name, make)
+    /// An input stays optional only while it has no other use.
+    pub fn add_input(&mut self, new: Input) -> usize {
+        let is_it =
+            |of: &Input| (of.form, &of.name, of.steps()) == (new.form, &new.name, new.steps());
+        let input =
+            find_or_push(&mut self.inputs, is_it, || Input { conversion: None, ..new.clone() });
+        self.inputs[input].is_optional &= new.is_optional;
+        if new.form == Form::Numbers && !new.is_optional {
+            self.number(&new.name, Expr::Input(input));
+        }
+        input
     }
 
     pub fn need(&mut self, name: &str, expr: Expr) {
@@ -150,7 +163,7 @@ impl Frame {
     /// Makes it drop the rows that another frame drops for their gaps.
     pub fn need_all_of(&mut self, other: &Self) {
         for input in other.inputs.iter().filter(|input| !input.is_optional) {
-            self.input(&input.name, &input.field, input.form);
+            self.add_input(input.clone());
         }
         for Number { name, expr } in other.needed.iter().filter(|of| of.expr.learned_depth() == 0) {
             let expr = self.adopt(expr.clone(), other);
@@ -165,14 +178,7 @@ impl Frame {
 
     /// An expression of another frame's inputs, as one of this frame's.
     pub fn adopt(&mut self, mut expr: Expr, from: &Self) -> Expr {
-        expr.move_inputs(&mut |input| {
-            let Input { name, field, form, is_optional, .. } = &from.inputs[input];
-            if *is_optional {
-                self.optional_input(name, field, *form)
-            } else {
-                self.input(name, field, *form)
-            }
-        });
+        expr.move_inputs(&mut |input| self.add_input(from.inputs[input].clone()));
         expr
     }
 
@@ -191,18 +197,24 @@ impl Frame {
         })
     }
 
-    /// The name of a combination of levels. Escaping keeps different combinations apart.
-    pub fn cross_level<'a>(levels: impl IntoIterator<Item = &'a str>) -> String {
-        let mut name = String::with_capacity(24);
-        for level in levels {
-            for letter in level.chars() {
-                name.extend(matches!(letter, '\\' | ':').then_some('\\'));
-                name.push(letter);
-            }
-            name.push(':');
+    /// The factor that is the column that an option names, or else the combinations of `a:b`.
+    pub fn named_factor(&mut self, name: &str, source: &dyn Source) -> Result<usize> {
+        let mut parts = Vec::new();
+        for column in Names::new(source).find_parts(name)? {
+            let name = &source.columns()[column];
+            let label = Label::Input(self.input(name, &source.field(column)?, Form::Labels));
+            parts.push(self.factor(name, label, None));
         }
-        name.pop();
-        name
+        Ok(self.cross(&parts).expect("a name has at least one part"))
+    }
+
+    /// The inputs whose labels, or combinations of them, are a factor's levels.
+    pub fn labelled_by(&self, factor: usize) -> Vec<&Input> {
+        match self.factors[factor].label {
+            Label::Input(input) => vec![&self.inputs[input]],
+            Label::Cross(left, right) => [self.labelled_by(left), self.labelled_by(right)].concat(),
+            _ => Vec::new(),
+        }
     }
 
     /// The same rows, each of weight 1, with no other number and no factor.
@@ -214,6 +226,14 @@ impl Frame {
         });
         rows.weights = rows.unit_weights();
         rows
+    }
+
+    /// What kind of column a number is.
+    pub fn kind_of(&self, number: usize) -> Kind {
+        match self.numbers[number].expr {
+            Expr::Input(input) => self.inputs[input].field.kind,
+            _ => Kind::Number,
+        }
     }
 
     /// Whether a pass may meet weights.
@@ -248,8 +268,10 @@ impl Frame {
     /// Finds the inputs in a source, by name.
     pub fn requests(&self, source: &dyn Source) -> Result<Vec<Request>> {
         let names = Names::new(source);
-        let request =
-            |input: &Input| Ok(Request { column: names.find(&input.name)?, form: input.form });
+        let request = |input: &Input| {
+            let own = Request { column: names.find(input.column())?, form: input.form };
+            Ok(own.lagged(input.steps(), source.columns().len()))
+        };
         self.inputs.iter().map(request).collect()
     }
 }
@@ -268,6 +290,11 @@ impl<'a> Names<'a> {
     /// An option's column, or if there is none of that name, the two or more of `a:b`.
     pub fn parts<'n>(&self, name: &'n str) -> Vec<&'n str> {
         if self.find(name).is_ok() { vec![name] } else { name.split([':', '^']).collect() }
+    }
+
+    /// The columns of those parts.
+    pub fn find_parts(&self, name: &str) -> Result<Vec<usize>> {
+        self.parts(name).into_iter().map(|part| self.find(part)).collect()
     }
 
     /// The column of exactly this name, or else the only one that differs just in letter case,

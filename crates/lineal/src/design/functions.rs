@@ -1,5 +1,7 @@
 //! Binds a formula's calls, and their arguments.
 
+use super::lags::LAGS;
+use super::seasons::DatePart;
 use super::values::{Binder, MAX_DEGREE, truth};
 use super::{Design, Expr, Function, PendingTransform, Polynomials, Transform, TransformKind};
 use crate::base::{Error, FAMILY, Result, words};
@@ -8,12 +10,13 @@ use crate::source::Kind;
 
 /// Those that give a number or a truth value, besides [`Function::NAMED`].
 const OF_NUMBERS: [&str; 7] = ["I", "center", "scale", "ifelse", "is.na", "pmin", "pmax"];
-const OF_TERMS: [&str; 8] = ["factor", "C", "poly", "ns", "i", "cut", "tolower", "offset"];
+const OF_TERMS: [&str; 9] =
+    ["factor", "C", "poly", "ns", "fourier", "i", "cut", "tolower", "offset"];
 /// The most values in `c(..)` or `a:b`.
 const MAX_MEMBERS: usize = 1_000;
 
 /// Functions of other programs, in lower case, with what does their job here.
-const ELSEWHERE: [(&[&str], &str); 14] = [
+const ELSEWHERE: [(&[&str], &str); 18] = [
     (
         &["bs", "s", "rcs", "cr", "cc", "te", "lo", "spline", "pspline"],
         "for a smooth curve, use ns(x, 4)",
@@ -33,9 +36,13 @@ const ELSEWHERE: [(&[&str], &str); 14] = [
     (&["standardize", "standardise", "zscore", "mean", "sd"], "use center(x) or scale(x)"),
     (&["pow", "power", "square"], "write a power as I(x^2)"),
     (&["interaction", "paste", "paste0"], "write combinations as a:b"),
+    (&["l", "shift", "lagged"], "use lag(x), or lag(x, 12)"),
+    (&["f"], "use lead(x)"),
+    (&["d", "delta", "pct_change"], "use diff(x), or for growth diff(log(x))"),
+    (&["wday", "weekdays", "dayofweek", "day_of_week", "dow"], "use weekday(date)"),
     (
-        &["lag", "lead", "diff", "shift", "l", "f", "d"],
-        "a formula sees one row at a time, so make that column beforehand",
+        &["season", "months", "quarters", "harmonic"],
+        "use month(date), quarter(date) or fourier(date, 52, 3)",
     ),
 ];
 
@@ -52,9 +59,11 @@ impl Binder<'_> {
         }
         let refuse = |problem: String| self.formula.error(&node.span, problem);
         match name {
-            _ if self.makes_text(node) => Err(refuse("this gives text, but a number is needed here".into())
+_ if let Some(part) = DatePart::named(name) => self.date_part(node, part, arguments),
+_ if self.makes_text(node) => Err(refuse("this gives text, but a number is needed here".into())
                 .help("make it a term of its own, or compare it with ==")),
             "I" => self.only_argument(node, arguments),
+_ if LAGS.contains(&name) => self.lags(node, name, arguments).and_then(|all| self.only(node, all)),
             "center" | "scale" => {
                 let [of] = self.arguments(node, arguments, ["x"])?;
                 let of = self.learned_from(of.unwrap_or(node))?;
@@ -188,7 +197,7 @@ impl Binder<'_> {
         }
     }
 
-    fn constant(&mut self, node: &Node) -> Result<f64> {
+    pub fn constant(&mut self, node: &Node) -> Result<f64> {
         let value = self.number(node)?.constant().filter(|value| !value.is_nan());
         value.ok_or_else(|| self.formula.error(&node.span, "expected a number here"))
     }
@@ -239,6 +248,11 @@ impl Binder<'_> {
     pub fn family(&mut self, node: &Node, of: &Expr, kind: TransformKind) -> Result<usize> {
         if of.inputs().is_empty() {
             return Err(self.formula.error(&node.span, "this uses no column"));
+        } else if self.lag != 0 {
+            let error = self
+                .formula
+                .error(&node.span, "what learns from the rows cannot stand inside a lag");
+            return Err(error.help("put the lag inside it, as in scale(lag(x))"));
         }
         let Design { pending, frame, .. } = &mut self.design;
         let known = pending.iter().position(|other| other.of == *of && other.kind == kind);
@@ -288,8 +302,13 @@ impl Binder<'_> {
 
 /// What to write for a function that there is not: the nearest in meaning, never in spelling.
 fn instead_of(name: &str) -> String {
-    let mut known =
-        Function::NAMED.map(|(name, _)| name).into_iter().chain(OF_NUMBERS).chain(OF_TERMS);
+    let mut known = Function::NAMED
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain(OF_NUMBERS)
+        .chain(OF_TERMS)
+        .chain(LAGS)
+        .chain(DatePart::NAMED.map(|(name, _)| name));
     let (all, name) = (known.clone().collect::<Vec<_>>().join(", "), name.to_lowercase());
     // Python's formulas name a module first.
     let names = [&name, name.rsplit('.').next().unwrap_or_default()];

@@ -29,7 +29,11 @@ enum Step {
 impl Inverse {
     /// `None` where there is no way back, as for `abs(y)` or `y / area`.
     pub fn of_response(design: &super::Design) -> Option<Self> {
-        Self::of(&design.frame.numbers[design.responses[0].number].expr, &design.frame.learned)
+        Self::of(
+            &design.frame.numbers[design.responses[0].number].expr,
+            &design.frame.learned,
+            &Expr::constant,
+        )
     }
 
     /// The same, but also `None` for a response that is just its column.
@@ -37,7 +41,12 @@ impl Inverse {
         Self::of_response(design).filter(|inverse| !inverse.is_identity())
     }
 
-    fn of(mut expr: &Expr, learned: &[Transform]) -> Option<Self> {
+    /// `known` gives the value of each part that does not vary with the input.
+    pub fn of(
+        mut expr: &Expr,
+        learned: &[Transform],
+        known: &dyn Fn(&Expr) -> Option<f64>,
+    ) -> Option<Self> {
         let mut steps = Vec::new();
         let affine = |times, plus| Step::Affine { times, plus };
         loop {
@@ -45,8 +54,7 @@ impl Inverse {
                 let is_one_to_one = |step: &Step| !matches!(*step, Step::Affine { times, .. } if !times.is_normal());
                 return steps.iter().all(is_one_to_one).then_some(Self { input, steps });
             }
-            let mut varying =
-                expr.children().into_iter().filter(|child| child.constant().is_none());
+            let mut varying = expr.children().into_iter().filter(|child| known(child).is_none());
             let (Some(inner), None) = (varying.next(), varying.next()) else { return None };
             match expr {
                 Expr::Apply(Function::Log, _) => steps.push(Step::Exp),
@@ -64,7 +72,7 @@ impl Inverse {
                     let (mut times, mut added) = (1.0, 0.0);
                     for (minus, item) in items {
                         let sign = if *minus { -1.0 } else { 1.0 };
-                        match item.constant() {
+                        match known(item) {
                             Some(value) => added += sign * value,
                             None => times = sign,
                         }
@@ -72,7 +80,7 @@ impl Inverse {
                     steps.push(affine(times, -times * added));
                 }
                 Expr::Binary(operator, left, right) => {
-                    match (operator, left.constant(), right.constant()) {
+                    match (operator, known(left), known(right)) {
                         (Operator::Times, Some(by), _) | (Operator::Times, _, Some(by)) => {
                             steps.push(affine(1.0 / by, 0.0))
                         }

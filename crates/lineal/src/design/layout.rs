@@ -7,7 +7,7 @@ use super::{Coding, Column, Design, Expr, FactorColumns, Frame, Label, Term};
 use crate::base::{Error, Result, words};
 use crate::formula::Operator;
 use crate::source::dates::canonical_label;
-use crate::source::{Levels, MISSING};
+use crate::source::{Levels, MISSING, cross_level, uncross_level};
 
 /// The most columns in a design.
 pub(crate) const MAX_COLUMNS: usize = 20_000;
@@ -121,7 +121,7 @@ impl Design {
             for (position, cell) in cells(frame, term, large).into_iter().enumerate() {
                 let level = term.factor.and_then(|of| match cell.levels[..] {
                     [level] => frame.levels(of).find(level),
-                    _ => frame.levels(of).find(&Frame::cross_level(cell.levels.iter().copied())),
+                    _ => frame.levels(of).find(&cross_level(cell.levels.iter().copied())),
                 });
                 if let Some(level) = level {
                     factor_columns[first_set + cell.number].columns[level as usize] =
@@ -224,6 +224,27 @@ impl Frame {
             Label::Made(ref made) => made.is(self.numbers[made.index].expr.clone(), level),
             Label::Cross(..) => unreachable!("a part of a term is one variable"),
         }
+    }
+
+    /// The levels found of a factor, in order. Combinations go by each of their parts in turn.
+    pub fn in_order(&self, factor: usize, found: &Levels) -> Result<Arc<Levels>> {
+        let (mut frame, mut parts) = (self.clone(), self.ancestry(factor));
+        parts.retain(|&part| !matches!(self.factors[part].label, Label::Cross(..)));
+        if parts.len() == 1 {
+            frame.settle(factor, found)?;
+            return Ok(frame.factors.swap_remove(factor).levels.unwrap_or_default());
+        }
+        let mut names: Vec<_> = found.names().map(|name| (uncross_level(name), name)).collect();
+        for (at, &part) in parts.iter().enumerate() {
+            frame.settle(part, &names.iter().map(|(levels, _)| &levels[at]).collect())?;
+        }
+        let ranks = |levels: &[String]| {
+            Vec::from_iter(
+                parts.iter().zip(levels).map(|(&part, level)| frame.levels(part).find(level)),
+            )
+        };
+        names.sort_by_cached_key(|(levels, _)| ranks(levels));
+        Ok(Arc::new(names.into_iter().map(|(_, name)| name).collect()))
     }
 
     /// Fixes a factor's levels, unless they are known: the reference first, then the rest in order.

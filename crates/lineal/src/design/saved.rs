@@ -11,7 +11,7 @@ use super::{Design, Names, Roles, Transform};
 use crate::base::{Error, Result};
 use crate::formula::Formula;
 use crate::source::{
-    Field, Kind, Levels, Notation, Place, Request, RowId, Scan, Source, Unit, dates,
+    Calendar, Field, Kind, Levels, Notation, Place, Request, RowId, Scan, Source, Unit, dates,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -20,10 +20,13 @@ pub(crate) struct SavedDesign {
     kinds: Vec<Kind>,
     #[serde(default)]
     notations: Vec<Notation>,
-    /// For each `center`, `scale`, `poly` and `ns`, in order of appearance.
+    /// For each `center`, `scale`, `poly`, `ns` and `fourier`, in order of appearance.
     transforms: Vec<Transform>,
     /// For each factor, in order of appearance; `None` for one that has no coefficients.
     levels: Vec<Option<Arc<Levels>>>,
+    /// The steps that any lags count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    calendar: Option<Calendar>,
 }
 
 impl SavedDesign {
@@ -32,7 +35,15 @@ impl SavedDesign {
             design.schema.iter().map(|(name, field)| (name.clone(), field.kind)).unzip();
         let levels = design.frame.factors.iter().map(|factor| factor.levels.clone()).collect();
         let notations = design.schema.iter().map(|(_, field)| field.notation.clone()).collect();
-        Self { columns, kinds, notations, transforms: design.frame.learned.clone(), levels }
+        let calendar = design.frame.series().and_then(|series| series.calendar.clone());
+        Self {
+            columns,
+            kinds,
+            notations,
+            transforms: design.frame.learned.clone(),
+            levels,
+            calendar,
+        }
     }
 
     /// Brings designs from format 1, which kept neither notations nor the column `by` of the `groups`.
@@ -67,6 +78,7 @@ impl SavedDesign {
             return Err(mismatch());
         }
         frame.learned = self.transforms;
+        frame.set_calendar(self.calendar);
         frame.factors.iter_mut().zip(self.levels).for_each(|(of, levels)| of.levels = levels);
         let needed = design.terms.iter().flat_map(|term| {
             term.parts.iter().filter_map(|part| part.coding.factor()).chain(term.factor)

@@ -1,4 +1,4 @@
-//! Text that a formula makes, with `tolower`, `cut` or `ifelse`.
+//! Text that a formula makes, with `tolower`, `cut`, `ifelse` or the likes of `month`.
 //!
 //! Each such expression is a list of choices, and a number that picks one for each row.
 
@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::expr::lower_case;
+use super::seasons::DatePart;
 use super::values::{Binder, truth, unwrapped};
 use super::{Expr, Label};
 use crate::base::Result;
@@ -110,6 +111,11 @@ impl Text {
         Self { index: Expr::Constant(0.0), choices: vec![Choice::Literal(text)], order: Vec::new() }
     }
 
+    /// The level at some position among these, which keep their order.
+    pub fn one_of(index: Expr, order: Vec<String>) -> Self {
+        Self { index, choices: order.iter().cloned().map(Choice::Literal).collect(), order }
+    }
+
     /// This where a test holds, and another where it does not.
     pub fn unless(self, test: Expr, other: Self) -> Self {
         let later = Expr::total([other.index, Expr::Constant(self.choices.len() as f64)]);
@@ -140,7 +146,9 @@ impl Binder<'_> {
         match unwrapped(node).call() {
             Some(("tolower" | "cut", _)) => true,
             Some(("ifelse", arguments)) => arguments.iter().any(is_text),
-            _ => false,
+            Some(("lag" | "lead", [of, ..])) => is_text(of),
+            Some((name, _)) => DatePart::named(name).is_some_and(|part| part != DatePart::Year),
+            None => false,
         }
     }
 
@@ -165,6 +173,15 @@ impl Binder<'_> {
                 })
             }
             Some(("cut", arguments)) => self.cut(node, arguments),
+            Some((name @ ("lag" | "lead"), arguments)) if self.makes_text(node) => {
+                self.lagged_text(node, name, arguments)
+            }
+            Some((name, arguments))
+                if let Some(part) = DatePart::named(name)
+                    && self.makes_text(node) =>
+            {
+                self.season(node, part, arguments)
+            }
             Some(("ifelse", arguments)) => {
                 let [test, yes, no] = self.branches(node, arguments)?;
                 let text = self.across_gaps(|binder| {
@@ -238,6 +255,6 @@ impl Binder<'_> {
             return Err(self.formula.error(&names.unwrap_or(node).span, problem));
         }
         self.need(node, &index);
-        Ok(Text { index, choices: order.iter().cloned().map(Choice::Literal).collect(), order })
+        Ok(Text::one_of(index, order))
     }
 }

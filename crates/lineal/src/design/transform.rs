@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expr::{Expr, map};
 use super::{Knots, Spline};
+use crate::source::Calendar;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PendingTransform {
@@ -21,6 +22,8 @@ pub(crate) enum TransformKind {
     /// Polynomials up to this degree that are orthonormal over the rows, as R's.
     Orthogonal(usize),
     Spline(Knots),
+    /// A time, counted in its column's own steps.
+    Steps,
 }
 
 /// What a transform has learned. Model files hold it.
@@ -29,6 +32,7 @@ pub(crate) enum TransformKind {
 pub(crate) enum Transform {
     Polynomials(Polynomials),
     Spline(Spline),
+    Steps(Calendar),
 }
 
 impl Transform {
@@ -36,6 +40,7 @@ impl Transform {
     pub fn apply(&self, column: usize, values: &mut [f64]) {
         match self {
             Self::Polynomials(family) => map(values, |x| family.at(x, column)),
+            Self::Steps(calendar) => map(values, |time| calendar.steps(time)),
             Self::Spline(spline) => spline.apply(column - 1, values),
         }
     }
@@ -44,7 +49,7 @@ impl Transform {
     pub fn inverse(&self) -> Option<(f64, f64)> {
         match self {
             Self::Polynomials(of) => of.recurrence.is_empty().then_some((of.scale, of.center)),
-            Self::Spline(_) => None,
+            Self::Spline(_) | Self::Steps(_) => None,
         }
     }
 }

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::frame::Names;
-use super::{Design, Expr, Frame, Label, Roles};
+use super::lags::LAGS;
+use super::{Design, Expr, Frame, Input, Label, Roles};
 use crate::base::{Error, Result};
 use crate::formula::{Formula, Node, Operator, Syntax};
 use crate::source::{Dictionary, Field, Form, Kind, Place, Source};
@@ -26,6 +27,8 @@ pub(super) struct Binder<'a> {
     pub design: Design,
     /// Whether what is being bound has a value where its columns have gaps.
     pub allows_gaps: bool,
+    /// How many steps of time it looks back.
+    pub lag: i32,
     /// Every column named so far, with its field once that has been needed.
     mentioned: RefCell<BTreeMap<usize, Option<Field>>>,
 }
@@ -40,6 +43,7 @@ impl<'a> Binder<'a> {
             roles,
             design,
             allows_gaps: false,
+            lag: 0,
             mentioned: RefCell::default(),
         }
     }
@@ -82,10 +86,9 @@ impl<'a> Binder<'a> {
                 format!("to use one of its values as 0 or 1, compare: I({typed} == \"value\")");
             return Err(error.help(help).at(Place::whole(self.source.name())).in_column(name));
         }
-        Ok(match self.allows_gaps {
-            true => self.design.frame.optional_input(name, &field, form),
-            false => self.design.frame.input(name, &field, form),
-        })
+        let input =
+            self.at_lag(Input { is_optional: self.allows_gaps, ..Input::new(name, field, form) })?;
+        Ok(self.design.frame.add_input(input))
     }
 
     /// The number that is the column that an option names.
@@ -121,6 +124,14 @@ impl<'a> Binder<'a> {
             }
             Syntax::Call(name, arguments) if name == "poly" => {
                 self.polynomials(node, arguments).map(Value::Numbers)
+            }
+            Syntax::Call(name, arguments) if name == "fourier" => {
+                self.fourier(node, arguments).map(Value::Numbers)
+            }
+            Syntax::Call(name, arguments)
+                if LAGS.contains(&name.as_str()) && !self.makes_text(node) =>
+            {
+                self.lags(node, name, arguments).map(Value::Numbers)
             }
             Syntax::Call(name, arguments) if name == "ns" => {
                 self.spline(node, arguments).map(Value::Numbers)

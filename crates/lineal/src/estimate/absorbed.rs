@@ -48,11 +48,11 @@ type ByLevel = Vec<Vec<f64>>;
 /// What prediction needs of the effects.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AbsorbedEffects {
-    effects: ByLevel,
+    pub(super) effects: ByLevel,
     /// See [`Effects::drift`].
-    drift: Option<ByLevel>,
+    pub(super) drift: Option<ByLevel>,
     /// A combination of the columns, with the effects that it equals in every fitted row.
-    relation: Option<(NullSpaceProbe, ByLevel)>,
+    pub(super) relation: Option<(NullSpaceProbe, ByLevel)>,
 }
 
 /// Fits what the effects leave of the columns, by least squares in one stage or two.

@@ -38,7 +38,7 @@ pub struct Overview {
     pub formula: String,
     /// The responses as typed.
     pub responses: Vec<String>,
-    /// The column whose levels are the groups.
+    /// The column whose levels are the groups, or `a:b` for the combinations of several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
     /// How many rows were fitted.
@@ -174,12 +174,18 @@ impl Fits {
         self.overview.as_ref()?.by.as_deref()
     }
 
-    /// The column of groups in new rows, which from now on is read as the fitted one was.
-    pub(super) fn groups_in(&self, source: &dyn Source) -> Result<Option<usize>> {
-        let Some(by) = self.by() else { return Ok(None) };
-        let column = Names::new(source).find(by)?;
-        self[0].design.field(by).map(|fitted| source.field_like(column, fitted)).transpose()?;
-        Ok(Some(column))
+    /// The columns of groups in new rows, which from now on are read as the fitted ones were.
+    pub(super) fn groups_in(&self, source: &dyn Source) -> Result<Vec<usize>> {
+        let Some(by) = self.by() else { return Ok(Vec::new()) };
+        let columns = Names::new(source).find_parts(by)?;
+        for &column in &columns {
+            self[0]
+                .design
+                .field(&source.columns()[column])
+                .map(|fitted| source.field_like(column, fitted))
+                .transpose()?;
+        }
+        Ok(columns)
     }
 
     /// How many fits each group has.
@@ -234,7 +240,7 @@ impl Fits {
             return self[positions].iter().map(|fit| work(fit, &executor)).collect();
         };
         let (formula, options) = (first.formula.parse()?, first.options());
-        let design = Design::bind(&formula, executor.source(), options.roles())?;
+        let (design, _) = super::request::bind(&formula, &executor, options)?;
         grouped::with_split(&executor, by, &design.frame, |split| {
             let examine = |position: usize| {
                 let rows = split.group(self[position].group.as_deref().unwrap_or_default());

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use super::request::{fit_responses, solve_responses};
 use super::{Fit, Fits, NotFitted, Overview, notes};
 use crate::base::{BY, Error, ErrorKind, Note, NoteKind, Result, parallel, words};
-use crate::design::{Design, Frame, Label, Names};
+use crate::design::{Design, Frame, Names};
 use crate::formula::Formula;
 use crate::moments::{GroupMoments, Scratch, check_groups, has_more_levels, measure_by_group};
 use crate::pass::{Executor, Progress};
-use crate::source::{Form, Levels, Request, Split};
+use crate::source::{Form, Levels, Loading, Request, Split};
 use crate::spec::Spec;
 
 /// One group's fits, one for each response, or why it has none.
@@ -44,13 +44,13 @@ pub(super) fn fit(
 }
 
 /// The design's frame with the groups added, and their position among its factors.
-fn with_groups(executor: &Executor<'_>, design: &Design, by: &str) -> Result<(Frame, usize)> {
-    let (source, mut frame) = (executor.source(), design.frame.clone());
-    let column = Names::new(source).find(by)?;
-    let by = &source.columns()[column];
-    let label = Label::Input(frame.input(by, &source.field(column)?, Form::Labels));
-    let factor = frame.factor(by, label, None);
-    Ok((frame, factor))
+pub(super) fn with_groups(
+    executor: &Executor<'_>,
+    design: &Design,
+    by: &str,
+) -> Result<(Frame, usize)> {
+    let mut frame = design.frame.clone();
+    frame.named_factor(by, executor.source()).map(|factor| (frame, factor))
 }
 
 /// Whether more than `most` groups have a usable row.
@@ -64,7 +64,7 @@ pub(super) fn has_more_groups(
     has_more_levels(executor, &frame, factor, most)
 }
 
-/// Divides the rows by a column. The frame's inputs are read at the same time.
+/// Divides the rows by some columns. The frame's inputs are read at the same time.
 pub(super) fn with_split<T>(
     executor: &Executor<'_>,
     by: &str,
@@ -76,10 +76,14 @@ pub(super) fn with_split<T>(
             format!("on a cluster, {BY} takes only plain least squares with classical errors");
         return Err(Error::usage(problem).help("filter the rows to one group at a time"));
     }
-    let source = executor.source();
-    let by = Request { column: Names::new(source).find(by)?, form: Form::Labels };
     let report = |fraction| executor.report(Progress { pass: 1, fraction });
-    work(&Split::new(executor.loading(&report), by, &frame.requests(source)?)?)
+    let source = &executor.lagged(frame, &report)?;
+    let (by, requests) = (Names::new(source).find_parts(by)?, frame.requests(source)?);
+    let by: Vec<_> = by.into_iter().map(|column| Request { column, form: Form::Labels }).collect();
+    work(
+        &source
+            .in_any_order(|| Split::new(Loading { source, ..source.loading }, &by, &requests))?,
+    )
 }
 
 /// Whether other groups may fare better. A bad value, or a bad request, stops them all.
@@ -153,9 +157,7 @@ impl Grouper<'_> {
     /// The groups, in the order of any factor's levels.
     fn in_order(&self, found: &Levels) -> Result<Arc<Levels>> {
         check_groups(self.by, found.len(), self.design.responses.len())?;
-        let mut frame = self.frame.clone();
-        frame.settle(self.factor, found)?;
-        Ok(frame.factors.swap_remove(self.factor).levels.unwrap_or_default())
+        self.frame.in_order(self.factor, found)
     }
 
     /// Runs a worker on every group, and returns the results in order.

@@ -4,6 +4,7 @@ mod assemble;
 mod effects;
 mod file;
 mod fits;
+mod forecast;
 mod grouped;
 mod holdout;
 mod multivariate;
@@ -17,6 +18,8 @@ mod saved_line;
 mod scorer;
 mod summary;
 mod testing;
+mod tidy;
+mod windows;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -24,6 +27,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use fits::{Fits, NotFitted, Overview};
+pub(crate) use forecast::TailPass;
+pub use forecast::{Forecast, SeriesAhead};
 pub(crate) use holdout::ScorePass;
 pub use multivariate::{Multivariate, Pillai};
 pub(crate) use notes::relation;
@@ -35,6 +40,9 @@ pub use residuals::Influence;
 pub(crate) use residuals::{Residuals, RowValues};
 pub use running::Running;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
+pub use tidy::{Tidy, Time, Values};
+pub(crate) use windows::WindowRowsPass;
+pub use windows::{WindowFit, Windows, fit_windows, stream_windows};
 
 use crate::base::{Span, norm, product};
 use crate::design::{Design, LinearCombination, Smearing};
@@ -118,8 +126,13 @@ impl Fit {
     /// The columns that a prediction reads, in the formula's order.
     pub fn inputs(&self) -> Vec<String> {
         let inputs = self.design.for_prediction().frame.inputs;
-        let distinct: Levels = inputs.iter().map(|input| &input.name).collect();
+        let distinct: Levels = inputs.iter().map(|input| input.column()).collect();
         distinct.names().map(str::to_owned).collect()
+    }
+
+    /// Whether a prediction reads other rows than its own, as a lag does.
+    pub fn has_lags(&self) -> bool {
+        self.design.for_prediction().frame.series().is_some()
     }
 
     /// The covariance of the estimates, with a row and a column for each coefficient. An entry is

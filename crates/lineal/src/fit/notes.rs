@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::base::{Note, NoteKind, note, words};
-use crate::design::{CONSTANT, Design, Label, Tally, Term};
+use crate::design::{CONSTANT, Design, Expr, Function, Label, Tally, Term, Transform};
 use crate::moments::{Alias, Measured};
 use crate::source::{Form, Kind, Levels};
 
@@ -63,6 +63,49 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
         && names().filter(|name| name.contains('.')).count() >= MANY_NUMBERS
 }
 
+/// Whether an expression uses a date as the number that it is, and not by the calendar.
+fn counts_units(design: &Design, expr: &Expr, input: usize) -> bool {
+    match expr {
+        Expr::Apply(Function::OfDate(_), _) => false,
+        Expr::Learned { family, .. }
+            if matches!(design.frame.learned[*family], Transform::Steps(_)) =>
+        {
+            false
+        }
+        Expr::Input(own) => *own == input,
+        _ => expr.children().into_iter().any(|child| counts_units(design, child, input)),
+    }
+}
+
+/// The steps of time that lags and cycles count.
+fn on_steps(design: &Design) -> impl Iterator<Item = Note> {
+    let lags = design.frame.series().and_then(|series| {
+        let (calendar, units) =
+            (series.calendar.as_ref()?, words::names(series.units.iter().map(|unit| &unit.name)));
+        let within = if units.is_empty() { units } else { format!(", within each {units}") };
+        let holidays = match calendar.holidays() {
+            0 => String::new(),
+            count => format!(
+                " Holidays are no gaps: {} that no row has.",
+                words::counted(count as u64, "weekday")
+            ),
+        };
+        Some(note!(
+            TimeStep,
+            "Lags count steps of {} in `{}`{within}.{holidays}",
+            calendar.step,
+            series.time.name
+        ))
+    });
+    let cycles = design.frame.learned.iter().filter_map(|transform| match transform {
+        Transform::Steps(calendar) => {
+            Some(note!(TimeStep, "The period of fourier() counts steps of {}.", calendar.step))
+        }
+        Transform::Polynomials(_) | Transform::Spline(_) => None,
+    });
+    lags.into_iter().chain(cycles)
+}
+
 pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = Note> {
     let mut notes = Vec::new();
     for unmet in tally.unmet(&design.frame) {
@@ -74,6 +117,7 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         let gaps = tally.gaps_in_words(&design.frame);
         notes.push(note!(RowsDropped, "Dropped {dropped} of {rows} for missing values: {gaps}."));
     }
+    notes.extend(on_steps(design));
     if tally.zero_weight > 0 {
         let rows = words::counted(tally.zero_weight, "row");
         notes.push(note!(ZeroWeights, "Dropped {rows} of weight zero."));
@@ -87,7 +131,7 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
             _ => continue,
         };
         let mut numbers = design.terms.iter().flat_map(|term| &term.numbers);
-        if numbers.any(|&number| design.frame.numbers[number].expr.inputs().contains(&index)) {
+        if numbers.any(|&number| counts_units(design, &design.frame.numbers[number].expr, index)) {
             notes.push(note!(Dates, "`{}` counts as {unit} since 1970.", input.name));
         }
     }

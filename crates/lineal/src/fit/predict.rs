@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::Fit;
 use super::scorer::Scorer;
 use crate::base::{BLOCK_ROWS, Note, NoteKind, Result, Span, note, parallel, words};
-use crate::design::{Block, Evaluator, Label, Tally, Unseen};
-use crate::source::{Mapper, Request, RowMap, Source, map_rows, until_settled};
+use crate::design::{Block, Evaluator, Frame, Label, Supply, Tally, Unseen};
+use crate::source::{Batch, Mapper, Request, RowMap, Source, map_rows, until_settled};
 
 /// What to predict.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -84,6 +84,16 @@ impl Fit {
         data: &'a dyn Source,
         options: &PredictOptions,
     ) -> Result<Predictor<'a>> {
+        let predictor = self.member_predictor(data, options)?;
+        Ok(Predictor { supply: Some(Supply::new(predictor.frame(), data, &[])?), ..predictor })
+    }
+
+    /// The same for batches that will come with all the frame's inputs.
+    pub(super) fn member_predictor<'a>(
+        &self,
+        data: &'a dyn Source,
+        options: &PredictOptions,
+    ) -> Result<Predictor<'a>> {
         let mut scorer = Scorer::new(self, options)?;
         scorer.weigh(self, data);
         scorer.design.frame.adapt_to(data)?;
@@ -92,7 +102,7 @@ impl Fit {
         let outside_by_column = vec![0; ranges.len()];
         let met = Mutex::new(Met { tally: Tally::new(frame), outside_by_column, ..Met::default() });
         let notes = scorer.notes(self, options);
-        Ok(Predictor { requests: frame.requests(data)?, scorer, source: data, ranges, notes, met })
+        Ok(Predictor { supply: None, scorer, source: data, ranges, notes, met })
     }
 }
 
@@ -100,7 +110,7 @@ impl Fit {
 pub struct Predictor<'a> {
     scorer: Scorer,
     source: &'a dyn Source,
-    requests: Vec<Request>,
+    supply: Option<Supply>,
     /// Numbers of the frame, with the range that each had in the fit.
     ranges: Vec<(usize, Span)>,
     notes: Vec<Note>,
@@ -119,6 +129,10 @@ struct Met {
 }
 
 impl Predictor<'_> {
+    pub(super) fn frame(&self) -> &Frame {
+        &self.scorer.design.frame
+    }
+
     fn met(&self) -> std::sync::MutexGuard<'_, Met> {
         self.met.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -218,7 +232,7 @@ pub(super) fn not_predicted(
 
 impl RowMap for Predictor<'_> {
     fn requests(&self) -> &[Request] {
-        &self.requests
+        self.supply.as_ref().map_or(&[], |supply| &supply.streamed)
     }
 
     fn outputs(&self) -> Vec<String> {
@@ -228,7 +242,7 @@ impl RowMap for Predictor<'_> {
 
     fn mapper(&self) -> Mapper<'_> {
         let mut evaluator = Evaluator::new(&self.scorer.design.frame, self.source);
-        Box::new(move |batch, outputs| {
+        let mut predict = move |batch: &Batch<'_>, outputs: &mut [Vec<f64>]| {
             let (mut unestimable, mut infinite, mut new_groups, mut unbounded) = (0, 0, 0, 0);
             evaluator.map(batch, outputs, |block, values| {
                 let blanked = self.scorer.score(block, values);
@@ -249,6 +263,10 @@ impl RowMap for Predictor<'_> {
             met.new_groups += new_groups;
             met.unbounded += unbounded as u64;
             Ok(())
+        };
+        Box::new(move |batch, outputs| match &self.supply {
+            Some(supply) => supply.complete(batch, &mut |batch| predict(batch, outputs)),
+            None => predict(batch, outputs),
         })
     }
 

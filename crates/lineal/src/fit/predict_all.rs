@@ -5,10 +5,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Fits, PredictOptions, Predictor};
 use crate::base::{Note, NoteKind, Result, parallel, words};
-use crate::design::Unseen;
+use crate::design::{Supply, Unseen};
 use crate::source::dates::seconds_label;
 use crate::source::{
-    Batch, Column, Form, Gathered, Labels, Levels, MISSING, Mapper, Request, RowMap, Source,
+    Batch, Column, Form, Gathered, Labels, Levels, Mapper, Request, RowMap, Source, group_name,
     map_rows, until_settled,
 };
 
@@ -45,14 +45,19 @@ impl Fits {
             return Ok(Box::new(fit.predictor(data, options)?));
         }
         let able = self.iter().find(|fit| fit.model.covariance.is_some()).unwrap_or(&self[0]);
-        let sample = able.predictor(data, options)?;
-        let mut requests = sample.requests().to_vec();
-        requests.extend(self.groups_in(data)?.map(|column| Request { column, form: Form::Labels }));
+        let sample = able.member_predictor(data, options)?;
+        let groups: Vec<_> = self
+            .groups_in(data)?
+            .into_iter()
+            .map(|column| Request { column, form: Form::Labels })
+            .collect();
+        let supply = Supply::new(sample.frame(), data, &groups)?;
         Ok(Box::new(Router {
             fits: self,
             source: data,
             options: options.clone(),
-            requests,
+            inputs: supply.all.len() - groups.len(),
+            supply,
             outputs: sample.outputs(),
             groups: self.iter().filter_map(|fit| fit.group.as_ref()).collect(),
             predictors: self.iter().map(|_| OnceLock::new()).collect(),
@@ -66,8 +71,9 @@ struct Router<'a> {
     fits: &'a Fits,
     source: &'a dyn Source,
     options: PredictOptions,
-    /// What any one predictor reads, then the column of groups if there is one.
-    requests: Vec<Request>,
+    /// What any one predictor reads, which is so many inputs, and then any columns of groups.
+    supply: Supply,
+    inputs: usize,
     /// What any one predictor adds.
     outputs: Vec<String>,
     groups: Levels,
@@ -95,7 +101,7 @@ impl<'a> Router<'a> {
                 PredictOptions { scale: self.options.scale, ..Default::default() };
             let options =
                 fit.model.covariance.as_ref().map_or(&without_interval, |_| &self.options);
-            fit.predictor(self.source, options).map(Box::new)
+            fit.member_predictor(self.source, options).map(Box::new)
         };
         self.predictors[index].get_or_init(make).as_deref().map_err(Clone::clone)
     }
@@ -117,19 +123,18 @@ impl<'a> Router<'a> {
     }
 
     /// Each row that has a fit, after its group, in order of group.
-    fn sorted(&self, labels: &Labels<'_>) -> Vec<(u32, u32)> {
-        let name = |code| labels.dictionary.levels().name(code);
-        let group = |&code: &u32| {
-            let name = name(Some(code).filter(|&code| code != MISSING)?);
-            self.groups.find(name).or_else(|| self.groups.find(&seconds_label(name)?))
+    fn sorted(&self, by: &[Labels<'_>], rows: usize) -> Vec<(u32, u32)> {
+        let group = |row: usize| {
+            let name = group_name(by, row)?;
+            self.groups.find(&name).or_else(|| self.groups.find(&seconds_label(&name)?))
         };
-        let groups: Vec<Option<u32>> = labels.codes.iter().map(group).collect();
+        let groups: Vec<Option<u32>> = (0..rows).map(group).collect();
         let mut strays = self.strays();
-        strays.read += groups.len() as u64;
-        for (&code, _) in labels.codes.iter().zip(&groups).filter(|(_, group)| group.is_none()) {
-            match code {
-                MISSING => strays.without_group += 1,
-                _ => strays.without_fit.add(name(code)),
+        strays.read += rows as u64;
+        for row in (0..rows).filter(|&row| groups[row].is_none()) {
+            match group_name(by, row) {
+                None => strays.without_group += 1,
+                Some(name) => strays.without_fit.add(&name),
             }
         }
         drop(strays);
@@ -145,12 +150,14 @@ impl<'a> Router<'a> {
         buffers: &mut [Gathered],
         outputs: &mut [Vec<f64>],
     ) -> Result<()> {
-        let Some(Column::Labels(groups)) = batch.columns.last() else {
-            unreachable!("the groups are requested last, as labels")
-        };
+        let groups = batch.columns[self.inputs..].iter().map(|column| match *column {
+            Column::Labels(labels) => labels,
+            Column::Numbers(_) => unreachable!("the groups are requested as labels"),
+        });
         let (start, mut values) = (outputs[0].len(), vec![Vec::new(); outputs.len()]);
         outputs.iter_mut().for_each(|output| output.resize(start + batch.rows, f64::NAN));
-        for members in self.sorted(groups).chunk_by(|a, b| a.0 == b.0) {
+        for members in self.sorted(&Vec::from_iter(groups), batch.rows).chunk_by(|a, b| a.0 == b.0)
+        {
             let rows = || members.iter().map(|&(_, row)| row as usize);
             let columns: Vec<_> = (batch.columns.iter().zip(&mut *buffers))
                 .map(|(column, buffer)| match column {
@@ -183,7 +190,7 @@ impl<'a> Router<'a> {
 
 impl RowMap for Router<'_> {
     fn requests(&self) -> &[Request] {
-        &self.requests
+        &self.supply.streamed
     }
 
     fn outputs(&self) -> Vec<String> {
@@ -196,11 +203,13 @@ impl RowMap for Router<'_> {
     }
 
     fn mapper(&self) -> Mapper<'_> {
-        if self.fits.by().is_none() {
-            return Box::new(|batch, outputs| self.apply(0, batch, outputs));
-        }
-        let mut buffers: Vec<_> = self.requests[1..].iter().map(|_| Gathered::default()).collect();
-        Box::new(move |batch, outputs| self.route(batch, &mut buffers, outputs))
+        let mut buffers: Vec<_> = (0..self.inputs).map(|_| Gathered::default()).collect();
+        Box::new(move |batch, outputs| {
+            self.supply.complete(batch, &mut |batch| match self.fits.by() {
+                Some(_) => self.route(batch, &mut buffers, outputs),
+                None => self.apply(0, batch, outputs),
+            })
+        })
     }
 
     fn notes(&self) -> Vec<Note> {

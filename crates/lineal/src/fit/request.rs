@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::assemble::assemble;
 use super::{Fit, Fits, grouped};
-use crate::base::{BY, Error, Note, NoteKind, Place, Result};
+use crate::base::{BY, Error, KIND, Note, NoteKind, Place, Result, WINDOW};
 use crate::design::{Design, Names};
 use crate::estimate::{Prepared, Reading};
 use crate::formula::Formula;
 use crate::moments::Measured;
 use crate::pass::Executor;
-use crate::prepare::{hold_out, learn};
+use crate::prepare::{hold_out, learn, learn_step};
 use crate::source::Source;
 use crate::spec::{Options, Spec};
 
@@ -73,19 +73,39 @@ pub(super) fn parse(text: Option<&str>, data: &Executor<'_>, options: &Options) 
     text.map_or_else(|| default_formula(data.source(), options), str::parse)
 }
 
+/// A design that has seen no rows but for the step of its lags, with its specification.
+pub(super) fn bind(
+    formula: &Formula,
+    executor: &Executor<'_>,
+    options: &Options,
+) -> Result<(Design, Arc<Spec>)> {
+    let mut design = Design::bind(formula, executor.source(), options.roles())?;
+    let spec = Spec::new(options, formula, &design)?;
+    for (index, response) in design.responses.iter().enumerate() {
+        if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
+            return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
+        }
+    }
+    learn_step(executor, &mut design)?;
+    Ok((design, spec))
+}
+
 fn fit_formula(
     formula: &Formula,
     is_default: bool,
     executor: &Executor<'_>,
     options: &Options,
 ) -> Result<Fits> {
-    let design = Design::bind(formula, executor.source(), options.roles())?;
-    let spec = &Spec::new(options, formula, &design)?;
-    for (index, response) in design.responses.iter().enumerate() {
-        if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
-            return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
-        }
+    if options.window.is_some() {
+        let error =
+            Error::usage(format!("{WINDOW} gives a table of fits, but a model is needed here"));
+        return Err(error.help(format!(
+            "`lineal fit` prints it, and so does `lineal::fit_windows`; {} draws it",
+            KIND.is("rolling")
+        )));
     }
+    let (design, spec) = bind(formula, executor, options)?;
+    let spec = &spec;
     let mut fits = match &options.by {
         Some(by) => {
             let mut fits = grouped::fit(executor, formula, &design, spec, by)?;
@@ -148,6 +168,7 @@ pub(crate) fn fit_design(
     mut design: Design,
     spec: &Arc<Spec>,
 ) -> Result<Fit> {
+    learn_step(executor, &mut design)?;
     hold_out(executor, &mut design, spec.holdout())?;
     learn(executor, &mut design)?;
     let caching = (spec.profile.reading == Reading::Repeated).then(|| executor.caching());

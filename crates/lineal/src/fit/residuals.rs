@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::Fit;
 use super::effects::GroupEffects;
 use crate::base::{BLOCK_ROWS, Error, Note, Place, Result};
-use crate::design::{Block, CONSTANT, Design, Evaluator, LinearCombination};
+use crate::design::{Block, CONSTANT, Design, Evaluator, LinearCombination, Supply};
 use crate::estimate::{Feature, ModelKind};
 use crate::infer::LEVERAGE_ONE;
 use crate::loss::{Band, Coefficients, FamilyLink, GlmPredictor, Loss};
 use crate::moments::{Measured, Whitening};
 use crate::pass::{Executor, cluster};
 use crate::prepare::{hold_out, measure};
-use crate::source::{Mapper, Request, RowMap, Source};
+use crate::source::{Batch, Mapper, Request, RowMap, Source};
 
 /// Gives a pass each row's fitted value, residual and influence.
 #[derive(Clone, Serialize, Deserialize)]
@@ -135,7 +135,11 @@ impl Fit {
         let executor = self.options().executor(data);
         let (residuals, source) =
             (Residuals::new(self, &*self.measured(&executor)?), executor.source());
-        Ok(Influence { requests: residuals.design.frame.requests(source)?, residuals, source })
+        Ok(Influence {
+            supply: Supply::new(&residuals.design.frame, source, &[])?,
+            residuals,
+            source,
+        })
     }
 }
 
@@ -238,7 +242,7 @@ impl Residuals {
 pub struct Influence<'a> {
     residuals: Residuals,
     source: &'a dyn Source,
-    requests: Vec<Request>,
+    supply: Supply,
 }
 
 impl<'a> Influence<'a> {
@@ -250,13 +254,13 @@ impl<'a> Influence<'a> {
     /// The same map, for any part of the rows that were fitted.
     pub fn from_bytes(bytes: &[u8], source: &'a dyn Source) -> Result<Self> {
         let residuals: Residuals = cluster::decode(bytes)?;
-        Ok(Self { requests: residuals.design.frame.requests(source)?, residuals, source })
+        Ok(Self { supply: Supply::new(&residuals.design.frame, source, &[])?, residuals, source })
     }
 }
 
 impl RowMap for Influence<'_> {
     fn requests(&self) -> &[Request] {
-        &self.requests
+        &self.supply.streamed
     }
 
     fn outputs(&self) -> Vec<String> {
@@ -268,7 +272,7 @@ impl RowMap for Influence<'_> {
     fn mapper(&self) -> Mapper<'_> {
         let residuals = &self.residuals;
         let mut evaluator = Evaluator::new(&residuals.design.frame, self.source);
-        Box::new(move |batch, outputs| {
+        let mut fill = move |batch: &Batch<'_>, outputs: &mut [Vec<f64>]| {
             evaluator.map(batch, outputs, |block, out| {
                 let RowValues { fitted, residual, leverage, standardized } =
                     residuals.evaluate(block);
@@ -280,6 +284,9 @@ impl RowMap for Influence<'_> {
                     out[2..].fill([f64::NAN; BLOCK_ROWS]);
                 }
             })
+        };
+        Box::new(move |batch, outputs| {
+            self.supply.complete(batch, &mut |batch| fill(batch, outputs))
         })
     }
 

@@ -50,6 +50,11 @@ impl Scorer {
         self.band.is_some()
     }
 
+    /// How far its interval reaches, for a whitened row and a multiple of the noise of these lengths.
+    pub fn reach(&self, row: f64, noise: f64) -> Option<f64> {
+        self.band.as_ref().map(|band| (band.scale * row).hypot(band.noise * noise))
+    }
+
     pub fn new(fit: &Fit, options: &PredictOptions) -> Result<Self> {
         check_level(options.level)?;
         if options.level.is_some() && options.interval.is_none() {

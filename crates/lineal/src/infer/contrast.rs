@@ -132,9 +132,14 @@ impl Confidence {
 impl Contrast {
     /// A row of a table, with its t or z test and its interval.
     pub fn row(&self, term: String, confidence: &Confidence) -> Coefficient {
+        self.row_within(term, confidence.critical_value(self.df))
+    }
+
+    /// The same, with an interval that reaches so many errors each way.
+    pub fn row_within(&self, term: String, critical_value: f64) -> Coefficient {
         let Self { estimate, std_error, df } = *self;
         let statistic = finite(std_error).and(finite(estimate / std_error));
-        let margin = confidence.critical_value(df) * std_error;
+        let margin = critical_value * std_error;
         Coefficient {
             term,
             estimate: finite(estimate),

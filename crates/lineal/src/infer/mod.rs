@@ -8,7 +8,7 @@ mod sandwich;
 mod spread;
 mod wald;
 
-pub(crate) use contrast::{Confidence, Estimand, Inference, Restriction};
+pub(crate) use contrast::{Confidence, Contrast, Estimand, Inference, Restriction};
 pub(crate) use covariance::{Covariance, SmallSample};
 pub use result::{Coefficient, CoefficientId, FTest, Hypothesis, TermTest};
 pub(crate) use sandwich::{

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::measure::{no_rows, safe_shifts};
 use super::{Measured, MomentsPass, RowSums, SizesPass, Sums};
 use crate::base::{BLOCK_ROWS, Error, Result, Shift, words};
-use crate::design::{Block, Design, Frame, Label, Tally};
+use crate::design::{Block, Design, Frame, Tally};
 use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::Levels;
 
@@ -310,10 +310,8 @@ impl Pass for ByGroupPass {
 
 /// How many rows have each level of a column, whatever else they lack.
 fn count_rows(data: &Executor<'_>, frame: &Frame, by: usize) -> Result<(Arc<Levels>, Vec<u64>)> {
-    let Label::Input(input) = frame.factors[by].label else { unreachable!("`by` is a column") };
-    let (input, mut alone) = (&frame.inputs[input], Frame::default());
-    let label = Label::Input(alone.input(&input.name, &input.field, input.form));
-    alone.factor(&input.name, label, None);
-    let mut folded = data.run(&alone, &SizesPass { factor: 0, most: usize::MAX })?;
-    Ok((folded.levels.remove(0), folded.state))
+    let mut alone = Frame::default();
+    let factor = alone.named_factor(&frame.factors[by].name, data.source())?;
+    let mut folded = data.run(&alone, &SizesPass { factor, most: usize::MAX })?;
+    Ok((folded.levels.swap_remove(factor), folded.state))
 }

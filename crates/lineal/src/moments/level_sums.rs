@@ -77,6 +77,15 @@ fn pairs(count: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..count).flat_map(|second| (0..second).map(move |first| (first, second)))
 }
 
+/// `recoded` translates a position in one grouping.
+fn merge_pairs(by_pair: &mut [Sparse], later: Vec<Sparse>, recoded: impl Fn(usize, u32) -> u32) {
+    for ((matrix, more), (first, second)) in by_pair.iter_mut().zip(later).zip(pairs(usize::MAX)) {
+        matrix.add(more.additions().iter().map(|entry| {
+            (recoded(first, entry.row), recoded(second, entry.column), entry.value).into()
+        }));
+    }
+}
+
 fn take_pair(by_pair: &mut [Sparse], rows: usize, columns: usize) -> Vec<Entry> {
     let (first, second) = (rows.min(columns), rows.max(columns));
     let mut entries =
@@ -224,15 +233,8 @@ impl GroupPlan {
         for (grouping, (rows, more)) in sums.rows.iter_mut().zip(later.rows).enumerate() {
             (0..).zip(more).for_each(|(code, more)| *grown(rows, level(grouping, code), 0) += more);
         }
-        for (matrices, more) in [(&mut sums.links, later.links), (&mut sums.counts, later.counts)] {
-            for ((first, second), (matrix, more)) in
-                pairs(self.groupings.len()).zip(matrices.iter_mut().zip(more))
-            {
-                matrix.add(more.additions().iter().map(|entry| {
-                    (effect(first, entry.row), effect(second, entry.column), entry.value).into()
-                }));
-            }
-        }
+        merge_pairs(&mut sums.links, later.links, effect);
+        merge_pairs(&mut sums.counts, later.counts, level);
         for ((&(grouping, cluster), homes), more) in
             self.nestings.iter().zip(&mut sums.homes).zip(later.homes)
         {
@@ -325,6 +327,11 @@ impl LevelSums {
             let rows = rows.iter().map(|of| of.iter().map(|&rows| rows as f64).collect());
             (rows.collect(), move |rows, columns| take_pair(counts, rows, columns))
         })
+    }
+
+    /// Goes by the weights alone from now on, as some rows that were counted have none.
+    pub fn forget_rows(&mut self) {
+        (self.sums.span, self.plan.counts_apart) = (Span { min: 1.0, max: 1.0 }, false);
     }
 
     /// The greatest weight over the least, if the first grouping starts with an intercept.

@@ -143,7 +143,7 @@ impl Summed {
 
 /// Shifts for the rare columns that even 30 digits cannot hold as they are: those whose squares
 /// overflow or underflow, and those that vary by a tiny share of their size.
-pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
+pub(crate) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     let root_weight = design.frame.weights.map_or(1.0, |weights| spans[weights].max.sqrt());
     // Weighting rounds each value, so it tolerates less.
     let least_variation = if design.frame.is_weighted() { 1e-4 } else { 1e-7 };
@@ -167,7 +167,7 @@ pub(super) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     shifts
 }
 
-pub(super) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Error {
+pub(crate) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Error {
     let rows = words::counted(tally.wanted(), "row");
     let error = if tally.read == 0 {
         Error::data("there are no rows of data")

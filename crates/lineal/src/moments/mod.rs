@@ -16,7 +16,7 @@ pub(crate) use basis::{Alias, Basis, Regression};
 pub(crate) use by_group::{ByGroupPass, GroupMoments, Scratch, check_groups, measure_by_group};
 pub(crate) use census::{MOST_COUNTED, SizesPass, has_more_levels};
 pub(crate) use level_sums::{Grouping, LevelSums};
-pub(crate) use measure::{Measured, MomentsPass, RowSums, Summed, r_squared};
+pub(crate) use measure::{Measured, MomentsPass, RowSums, Summed, no_rows, r_squared, safe_shifts};
 pub(crate) use null_space::{NullSpaceProbe, part_along};
 pub(crate) use root::{Root, Whitening};
 pub(crate) use sums::{Plan, Sums};
@@ -86,6 +86,13 @@ impl Moments {
             rows,
             threads: 1,
         }
+    }
+
+    /// Those of so many rows, from the sum for each column and each that is no later.
+    pub fn from_fn(design: &Design, n: u64, sum: impl Fn(usize, usize) -> Double) -> Self {
+        let mut moments = Self::zeros(design, n);
+        (0..design.columns.len()).for_each(|a| (0..=a).for_each(|b| moments.set(a, b, sum(a, b))));
+        moments
     }
 
     /// The moments of columns that belong to no design. The first must be the constant.

@@ -9,7 +9,9 @@ use super::folder::Folder;
 use super::{Folded, Pass, cluster};
 use crate::base::{COUNTS, Error, ErrorKind, Result, parallel, words};
 use crate::design::Frame;
-use crate::source::{BUDGET, Cache, Form, Loading, Place, RowId, Source, until_settled};
+use crate::source::{
+    BUDGET, Cache, Form, LagMemory, Lagged, Loading, Place, RowId, Source, until_settled,
+};
 
 /// The most rows that counts may stand for, in a pass that must take them one by one.
 const MOST_REPEATED: u64 = 1_000_000_000;
@@ -25,6 +27,8 @@ pub struct Executor<'a> {
     cache: Option<Arc<Cache>>,
     /// See [`Self::without_smearing`].
     pub(crate) smears: bool,
+    /// Whether the source answers requests for lags itself, as a group of some rows does.
+    has_lags: bool,
 }
 
 #[derive(Default)]
@@ -33,6 +37,7 @@ struct History {
     rows: OnceLock<u64>,
     /// How many rows those stand for, if they have counts.
     counted: AtomicU64,
+    lags: LagMemory,
 }
 
 /// How far the work has come.
@@ -68,6 +73,7 @@ impl<'a> Executor<'a> {
             history,
             cache: None,
             smears: true,
+            has_lags: false,
         }
     }
 
@@ -110,20 +116,38 @@ impl<'a> Executor<'a> {
         Self { cache: Some(cache), ..self.clone() }
     }
 
-    /// As many threads, over other data on this machine, with nobody watching.
+    /// As many threads, over a group of its rows, with nobody watching.
     pub(crate) fn over<'b>(&self, source: &'b dyn Source) -> Executor<'b> {
-        Executor { threads: self.threads, smears: self.smears, ..Executor::new(source) }
+        Executor {
+            threads: self.threads,
+            smears: self.smears,
+            has_lags: true,
+            ..Executor::new(source)
+        }
     }
 
     pub(crate) fn threads(&self) -> usize {
         self.threads.unwrap_or_else(parallel::all_cores)
     }
 
-    pub(crate) fn loading<'b>(
+    /// The data, with whatever lags a frame reads.
+    pub(crate) fn lagged<'b>(
         &'b self,
+        frame: &Frame,
         report: &'b (dyn Fn(f64) -> Result<()> + Sync),
-    ) -> Loading<'b> {
-        Loading { source: self.source, threads: self.threads(), report }
+    ) -> Result<Lagged<'b>> {
+        let loading = Loading { source: self.source, threads: self.threads(), report };
+        let timeline = if self.has_lags { None } else { frame.timeline(self.source)? };
+        Ok(Lagged { loading, timeline, memory: &self.history.lags })
+    }
+
+    /// Refuses rows on a cluster for something that needs them in order of time.
+    pub(crate) fn require_order(&self, what: &str) -> Result<()> {
+        let problem =
+            format!("{what} needs the rows in order of time, and on a cluster they have none");
+        let help =
+            "make that column there, with a window function; or bring the series to one machine";
+        if self.is_remote() { Err(Error::usage(problem).help(help)) } else { Ok(()) }
     }
 
     /// Whether the rows are elsewhere, in no order, and must stay there.
@@ -141,6 +165,7 @@ impl<'a> Executor<'a> {
             return Err(Error::model(problem)
                 .help("the fit itself has no such limit, with classical or robust errors"));
         }
+        frame.series().map(|_| self.require_order("a lag")).transpose()?;
         let folded = match self.cluster {
             Some(remote) => cluster::run(remote, self.source, frame, pass)?,
             None => self.run_here(frame, pass, None)?,
@@ -172,18 +197,41 @@ impl<'a> Executor<'a> {
         pass: &P,
         partition: Option<u32>,
     ) -> Result<Folded<P::State>> {
+        let lagged = self.lagged(frame, &|_| Ok(()))?;
+        lagged.in_any_order(|| {
+            let mut total = None;
+            self.each_part(frame, pass, partition, |later| {
+                Folded::merge(&mut total, later, frame, pass)?;
+                let is_complete = total.iter().any(|all| pass.is_complete(&all.state));
+                Ok(if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+            Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
+        })
+    }
+
+    /// Hands `take` each part's state in order, unmerged. If the frame has lags, a whole pass over it must have come first.
+    pub(crate) fn each_part<P: Pass>(
+        &self,
+        frame: &Frame,
+        pass: &P,
+        partition: Option<u32>,
+        take: impl FnMut(Folded<P::State>) -> Result<ControlFlow<()>> + Send,
+    ) -> Result<()> {
         let requests = frame.requests(self.source)?;
         let number = 1 + self.history.passes.fetch_add(1, Ordering::Relaxed);
         let is_slow =
             !self.source.is_in_memory() || requests.iter().any(|r| r.form == Form::Labels);
         let report = |fraction| self.report(Progress { pass: number, fraction });
+        let source = self.lagged(frame, &report)?;
         let stored = match &self.cache {
-            Some(cache) if is_slow => cache.rows(&requests, &self.loading(&report))?,
+            Some(cache) if is_slow => {
+                cache.rows(&requests, &Loading { source: &source, ..source.loading })?
+            }
             _ => None,
         };
         let scan = match &stored {
             Some(stored) => stored.scan(&requests),
-            None => self.source.scan(&requests)?,
+            None => source.scan(&requests)?,
         };
         let joined =
             stored.as_ref().filter(|_| P::JOINS_PARTS).map_or(1, |of| of.parts_for_levels());
@@ -201,13 +249,7 @@ impl<'a> Executor<'a> {
                 Ok(folded)
             }
         };
-        let mut total = None;
-        parallel::in_order_until(self.threads().min(shares), worker, |later| {
-            Folded::merge(&mut total, later, frame, pass)?;
-            let is_complete = total.iter().any(|all| pass.is_complete(&all.state));
-            Ok(if is_complete { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        Ok(total.unwrap_or_else(|| Folded::empty(frame, pass)))
+        parallel::in_order_until(self.threads().min(shares), worker, take)
     }
 
     /// Tells it how many rows the counts stand for, so that it can refuse to repeat too many.

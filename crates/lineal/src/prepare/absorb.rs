@@ -34,6 +34,8 @@ pub(crate) struct Partialled {
     /// See [`Absorbed::leverages`](crate::design::Absorbed::leverages).
     pub leverages: Vec<Vec<f64>>,
     pub orthogonalizers: Vec<Vec<f64>>,
+    /// See [`Effects::drift`].
+    pub drift: Option<Vec<Vec<f64>>>,
 }
 
 impl Partialled {
@@ -118,21 +120,11 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         return Err(Error::data(problem)
             .help("leave out the rows of negligible weight, or make the factors predictors"));
     }
-    let Solved { indicators, mut effects, drift, undetermined, is_connected } =
-        solve(executor, &mut found)?;
+    let solved = solve(executor, &mut found)?;
+    let slack = if solved.indicators.is_stiff() { ITERATED / 1e3 } else { ITERATED };
+    let (counted, (rank, is_rank_exact)) = (design.absorbed.parameters, solved.rank(&mut found));
+    let mut effects = { solved }.effects;
     effects.describe(&mut design.absorbed);
-    let slack = if indicators.is_stiff() { ITERATED / 1e3 } else { ITERATED };
-    let counted = design.absorbed.parameters;
-    let (rank, is_rank_exact) = match found.take_counts() {
-        _ if is_connected => (counted, true),
-        // Light rows count as fully as heavy ones.
-        Some((rows, links)) if design.absorbed.slopes.is_empty() => {
-            super::rank::of(&Indicators::new(rows.iter().map(|rows| (&rows[..], 1)), links, 1.0))
-        }
-        _ => super::rank::of(&indicators),
-    };
-    drop(indicators);
-    let rank = rank - undetermined;
     for design in [&mut plain, &mut design] {
         (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
     }
@@ -156,7 +148,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     let slack = if factors.len() > 1 { slack } else { 0.0 };
     let size = |column| whole.moments.length(column) + slack * length(column) + sloped[column];
     within.moments.whole_sizes = (0..within.design.columns.len()).map(size).collect();
-    Ok(Demeaned { plain, whole, within, drift, is_rank_exact })
+    Ok(Demeaned { plain, whole, within, drift: effects.drift, is_rank_exact })
 }
 
 /// Makes a cluster factor constant, unless a term may use it, which spares finding its levels.
@@ -235,11 +227,29 @@ struct Solved {
     indicators: Indicators,
     /// On every column but the constant.
     effects: Partialled,
-    drift: Option<Vec<Vec<f64>>>,
     /// How many slopes belong to a level in which their multiplier does not vary.
     undetermined: u64,
     /// Whether the factors share one constant and nothing else.
     is_connected: bool,
+}
+
+impl Solved {
+    /// The rank of the effects, or an upper bound on it, and whether it is the rank.
+    fn rank(&self, found: &mut LevelSums) -> (u64, bool) {
+        let (factors, has_slopes) =
+            (self.indicators.levels().len(), !found.measured.design.absorbed.slopes.is_empty());
+        let (rank, is_exact) = match found.take_counts() {
+            _ if self.is_connected => ((self.indicators.counts().0 + 1 - factors) as u64, true),
+            // Light rows count as fully as heavy ones.
+            Some((rows, links)) if !has_slopes => super::rank::of(&Indicators::new(
+                rows.iter().map(|rows| (&rows[..], 1)),
+                links,
+                1.0,
+            )),
+            _ => super::rank::of(&self.indicators),
+        };
+        (rank - self.undetermined, is_exact)
+    }
 }
 
 fn solve(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Solved> {
@@ -310,7 +320,7 @@ fn solve(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Solved> {
             undetermined += 1;
         }
     }
-    Ok(Solved { indicators, effects, drift, undetermined, is_connected })
+    Ok(Solved { indicators, effects: Partialled { drift, ..effects }, undetermined, is_connected })
 }
 
 /// Absorbing as one step of a reweighted fit: the moments less what the effects explain, under
@@ -325,7 +335,23 @@ pub(crate) fn partial_out(
     if !found.measured.design.absorbs() {
         return Ok((found.measured.moments, Partialled::default()));
     }
-    let (partialled, design) = (solve(executor, &mut found)?.effects, &found.measured.design);
+    let effects = solve(executor, &mut found)?.effects;
+    Ok((less_effects(&found, &effects), effects))
+}
+
+/// The same where some rows have no weight, with the rank that the effects have on the others.
+pub(crate) fn partial_out_of_some(
+    executor: &Executor<'_>,
+    mut found: LevelSums,
+) -> Result<(Moments, Partialled, u64)> {
+    found.forget_rows();
+    let solved = solve(executor, &mut found)?;
+    let (rank, _) = solved.rank(&mut found);
+    Ok((less_effects(&found, &solved.effects), solved.effects, rank))
+}
+
+fn less_effects(found: &LevelSums, partialled: &Partialled) -> Moments {
+    let design = &found.measured.design;
     let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
     let mut explained = Doubles::zeros(width * width);
     for position in 0..design.absorbed.factors.len() {
@@ -348,5 +374,5 @@ pub(crate) fn partial_out(
     }
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();
-    Ok((within, partialled))
+    within
 }

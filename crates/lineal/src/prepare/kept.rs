@@ -8,7 +8,9 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
-use crate::base::{BLOCK_ROWS, Result, add_all, add_scaled, dot, irregular, product, scramble};
+use crate::base::{
+    BLOCK_ROWS, Result, Symmetric, add_all, add_scaled, dot, irregular, product, scramble,
+};
 use crate::design::{Block, Design, LinearCombination};
 use crate::moments::{Measured, Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
@@ -306,6 +308,15 @@ impl Rows {
                 .copied()
                 .collect()
         })
+    }
+
+    /// How many directions the rows span that pass a test.
+    pub fn rank_of(&self, test: impl Fn(usize) -> bool) -> usize {
+        let rows: Vec<usize> = (0..self.x.ncols()).filter(|&row| test(row)).collect();
+        let some =
+            Mat::from_fn(self.x.nrows(), rows.len(), |column, at| self.x[(column, rows[at])]);
+        let mut gram = Symmetric::from(&product(some.as_ref(), some.transpose()));
+        gram.size - gram.sweep(0..gram.size, 1e-10).len()
     }
 
     /// The sum of the rows, each times its multiplier.

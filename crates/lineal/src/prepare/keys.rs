@@ -12,9 +12,19 @@ pub(super) fn distinct(
     frame: &Frame,
     keys: &[Expr],
 ) -> Result<Vec<Vec<f64>>> {
+    greatest(executor, frame, keys, usize::MAX)
+}
+
+/// The same, but only so many of the greatest.
+pub(super) fn greatest(
+    executor: &Executor<'_>,
+    frame: &Frame,
+    keys: &[Expr],
+    most: usize,
+) -> Result<Vec<Vec<f64>>> {
     let mut frame = frame.bare();
     let numbers = keys.iter().map(|key| frame.number("", key.clone())).collect();
-    let mut found = executor.run(&frame, &KeysPass { numbers })?.state;
+    let mut found = executor.run(&frame, &KeysPass { numbers, most })?.state;
     found.iter_mut().for_each(Values::compact);
     Ok(found.into_iter().map(|of| of.values).collect())
 }
@@ -22,6 +32,7 @@ pub(super) fn distinct(
 #[derive(Serialize, Deserialize)]
 pub(crate) struct KeysPass {
     numbers: Vec<usize>,
+    most: usize,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -29,11 +40,13 @@ pub(crate) struct Values {
     values: Vec<f64>,
     /// How many there were when they were last made distinct.
     distinct: usize,
+    most: usize,
 }
 
 impl Values {
     fn add(&mut self, more: &[f64]) {
-        self.values.extend(more);
+        // The rows of one time often come together.
+        self.values.extend(more.chunk_by(|a, b| a == b).map(|same| same[0]));
         if self.values.len() > 2 * self.distinct + 4_096 {
             self.compact();
         }
@@ -42,6 +55,7 @@ impl Values {
     fn compact(&mut self) {
         self.values.sort_by(f64::total_cmp);
         self.values.dedup();
+        self.values.drain(..self.values.len().saturating_sub(self.most));
         self.distinct = self.values.len();
     }
 }
@@ -51,7 +65,7 @@ impl Pass for KeysPass {
     const WEIGHS_COUNTS: bool = true;
 
     fn start(&self) -> Vec<Values> {
-        vec![Values::default(); self.numbers.len()]
+        vec![Values { most: self.most, ..Values::default() }; self.numbers.len()]
     }
 
     fn fold(&self, state: &mut Vec<Values>, block: &Block<'_>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What transforms must learn from the rows before a fit.
 
+use super::steps::calendar_of;
 use super::{Ranked, quantiles};
 use crate::base::{Error, Result, words};
 use crate::design::{
@@ -9,6 +10,7 @@ use crate::moments::{Basis, Measured};
 use crate::pass::Executor;
 
 pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> {
+    super::learn_step(executor, design)?;
     let pending = std::mem::take(&mut design.pending);
     // A transform inside another must be learned first.
     for depth in 0.. {
@@ -23,7 +25,13 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
             _ => None,
         };
         place_knots(executor, frame, &due.iter().filter_map(knots).collect::<Vec<_>>())?;
-        due.retain(|of| knots(of).is_none());
+        for (family, transform) in due.iter().filter(|(_, of)| of.kind == TransformKind::Steps) {
+            // Values that keep to no step count in their own units. A cycle goes on through holidays.
+            if let (_, Some(calendar)) = calendar_of(executor, frame, &transform.of)? {
+                frame.learned[*family] = Transform::Steps(calendar.observing(std::iter::empty()));
+            }
+        }
+        due.retain(|of| knots(of).is_none() && of.1.kind != TransformKind::Steps);
         if due.is_empty() {
             continue;
         }

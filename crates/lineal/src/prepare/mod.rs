@@ -14,9 +14,11 @@ mod order;
 mod rank;
 mod slopes;
 mod smearing;
+mod steps;
 
 pub(crate) use absorb::{
-    Demeaned, Partialled, demean, groupings, measure, partial_out, sparing_clusters,
+    Demeaned, Partialled, demean, groupings, measure, partial_out, partial_out_of_some,
+    sparing_clusters,
 };
 pub(crate) use assignment::FoldPlan;
 pub use assignment::Scheme;
@@ -31,3 +33,4 @@ pub(crate) use learn::learn;
 pub(crate) use misses::Misses;
 pub(crate) use order::{OrderPass, Ranked, quantiles};
 pub(crate) use smearing::{BackTransform, MissesPass, SmearingPass};
+pub(crate) use steps::{all_times, learn_step};

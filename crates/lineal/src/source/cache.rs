@@ -24,6 +24,7 @@ enum Slot {
 }
 
 /// How to read a source into memory.
+#[derive(Clone, Copy)]
 pub(crate) struct Loading<'a> {
     pub source: &'a dyn Source,
     pub threads: usize,
@@ -86,7 +87,7 @@ pub(crate) struct Stored {
     /// The chunks of each part.
     parts: Vec<Range<usize>>,
     /// One for each request for labels.
-    dictionaries: Vec<Dictionary>,
+    pub(super) dictionaries: Vec<Dictionary>,
 }
 
 /// A batch that owns its values, one column after another.
@@ -104,16 +105,28 @@ pub(crate) enum Shelf {
     Labels(usize),
 }
 
-fn count_of(form: Form, requests: &[Request]) -> usize {
-    requests.iter().filter(|request| request.form == form).count()
+impl Shelf {
+    /// For one of the requests that a chunk was read by.
+    pub(super) fn of(requests: &[Request], request: &Request) -> Self {
+        let earlier = requests.iter().take_while(|other| *other != request);
+        let labels = earlier.clone().filter(|other| other.form == Form::Labels).count();
+        if request.form == Form::Labels {
+            Self::Labels(labels)
+        } else {
+            Self::Numbers(earlier.count() - labels)
+        }
+    }
 }
 
 impl Stored {
-    fn read(requests: Vec<Request>, loading: &Loading<'_>, budget: usize) -> Result<Option<Self>> {
+    pub(super) fn read(
+        requests: Vec<Request>,
+        loading: &Loading<'_>,
+        budget: usize,
+    ) -> Result<Option<Self>> {
         let scan = loading.source.scan(&requests)?;
         let expected = scan.parts().max(1);
-        let (numbers, labels) =
-            (count_of(Form::Numbers, &requests), count_of(Form::Labels, &requests));
+        let labels = requests.iter().filter(|request| request.form == Form::Labels).count();
         let shared: Vec<Mutex<Dictionary>> = (0..labels).map(|_| Mutex::default()).collect();
         let worker = || {
             let mut reader = scan.reader();
@@ -129,7 +142,8 @@ impl Stored {
         };
         let (mut chunks, mut parts, mut bytes, mut is_too_large) =
             (Vec::new(), Vec::new(), 0, false);
-        let (row_bytes, mut is_counted) = (8 * numbers + 4 * labels, false);
+        let (row_bytes, mut is_counted) =
+            (requests.iter().map(|request| request.form.bytes()).sum::<usize>(), false);
         let take = |more: Vec<Chunk>| {
             bytes += more.iter().map(|chunk| chunk.rows).sum::<usize>() * row_bytes;
             parts.push(chunks.len()..chunks.len() + more.len());
@@ -161,12 +175,7 @@ impl Stored {
 
     /// Where the chunks keep a column that they have.
     pub fn shelf(&self, request: &Request) -> Shelf {
-        let earlier = self.requests.iter().take_while(|other| *other != request);
-        let position = earlier.filter(|other| other.form == request.form).count();
-        match request.form {
-            Form::Numbers => Shelf::Numbers(position),
-            Form::Labels => Shelf::Labels(position),
-        }
+        Shelf::of(&self.requests, request)
     }
 
     /// How many parts it takes to have several rows for each level.
@@ -189,7 +198,7 @@ impl Stored {
 }
 
 impl Chunk {
-    fn new(batch: &Batch<'_>, translators: &mut [Translator<'_>]) -> Self {
+    pub(super) fn new(batch: &Batch<'_>, translators: &mut [Translator<'_>]) -> Self {
         let labels = translators.len();
         let mut numbers = Vec::with_capacity(batch.rows * (batch.columns.len() - labels));
         let mut codes = Vec::with_capacity(batch.rows * labels);
@@ -216,14 +225,14 @@ impl Chunk {
 }
 
 /// Turns one reader's codes into those of the dictionary that all readers share.
-struct Translator<'a> {
+pub(super) struct Translator<'a> {
     shared: &'a Mutex<Dictionary>,
     dictionary: u64,
     codes: Vec<Option<u32>>,
 }
 
 impl<'a> Translator<'a> {
-    fn new(shared: &'a Mutex<Dictionary>) -> Self {
+    pub fn new(shared: &'a Mutex<Dictionary>) -> Self {
         Self { shared, dictionary: 0, codes: Vec::new() }
     }
 

@@ -92,6 +92,8 @@ pub struct Written {
     pub time: Option<Instant>,
     /// Whether the time names its zone.
     pub has_zone: bool,
+    /// How many seconds its clocks are ahead of UTC.
+    pub offset: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -129,7 +131,8 @@ impl Written {
             _ => return None,
         };
         let gap = gap.bytes().next().unwrap_or_default();
-        let date = Self { parts, order, gap, period: Period::Day, time: None, has_zone: false };
+        let date =
+            Self { parts, order, gap, period: Period::Day, time: None, has_zone: false, offset: 0 };
         if rest.0.is_empty() {
             return Some(date);
         }
@@ -181,14 +184,23 @@ impl Written {
 
     fn plain([year, month, day]: [i32; 3], period: Period) -> Self {
         let parts = [(year, 4), (month, 2), (day, 2)].map(|(value, digits)| Part { value, digits });
-        Self { parts, order: Some(DateOrder::Ymd), gap: b'-', period, time: None, has_zone: false }
+        Self {
+            parts,
+            order: Some(DateOrder::Ymd),
+            gap: b'-',
+            period,
+            time: None,
+            has_zone: false,
+            offset: 0,
+        }
     }
 
     /// Adds a time, which only its zone may follow.
     fn at(self, time: Instant, mut rest: Rest<'_>) -> Option<Self> {
         let has_zone = !rest.0.trim_start().is_empty();
-        let time = Some(Instant { seconds: time.seconds - 60 * rest.offset()?, ..time });
-        rest.0.is_empty().then_some(Self { time, has_zone, ..self })
+        let offset = 60 * rest.offset()?;
+        let time = Some(Instant { seconds: time.seconds - offset, ..time });
+        rest.0.is_empty().then_some(Self { time, has_zone, offset, ..self })
     }
 
     /// Whether the spelling shows the order.

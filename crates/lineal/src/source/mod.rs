@@ -5,14 +5,18 @@
 
 mod arrow;
 mod cache;
+mod calendar;
+mod combinations;
 pub mod dates;
 mod decoder;
 mod labels;
+mod lagged;
 mod map;
 mod missing;
 mod notation;
 mod split;
 mod table;
+mod zone;
 
 use arrow_array::temporal_conversions::timestamp_us_to_datetime;
 use serde::{Deserialize, Serialize};
@@ -20,13 +24,17 @@ use serde::{Deserialize, Serialize};
 pub use crate::base::Place;
 pub use arrow::Arrow;
 pub(crate) use cache::{BUDGET, Cache, Loading};
+pub(crate) use calendar::{Calendar, TimeGrid};
+pub(crate) use combinations::{Combinations, cross_level, uncross_level};
 pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
+pub(crate) use lagged::{LagMemory, LagTable, Lagged, Timeline};
 pub use map::map_rows;
 pub use missing::Missing;
 pub use notation::{Notation, Percent, Unit};
-pub(crate) use split::{Gathered, Split};
+pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;
+pub(crate) use zone::to_clock;
 
 use crate::base::{ErrorKind, Note, Result};
 
@@ -198,7 +206,7 @@ pub struct Request {
     pub form: Form,
 }
 
-/// The two forms in which values reach a model.
+/// The forms in which values reach a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Form {
     /// See [`Column::Numbers`].
@@ -206,6 +214,15 @@ pub enum Form {
     /// See [`Column::Labels`]. A number's label is its shortest decimal form, so that `1.0` and
     /// `1` are one level; integers keep all their digits.
     Labels,
+    /// Numbers too, but a time that has a zone is as the clocks there show it. Only such a column is asked for so.
+    Clock,
+}
+
+impl Form {
+    /// What one value takes in memory.
+    fn bytes(self) -> usize {
+        if self == Self::Labels { size_of::<u32>() } else { size_of::<f64>() }
+    }
 }
 
 /// Some consecutive rows of one part.

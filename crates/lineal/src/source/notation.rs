@@ -26,6 +26,12 @@ pub struct Notation {
     /// For dates with times, whether they name their zone.
     #[serde(skip_serializing_if = "is_default")]
     pub has_zone: Option<bool>,
+    /// That zone, if the format gives the whole column one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub zone: Option<String>,
+    /// Whether its times had offsets that are not kept, so that its own clocks are unknown.
+    #[serde(skip)]
+    pub is_zone_lost: bool,
     /// The values that mark a gap, besides those that always do.
     #[serde(skip_serializing_if = "is_default")]
     pub missing: Vec<String>,

@@ -1,11 +1,12 @@
-//! A source divided by the levels of one column, so that any method can run on each group.
+//! A source divided by the levels of some columns, so that any method can run on each group.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::cache::{BUDGET, Cache, Loading, Shelf, Stored};
 use super::{
-    Batch, Column, Dictionary, Field, Labels, Levels, MISSING, Place, Reader, Request, RowId, Scan,
-    Source, Take,
+    Batch, Column, Combinations, Dictionary, Field, Labels, Levels, MISSING, Place, Reader,
+    Request, RowId, Scan, Source, Take, cross_level,
 };
 use crate::base::{BY, Error, Result};
 
@@ -14,61 +15,95 @@ const ROWS_PER_PART: usize = 1 << 13;
 /// Keeps the rows in memory, and knows which belong to each group.
 pub(crate) struct Split<'a> {
     loading: Loading<'a>,
-    by: Request,
+    by: Vec<Request>,
     cache: Cache,
     index: Mutex<Arc<Index>>,
 }
 
 struct Index {
     stored: Arc<Stored>,
-    /// Where the labels of the groups are.
-    shelf: usize,
-    /// For each of their codes, its rows: a chunk, and a row of that chunk.
+    groups: Levels,
+    /// For each of those, its rows: a chunk, and a row of that chunk.
     rows: Vec<Vec<(u32, u32)>>,
 }
 
+/// Names the groups of rows whose dictionaries stay the same, once for each group.
+#[derive(Default)]
+struct GroupNamer {
+    combinations: Combinations,
+    groups: Vec<Option<u32>>,
+}
+
+impl GroupNamer {
+    fn group(&mut self, by: &[Labels<'_>], row: usize, groups: &mut Levels) -> Option<u32> {
+        let code = self.combinations.code(by.iter().map(|labels| labels.codes[row]))? as usize;
+        self.groups.resize(self.groups.len().max(code + 1), None);
+        let known = &mut self.groups[code];
+        *known = known.or_else(|| Some(groups.push(&group_name(by, row)?)));
+        *known
+    }
+}
+
+/// The name of a row's group, unless it lacks a label.
+pub(crate) fn group_name<'a>(by: &[Labels<'a>], row: usize) -> Option<Cow<'a, str>> {
+    let name = |of: &Labels<'a>| {
+        (of.codes[row] != MISSING).then(|| of.dictionary.levels().name(of.codes[row]))
+    };
+    match by {
+        [only] => name(only).map(Cow::from),
+        _ => Some(cross_level(by.iter().map(name).collect::<Option<Vec<_>>>()?).into()),
+    }
+}
+
 impl Index {
-    fn new(cache: &Cache, by: Request, more: &[Request], loading: &Loading<'_>) -> Result<Self> {
-        let stored = cache.rows(&[&[by], more].concat(), loading)?.ok_or_else(|| {
+    fn new(cache: &Cache, by: &[Request], more: &[Request], loading: &Loading<'_>) -> Result<Self> {
+        let stored = cache.rows(&[by, more].concat(), loading)?.ok_or_else(|| {
             let limit = BUDGET >> 30;
             Error::data(format!(
                 "this use of {BY} keeps the rows in memory, and they need more than {limit} GiB"
             ))
             .help("plain least squares by group has no such limit; or fit fewer groups at a time")
         })?;
-        let (Shelf::Labels(shelf) | Shelf::Numbers(shelf)) = stored.shelf(&by);
-        let mut rows = vec![Vec::new(); stored.dictionary(shelf).levels().len()];
+        let shelf = |request| {
+            let (Shelf::Labels(shelf) | Shelf::Numbers(shelf)) = stored.shelf(request);
+            shelf
+        };
+        let shelves: Vec<usize> = by.iter().map(shelf).collect();
+        let (mut groups, mut rows, mut namer) =
+            (Levels::default(), Vec::new(), GroupNamer::default());
         for (chunk, number) in stored.chunks.iter().zip(0..) {
-            for (&code, row) in chunk.codes(shelf).iter().zip(0..) {
-                if code != MISSING {
-                    rows[code as usize].push((number, row));
+            let labels = |&shelf: &usize| Labels {
+                codes: chunk.codes(shelf),
+                dictionary: stored.dictionary(shelf),
+            };
+            let labels: Vec<_> = shelves.iter().map(labels).collect();
+            for row in 0..chunk.rows {
+                if let Some(group) = namer.group(&labels, row, &mut groups) {
+                    rows.resize(groups.len(), Vec::new());
+                    rows[group as usize].push((number, row as u32));
                 }
             }
         }
-        Ok(Self { stored, shelf, rows })
-    }
-
-    fn levels(&self) -> &Levels {
-        self.stored.dictionary(self.shelf).levels()
+        Ok(Self { stored, groups, rows })
     }
 
     fn rows_of(&self, group: &str) -> &[(u32, u32)] {
-        self.levels().find(group).map_or(&[], |code| &self.rows[code as usize])
+        self.groups.find(group).map_or(&[], |code| &self.rows[code as usize])
     }
 }
 
 impl<'a> Split<'a> {
-    /// Reads the column `by` and those in `requests`. Any other is read when a group needs it.
-    pub fn new(loading: Loading<'a>, by: Request, requests: &[Request]) -> Result<Self> {
+    /// Reads the columns `by` and those in `requests`. Any other is read when a group needs it.
+    pub fn new(loading: Loading<'a>, by: &[Request], requests: &[Request]) -> Result<Self> {
         let cache = Cache::new(BUDGET);
         let index = Mutex::new(Index::new(&cache, by, requests, &loading)?.into());
-        Ok(Self { loading, by, cache, index })
+        Ok(Self { loading, by: by.to_vec(), cache, index })
     }
 
     fn index(&self, requests: &[Request]) -> Result<Arc<Index>> {
         let mut index = self.index.lock().unwrap_or_else(PoisonError::into_inner);
         if !index.stored.has(requests) {
-            *index = Index::new(&self.cache, self.by, requests, &self.loading)?.into();
+            *index = Index::new(&self.cache, &self.by, requests, &self.loading)?.into();
         }
         Ok(index.clone())
     }
@@ -77,7 +112,7 @@ impl<'a> Split<'a> {
     pub fn census(&self) -> Result<(Levels, u64)> {
         let index = self.index(&[])?;
         let rows = index.stored.chunks.iter().map(|chunk| chunk.rows as u64).sum();
-        Ok((index.levels().clone(), rows))
+        Ok((index.groups.clone(), rows))
     }
 
     pub fn group<'s>(&'s self, name: &'s str) -> Group<'s> {

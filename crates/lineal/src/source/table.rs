@@ -98,7 +98,10 @@ impl Source for Table<'_> {
                 let (length, rows) =
                     (words::counted(values.len() as u64, "value"), self.rows() as u64);
                 format!("`{name}` has {length}, but `{}` has {}", self.names[0], words::count(rows))
-            } else if matches!((values, request.form), (Values::Text(..), Form::Numbers)) {
+            } else if matches!(
+                (values, request.form),
+                (Values::Text(..), Form::Numbers | Form::Clock)
+            ) {
                 format!("`{name}` holds text where numbers are needed")
             } else {
                 continue;
@@ -151,7 +154,7 @@ impl Reader for TableReader<'_> {
         let columns: Vec<Column<'_>> = (self.scan.requests.iter().zip(&mut self.coded))
             .map(|(request, (codes, dictionary))| {
                 match (&table.columns[request.column], request.form) {
-                    (Values::Numbers(values), Form::Numbers) => {
+                    (Values::Numbers(values), Form::Numbers | Form::Clock) => {
                         Column::Numbers(&values[rows.clone()])
                     }
                     (Values::Numbers(values), Form::Labels) => {

@@ -28,7 +28,7 @@ pub(super) fn of_options(options: &Options) -> impl Iterator<Item = Feature> {
     #[rustfmt::skip]
     let Options {
         r#where, weights, family, by, method, time, cluster, cv, folds, holdout,
-        counts, loss, quantile, nonnegative, unpenalized: _,
+        counts, loss, quantile, nonnegative, unpenalized: _, unit: _, window: _,
         ridge: _, lasso: _, se: _, test: _, anova: _,
         link: _, ml: _, rate: _, steps: _, plain: _, l1_ratio: _, lags: _, level: _, seed: _, threads: _,
     } = options;

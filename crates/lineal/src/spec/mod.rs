@@ -2,13 +2,15 @@
 
 mod features;
 mod options;
+mod window;
 
 use std::sync::Arc;
 
 pub(crate) use options::check_level;
 pub use options::{Method, Options, StandardErrors};
+pub use window::Window;
 
-use crate::base::{ANOVA, BY, Error, LASSO, ML, Result, TEST, say};
+use crate::base::{ANOVA, BY, Error, LASSO, ML, Result, TEST, WINDOW, say};
 use crate::design::Design;
 use crate::estimate::{
     Absorbing, Answer, Boost, Bounded, Estimator, Feature, Glm, GradientDescent, LeastSquares,
@@ -85,6 +87,7 @@ impl Options {
         let (split, nested) = ("one split ranks models by chance", "nested models by itself");
         Error::first_of([
             (self.by.is_some(), say!("{BY} does not combine with `compare`")),
+            (self.window.is_some(), say!("{WINDOW} does not combine with `compare`")),
             (self.holdout.is_some(), say!("a comparison cross-validates, as {split}")),
             (asks_tests, say!("{TEST} and {ANOVA} belong to `fit`; a comparison tests {nested}")),
         ])
@@ -122,6 +125,21 @@ impl Spec {
     fn resolve(options: &Options, mut asked: Vec<Feature>, is_running: bool) -> Result<Self> {
         options.check_values()?;
         asked.extend(features::of_options(options));
+        if options.window.is_some() {
+            use Feature::*;
+            let (allowed, help) = (
+                [Responses, Offset, Groups, Subset, Weights, Time, Classical],
+                "windows are fitted by least squares, with classical errors",
+            );
+            for &feature in asked.iter().filter(|feature| !allowed.contains(feature)) {
+                features::require(
+                    Answer::Instead(help.to_owned()),
+                    feature,
+                    &WINDOW.to_string(),
+                    options,
+                )?;
+            }
+        }
         let (estimator, confidence) =
             (estimator(options, &asked, is_running)?, Confidence::new(options.level()));
         let (options, profile) = (options.clone(), estimator.profile());
@@ -157,7 +175,7 @@ impl Spec {
     pub fn needs_only_moments(&self) -> bool {
         use Feature::*;
         self.shares_moments()
-            && self.asks_only(&[Responses, Offset, Groups, Weights, Classical, Test, Anova])
+            && self.asks_only(&[Responses, Offset, Groups, Weights, Time, Classical, Test, Anova])
     }
 
     /// The share of the rows to hold out, and the seed that picks them.

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::Window;
 use crate::base::{
     CLUSTER, COUNTS, CV, Error, FOLDS, HOLDOUT, L1_RATIO, LAGS, LASSO, LEVEL, METHOD, OptionName,
-    PLAIN, QUANTILE, RATE, RIDGE, Result, SE, STEPS, THREADS, TIME, UNPENALIZED, say,
+    PLAIN, QUANTILE, RATE, RIDGE, Result, SE, STEPS, THREADS, TIME, UNIT, UNPENALIZED, WINDOW, say,
 };
 use crate::design::Roles;
 use crate::estimate::{ResistantLoss, Tuned};
@@ -64,13 +65,28 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
     pub link: Option<Link>,
 
-    /// Fit a separate model for each value of this column
-    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Model"))]
+    /// Fit a separate model for each value of this column, or each combination of a:b
+    #[cfg_attr(feature = "clap", arg(skip))]
+    #[serde(deserialize_with = "columns")]
     pub by: Option<String>,
 
     /// Fit random effects by maximum likelihood, not REML
     #[cfg_attr(feature = "clap", arg(long, help_heading = "Model"))]
     pub ml: bool,
+
+    /// The column that orders the rows in time: for lags, windows, `--se hac`, validation and `check`
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Time"))]
+    pub time: Option<String>,
+
+    /// The column that says whose series a row belongs to, or a:b; by default the groups
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Time"))]
+    #[serde(deserialize_with = "columns", skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+
+    /// Fit each run of this many times, or with `expanding` all the times up to each
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Time"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
 
     /// How to find the coefficients
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Method"))]
@@ -125,10 +141,6 @@ pub struct Options {
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
     pub cluster: Vec<String>,
 
-    /// The column that orders the rows in time: for `--se hac`, validation and `check`
-    #[cfg_attr(feature = "clap", arg(long, value_name = "COL", help_heading = "Inference"))]
-    pub time: Option<String>,
-
     /// How many steps of time the errors allow for; by default 1.3 times the root of the times
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Inference"))]
     pub lags: Option<usize>,
@@ -172,6 +184,10 @@ pub struct Options {
 /// A list of hypotheses stands for separate tests.
 fn hypotheses<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     joined(deserializer, "; ")
+}
+
+fn columns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    joined(deserializer, ":")
 }
 
 fn terms<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -270,11 +286,28 @@ impl Options {
     }
 
     pub(crate) fn roles(&self) -> Roles<'_> {
-        let [condition, weights, counts, by, time, folds] =
-            [&self.r#where, &self.weights, &self.counts, &self.by, &self.time, &self.folds]
-                .map(Option::as_deref);
+        let [condition, weights, counts, by, time, unit, folds] = [
+            &self.r#where,
+            &self.weights,
+            &self.counts,
+            &self.by,
+            &self.time,
+            &self.unit,
+            &self.folds,
+        ]
+        .map(Option::as_deref);
         let is_binary = self.family == Some(Family::Binomial);
-        Roles { condition, weights, counts, by, time, folds, clusters: &self.cluster, is_binary }
+        Roles {
+            condition,
+            weights,
+            counts,
+            by,
+            time,
+            unit,
+            folds,
+            clusters: &self.cluster,
+            is_binary,
+        }
     }
 
     /// Some data, to be read on as many threads as they say.
@@ -315,6 +348,9 @@ impl Options {
                 say!("{QUANTILE} must lie between 0 and 1: 0.5 is the median, and 0.9 the 90th percentile")),
             (self.counts.is_some() && is_hac,
                 say!("{COUNTS} does not combine with {se}, as the rows that one stands for have no order")),
+            (self.time.is_none() && (self.unit.is_some() || self.window.is_some()),
+                say!("{} needs {}, the column that orders the rows", self.window.map_or(UNIT, |_| WINDOW), TIME.is("COL"))),
+            (self.window == Some(Window::Times(0)), say!("{WINDOW} must be 1 or more, or expanding")),
             (self.threads == Some(0), say!("{THREADS} must be 1 or more")),
             (self.cluster.len() > 2, say!("{CLUSTER} can be given once or twice, not more")),
             (self.se.is_some() && !is_cr1 && !self.cluster.is_empty(),

@@ -136,3 +136,66 @@ fn brackets_elsewhere_are_refused_with_the_way_on() {
         assert!(error.contains(help), "{formula}: {error}");
     }
 }
+
+#[test]
+fn singletons_among_many_rows_change_nothing() {
+    let (mut random, rows) = (Random::new(9), 150_000);
+    let [x, noise] = [rows; 2].map(|rows| random.normals(rows));
+    let mut levels = |count| Vec::from_iter((0..rows).map(|_| random.below(count) as f64));
+    let (state, year) = (levels(900), levels(12));
+    let state = (0..rows).map(|row| if row % 50 == 0 { -1.0 - row as f64 } else { state[row] });
+    let table = Table::new()
+        .numbers("state", Vec::from_iter(state))
+        .numbers("year", year)
+        .numbers("y", Vec::from_iter(x.iter().zip(noise).map(|(x, noise)| x + noise)))
+        .numbers("x", x);
+    let [found, plain] = [json!({}), json!({"where": "state >= 0"})]
+        .map(|given| fit("y ~ x | state[year] + year", &table, &given));
+    row_has(&found, "x", json!(plain.coefficient("x").unwrap()), 1e-8);
+}
+
+#[test]
+fn counts_that_vary_wildly_converge_to_the_fit_with_columns() {
+    for seed in 0..8 {
+        let mut random = Random::new(seed);
+        let [x, exposure, level, noise] = [400; 4].map(|rows| random.normals(rows));
+        let [a, b] = [30, 12].map(|count| Vec::from_iter((0..400).map(|_| random.below(count))));
+        let y =
+            (0..400).map(|row| (0.5 * x[row] + 2.0 * (level[a[row]] + noise[row])).exp().ceil());
+        let table = Table::new()
+            .numbers("y", Vec::from_iter(y))
+            .text("a", a.iter().map(usize::to_string))
+            .text("b", b.iter().map(usize::to_string))
+            .numbers("e", exposure)
+            .numbers("x", x);
+        let [found, plain] = ["y ~ x + offset(3 * e) | a + b", "y ~ x + offset(3 * e) + a + b"]
+            .map(|formula| fit(formula, &table, &json!({"family": "poisson"})));
+        row_has(&found, "x", json!({"estimate": plain.coefficient("x").unwrap().estimate}), 1e-6);
+    }
+}
+
+#[test]
+fn rows_that_a_trend_separates_add_nothing_to_the_dispersion_and_are_not_extended() {
+    // State 0 has a count in its first year alone, so its trend runs to minus infinity.
+    let (mut random, rows) = (Random::new(4), 60);
+    let x = random.normals(rows);
+    let count = |row| if (1..6).contains(&row) { 0.0 } else { 1.0 + random.below(9) as f64 };
+    let table = Table::new()
+        .numbers("y", Vec::from_iter((0..rows).map(count)))
+        .numbers("state", Vec::from_iter((0..rows).map(|row| (row / 6) as f64)))
+        .numbers("year", Vec::from_iter((0..rows).map(|row| (row % 6) as f64)))
+        .numbers("x", x);
+    let found = fit("y ~ x | state[year]", &table, &json!({"family": "quasipoisson"}));
+    let plain = fit(
+        "y ~ x + C(state) * year",
+        &table,
+        &json!({"family": "quasipoisson", "where": "state > 0"}),
+    );
+    row_has(&found, "x", json!(plain.coefficient("x").unwrap()), 1e-6);
+    let new = Table::new()
+        .numbers("x", vec![0.0; 2])
+        .numbers("state", vec![0.0, 1.0])
+        .numbers("year", vec![-5.0; 2]);
+    let predicted = predictions(&found, &new);
+    assert!(predicted[0].is_null() && predicted[1].is_number(), "{predicted}");
+}

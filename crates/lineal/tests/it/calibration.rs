@@ -22,6 +22,7 @@ fn intervals_cover_and_tests_have_their_size() {
         ("40 equal, 20 slopes", 40),
         ("Newey-West, 100 rows, autocorrelation 0.9", 300),
         ("Newey-West, a step in the last 3", 200),
+        ("Forecast, 200 rows, lags of 0.5", 150),
         ("Large: the same, 1 treated", 1),
         ("Large: the same, all but 1", 1),
     ];

@@ -269,7 +269,7 @@ fn what_cannot_be_meant_is_refused_with_its_cause() {
         ("x ~ ns(u, knots = 9)", json!({}), "must lie between"),
         ("x ~ ns(u)", json!({}), "degrees of freedom"),
         ("x ~ bs(u, 4)", json!({}), "use ns("),
-        ("x ~ lag(u)", json!({}), "one row at a time"),
+        ("x ~ lag(u)", json!({}), "--time"),
         ("x ~ g %in% h", json!({}), "a/b"),
         ("x ~ cut(u, 3)", json!({}), "two or more"),
         ("x ~ log(tolower(g))", json!({}), "gives text"),

@@ -38,6 +38,8 @@ pub struct JsonLines {
     first_lines: Vec<Option<u64>>,
     /// For each column, a value that keeps it from being used.
     obstacles: Vec<Option<Found>>,
+    /// For each column, whether its times are moved to UTC as they are read.
+    pub has_offsets: Vec<bool>,
 }
 
 /// Whether text begins with an object that has a key.
@@ -59,12 +61,14 @@ impl JsonLines {
             declared: Missing::new(&options.na),
             first_lines: Vec::new(),
             obstacles: Vec::new(),
+            has_offsets: Vec::new(),
         };
         let (survey, mut fields) = (json.survey(store)?, Vec::new());
         for (key, evidence) in survey.keys.names().zip(&survey.columns) {
             let is_text = options.text.iter().any(|name| *name == Dictionary::canonical(key));
             let data_type = if is_text { Ok(DataType::Utf8) } else { evidence.data_type() };
             json.obstacles.push(data_type.as_ref().err().copied().cloned());
+            json.has_offsets.push(evidence.has_offsets());
             fields.push(Field::new(key, data_type.unwrap_or(DataType::Utf8), true));
         }
         let is_nested =

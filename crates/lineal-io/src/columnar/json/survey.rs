@@ -43,6 +43,8 @@ struct Needs {
     digits: usize,
     time: bool,
     zone: bool,
+    /// Whether any zone is not UTC.
+    offset: bool,
     nanoseconds: bool,
     /// A moment that 64 bits of nanoseconds cannot reach.
     distance: bool,
@@ -96,6 +98,7 @@ impl Evidence {
         } else if let Some((instant, written)) = moment(text) {
             self.needs.time |= written.time.is_some();
             self.needs.zone |= written.has_zone;
+            self.needs.offset |= written.offset != 0;
             self.needs.nanoseconds |= !instant.suits_a_double();
             self.needs.distance |= instant.seconds.abs() >= i64::MAX / 1_000_000_000;
             Class::Date
@@ -117,8 +120,13 @@ impl Evidence {
         needs.fraction |= more.fraction;
         needs.time |= more.time;
         needs.zone |= more.zone;
+        needs.offset |= more.offset;
         needs.nanoseconds |= more.nanoseconds;
         needs.distance |= more.distance;
+    }
+
+    pub fn has_offsets(&self) -> bool {
+        self.needs.offset
     }
 
     /// The type that holds every value, or else a value that is unlike the others.

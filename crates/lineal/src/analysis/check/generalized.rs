@@ -241,6 +241,13 @@ fn separation(fit: &Fit, model: &Generalized, mut collinearity: Assumption) -> A
         .iter()
         .find(|note| matches!(note.kind, NoteKind::Separation | NoteKind::FlatLikelihood))
     {
+        // Effects that run off alone leave every coefficient finite.
+        Some(_) if model.separation.is_none() => {
+            collinearity.add(
+                "The absorbed effects predict some rows perfectly, which harms no coefficient.",
+            );
+            collinearity
+        }
         Some(note) => Premise::NoCollinearity.verdict(Verdict::Fail, note.message.clone()),
         None if model.family == Family::Gamma => collinearity,
         None => {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::finite;
 use crate::design::{CONSTANT, Coding, Design, Expr, Function, Part, Term};
-use crate::estimate::ModelKind;
+use crate::estimate::{FitMethod, ModelKind};
 use crate::fit::Fit;
 use crate::infer::Coefficient;
 use crate::loss::{FamilyLink, Link};
@@ -41,6 +41,21 @@ pub struct Meaning {
     pub only_at: Vec<Condition>,
     /// The input that moves other columns along with this one, so that it has no effect of its own.
     pub curve_in: Option<String>,
+    /// Why its value is no effect to read out, if it is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unread: Option<Unread>,
+}
+
+/// What keeps a coefficient from being read as an effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unread {
+    /// Its column is one of a basis, such as a spline's, and has no units.
+    Basis,
+    /// A bound holds it at zero.
+    Held,
+    /// Separation leaves it no finite estimate.
+    Separated,
 }
 
 /// A change in a predictor.
@@ -81,7 +96,11 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
     };
     let meaning = |(column, coefficient): (usize, &Coefficient)| {
         let term = &design.terms[design.columns[column].term];
-        let levels = levels(design, column);
+        let offset = fit.offset().filter(|_| column == CONSTANT && fit.generalized.is_some());
+        let mut levels = levels(design, column);
+        levels.extend(
+            offset.map(|name| Condition { variable: name.to_owned(), value: "0".to_owned() }),
+        );
         let numeric: Vec<&str> = (term.parts.iter())
             .filter(|part| column != CONSTANT && part.coding.factor().is_none())
             .map(|part| part.name.as_str())
@@ -103,7 +122,18 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
         };
         let contrasts =
             term.parts.iter().filter(|part| matches!(part.coding, Coding::Contrasts(_)));
-        let is_interaction = contrasts.count() + numeric.len() > 1;
+        // The columns of `i(period, treat)` stand alone, and are measured from their base.
+        let is_indexed = term.parts.iter().all(|part| part.typed.is_some());
+        let is_interaction = contrasts.count() + numeric.len() > 1 && !is_indexed;
+        let mut separated =
+            fit.generalized.iter().flat_map(|of| &of.separation).flat_map(|of| &of.terms);
+        let is_learned =
+            design.frame.numbers[design.columns[column].number].expr.learned_depth() > 0;
+        let unread = match coefficient.estimate {
+            None => separated.any(|of| of.term == coefficient.term).then_some(Unread::Separated),
+            Some(0.0) if fit.method == FitMethod::Nonnegative => Some(Unread::Held),
+            Some(_) => (term.numbers.len() > 1 && is_learned).then_some(Unread::Basis),
+        };
         Meaning {
             term: coefficient.term.clone(),
             of: response.as_ref().map_or(&plain, |(input, _)| input).clone(),
@@ -120,6 +150,7 @@ pub(super) fn meanings(fit: &Fit) -> Vec<Meaning> {
             is_interaction,
             only_at: only_at(design, term),
             curve_in: curve_in(design, term),
+            unread,
         }
     };
     design.predictors().zip(&fit.coefficients).map(meaning).collect()

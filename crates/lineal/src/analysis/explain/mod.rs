@@ -9,7 +9,7 @@ use serde::Serialize;
 
 pub use balance::Balance;
 pub(crate) use balance::BalancePass;
-pub use meaning::{Condition, Meaning, Per};
+pub use meaning::{Condition, Meaning, Per, Unread};
 pub use rows::ExampleRow;
 pub(crate) use rows::ExamplesPass;
 

@@ -41,8 +41,13 @@ pub(super) fn examples(
     let (design, line) = (design.clone(), fit.model.line.clone());
     let pass = ExamplesPass { design, line, predictor, columns: columns.to_vec() };
     let mut rows = executor.run(&pass.design.frame, &pass)?.state;
-    if fit.rmse == Some(0.0) {
-        rows.iter_mut().for_each(|row| (row.fitted, row.residual) = (row.observed, 0.0));
+    let is_met = |row: &&mut ExampleRow| {
+        fit.rmse == Some(0.0)
+            || row.loss_and_pull.is_some() && row.residual.abs() < 1e-11 * row.observed.abs()
+    };
+    for row in rows.iter_mut().filter(is_met) {
+        (row.fitted, row.residual, row.loss_and_pull) =
+            (row.observed, 0.0, row.loss_and_pull.and(Some([0.0; 2])));
     }
     Ok(rows)
 }

@@ -264,7 +264,7 @@ impl Exploration {
             sums.levels.in_order(&input.field.order).into_iter().map(str::to_owned).collect();
         let extent = match input.form {
             Form::Labels => Extent::levels(levels.len()),
-            Form::Numbers => {
+            Form::Numbers | Form::Clock => {
                 Extent::around(sums.own.means[0], column.sd.unwrap_or(0.0)).within(sums.own.span)
             }
         };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, LASSO, METHOD, Message, RIDGE, Result};
+use crate::base::{Error, LASSO, METHOD, Message, RIDGE, Result, TIME, WINDOW};
 use crate::design::Term;
 use crate::estimate::{Feature, ModelKind};
 use crate::fit::Fit;
@@ -38,6 +38,10 @@ pub enum Picture {
     Surface,
     /// The coefficients by step or by penalty
     Path,
+    /// The end of each series, and its forecast
+    Forecast,
+    /// The coefficients of each --window
+    Rolling,
 }
 
 impl Picture {
@@ -66,13 +70,17 @@ impl Picture {
                 "the fit is exact, so it has no residuals"
             }
             Leverage if !fit.has_leverage() => {
-                "Cook's distance is defined for ordinary least squares"
+                "this kind of fit leaves the rows' leverages unknown"
             }
             Loss | Path if fit.trace().is_none() => {
                 let methods =
                     format!("{}, {}, {RIDGE} or {LASSO}", METHOD.is("descent"), METHOD.is("boost"));
                 return Some(format!("only a fit just made with {methods} has steps").into());
             }
+            Forecast if fit.options().time.is_none() => {
+                return Some(format!("it needs {}", TIME.is("COL")).into());
+            }
+            Rolling => return Some(format!("it needs {}", WINDOW.is("N")).into()),
             Effects | Surface | Path if !has_slopes => "no predictor has an estimate",
             Surface if !fit.design.intercept => "the model has no intercept",
             Surface if !fit.spec.supports(Feature::Surface) => {

@@ -9,7 +9,7 @@ use crate::base::{Note, Result, add_all, note, words};
 use crate::design::{Absorbed, Design};
 use crate::estimate::Estimates;
 use crate::estimate::absorbed::{AbsorbedEffects, Absorption};
-use crate::estimate::reweight::Minimum;
+use crate::estimate::reweight::{Informed, Minimum};
 use crate::loss::{Coefficients, Family};
 use crate::moments::Measured;
 use crate::pass::Executor;
@@ -79,10 +79,18 @@ impl Absorbing {
     }
 
     /// Adds the effects, as the plain columns need them, and the notes on them.
-    pub fn finish(self, mut fit: Estimates, best: &Minimum) -> Estimates {
+    pub fn finish(
+        self,
+        mut fit: Estimates,
+        best: &Minimum,
+        informed: Option<Informed>,
+    ) -> Estimates {
         let design = &fit.measured.design;
         let effects = best.predictor.coefficients.on_plain_columns(design).effects;
-        let effects = AbsorbedEffects::new(design, &fit.solution.aliases, effects, self.drift);
+        let effects = match informed {
+            Some(Informed { drift, relation, .. }) => AbsorbedEffects { effects, drift, relation },
+            None => AbsorbedEffects::new(design, &fit.solution.aliases, effects, self.drift),
+        };
         let empty = fit.measured.tally.ungrouped() - self.singletons;
         let absorption = Absorption {
             singletons_dropped: self.singletons,

@@ -18,12 +18,12 @@ use theta::Theta;
 pub(crate) use theta::ThetaPass;
 pub(crate) use validation::MeansPass;
 
-use super::reweight::{Minimum, Reweighting, stalled};
+use super::reweight::{Informed, Minimum, Reweighting, stalled};
 use super::{
     Answer, Estimates, Estimator, Extras, Feature, FitMethod, ModelKind, OverallTest, Prepared,
     Profile, Reading, Solution, Task, Uncertainty,
 };
-use crate::base::{CLUSTER, FAMILY, INTERVAL, Result, SE};
+use crate::base::{CLUSTER, FAMILY, HOLDOUT, INTERVAL, Result, SE};
 use crate::design::{CONSTANT, LinearCombination};
 use crate::infer::{Covariance, ErrorsKind, FTest, Sandwich, Scores};
 use crate::loss::{Family, FamilyLink, GlmPredictor, Link};
@@ -59,7 +59,8 @@ impl Estimator for Glm {
             ),
             LeverageCorrected if self.absorbs => Answer::Instead(format!("use {} or {CLUSTER}", SE.is("hc1"))),
             MeanInterval if self.absorbs => Answer::as_predictor(),
-            Folds | Leverage if self.absorbs => Answer::No,
+            Folds if self.absorbs => Answer::Instead(format!("use {HOLDOUT}, or make the factor a predictor: `y ~ x + C(firm)`")),
+
             Responses | Offset | Absorbed | Groups | Subset | Weights | Counts | Time | Holdout | Folds | Family
             | Classical | Robust | LeverageCorrected | Hac | Cluster | Test | Anova | Check
             | Leverage | Explain | MeanInterval => Answer::Yes,
@@ -89,9 +90,10 @@ impl Estimator for Glm {
         let estimates = likelihood.describe(&mut found, task)?;
         let cv = task.cross_validates.then(|| self.cross_validate(&measured, task)).transpose()?;
         let estimates = Estimates { extras: Extras { cv, ..estimates.extras }, ..estimates };
-        Ok(absorbing
-            .into_iter()
-            .fold(estimates, |fit, absorbing| absorbing.finish(fit, &found.best)))
+        Ok(match absorbing {
+            Some(absorbing) => absorbing.finish(estimates, &found.best, found.informed),
+            None => estimates,
+        })
     }
 }
 
@@ -112,6 +114,7 @@ struct Maximum {
     /// The constant and the deviance of a model without predictors.
     null: (f64, f64),
     theta: Option<Theta>,
+    informed: Option<Informed>,
 }
 
 impl Likelihood<'_> {
@@ -175,7 +178,11 @@ impl Likelihood<'_> {
             self.of.loss = found.0.predictor.loss;
             null = self.null_model()?.1;
         }
-        Ok(Maximum { best: found.0, sums, null, theta: found.1 })
+        let (best, theta) = found;
+        let informed = (design.absorbs() && best.totals.separated > 0)
+            .then(|| reweighting.informed(&best.predictor))
+            .transpose()?;
+        Ok(Maximum { best, sums, null, theta, informed })
     }
 
     fn describe(&self, found: &mut Maximum, task: Task<'_>) -> Result<Estimates> {
@@ -194,9 +201,9 @@ impl Likelihood<'_> {
             report::describe(self.executor, self.of, &measured, found, separation)?;
         let usual = if sums.are_sampled(family) { ErrorsKind::Hc1 } else { ErrorsKind::Classical };
         let is_robust = task.errors.kind.unwrap_or(usual).is_robust();
-        let df = family
-            .has_free_dispersion()
-            .then_some(measured.df_residual(basis.aliases.len()) as f64);
+        let df =
+            if absorbs { figures.pearson_df } else { measured.df_residual(basis.aliases.len()) };
+        let df = family.has_free_dispersion().then_some(df as f64);
         let dispersion = figures.dispersion.filter(|_| task.tests_terms && !is_robust && !absorbs);
         let anova = dispersion
             .map(|dispersion| self.term_tests(*null, best, (dispersion, df)))

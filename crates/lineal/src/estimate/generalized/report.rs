@@ -164,7 +164,7 @@ pub(super) fn describe(
     executor: &Executor<'_>,
     FamilyLink { family, link, .. }: FamilyLink,
     measured: &Measured,
-    Maximum { best, sums, null, theta }: &Maximum,
+    Maximum { best, sums, null, theta, informed }: &Maximum,
     separation: Option<Separation>,
 ) -> Result<(Generalized, Goodness)> {
     let (Measured { design, moments, .. }, Minimum { totals, steps, separated, .. }) =
@@ -172,6 +172,12 @@ pub(super) fn describe(
     let (absorbed, null_deviance) = (design.absorbed.parameters as usize, null.1);
     let rank = measured.basis().rank() + absorbed;
     let (n, df) = (moments.n as f64, moments.n.saturating_sub(rank as u64) as f64);
+    let kept =
+        separated.as_ref().map_or(rank, |of| design.predictors().len() - of.aliases.len()) as u64;
+    let pearson_df =
+        moments.n.saturating_sub(totals.separated + informed.as_ref().map_or(kept, |of| of.rank));
+    // Rows that the effects separate count no more than those of a level that is all zeros.
+    let df = if informed.is_some() { pearson_df as f64 } else { df };
     let is_exact = df == 0.0 || totals.pearson <= 1e-26 * totals.size;
     let [deviance, pearson, squares] = [totals.deviance.max(0.0), totals.pearson, totals.squares]
         .map(|sum| if is_exact { 0.0 } else { sum });
@@ -198,10 +204,7 @@ pub(super) fn describe(
         }
         Family::Gaussian => unreachable!("least squares has no loss to reweight by"),
     };
-    let kept = separated
-        .as_ref()
-        .map_or(rank, |of| design.predictors().len() - of.aliases.len() + absorbed);
-    let pearson_df = moments.n.saturating_sub(totals.separated + kept as u64);
+
     let figures = Generalized {
         family,
         link,

@@ -53,7 +53,6 @@ impl Estimator for Penalized {
     fn supports(&self, feature: Feature) -> Answer {
         use Feature::*;
         match feature {
-            Explain if self.nonnegative.is_some() || self.unpenalized.is_some() => Answer::No,
             Responses | Offset | Groups | Subset | Weights | Counts | Nonnegative | Time
             | Cluster | Holdout | Folds | Penalty | Check | Explain | Surface => Answer::Yes,
             Classical | Robust | LeverageCorrected | Hac | Test | Anova | MeanInterval

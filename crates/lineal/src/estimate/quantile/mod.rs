@@ -71,7 +71,7 @@ impl Estimator for QuantileRegression {
         check_width(self, basis.rank(), MAX_COLUMNS)?;
         let columns = (design.predictors().collect(), design.predictors().end);
         let reweighting = Reweighting::new(task.rows()?, &measured, columns, basis.rank())?;
-        let (line, band) = self.solve(&measured, &reweighting, task)?;
+        let Solved { line, band, is_unique } = self.solve(&measured, &reweighting, task)?;
 
         // The scores' signs matter only where rows are correlated.
         let is_pooled = matches!(task.errors.kind, None | Some(ErrorsKind::Hc0 | ErrorsKind::Hc1));
@@ -82,7 +82,7 @@ impl Estimator for QuantileRegression {
         let (totals, information) = reweighting.information(&predictor)?;
         let residual = measured.moments.length_of(&line.subtracted_from(design.response_column()));
         let (Goodness { rmse, mse, .. }, mut notes) =
-            (Goodness::of_line(&measured, residual).0, Vec::new());
+            (Goodness::of_line(&measured, residual).0, Vec::from_iter((!is_unique).then(|| note!(NotUnique, "Other lines have just as little loss, as any value between two middle rows is a median. This one lies amid them."))));
         let (weighted, df) = (
             Basis::new(&information, design.predictors()),
             measured.df_residual(basis.aliases.len()),
@@ -124,20 +124,27 @@ impl Estimator for QuantileRegression {
     }
 }
 
+struct Solved {
+    line: LinearCombination,
+    /// What gives the density at it, if anything can.
+    band: Option<Band>,
+    /// That is judged only of few rows. Among many, the lines that tie are all but one line.
+    is_unique: bool,
+}
+
 impl QuantileRegression {
-    /// The best line, and the band that gives the density at it if any can.
     fn solve(
         &self,
         measured: &Measured,
         reweighting: &Reweighting<'_>,
         task: Task<'_>,
-    ) -> Result<(LinearCombination, Option<Band>)> {
+    ) -> Result<Solved> {
         let (Self(share), Measured { design, moments, .. }, basis) =
             (*self, measured, measured.basis());
         let (straight, kept) =
             (basis.regress(design.response_column()), Kept::new(task.rows()?, measured));
         if straight.is_exact {
-            return Ok((straight.line, None));
+            return Ok(Solved { line: straight.line, band: None, is_unique: true });
         }
         let mut most = FEWEST_KEPT.max(30 * basis.rank());
         let sample = kept.sample(&straight.line, most, 0)?;
@@ -168,7 +175,10 @@ impl QuantileRegression {
         let has_rows = density > 0.0 && n * share.min(1.0 - share) >= 5.0;
         let band = (is_dense && has_rows && high - low > 1e-6 * usual).then_some(band);
         if sample.are_all {
-            return Ok((line, band));
+            // The only best line is fixed by the rows that it passes through.
+            let is_unique =
+                sample.rank_of(|row| residuals[row].abs() <= 1e-5 * usual) == basis.rank();
+            return Ok(Solved { line, band, is_unique });
         }
 
         let loss = |line: &LinearCombination| {
@@ -189,7 +199,7 @@ impl QuantileRegression {
             let (before, solved) = (line.clone(), kept.moved(&line, &step));
             let reached = loss(&solved)?;
             if reached - bound <= 1e-11 * reached + 1e-3 * rounding * moments.weight() {
-                return Ok((solved, band));
+                return Ok(Solved { line: solved, band, is_unique: true });
             }
             line = if reached < loss(&before)? { solved } else { before };
             (width, cutoff, most) =

@@ -4,10 +4,12 @@
 //! regression, which costs one pass, and absorbs any effects that the design has.
 
 mod flat;
+mod informed;
 mod quasi_newton;
 mod separation;
 mod step;
 
+pub(super) use informed::Informed;
 pub(crate) use quasi_newton::GradientPass;
 use separation::Separated;
 pub use separation::{SeparatedTerm, Separation};
@@ -29,6 +31,8 @@ const ROUNDING: f64 = 1e-22;
 /// The last step must also move no row further than this. Steps toward an infinite estimate gain
 /// ever less likelihood, but never get shorter.
 const SETTLED: f64 = 1e-3;
+/// After a step that moves a row this far from a bound, the next is damped.
+const FAR: f64 = 1.0;
 /// So many steps that gain nothing, and prove no separation, may be along a flat direction.
 const IDLE_STEPS: usize = 2;
 
@@ -59,11 +63,11 @@ impl<'a> Reweighting<'a> {
     /// For a model of some of the columns before `end`, of this rank. The levels of any absorbed factor must be known.
     pub fn new(
         executor: &'a Executor<'a>,
-        Measured { design, moments, .. }: &Measured,
+        measured @ Measured { moments, .. }: &Measured,
         (columns, end): (Vec<usize>, usize),
         rank: usize,
     ) -> Result<Self> {
-        let stepper = Stepper::new(executor, design, end)?;
+        let stepper = Stepper::new(executor, measured, end)?;
         let (lengths, sizes) =
             (0..end).map(|column| (moments.length(column), moments.size(column))).unzip();
         Ok(Self {
@@ -81,21 +85,20 @@ impl<'a> Reweighting<'a> {
         at.moments.weight() / (self.mean_weight * at.moments.n as f64)
     }
 
-    /// One pass. A column that absorbed effects determine must stay aliased under any weights.
-    fn weigh(
-        &self,
-        predictor: &GlmPredictor,
-        weighting: Weighting,
-        last: Option<&Coefficients>,
-    ) -> Result<Weighted> {
-        let mut at = self.stepper.run(predictor, weighting, last)?;
+    /// One pass.
+    fn weigh(&self, predictor: &GlmPredictor, weighting: Weighting) -> Result<Weighted> {
+        self.stepper.run(predictor, weighting, None).map(|at| self.sized(at))
+    }
+
+    /// A column that absorbed effects determine must stay aliased under any weights.
+    fn sized(&self, mut at: Weighted) -> Weighted {
         let unit = self.typical(&at).sqrt();
         at.moments
             .whole_sizes
             .iter_mut()
             .zip(&self.sizes)
             .for_each(|(size, own)| *size = size.max(unit * own));
-        Ok(at)
+        at
     }
 
     /// The regression of the working residual, and its length in squared standard errors.
@@ -112,7 +115,7 @@ impl<'a> Reweighting<'a> {
 
     /// Coefficients near the minimum, found without any to start from. `zero` gives their origin.
     pub fn guess(&self, zero: &GlmPredictor) -> Result<Coefficients> {
-        let at = self.weigh(zero, Weighting::Start, None)?;
+        let at = self.weigh(zero, Weighting::Start)?;
         Ok(zero.coefficients.plus(1.0, &self.step(&at).0))
     }
 
@@ -125,8 +128,13 @@ impl<'a> Reweighting<'a> {
     ) -> Result<Minimum> {
         let (mut step, mut is_last) = (guess.plus(-1.0, &predictor.coefficients), false);
         let (mut separated, mut idle_steps): (Option<Separated>, usize) = (None, 0);
+        let mut is_far = step.effects.iter().flatten().any(|effect| effect.abs() > FAR);
         for steps in 1..=MOST_STEPS {
-            let weighting = if is_last { Weighting::Expected } else { Weighting::Observed };
+            let weighting = match (is_last, is_far && self.stepper.design.absorbs()) {
+                (true, _) => Weighting::Expected,
+                (false, true) => Weighting::Damped,
+                (false, false) => Weighting::Observed,
+            };
             // A guess need not point downhill at all, so a bad one is dropped.
             let shrink = if steps == 1 { 0.0 } else { 0.5 };
             let ceiling = if is_last { f64::MAX } else { deviance.min(f64::MAX) };
@@ -165,7 +173,9 @@ impl<'a> Reweighting<'a> {
             let most =
                 if predictor.loss.shape().has_free_scale { f64::MAX } else { self.mean_weight };
             let dispersion = (totals.deviance / at.moments.n as f64).min(most);
-            is_last = length <= LAST_STEP * dispersion || length <= ROUNDING * totals.size;
+            is_last = weighting != Weighting::Damped
+                && (length <= LAST_STEP * dispersion || length <= ROUNDING * totals.size);
+            is_far = totals.against > FAR;
             (step, deviance) = (next, totals.deviance + 1e-14 * totals.size);
         }
         Err(stalled(predictor.loss, &format!("it was still moving after {MOST_STEPS} steps")))
@@ -179,12 +189,12 @@ impl<'a> Reweighting<'a> {
 
     /// The totals at some coefficients, and the moments under the information there.
     pub fn information(&self, predictor: &GlmPredictor) -> Result<(Totals, Moments)> {
-        self.weigh(predictor, Weighting::Expected, None).map(|at| (at.totals, at.moments))
+        self.weigh(predictor, Weighting::Expected).map(|at| (at.totals, at.moments))
     }
 
     /// The same moments under the curvature, for a loss that is not convex.
     pub fn curvature(&self, predictor: &GlmPredictor) -> Result<Moments> {
-        let mut concave = self.weigh(predictor, Weighting::Concave, None)?.moments;
+        let mut concave = self.weigh(predictor, Weighting::Concave)?.moments;
         concave.n = 0;
         Ok(self.information(predictor)?.1.without(&concave))
     }
@@ -196,7 +206,7 @@ impl<'a> Reweighting<'a> {
         steps: usize,
         enough: f64,
     ) -> Result<Coefficients> {
-        let mut at = self.weigh(&predictor, Weighting::Observed, None)?;
+        let mut at = self.weigh(&predictor, Weighting::Observed)?;
         for _ in 0..steps {
             let ((mut step, length), before) = (self.step(&at), predictor.coefficients.clone());
             if length <= enough {
@@ -227,9 +237,10 @@ impl<'a> Reweighting<'a> {
             (predictor.coefficients.clone(), predictor.loss.shape().can_separate());
         for _ in 0..MOST_HALVINGS {
             predictor.coefficients = from.plus(1.0, step);
-            let at = self.weigh(predictor, weighting, is_watched.then_some(step))?;
-            if at.totals.deviance * (1.0 - 1e-10) <= ceiling {
-                return Ok(Some(at));
+            let (totals, sums) =
+                self.stepper.sum(predictor, weighting, is_watched.then_some(step))?;
+            if totals.deviance * (1.0 - 1e-10) <= ceiling {
+                return Ok(Some(self.sized(self.stepper.solve((totals, sums))?)));
             }
             *step = Coefficients::from(step.line.zeroed()).plus(shrink, step);
         }

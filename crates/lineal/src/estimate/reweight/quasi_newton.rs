@@ -17,6 +17,9 @@ use crate::pass::{Pass, Recode};
 /// With fewer rows there is little to save.
 const LEAST_ROWS: u64 = 20_000;
 const MOST_PASSES: usize = 30;
+/// After so many passes, it goes on only while three more shrink the step that is left by this factor.
+const FIRST_PASSES: usize = 5;
+const LEAST_GAIN: f64 = 50.0;
 /// How many earlier steps correct the next.
 const MEMORY: usize = 8;
 /// The rest are mean squares of what a step would do to the linear predictor. Under this one the
@@ -165,7 +168,9 @@ impl Descent<'_> {
         sizes.push(inner(&step, &at.scores) / at.information[0]);
         for _ in 0..MOST_PASSES {
             let (size, is_slow) = match sizes[..] {
-                [.., _, _, before, _, _, size] => (size, 50.0 * size > before),
+                [.., before, _, _, size] if sizes.len() > FIRST_PASSES => {
+                    (size, LEAST_GAIN * size > before)
+                }
                 _ => (sizes[sizes.len() - 1], false),
             };
             if is_slow || !(ARRIVED / 2.0..f64::INFINITY).contains(&size) {
@@ -222,7 +227,7 @@ impl Reweighting<'_> {
             GlmPredictor { coefficients: descent.coefficients(&position), ..start.clone() };
         // Only under the canonical link does one pass give both the information and Newton's last step.
         if left < ARRIVED && start.loss == Loss::Poisson {
-            let at = self.weigh(&predictor, Weighting::Expected, None)?;
+            let at = self.weigh(&predictor, Weighting::Expected)?;
             let ((step, length), Weighted { totals, moments, effects, .. }) = (self.step(&at), at);
             if length < ARRIVED * moments.weight() && totals.faint == 0 {
                 predictor.coefficients = predictor.coefficients.plus(1.0, &step);

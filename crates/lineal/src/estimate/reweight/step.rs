@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{BLOCK_ROWS, Result, Span, dot, vectorized};
 use crate::design::{Block, Design, Frame};
 use crate::loss::{Coefficients, Derivatives, GlmPredictor};
-use crate::moments::{Moments, MomentsPass, RowSums};
+use crate::moments::{LevelSums, Measured, Moments, MomentsPass, RowSums};
 use crate::pass::{Executor, Pass, Recode};
 use crate::prepare::{Partialled, groupings, partial_out, sparing_clusters};
 
@@ -19,6 +19,9 @@ pub(super) enum Weighting {
     Start,
     /// The curvature of the likelihood, for Newton's steps.
     Observed,
+    /// The same, raised where a row's own step would be longer than [`LONGEST_STEP`]. Otherwise one
+    /// small absorbed level, whose means are far too low, would shorten the step for all.
+    Damped,
     /// Its expectation, for the covariance.
     Expected,
     /// How far the curvature is below zero, which the information leaves out.
@@ -32,6 +35,12 @@ pub(super) enum Weighting {
 /// A row with less information than this has a mean within about as much of a bound.
 pub(super) const FAINT: f64 = 1e-9;
 
+/// The same under absorbed effects, where separated rows are not followed as far.
+pub(super) const FAINT_ABSORBED: f64 = 1e-6;
+const LONGEST_STEP: f64 = 3.0;
+/// Absorbed effects cannot be solved for if some counts' weights are under this share of the greatest.
+const LIGHTEST: f64 = 1e-18;
+
 /// The predictors and the working residual, whose weighted regression is a step.
 pub(super) struct Stepper<'a> {
     pub executor: &'a Executor<'a>,
@@ -40,6 +49,8 @@ pub(super) struct Stepper<'a> {
     pub design: Arc<Design>,
     /// The column of the working residual.
     pub residual: usize,
+    /// The least working weight, for a weight of 1.
+    floor: f64,
 }
 
 /// Sums over the rows. Those of squares include the weights.
@@ -75,8 +86,13 @@ pub(super) struct Weighted {
 
 impl<'a> Stepper<'a> {
     /// For a model of the design's columns before `end`.
-    pub fn new(executor: &'a Executor<'a>, original: &Design, end: usize) -> Result<Self> {
-        let mut design = original.before(end);
+    pub fn new(executor: &'a Executor<'a>, original: &Measured, end: usize) -> Result<Self> {
+        let mut design = original.design.before(end);
+        let floor = if design.absorbs() {
+            LIGHTEST * original.spans[design.responses[0].number].max
+        } else {
+            0.0
+        };
         if design.absorbs() {
             design.spell_out()?;
             design = sparing_clusters(&design);
@@ -84,7 +100,13 @@ impl<'a> Stepper<'a> {
         }
         let (frame, residual) = (design.frame.clone(), design.add_supplied("the working residual"));
         design.lay_out()?;
-        Ok(Self { executor, frame, residual: design.column_of(residual), design: design.into() })
+        Ok(Self {
+            executor,
+            frame,
+            residual: design.column_of(residual),
+            design: design.into(),
+            floor,
+        })
     }
 
     /// `last` is the step that led to this predictor, if its effect on the rows is wanted.
@@ -94,11 +116,25 @@ impl<'a> Stepper<'a> {
         weighting: Weighting,
         last: Option<&Coefficients>,
     ) -> Result<Weighted> {
+        self.solve(self.sum(predictor, weighting, last)?)
+    }
+
+    /// The pass alone, which tells whether the effects are worth solving for.
+    pub fn sum(
+        &self,
+        predictor: &GlmPredictor,
+        weighting: Weighting,
+        last: Option<&Coefficients>,
+    ) -> Result<(Totals, LevelSums)> {
         let (design, predictor, last) = (self.design.clone(), predictor.clone(), last.cloned());
         let moments = MomentsPass::new(&design, &groupings(&design));
-        let pass = StepPass { design, moments, predictor, weighting, last };
+        let floor = if predictor.loss.shape().can_separate() { self.floor } else { 0.0 };
+        let pass = StepPass { design, moments, predictor, weighting, last, floor };
         let (totals, folded) = self.executor.run(&self.frame, &pass)?.split();
-        let sums = pass.moments.finish(pass.design, folded, self.executor.threads());
+        Ok((totals, pass.moments.finish(pass.design, folded, self.executor.threads())))
+    }
+
+    pub fn solve(&self, (totals, sums): (Totals, LevelSums)) -> Result<Weighted> {
         let squares = |of: &Moments| of.get(self.residual, self.residual);
         let whole = squares(&sums.measured.moments);
         let (moments, effects) = partial_out(self.executor, sums)?;
@@ -113,6 +149,7 @@ pub(crate) struct StepPass {
     predictor: GlmPredictor,
     weighting: Weighting,
     last: Option<Coefficients>,
+    floor: f64,
 }
 
 impl StepPass {
@@ -145,9 +182,10 @@ impl StepPass {
             totals.pearson += dot(&at.score[..rows], &at.information, |score, information| {
                 if score == 0.0 { 0.0 } else { score * (score / information) }
             });
-            // Rows that only absorbed effects separate are not followed as far.
-            let (least, weights) =
-                (if self.design.absorbs() { FAINT * 1e3 } else { FAINT }, block.weights_or_ones());
+            let (least, weights) = (
+                if self.design.absorbs() { FAINT_ABSORBED } else { FAINT },
+                block.weights_or_ones(),
+            );
             totals.faint += block.count(|row| at.information[row] < least * weights[row]);
         }
     }
@@ -182,10 +220,8 @@ impl Pass for StepPass {
 
         let mut roots = match self.weighting {
             // Where a loss bends the wrong way, Newton's step would go uphill.
-            Weighting::Observed => vectorized!(from_fn(|row| if at.curvature[row] > 0.0 {
-                at.curvature[row]
-            } else {
-                at.information[row]
+            Weighting::Observed | Weighting::Damped => vectorized!(from_fn(|row| {
+                if at.curvature[row] > 0.0 { at.curvature[row] } else { at.information[row] }
             })),
             Weighting::Concave => at.curvature.map(|curvature| (-curvature).max(0.0)),
             _ => at.information,
@@ -202,12 +238,16 @@ impl Pass for StepPass {
             }
         } else {
             // Some weights have the response's units, and never vanish.
-            let least = if loss.shape().has_units { 0.0 } else { 1e-16 };
-            vectorized!(for ((root, residual), score) in
-                roots.iter_mut().zip(&mut residuals).zip(&at.score)
+            let least = match self.weighting {
+                _ if loss.shape().has_units => 0.0,
+                Weighting::Damped => LONGEST_STEP.recip(),
+                _ => 1e-16,
+            };
+            vectorized!(for (((root, residual), score), own) in
+                roots.iter_mut().zip(&mut residuals).zip(&at.score).zip(block.weights_or_ones())
             {
                 // A row that is fitted very badly keeps its pull, however flat its loss.
-                let weight = root.max(least * score.abs());
+                let weight = root.max(least * score.abs()).max(self.floor * own);
                 *residual += if weight > 0.0 { score / weight.max(f64::MIN_POSITIVE) } else { 0.0 };
                 *root = weight.sqrt();
             });

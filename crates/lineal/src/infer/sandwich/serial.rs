@@ -14,9 +14,10 @@ use super::{CHUNK, Inferred, Meat, Sandwich, Series};
 use crate::base::{
     CLUSTER, Error, Result, SE, add_gram, add_scaled, congruent, note, parallel, product, words,
 };
-use crate::design::{Block, Label, TimeGrid};
+use crate::design::{Block, Label};
 use crate::moments::{Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
+use crate::source::TimeGrid;
 
 /// A coefficient gets a scale and degrees of freedom of its own from this many times the usual share.
 const UNEVEN: f64 = 1.5;

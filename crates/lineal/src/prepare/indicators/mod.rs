@@ -136,15 +136,16 @@ impl Indicators {
             .flat_map(|(of, places)| (0..places.len()).map(move |at| (of, at)))
             .collect();
         let across = self.across.iter().map(|entry| (true, entry));
-        let all = across.chain(self.among.iter().map(|entry| (false, entry))).map(
-            move |(is_across, entry)| {
+        let all = across
+            .chain(self.among.iter().map(|entry| (false, entry)))
+            .filter(|(_, entry)| entry.value != 0.0)
+            .map(move |(is_across, entry)| {
                 let row = entry.row as usize;
                 [
                     if is_across { (self.largest, row) } else { rest[row] },
                     rest[entry.column as usize],
                 ]
-            },
-        );
+            });
         all.filter(|ends| ends.iter().all(|&(factor, at)| at < self.levels[factor]))
     }
 

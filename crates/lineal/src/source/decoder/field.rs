@@ -52,7 +52,11 @@ fn notation(data_type: &DataType) -> Notation {
     let plain = Notation::default();
     match data_type {
         DataType::Float32 => Notation { is_single: true, ..plain },
-        DataType::Timestamp(_, zone) => Notation { has_zone: Some(zone.is_some()), ..plain },
+        DataType::Timestamp(_, zone) => Notation {
+            has_zone: Some(zone.is_some()),
+            zone: zone.as_deref().map(str::to_owned),
+            ..plain
+        },
         DataType::Time32(_) | DataType::Time64(_) => Notation { unit: Unit::Clock, ..plain },
         _ => plain,
     }

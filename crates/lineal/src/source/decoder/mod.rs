@@ -11,7 +11,7 @@ use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, downcast_dictionary_array};
 use arrow_schema::DataType;
 
-use super::{Column, Dictionary, Form, Labels, MISSING, Missing, Request, RowId, Source};
+use super::{Column, Dictionary, Form, Labels, MISSING, Missing, Request, RowId, Source, to_clock};
 use crate::base::{Error, Result};
 
 /// Turns Arrow arrays into the columns of a [`Batch`](super::Batch). One thread keeps one.
@@ -97,7 +97,13 @@ impl Slot {
         array: &'a dyn Array,
         missing: &Missing,
     ) -> Result<Column<'a>, Refusal> {
-        if self.request.form == Form::Numbers {
+        if let (Form::Clock, DataType::Timestamp(_, Some(zone))) =
+            (self.request.form, array.data_type())
+        {
+            numbers(array, missing, &mut self.numbers)?;
+            to_clock(zone, &mut self.numbers).ok_or(Refusal::Type)?;
+            return Ok(Column::Numbers(&self.numbers));
+        } else if self.request.form != Form::Labels {
             return match array.as_primitive_opt::<Float64Type>() {
                 Some(doubles) if doubles.null_count() == 0 && missing.numbers().is_empty() => {
                     Ok(Column::Numbers(doubles.values()))

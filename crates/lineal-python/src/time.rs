@@ -1,0 +1,100 @@
+//! Fits by window, and the tidy tables that they and forecasts give.
+
+use std::path::PathBuf;
+
+use lineal::results::{Tidy, Values};
+use lineal::source::{Kind, distinct_names};
+use lineal::{Error, Options};
+use lineal_view::{PlotOptions, WindowsTable};
+use numpy::IntoPyArray;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::data::Data;
+use crate::errors::detached;
+use crate::options;
+use crate::pictures::Figure;
+use crate::shown::Shown;
+
+/// A name, a kind, and an array: of numbers, or of positions among any labels that follow.
+pub type TidyColumn = (String, &'static str, Py<PyAny>, Option<Vec<String>>);
+
+pub fn tidy_columns(py: Python<'_>, table: Tidy) -> PyResult<Vec<TidyColumn>> {
+    let names = distinct_names(table.columns.iter().map(|(name, _)| name));
+    let word = |kind| match kind {
+        Kind::Number => "key",
+        Kind::Text => "text",
+        Kind::Boolean => "truth",
+        Kind::Date => "date",
+        Kind::DateTime => "time",
+    };
+    let column = |(name, (_, values))| {
+        Ok(match values {
+            Values::Labels(codes, levels, kind) => {
+                let labels = levels.names().map(str::to_owned).collect();
+                (name, word(kind), codes.into_pyarray(py).into_py_any(py)?, Some(labels))
+            }
+            Values::Times(times, kind) => {
+                (name, word(kind), times.into_pyarray(py).into_py_any(py)?, None)
+            }
+            Values::Numbers(values) => {
+                (name, "number", values.into_pyarray(py).into_py_any(py)?, None)
+            }
+        })
+    };
+    names.into_iter().zip(table.columns).map(column).collect()
+}
+
+#[pyclass(frozen, module = "lineal._lineal")]
+pub struct Windows {
+    windows: lineal::results::Windows,
+    /// The files that were fitted.
+    paths: Vec<PathBuf>,
+}
+
+#[pymethods]
+impl Windows {
+    #[new]
+    fn new(formula: Option<&str>, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (py, options) = (options.py(), options::parse::<Options>(options)?);
+        let windows = data.run(py, |rows| lineal::fit_windows(formula, rows, &options))?;
+        Ok(Self { windows, paths: data.paths().to_vec() })
+    }
+
+    fn __len__(&self) -> usize {
+        self.windows.len()
+    }
+
+    /// Its JSON has all but the fits.
+    fn summary(&self) -> Shown {
+        let mut table = WindowsTable::default();
+        table.add(&self.windows);
+        Shown::new(&self.windows, table.finish(&self.windows))
+    }
+
+    fn fits_json(&self, py: Python<'_>) -> PyResult<String> {
+        let failed = |why: serde_json::Error| Error::model(why.to_string());
+        detached(py, || serde_json::to_string(&Vec::from_iter(self.windows.iter())).map_err(failed))
+    }
+
+    fn csv(&self, py: Python<'_>) -> String {
+        py.detach(|| {
+            let table = self.windows.table(0..self.windows.len());
+            String::from_utf8_lossy(&lineal_io::tidy_csv(&table, true)).into_owned()
+        })
+    }
+
+    fn table(&self, py: Python<'_>) -> PyResult<Vec<TidyColumn>> {
+        tidy_columns(py, py.detach(|| self.windows.keyed_table()))
+    }
+
+    fn plot(&self, options: &Bound<'_, PyDict>) -> PyResult<Figure> {
+        let (py, options) = (options.py(), options::parse::<PlotOptions>(options)?);
+        detached(py, || {
+            options.validate_for_windows()?;
+            let figure = lineal_view::plot_windows(&self.windows, options.title.as_deref());
+            Ok(Figure { figure, inputs: self.paths.clone() })
+        })
+    }
+}

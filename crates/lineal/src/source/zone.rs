@@ -1,0 +1,17 @@
+//! Times as the clocks of a zone show them.
+
+use arrow_array::timezone::Tz;
+use chrono::{DateTime, Offset, TimeZone};
+
+/// Moves seconds since 1970 from UTC to a zone such as `Europe/Oslo` or `+05:30`. `None` if there is no such zone.
+pub(crate) fn to_clock(zone: &str, times: &mut [f64]) -> Option<()> {
+    let zone: Tz = zone.parse().ok()?;
+    for time in times {
+        if let Some(moment) = DateTime::from_timestamp(time.floor() as i64, 0) {
+            *time += f64::from(
+                zone.offset_from_utc_datetime(&moment.naive_utc()).fix().local_minus_utc(),
+            );
+        }
+    }
+    Some(())
+}
