@@ -96,3 +96,24 @@ def test_messages_speak_python():
         lineal.fit("y ~ x", panel(), time="day", window="growing")
     with pytest.raises(lineal.UsageError, match="ahead"):
         lineal.fit("y ~ day", panel(), time="day").predict(ahead=-1)
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "zone"),
+    [
+        ("2020-01-01", "MS", "Europe/Berlin"),
+        ("2023-09-01", "D", "Europe/Berlin"),
+        ("2024-01-29 16:00", "B", "America/New_York"),
+        ("2024-02-01", "B", "Pacific/Auckland"),
+        ("2024-03-01", "6h", "America/Denver"),
+    ],
+)
+def test_forecasts_keep_to_the_clock_when_it_changes(start, step, zone):
+    times = pd.date_range(start, periods=75, freq=step).tz_localize(zone)
+    season = times.month if step == "MS" else times.day_of_week
+    frame = pd.DataFrame({"at": times, "y": season + np.sin(np.arange(75)) / 1000})
+    term = "month(at)" if step == "MS" else "weekday(at)"
+    assert lineal.fit("y ~ lag(y)", frame, time="at").n == 74
+    found = lineal.fit(f"y ~ {term}", frame[:32], time="at").predict(ahead=43)
+    assert list(found["at"]) == list(times[32:])
+    np.testing.assert_allclose(found.prediction, season[32:], atol=0.002)

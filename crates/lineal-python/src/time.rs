@@ -35,8 +35,12 @@ pub fn tidy_columns(py: Python<'_>, table: Tidy) -> PyResult<Vec<TidyColumn>> {
                 let labels = levels.names().map(str::to_owned).collect();
                 (name, word(kind), codes.into_pyarray(py).into_py_any(py)?, Some(labels))
             }
-            Values::Times(times, kind) => {
-                (name, word(kind), times.into_pyarray(py).into_py_any(py)?, None)
+            Values::Counts(counts) => {
+                let counts = Vec::from_iter(counts.into_iter().map(|count| count as i64));
+                (name, "number", counts.into_pyarray(py).into_py_any(py)?, None)
+            }
+            Values::Times(times, scale) => {
+                (name, word(scale.kind), times.into_pyarray(py).into_py_any(py)?, None)
             }
             Values::Numbers(values) => {
                 (name, "number", values.into_pyarray(py).into_py_any(py)?, None)

@@ -78,8 +78,8 @@ pub mod results {
     };
     pub use crate::fit::{
         Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai,
-        PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time, Values,
-        WindowFit, Windows,
+        PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time,
+        TimeScale, Values, WindowFit, Windows,
     };
     pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};
     pub use crate::prepare::{CrossValidation, Scheme};

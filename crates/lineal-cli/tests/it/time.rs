@@ -58,3 +58,27 @@ fn an_hour_is_that_of_the_offset_that_is_written() {
     );
     assert_eq!(found, ["hour(at)[8] 7.0", "hour(at)[23] 2.0"]);
 }
+
+#[test]
+fn a_model_of_one_date_or_lag_has_its_pictures() {
+    let shell = Shell::new();
+    shell.write("d.csv", include_str!("../../../../docs/data/sales.csv"));
+    for term in
+        ["date", "lag(sales)", "year(date)", "month(date)", "fourier(date, 12, 2)", "diff(price)"]
+    {
+        let page = shell.output(&format!("lineal report d.csv 'sales ~ {term}' --time date -o -"));
+        assert!(page.contains("<svg") && !page.contains("NaN"), "{term}");
+    }
+}
+
+#[test]
+fn days_are_those_of_the_offsets_that_are_written() {
+    let shell = Shell::new();
+    let days = [1, 2, 3, 4, 5, 8, 9, 10, 11, 12].map(|day| {
+        format!("2024-04-{day:02}T00:00+{}:00,{}\n", if day < 7 { 13 } else { 12 }, day * day % 7)
+    });
+    shell.write("d.csv", format!("at,y\n{}", days.concat()));
+    assert_eq!(shell.json("lineal fit d.csv 'y ~ lag(y)' --time at --save m.json")["n"], 9);
+    let table = shell.output("lineal predict m.json d.csv --ahead 1");
+    assert!(table.contains("\n2024-04-14T12:00:00Z,"), "{table}");
+}

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Date32Array, StringArray, TimestampMicrosecondArray};
+use arrow_array::{ArrayRef, Date32Array, StringArray, TimestampMicrosecondArray, UInt64Array};
 use arrow_schema::{Field, Metadata};
 use foldhash::HashMap;
 use lineal::Result;
-use lineal::results::{Tidy, Values};
+use lineal::results::{Tidy, Time, TimeScale, Values};
 use lineal::source::{Kind, distinct_names};
 
 use super::schema::Column;
@@ -45,13 +45,16 @@ fn array(values: &Values) -> ArrayRef {
         Values::Labels(codes, names, _) => {
             Arc::new(StringArray::from_iter_values(codes.iter().map(|&code| names.name(code))))
         }
-        Values::Times(days, Kind::Date) => {
+        Values::Counts(counts) => Arc::new(UInt64Array::from(counts.clone())),
+        Values::Times(days, TimeScale { kind: Kind::Date, .. }) => {
             Arc::new(Date32Array::from_iter_values(days.iter().map(|&day| day as i32)))
         }
-        Values::Times(seconds, Kind::DateTime) => {
-            Arc::new(TimestampMicrosecondArray::from_iter_values(
-                seconds.iter().map(|time| (time * 1e6).round() as i64),
-            ))
+        Values::Times(seconds, TimeScale { kind: Kind::DateTime, is_utc }) => {
+            let ticks = seconds.iter().map(|time| (time * 1e6).round() as i64);
+            Arc::new(
+                TimestampMicrosecondArray::from_iter_values(ticks)
+                    .with_timezone_opt(is_utc.then_some("UTC")),
+            )
         }
         Values::Times(values, _) | Values::Numbers(values) => number_array(values),
     }
@@ -61,10 +64,9 @@ fn array(values: &Values) -> ArrayRef {
 pub fn tidy_csv(table: &Tidy, has_header: bool) -> Vec<u8> {
     let (names, mut rows) =
         (table.columns.iter().map(|(name, _)| csv_name(name)), csv_rows(table, b','));
-    rows.splice(
-        ..0,
-        has_header.then(|| Vec::from_iter(names).join(",") + "\n").unwrap_or_default().into_bytes(),
-    );
+    if has_header {
+        rows.splice(..0, (Vec::from_iter(names).join(",") + "\n").into_bytes());
+    }
     rows
 }
 
@@ -84,12 +86,14 @@ fn csv_rows(table: &Tidy, separator: u8) -> Vec<u8> {
                     let name = || cell(&defuse(names.name(codes[row])));
                     text.extend_from_slice(spelled.entry(codes[row].into()).or_insert_with(name));
                 }
-                Values::Times(times, kind @ (Kind::Date | Kind::DateTime)) => {
-                    text.extend_from_slice(
-                        spelled
-                            .entry(times[row].to_bits())
-                            .or_insert_with(|| cell(&kind.label(times[row]))),
-                    );
+                Values::Counts(counts) => push_number(counts[row] as f64, &mut text),
+                Values::Times(
+                    times,
+                    scale @ TimeScale { kind: Kind::Date | Kind::DateTime, .. },
+                ) => {
+                    text.extend_from_slice(spelled.entry(times[row].to_bits()).or_insert_with(
+                        || cell(&Time { value: times[row], scale: *scale }.to_string()),
+                    ));
                 }
                 Values::Times(values, _) | Values::Numbers(values) => {
                     push_number(values[row], &mut text)

@@ -48,7 +48,7 @@ pub(super) fn forecast(forecast: &Forecast) -> Figure {
             .iter()
             .map(|[_, value]| *value)
             .chain(series.ahead.iter().flatten().copied());
-        let x = time_axis(&forecast.time, forecast.times[0].kind, times);
+        let x = time_axis(&forecast.time, forecast.times[0].scale.kind, times);
         let mut chart =
             Chart::new(series.unit.join(", "), x, Axis::linear(&forecast.response, heights));
         // The forecast and its band grow out of the last value that is known.
@@ -134,7 +134,7 @@ pub fn plot_windows(windows: &Windows, title: Option<&str>) -> Figure {
             .collect();
         let x = time_axis(
             &format!("{} at the window's end", windows.time),
-            windows.fit(0).window_end.kind,
+            windows.fit(0).window_end.scale.kind,
             lines.iter().flatten().map(|at| at[0]),
         );
         // An expanding window's first intervals are so wide that they would flatten the rest.

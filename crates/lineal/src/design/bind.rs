@@ -137,7 +137,13 @@ impl Binder<'_> {
                             }
                             Value::Factor(factor) => Coding::Indicators(factor),
                         };
-                        vec![(Part { name: name.clone(), coding, typed: None }, value.clone())]
+                        vec![(
+                            Part {
+                                labels: self.lag_labels(node)?,
+                                ..Part::new(name.clone(), coding)
+                            },
+                            value.clone(),
+                        )]
                     }
                 };
                 for (part, value) in bound {

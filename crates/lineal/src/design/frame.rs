@@ -70,6 +70,11 @@ impl Input {
         self.lag.as_ref().map_or(&self.name, |lag| &lag.column)
     }
 
+    /// Whether its times can be read on the clocks of their own zone.
+    pub fn has_clock(&self) -> bool {
+        self.field.notation.has_zone == Some(true) && !self.field.notation.is_zone_lost
+    }
+
     /// How many steps of time it looks back.
     pub fn steps(&self) -> i32 {
         self.lag.as_ref().map_or(0, |lag| lag.steps)

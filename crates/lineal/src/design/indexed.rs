@@ -41,7 +41,7 @@ impl Binder<'_> {
         let has_base = base.is_some() || by.is_none() && has_intercept;
         let coding = if has_base { Coding::Contrasts(factor) } else { Coding::Indicators(factor) };
         let typed = Some(self.formula.typed(node).to_owned());
-        let mut parts = vec![(Part { name, coding, typed }, Value::Factor(factor))];
+        let mut parts = vec![(Part { typed, ..Part::new(name, coding) }, Value::Factor(factor))];
         if let Some(by) = by {
             let (coding, value) = if self.is_labelled(by)? {
                 let factor = self.factor(by, None)?;
@@ -49,8 +49,10 @@ impl Binder<'_> {
             } else {
                 (Coding::Numbers(1), Value::Numbers(vec![self.number(by)?]))
             };
-            parts
-                .push((Part { name: self.name_of(by), coding, typed: Some(String::new()) }, value));
+            parts.push((
+                Part { typed: Some(String::new()), ..Part::new(self.name_of(by), coding) },
+                value,
+            ));
         }
         Ok(parts)
     }

@@ -182,6 +182,15 @@ impl Binder<'_> {
         steps.into_iter().map(column).collect()
     }
 
+    /// The steps as they were typed, if this is a lag.
+    pub fn lag_labels(&mut self, node: &Node) -> Result<Vec<i32>> {
+        let Some((name, arguments)) = node.call().filter(|(name, _)| LAGS.contains(name)) else {
+            return Ok(Vec::new());
+        };
+        let steps = self.lag_arguments(node, name, arguments)?.1.into_iter();
+        Ok(steps.map(|steps| if name == "lead" { -steps } else { steps }).collect())
+    }
+
     pub fn lagged_text(&mut self, call: &Node, name: &str, arguments: &[Argument]) -> Result<Text> {
         let (of, steps) = self.lag_arguments(call, name, arguments)?;
         let steps = self.only(call, steps)?;

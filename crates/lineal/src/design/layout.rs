@@ -195,7 +195,8 @@ fn cells<'a>(frame: &'a Frame, term: &Term, large: Option<usize>) -> Vec<Cell<'a
                 cell.name += &format!("[{}]", frame.levels(factor).name(level));
                 cell.block = cell.block.or((large == Some(factor)).then_some(level));
             } else if count > 1 {
-                cell.name += &format!("[{}]", index + 1);
+                cell.name +=
+                    &format!("[{}]", part.labels.get(index).copied().unwrap_or(index as i32 + 1));
                 cell.number += stride * index;
             }
             cell

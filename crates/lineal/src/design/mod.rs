@@ -130,6 +130,15 @@ pub(crate) struct Part {
     /// How a formula spells it, if not by its name: nothing, for the second part of one call.
     #[serde(default)]
     pub typed: Option<String>,
+    /// The label of each of its columns of numbers, if they are not counted from 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<i32>,
+}
+
+impl Part {
+    pub fn new(name: String, coding: Coding) -> Self {
+        Self { name, coding, typed: None, labels: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -227,7 +236,7 @@ impl Design {
     }
 
     fn add_term(&mut self, name: &str, number: usize) -> usize {
-        let parts = vec![Part { name: name.to_owned(), coding: Coding::Numbers(1), typed: None }];
+        let parts = vec![Part::new(name.to_owned(), Coding::Numbers(1))];
         let (name, numbers) = (name.to_owned(), vec![number]);
         let term = Term { name, role: Role::Extra, parts, numbers, factor: None, columns: 0..0 };
         self.terms.push(term);

@@ -121,7 +121,16 @@ impl Binder<'_> {
             let error = self.formula.error(&call.span, "fourier() needs a period in steps of time, and from 1 pair of waves to half that many");
             return Err(error.help("for a year of weekly rows, write fourier(date, 52.18, 3)"));
         };
-        let of = self.learned_from(of.unwrap_or(call))?;
+        let of = match self.learned_from(of.unwrap_or(call))? {
+            Expr::Input(at)
+                if let input = &self.design.frame.inputs[at]
+                    && input.has_clock() =>
+            {
+                let on_clock = Input { form: Form::Clock, ..input.clone() };
+                Expr::Input(self.design.frame.add_input(on_clock))
+            }
+            other => other,
+        };
         let family = self.family(call, &of, TransformKind::Steps)?;
         let wave = |(harmonic, function): (u32, Function)| {
             let steps = Expr::Learned { of: of.clone().into(), family, degree: 1 };

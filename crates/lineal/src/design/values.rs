@@ -82,8 +82,12 @@ impl<'a> Binder<'a> {
         if (field.kind, form) == (Kind::Text, Form::Numbers) {
             let error = Error::data(format!("`{name}` holds text, but numbers are needed here"));
             let typed = Formula::quote(name);
-            let help =
-                format!("to use one of its values as 0 or 1, compare: I({typed} == \"value\")");
+            let help = match self.roles.time == Some(name) {
+                true => "times must be dates or numbers: convert the column".to_owned(),
+                false => {
+                    format!("to use one of its values as 0 or 1, compare: I({typed} == \"value\")")
+                }
+            };
             return Err(error.help(help).at(Place::whole(self.source.name())).in_column(name));
         }
         let input =

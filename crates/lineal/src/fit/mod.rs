@@ -40,7 +40,7 @@ pub use residuals::Influence;
 pub(crate) use residuals::{Residuals, RowValues};
 pub use running::Running;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
-pub use tidy::{Tidy, Time, Values};
+pub use tidy::{Tidy, Time, TimeScale, Values};
 pub(crate) use windows::WindowRowsPass;
 pub use windows::{WindowFit, Windows, fit_windows, stream_windows};
 

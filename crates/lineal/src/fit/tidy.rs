@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use crate::source::{Kind, Levels};
+use crate::source::{Field, Kind, Levels};
 
 /// Named columns of one length.
 #[derive(Clone, Debug, Default)]
@@ -19,8 +19,10 @@ pub struct Tidy {
 pub enum Values {
     /// Positions among some names, and the kind of column that had them.
     Labels(Vec<u32>, Arc<Levels>, Kind),
-    /// Times, as the numbers that a column of this kind has.
-    Times(Vec<f64>, Kind),
+    /// Times, as the numbers that their column has.
+    Times(Vec<f64>, TimeScale),
+    /// Whole numbers.
+    Counts(Vec<u64>),
     /// NaN where there is none.
     Numbers(Vec<f64>),
 }
@@ -30,8 +32,27 @@ impl Tidy {
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, |(_, values)| match values {
             Values::Labels(codes, ..) => codes.len(),
+            Values::Counts(counts) => counts.len(),
             Values::Times(values, _) | Values::Numbers(values) => values.len(),
         })
+    }
+}
+
+/// What the numbers of a column of times count.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct TimeScale {
+    /// Days, seconds, or the column's own units.
+    pub kind: Kind,
+    /// Whether the column has a zone, so that they are moments in UTC.
+    pub is_utc: bool,
+}
+
+impl TimeScale {
+    pub(super) fn of(field: &Field) -> Self {
+        Self {
+            kind: field.kind,
+            is_utc: field.kind == Kind::DateTime && field.notation.has_zone == Some(true),
+        }
     }
 }
 
@@ -41,18 +62,23 @@ pub struct Time {
     /// As a number.
     pub value: f64,
     /// What that counts.
-    pub kind: Kind,
+    pub scale: TimeScale,
 }
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.kind.label(self.value))
+        write!(
+            f,
+            "{}{}",
+            self.scale.kind.label(self.value),
+            if self.scale.is_utc { "Z" } else { "" }
+        )
     }
 }
 
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.kind {
+        match self.scale.kind {
             Kind::Date | Kind::DateTime => serializer.collect_str(self),
             _ if self.value == self.value as i64 as f64 => {
                 serializer.serialize_i64(self.value as i64)

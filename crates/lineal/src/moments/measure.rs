@@ -186,7 +186,14 @@ pub(crate) fn no_rows(source: &dyn Source, design: &Design, tally: &Tally) -> Er
             source.notes().into_iter().map(|note| format!("\nnote: {}", note.message.unspelled()));
         let gaps = tally.gaps_in_words(&design.frame);
         Error::data(format!("of {rows}, none is complete; missing values: {gaps}")).help(format!(
-            "leave the emptiest columns out of the formula{}",
+            "{}leave the emptiest columns out of the formula{}",
+            design.frame.series().and_then(|of| of.calendar.as_ref()).map_or(
+                String::new(),
+                |of| format!(
+                    "a lag counts steps of {}, so see that it reaches a row; or ",
+                    of.step
+                )
+            ),
             String::from_iter(notes)
         ))
     };

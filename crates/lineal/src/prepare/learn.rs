@@ -28,7 +28,7 @@ pub(crate) fn learn(executor: &Executor<'_>, design: &mut Design) -> Result<()> 
         for (family, transform) in due.iter().filter(|(_, of)| of.kind == TransformKind::Steps) {
             // Values that keep to no step count in their own units. A cycle goes on through holidays.
             if let (_, Some(calendar)) = calendar_of(executor, frame, &transform.of)? {
-                frame.learned[*family] = Transform::Steps(calendar.observing(std::iter::empty()));
+                frame.learned[*family] = Transform::Steps(calendar.through_holidays());
             }
         }
         due.retain(|of| knots(of).is_none() && of.1.kind != TransformKind::Steps);

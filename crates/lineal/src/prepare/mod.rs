@@ -33,4 +33,4 @@ pub(crate) use learn::learn;
 pub(crate) use misses::Misses;
 pub(crate) use order::{OrderPass, Ranked, quantiles};
 pub(crate) use smearing::{BackTransform, MissesPass, SmearingPass};
-pub(crate) use steps::{all_times, learn_step};
+pub(crate) use steps::{all_times, latest_times, learn_step};

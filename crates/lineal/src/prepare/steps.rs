@@ -4,7 +4,7 @@ use super::keys::greatest;
 use crate::base::{Error, Place, Result, TIME};
 use crate::design::{Design, Expr, Frame, Input};
 use crate::pass::Executor;
-use crate::source::{Calendar, Kind};
+use crate::source::{Calendar, Form, Kind};
 
 /// The step is learned from so many of the latest times: 350 years of days.
 const MOST_TIMES: usize = 1 << 17;
@@ -22,28 +22,48 @@ pub(super) fn calendar_of(
     Ok((times, calendar))
 }
 
+/// The latest times of the rows that have these inputs, of which the time is first.
+pub(crate) fn latest_times(
+    executor: &Executor<'_>,
+    inputs: &[Input],
+) -> Result<(Vec<f64>, Option<Calendar>)> {
+    let mut frame = Frame::default();
+    for input in inputs {
+        let at = frame.add_input(Input { is_optional: false, ..input.clone() });
+        frame.inputs[at].conversion.clone_from(&input.conversion);
+    }
+    calendar_of(executor, &frame, &Expr::Input(0))
+}
+
 /// The latest times of all the rows, whatever else they lack, and their calendar: `known`, or else their own.
 pub(crate) fn all_times(
     executor: &Executor<'_>,
     time: &Input,
     known: Option<&Calendar>,
 ) -> Result<(Vec<f64>, Calendar)> {
-    let mut frame = Frame::default();
-    let input = frame.add_input(Input { is_optional: false, ..time.clone() });
-    frame.inputs[input].conversion.clone_from(&time.conversion);
-    let ((times, own), name) = (calendar_of(executor, &frame, &Expr::Input(input))?, &time.name);
-    let error =
-        match (known.map(|known| known.observing(times.iter().copied())).or(own), times.len()) {
-            (_, 0) => Error::data(format!("no row has a value of `{name}`")),
-            (Some(calendar), _) => return Ok((times, calendar)),
-            (None, 1) => {
-                Error::data(format!("`{name}` has only one value, so it shows no step of time"))
-            }
-            (None, _) => {
-                Error::data(format!("the values of `{name}` are not whole steps of time apart"))
-                    .help(format!("round them, or give {TIME} a column that numbers the periods"))
-            }
-        };
+    let read = |form| latest_times(executor, &[Input { form, ..time.clone() }]);
+    if known.is_none()
+        && time.has_clock()
+        && let (times, Some(calendar)) = read(Form::Clock)?
+        && calendar.follows_clocks()
+    {
+        return Ok((times, calendar.on_clock()));
+    }
+    let ((times, own), name) = (read(known.map_or(Form::Numbers, Calendar::form))?, &time.name);
+    let closest =
+        times.array_windows().min_by(|[a, b], [c, d]| (b - a).total_cmp(&(d - c))).copied();
+    let error = match (known.map(|known| known.observing(times.iter().copied())).or(own), closest) {
+        _ if times.is_empty() => Error::data(format!("no row has a value of `{name}`")),
+        (Some(calendar), _) => return Ok((times, calendar)),
+        (None, None) => {
+            Error::data(format!("`{name}` has only one value, so it shows no step of time"))
+        }
+        (None, Some(pair)) => {
+            let [earlier, later] = pair.map(|value| time.field.kind.label(value));
+            Error::data(format!("the values of `{name}` keep to no step of time; the closest are {earlier} and {later}"))
+                .help(format!("round them, or give {TIME} a column that numbers the periods"))
+        }
+    };
     Err(error.at(Place::whole(executor.source().name())).in_column(name))
 }
 

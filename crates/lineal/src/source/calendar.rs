@@ -1,9 +1,11 @@
 //! The steps in which a column of times moves.
 
+use std::collections::BTreeSet;
+
 use chrono::{Datelike, Days, Months, NaiveDate};
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Form, Kind};
 use crate::base::words;
 
 const DAY: f64 = 86_400.0;
@@ -11,6 +13,9 @@ const DAY: f64 = 86_400.0;
 const MOST_USUAL_STEPS: f64 = 4.0;
 /// How far a time may lie from its place, in steps, as years with rounded fractions do.
 const SLACK: f64 = 0.1;
+
+/// A longer run of weekdays that no row has is a hole in the data, and no holiday.
+const MOST_HOLIDAYS: usize = 10;
 
 /// Gives each time a place, which rises by one at each step. Model files hold it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +27,8 @@ pub(crate) struct Calendar {
     size: f64,
     /// The step in words.
     pub step: String,
+    /// Whether it counts the times of a column with a zone as its clocks show them.
+    is_on_clock: bool,
 }
 
 /// How a value gives a number of days, of months, or of the column's own units.
@@ -41,8 +48,10 @@ enum Counting {
     AsSpelled,
     /// The month of the day that comes so many days later.
     Months(u64),
-    /// Weekdays, less these holidays.
-    Business(Vec<i32>),
+    /// The nearest week of this day's weekday.
+    Weeks(f64),
+    /// Weekdays, less these holidays, which are known between these days.
+    Business(Vec<i32>, [i32; 2]),
 }
 
 /// Where some times lie, in whole steps from the first.
@@ -85,7 +94,7 @@ impl Spelling {
         let value = match self {
             Self::Plain => Some(time),
             // A change of the clocks moves one time of day by an hour.
-            Self::Daily(from) => Some((from / DAY).round() + ((time - from) / DAY).round()),
+            Self::Daily(from) => Some((from / DAY).floor() + ((time - from) / DAY).round()),
             Self::DayCode => {
                 let (year, (month, day)) = (split(time, 1e4).0, split(time % 1e4, 100.0));
                 let date = NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32);
@@ -124,7 +133,8 @@ impl Counting {
                 let later = date(value).and_then(|date| date.checked_add_days(Days::new(*shift)));
                 later.map_or(f64::NAN, |date| f64::from(date.year() * 12 + date.month0() as i32))
             }
-            Self::Business(holidays) => {
+            Self::Weeks(day) => ((value - day) / 7.0).round(),
+            Self::Business(holidays, _) => {
                 weekdays(value) - holidays.partition_point(|&day| f64::from(day) < value) as f64
             }
         }
@@ -155,8 +165,13 @@ impl Calendar {
     pub fn after(&self, time: f64, steps: u32) -> Option<f64> {
         let (value, reach) = (self.spelling.read(time), f64::from(steps) * self.size);
         let later = match self.counting {
+            // A fraction of a year is not exact, and its error would show.
+            Counting::AsSpelled if reach.fract() != 0.0 && value.abs() < 1e4 => {
+                ((value + reach) * 1e9).round() / 1e9
+            }
             Counting::AsSpelled => value + reach,
-            Counting::Business(_) => {
+            Counting::Weeks(day) => day + 7.0 * (self.counting.count(value) + reach),
+            Counting::Business(..) => {
                 let count = weekdays(value) + reach;
                 7.0 * count.div_euclid(5.0) + count.rem_euclid(5.0) - 3.0
             }
@@ -173,18 +188,52 @@ impl Calendar {
 
     /// How many weekdays it takes for holidays.
     pub fn holidays(&self) -> usize {
-        if let Counting::Business(holidays) = &self.counting { holidays.len() } else { 0 }
+        if let Counting::Business(holidays, _) = &self.counting { holidays.len() } else { 0 }
     }
 
-    /// The same for a file that has these times: the weekdays that it lacks are its holidays.
+    pub fn on_clock(self) -> Self {
+        Self { is_on_clock: true, ..self }
+    }
+
+    /// The form in which it reads times.
+    pub fn form(&self) -> Form {
+        if self.is_on_clock { Form::Clock } else { Form::Numbers }
+    }
+
+    /// Whether a change of the clocks leaves its steps as they are on those clocks.
+    pub fn follows_clocks(&self) -> bool {
+        self.spelling != Spelling::Plain || self.size > 3_600.0
+    }
+
+    /// The same for a file that has these times. Beyond the days that it knows, the weekdays that
+    /// the file lacks are holidays, if it has most of the others.
     pub fn observing(&self, times: impl Iterator<Item = f64>) -> Self {
-        let Counting::Business(_) = self.counting else { return self.clone() };
+        let Counting::Business(known, [from, to]) = &self.counting else { return self.clone() };
         let days =
             times.filter_map(|time| date(self.spelling.read(time))).map(|of| of.to_epoch_days());
-        let days = Vec::from_iter(std::collections::BTreeSet::from_iter(days));
-        let absent = days.array_windows().flat_map(|&[before, day]| before + 1..day);
-        let holidays = absent.filter(|&day| !weekdays(day.into()).is_nan()).collect();
-        Self { counting: Counting::Business(holidays), ..self.clone() }
+        let days = Vec::from_iter(BTreeSet::from_iter(days));
+        let absent = |&[before, day]: &[i32; 2]| {
+            let run = (before + 1..day).filter(|&day| !weekdays(day.into()).is_nan());
+            Some(Vec::from_iter(run.take(MOST_HOLIDAYS + 1)))
+                .filter(|run| run.len() <= MOST_HOLIDAYS)
+        };
+        let found = Vec::from_iter(days.array_windows().filter_map(absent).flatten());
+        let is_dense = 3 * found.len() < 2 * days.len();
+        let found = found.into_iter().filter(|day| is_dense && !(from..=to).contains(&day));
+        let known = known.iter().copied().filter(|day| days.binary_search(day).is_err());
+        let range = days.iter().fold([*from, *to], |[from, to], &day| [from.min(day), to.max(day)]);
+        let holidays = Vec::from_iter(BTreeSet::from_iter(known.chain(found)));
+        Self { counting: Counting::Business(holidays, range), ..self.clone() }
+    }
+
+    /// The same with every weekday a step.
+    pub fn through_holidays(self) -> Self {
+        let Counting::Business(_, range) = self.counting else { return self };
+        Self {
+            counting: Counting::Business(Vec::new(), range),
+            step: "1 weekday".to_owned(),
+            ..self
+        }
     }
 }
 
@@ -239,7 +288,13 @@ impl Inference<'_> {
         let usual = gaps().filter(|gap| gap / step < MOST_USUAL_STEPS + 0.5).count();
         let is_whole =
             |gap: f64| (gap / step - (gap / step).round()).abs() < 0.05 && gap / step < 1e9;
-        if self.is_regular && 2 * usual < gaps().len() || !gaps().all(is_whole) {
+        // One stray date must not turn months into days.
+        let is_sparse = if self.is_regular {
+            2 * usual < gaps().len()
+        } else {
+            !units.is_empty() && 5 * usual < gaps().len()
+        };
+        if is_sparse || !gaps().all(is_whole) {
             return None;
         }
         let size = (counts[counts.len() - 1] - counts[0])
@@ -248,7 +303,7 @@ impl Inference<'_> {
         let plain = || words::number(step, 4) + units.last().map_or("", |_| " seconds");
         let step =
             unit.map_or_else(plain, |(size, name)| words::counted((step / size) as u64, name));
-        Some(Calendar { spelling, counting, origin: counts[0], size, step })
+        Some(Calendar { spelling, counting, origin: counts[0], size, step, is_on_clock: false })
     }
 
     fn of_months(self, spelling: Spelling, counting: Counting) -> Option<Calendar> {
@@ -268,6 +323,14 @@ impl Inference<'_> {
                 .find_map(|shift| self.of_months(spelling, Counting::Months(shift)));
             return monthly.or_else(|| in_days().filter(|_| !self.is_regular));
         }
+        // A holiday moves a weekly figure by a day or so.
+        if gaps().any(|gap| gap % 7.0 != 0.0)
+            && 3 * gaps().filter(|gap| gap % 7.0 == 0.0).count() > 2 * gaps().len()
+            && let Some(&[usual, _]) = days.array_windows().rfind(|[a, b]| (b - a) % 7.0 == 0.0)
+            && let Some(weekly) = self.even(spelling, Counting::Weeks(usual), &[(1.0, "week")])
+        {
+            return Some(weekly);
+        }
         // A business day that no row has is a holiday, and no gap.
         let span = 5.0 / 7.0 * (last - first);
         if days.iter().any(|&day| weekdays(day).is_nan())
@@ -276,9 +339,10 @@ impl Inference<'_> {
         {
             return in_days();
         }
-        let (counting, step) = (Counting::Business(Vec::new()), "1 business day".to_owned());
+        let (counting, step) =
+            (Counting::Business(Vec::new(), [i32::MAX, i32::MIN]), "1 business day".to_owned());
         Some(
-            Calendar { spelling, counting, origin: 0.0, size: 1.0, step }
+            Calendar { spelling, counting, origin: 0.0, size: 1.0, step, is_on_clock: false }
                 .observing(self.times.iter().copied()),
         )
     }
@@ -300,7 +364,25 @@ mod tests {
 
     #[test]
     fn times_find_their_own_step() {
-        let cases: [(_, _, _, &[u64]); 11] = [
+        let cases: [(_, _, _, &[u64]); 14] = [
+            (
+                days(
+                    "2024-03-01 2024-03-08 2024-03-15 2024-03-22 2024-03-28 2024-04-05 2024-04-12 2024-04-19 2024-05-03",
+                ),
+                Kind::Date,
+                Some("1 week"),
+                &[0, 1, 2, 3, 4, 5, 6, 7, 9],
+            ),
+            (
+                days("2024-01-04 2024-01-05 2024-01-08 2024-01-10")
+                    .iter()
+                    .map(|day| DAY * (day + 0.7))
+                    .collect(),
+                Kind::DateTime,
+                Some("1 business day"),
+                &[0, 1, 2, 3],
+            ),
+            (days("2024-01-01 2024-02-01 2024-02-13 2024-03-01"), Kind::Date, None, &[0, 1, 2, 3]),
             (vec![5.0, 10.0, 20.0, 25.0], Kind::Number, Some("5"), &[0, 1, 3, 4]),
             (
                 vec![2000.0, 2000.083, 2000.167, 2000.333],
@@ -327,6 +409,23 @@ mod tests {
             let found = TimeGrid::new(&times, kind);
             assert_eq!((found.step.as_deref(), &found.places[..]), (step, places), "{times:?}");
         }
+    }
+
+    #[test]
+    fn a_hole_is_no_holiday_and_nor_are_the_days_that_new_rows_skip() {
+        let weekdays = |range: std::ops::Range<i32>| {
+            range.map(f64::from).filter(|&day| !weekdays(day).is_nan())
+        };
+        let times =
+            Vec::from_iter(weekdays(4..60).chain(weekdays(81..200)).filter(|&day| day != 12.0));
+        let fitted = Calendar::new(&times, Kind::Date).unwrap();
+        let steps = |of: &Calendar, from, to| of.steps(to) - of.steps(from);
+        assert_eq!([steps(&fitted, 11.0, 13.0), steps(&fitted, 57.0, 81.0)], [1.0, 16.0]);
+        let sparse = fitted.observing([11.0, 13.0, 15.0, 214.0, 221.0].into_iter());
+        assert_eq!(
+            [(11.0, 13.0), (13.0, 15.0), (214.0, 221.0)].map(|(from, to)| steps(&sparse, from, to)),
+            [1.0, 2.0, 5.0]
+        );
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub use missing::Missing;
 pub use notation::{Notation, Percent, Unit};
 pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;
-pub(crate) use zone::to_clock;
+pub(crate) use zone::{from_clock, to_clock};
 
 use crate::base::{ErrorKind, Note, Result};
 

@@ -15,3 +15,13 @@ pub(crate) fn to_clock(zone: &str, times: &mut [f64]) -> Option<()> {
     }
     Some(())
 }
+
+/// The way back. A time that the clocks show twice is the first, and one that they skip is an hour later.
+pub(crate) fn from_clock(zone: &str, clock: f64) -> Option<f64> {
+    let zone: Tz = zone.parse().ok()?;
+    let offset = |before: f64| {
+        let shown = DateTime::from_timestamp((clock - before).floor() as i64, 0)?.naive_utc();
+        zone.offset_from_local_datetime(&shown).earliest()
+    };
+    Some(clock - f64::from(offset(0.0).or_else(|| offset(3_600.0))?.fix().local_minus_utc()))
+}

@@ -149,3 +149,36 @@ fn a_predictor_whose_future_is_unknown_is_named() {
             .contains("--time")
     );
 }
+
+#[test]
+fn rows_that_are_written_ahead_give_the_other_predictors() {
+    let (mut y, x) = (values(7), Random::new(0).normals(ROWS));
+    y[ROWS - 5..].fill(f64::NAN);
+    let (fit, b) = fit("y ~ lag(y) + x + lag(x)", &series(&y));
+    let forecast = fit.forecast(&series(&y), 4, &Default::default()).unwrap();
+    let expected = extended(y[..ROWS - 5].to_vec(), 4, |y, t| {
+        b[0] + b[1] * y[t - 1] + b[2] * x[t] + b[3] * x[t - 1]
+    });
+    assert_contains(&column(&forecast, 0), &json!(expected), 1e-11, "given");
+    let error = fit.forecast(&series(&y), 6, &Default::default()).unwrap_err();
+    assert!(error.to_string().contains("future of `x`"), "{error}");
+}
+
+#[test]
+fn a_unit_that_ended_long_ago_keeps_its_rows() {
+    let y = values(8);
+    let table = series(&y).text("shop", (0..ROWS).map(|row| if row < 20 { "old" } else { "new" }));
+    for (formula, is_known) in [("y ~ t + shop", true), ("y ~ lag(y)", false)] {
+        let fit =
+            lineal::fit(formula, &table, &options(json!({"time": "t", "unit": "shop"}))).unwrap();
+        for past in [0, ROWS] {
+            let found = lineal::Fits::from(fit.clone())
+                .forecast_with_past(&table, 2, &Default::default(), past)
+                .unwrap();
+            let known = Vec::from_iter(
+                found.series.iter().map(|of| (&*of.unit[0], !of.ahead[0][0].is_nan())),
+            );
+            assert_eq!(known, [("new", true), ("old", is_known)], "{formula}");
+        }
+    }
+}

@@ -178,3 +178,19 @@ fn what_cannot_be_placed_in_time_is_refused_with_the_way_on() {
         assert!(error.contains(help), "{formula}: {error}");
     }
 }
+
+#[test]
+fn several_lags_are_labelled_by_their_steps() {
+    let found = fit(
+        "y ~ 0 + lag(x, c(0, 12))",
+        &open("lags.csv"),
+        json!({"time": "period", "unit": "firm"}),
+    );
+    assert!(
+        found
+            .coefficients
+            .iter()
+            .map(|of| &of.term)
+            .eq(["lag(x, c(0, 12))[0]", "lag(x, c(0, 12))[12]"])
+    );
+}

@@ -208,6 +208,7 @@ impl Evidence<'_> {
             Verdict::Fail if persists => self.with_errors(found.adding(&format!("That carries over from one `{name}` to the next.")), SE.is("driscoll-kraay")),
             Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(CLUSTER.is(words::shell(name))),
             _ if self.fit.has_serial_errors() => Premise::Independence.untestable("The Driscoll-Kraay errors allow for shocks that units share, and for what carries over a few times."),
+            _ if let Some(unit) = &self.fit.options().unit => Premise::Independence.untestable(format!("To judge and allow for errors that persist within a unit, add {}.", CLUSTER.is(words::shell(unit)))),
             _ => Premise::Independence.untestable(format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
             ),
         }

@@ -1,5 +1,7 @@
 //! From what is wanted to a pass, and from its state to [`Pictures`].
 
+use std::sync::Arc;
+
 use super::effect::{Along, Group, describe, number_of};
 use super::normal::Sorted;
 use super::pass::{Drawn, Notable, PicturePass, View};
@@ -9,12 +11,12 @@ use super::{
 };
 use crate::analysis::check::Check;
 use crate::base::{Error, Result, Span, words};
-use crate::design::{CONSTANT, Design, Inverse, Label, starts};
+use crate::design::{CONSTANT, Design, Input, Inverse, Label, starts};
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Interval, PredictOptions, Residuals};
 use crate::moments::Measured;
 use crate::pass::Executor;
-use crate::source::{Place, Table};
+use crate::source::{Field, Form, Place, Table};
 
 /// How many straight pieces make a curve.
 const PIECES: u32 = 96;
@@ -258,8 +260,15 @@ impl Plan<'_> {
             true => Table::new().numbers(column, &places[..]),
             false => Table::new().text(column, &cloud.x.levels),
         };
+        // The places are that input's values as the model reads them, whether dates or lags.
+        let mut plain = self.fit.clone();
+        let input = &mut Arc::make_mut(&mut plain.design).frame.inputs[0];
+        input.lag = None;
+        if input.form != Form::Labels {
+            *input = Input::new(column, Field::default(), Form::Numbers);
+        }
         let predict =
-            |interval| self.fit.predict(&table, &PredictOptions { interval, ..Default::default() });
+            |interval| plain.predict(&table, &PredictOptions { interval, ..Default::default() });
         // A model that gives no such interval has no such band. Nor has a new row a known weight.
         let band = |interval| predict(Some(interval)).ok().and_then(|found| found.interval);
         let new_row = band(Interval::Prediction).filter(|_| self.fit.options().weights.is_none());

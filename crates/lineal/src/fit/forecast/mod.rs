@@ -1,15 +1,18 @@
 //! Forecasts: the times after the data ends, with the response's own lags carried forward.
 
+mod future;
 mod history;
 mod recursion;
+mod tail;
 
 use std::sync::Arc;
 
-pub(crate) use history::TailPass;
-use history::{Future, History, Past};
+use future::Future;
+use history::{History, Past};
 use recursion::Recursion;
+pub(crate) use tail::TailPass;
 
-use super::{Fit, Fits, PredictOptions, Tidy, Time, Values};
+use super::{Fit, Fits, PredictOptions, Tidy, Time, TimeScale, Values};
 use crate::base::{AHEAD, Error, Note, Result, TIME, note, words};
 use crate::design::{Design, Input, Names};
 use crate::pass::Executor;
@@ -62,10 +65,10 @@ impl Forecast {
             let codes = rows().map(|(series, _)| levels.intern(&series.unit[at])).collect();
             (name.clone(), Values::Labels(codes, Arc::new(levels), *kind))
         };
-        let kind = self.times.first().map_or(Kind::Number, |time| time.kind);
+        let scale = self.times.first().map(|time| time.scale).unwrap_or_default();
         let times = (
             self.time.clone(),
-            Values::Times(rows().map(|(_, (_, time))| time.value).collect(), kind),
+            Values::Times(rows().map(|(_, (_, time))| time.value).collect(), scale),
         );
         let names = ["prediction", "lower", "upper"].into_iter().take(if self.level.is_some() {
             3
@@ -167,11 +170,15 @@ impl Fits {
                 words::list(strays.names())
             )
         });
-        let kind = keys.time.field.kind;
+        let scale = TimeScale::of(&keys.time.field);
         let mut forecast = Forecast {
             response: sample.name().to_owned(),
             time: keys.time.name.clone(),
-            times: history.ahead().iter().map(|&value| Time { value, kind }).collect(),
+            times: history
+                .ahead()
+                .iter()
+                .map(|moment| Time { value: moment.time, scale })
+                .collect(),
             units: keys.units.iter().map(|unit| (unit.name.clone(), unit.field.kind)).collect(),
             series,
             level: sample.level(),
@@ -194,7 +201,7 @@ impl Forecast {
         let (lacking, rows) = (words::count(lacking), words::counted(rows().count() as u64, "row"));
         Some(note!(
             NotPredicted,
-            "No forecast for {lacking} of {rows}: a lag falls on a gap in the data, a level is one that the fit never saw, or a value is undefined."
+            "No forecast for {lacking} of {rows}: a lag reaches a time that the series lacks, a level is one that the fit never saw, or a value is undefined."
         ))
     }
 }

@@ -7,7 +7,9 @@
 
 use std::collections::BTreeMap;
 
-use super::history::{Future, History, Origin, Past, Value};
+use super::future::{Future, Origin};
+use super::history::{BRIDGED, History, Past};
+use super::tail::Value;
 use crate::base::{AHEAD, BLOCK_ROWS, Error, Note, Result, SCALE, add_scaled, norm, note};
 use crate::design::{Evaluator, Expr, Frame, Input, Inverse, Smearing};
 use crate::estimate::Feature;
@@ -154,7 +156,7 @@ impl<'a> Recursion<'a> {
         let (mut walk, mut ahead) =
             (Walk::new(self, source, history.responses(future, series)), Vec::new());
         let first = if self.carried.is_some() {
-            history.places.start + future.depth()
+            history.first_ahead - future.depth() - BRIDGED
         } else {
             history.first_ahead
         };

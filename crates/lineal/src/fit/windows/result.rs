@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::base::{Note, finite, parallel};
 use crate::design::Design;
-use crate::fit::{Tidy, Time, Values};
+use crate::fit::{Tidy, Time, TimeScale, Values};
 use crate::formula::Formula;
 use crate::infer::{Coefficient, Confidence, Contrast};
 use crate::source::{Kind, Levels, uncross_level};
@@ -48,7 +48,7 @@ pub struct Windows {
     #[serde(skip)]
     keys: Vec<(String, Kind)>,
     #[serde(skip)]
-    kind: Kind,
+    scale: TimeScale,
     #[serde(skip)]
     confidence: Confidence,
     #[serde(skip)]
@@ -113,7 +113,7 @@ impl Windows {
             notes: Vec::new(),
             groups,
             keys,
-            kind: design.frame.kind_of(time),
+            scale: TimeScale::of(&frame.inputs[frame.numbers[time].expr.inputs()[0]].field),
             confidence: Confidence::new(options.level()),
             threads: options.threads.unwrap_or_else(parallel::all_cores),
             entries: Vec::new(),
@@ -170,7 +170,7 @@ impl Windows {
         WindowFit {
             group: self.by.as_ref().map(|_| self.groups.name(group)),
             response: &self.responses[response as usize],
-            window_end: Time { value: end, kind: self.kind },
+            window_end: Time { value: end, scale: self.scale },
             n,
             df_residual: df,
             coefficients: self.coefficients((position, self.reach(df)), String::clone).collect(),
@@ -251,13 +251,14 @@ impl Windows {
             (self.responses.len() > 1).then(|| {
                 ("response", labels(rows().map(|of| of.response).collect(), &self.responses))
             }),
-            Some((time, Values::Times(rows().map(|of| of.end).collect(), self.kind))),
+            Some((time, Values::Times(rows().map(|of| of.end).collect(), self.scale))),
             Some((
                 "term",
                 labels(entries.iter().flat_map(|_| 0..terms as u32).collect(), &self.terms),
             )),
         ];
-        let numbers = numbers.chain([rows().map(|of| of.n as f64).collect()]).map(Values::Numbers);
+        let numbers =
+            numbers.map(Values::Numbers).chain([Values::Counts(rows().map(|of| of.n).collect())]);
         let numbers =
             ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "n"]
                 .into_iter()

@@ -61,7 +61,10 @@ impl Timeline {
     /// The time, then the units.
     fn keys(&self) -> Vec<Request> {
         let units = self.units.iter().map(|&column| Request { column, form: Form::Labels });
-        [Request { column: self.time, form: Form::Numbers }].into_iter().chain(units).collect()
+        [Request { column: self.time, form: self.calendar.form() }]
+            .into_iter()
+            .chain(units)
+            .collect()
     }
 
     /// A time with its column's name, as a message shows it.

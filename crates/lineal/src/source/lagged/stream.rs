@@ -41,6 +41,9 @@ pub(super) fn scan<'a>(
     }))
 }
 
+/// Some rows, and their lagged columns one after another.
+type WithLags = (Chunk, Vec<f64>);
+
 struct Output {
     shelf: Shelf,
     /// Which of the remembered columns it is, and how many steps before.
@@ -160,8 +163,8 @@ impl Drop for Turn<'_> {
 }
 
 impl StreamReader<'_> {
-    /// A part's chunks, each with its lagged columns. `None` if it lies past the end.
-    fn chunks(&mut self, part: usize) -> Result<Option<Vec<(Chunk, Vec<f64>)>>> {
+    /// A part's chunks. `None` if it lies past the end.
+    fn chunks(&mut self, part: usize) -> Result<Option<Vec<WithLags>>> {
         let (stream, mut chunks) = (self.stream, Vec::new());
         let mut turn = Turn { stream, part, is_done: false };
         let mut keep = |batch: &Batch<'_>| {
