@@ -10,7 +10,7 @@ import lineal
 from lineal import _lineal
 
 
-@pytest.mark.filterwarnings("ignore:Forecasts are:lineal.LinealWarning")
+@pytest.mark.filterwarnings("ignore:These means:lineal.LinealWarning")
 @pytest.mark.parametrize("page", ["python.md", "time.md"])
 def test_the_examples_in_the_docs_run(page, run_examples):
     run_examples(page)
