@@ -41,13 +41,11 @@ fn the_step_is_said() {
     }
 }
 
-/// A panel with gaps, whose lags are also written out. The rows are in order of `key`, which gets a
-/// unit, a time and a random number.
-fn panel(
-    units: usize,
-    times: usize,
-    key: fn(usize, usize, usize) -> (usize, usize),
-) -> Table<'static> {
+/// From a unit, a time and a random number, what a row is sorted by.
+type Key = fn(usize, usize, usize) -> (usize, usize);
+
+/// A panel with gaps, whose lags are also written out.
+fn panel(units: usize, times: usize, key: Key) -> Table<'static> {
     let mut random = Random::new(3);
     let mut values = || Vec::from_iter((0..units).map(|_| random.normals(times)));
     let (x, y, is_kept) = (values(), values(), values());
@@ -75,7 +73,7 @@ fn panel(
         .numbers("y_5", at(&y, 5))
 }
 
-const ORDERS: [fn(usize, usize, usize) -> (usize, usize); 4] = [
+const ORDERS: [Key; 4] = [
     |unit, time, _| (unit, time),
     |unit, time, _| (time, unit),
     |unit, time, _| (usize::MAX - time, unit),
