@@ -157,6 +157,7 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "nearby.csv": (M, lambda n: movers(n, 0.08, 10), csv),
     "visits.csv": (400_000, visits, csv),
     "few-visits.csv": (100_000, visits, csv),
+    "choices.csv": (400_000, panel, csv),
     "returns.csv": (150_000, returns, csv),
     "flights.csv": (336_776, flights, pl.DataFrame.write_csv),
     "houses.csv": (2930, houses, pl.DataFrame.write_csv),

@@ -15,6 +15,7 @@ R_PACKAGES = [
     "r-data.table",
     "r-fixest=0.14",
     "r-glmnet=5",
+    "r-marginaleffects",
     "r-jsonlite",
     "r-lme4",
     "r-mass",

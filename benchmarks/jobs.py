@@ -299,6 +299,15 @@ GROUPS: dict[str, list[Job]] = {
             1 / 5,
             command="{lineal} check {data} {formula} --json",
         ),
+        Job(
+            "effects",
+            "choices.csv",
+            (R("marginaleffects, once fitted", "effects"),),
+            200,
+            f"won ~ {EIGHT} + x9",
+            "{lineal} effects {data} {formula} --family binomial --json",
+            1e-6,
+        ),
         Job("report", "short.csv", NUMPY, 1, command=REPORT, memory_target_mb=300),
         Job("report-houses", "houses.csv", (R("plot(lm)", "plot"),), 4, "price ~ area", REPORT),
         Job(

@@ -70,10 +70,10 @@ def coefficients(output: Path, kinds: tuple[str, ...]) -> Answer:
     result = json.loads(output.read_bytes())
     values = defaultdict(list)
     for fit in result.get("fits", [result]):
-        for row in fit.get("coefficients", []):
+        for row in fit.get("coefficients") or fit.get("effects", []):
             for kind in kinds:
                 if row.get(kind) is not None:
-                    values[kind, row["term"]].append(row[kind])
+                    values[kind, row.get("term") or row["variable"]].append(row[kind])
     return {kind: {t: fmean(v) for (k, t), v in values.items() if k == kind} for kind in kinds}
 
 

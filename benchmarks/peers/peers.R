@@ -43,6 +43,17 @@ peers <- list(
     suppressWarnings(summary(fit))
     fit
   }),
+  effects = list(
+    package = "marginaleffects",
+    prepare = function(task) {
+      data <- read(task)
+      list(data = data, fit = glm(as.formula(task$formula), binomial, data))
+    },
+    run = function(task) {
+      found <- with(task$rows_read, marginaleffects::avg_slopes(fit, newdata = data))
+      answer(task$rows_read$data, estimate = setNames(found$estimate, found$term))
+    }
+  ),
   classical = feols("iid"),
   hc1 = feols("hetero"),
   clustered_by_firm = feols(~firm, "firm"),

@@ -21,7 +21,7 @@ from lineal._errors import (
 )
 from lineal._fit import Fit, fit, load
 from lineal._lineal import VERSION as __version__
-from lineal._results import Check, Figure, Result, Table
+from lineal._results import Check, Effects, Figure, Result, Table
 from lineal._samples import sample, samples, simulate
 from lineal._survey import Exploration, compare, explore
 from lineal._windows import Windows
@@ -30,6 +30,7 @@ __all__ = [
     "Check",
     "ConvergenceError",
     "DataError",
+    "Effects",
     "Exploration",
     "Figure",
     "FileError",

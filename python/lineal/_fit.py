@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lineal import _lineal
 from lineal._data import Rows, columns_of
 from lineal._errors import UsageError, warn
-from lineal._results import Check, Figure, Path, Result, Table
+from lineal._results import Check, Effects, Figure, Path, Result, Table
 from lineal._windows import Windows
 
 _KEYS = ("group", "response", "term")
@@ -207,6 +207,33 @@ class Fit(Result):
         """
         native, rows = self._with_rows(data, reading)
         return Check(_lineal.check(native, rows.native, verbose))
+
+    def effects(
+        self,
+        data: Any = None,
+        *,
+        of: str | list[str] | None = None,
+        within: str | None = None,
+        at: str | list[str] | None = None,
+        pairs: bool = False,
+        balanced: bool = False,
+        relative: bool = False,
+        **reading: Any,
+    ) -> Effects:
+        """What each variable does, through all its terms, on average over the fitted rows.
+
+        Args:
+            of: Only these variables.
+            within: Among the rows of each level of this column.
+            at: With a variable set to some values, as in `"age = 40, 60"`.
+            pairs: Compare all the levels with each other, and allow for their number.
+            balanced: Weigh the levels of the other factors equally.
+            relative: As a share of the mean: lift.
+        """
+        native, rows = self._with_rows(data, reading)
+        options = {"of": of, "within": within, "at": at}
+        switches = {"pairs": pairs, "balanced": balanced, "relative": relative}
+        return Effects(_lineal.effects(native, rows.native, {**options, **switches}))
 
     def explain(self, data: Any = None, **reading: Any) -> Result:
         """The working, step by step, in this data's own numbers."""

@@ -114,6 +114,32 @@ class Check(Result):
         return "fail" not in self.verdicts.values()
 
 
+class Effects(Result):
+    """What each variable does, on average over the fitted rows."""
+
+    effects: list[dict[str, Any]]
+    """Slopes, and differences between levels."""
+    means: list[dict[str, Any]]
+    """The average prediction with every row set to a level."""
+
+    def table(self, which: Literal["effects", "means"] = "effects") -> Table:
+        """A row for each. What the data cannot determine is NaN."""
+        rows = self._values[which]
+        keys = ["variable", "level", "versus", "within", "at"]
+        numbers = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
+        table = Table({name: [row[name] for row in rows] for name in keys})
+        table.update({name: np.array([row[name] for row in rows], float) for name in numbers})
+        return table
+
+    def to_pandas(self, which: Literal["effects", "means"] = "effects") -> Any:
+        """That table as a pandas data frame."""
+        return self.table(which).to_pandas()
+
+    def to_polars(self, which: Literal["effects", "means"] = "effects") -> Any:
+        """That table as a polars data frame."""
+        return self.table(which).to_polars()
+
+
 class Figure:
     """A picture. A notebook shows it, and a terminal prints it in braille."""
 

@@ -250,3 +250,9 @@ def test_what_needs_the_order_of_rows_is_refused_by_name(frame, local):
     ]:
         with pytest.raises(lineal.UsageError, match=name):
             call()
+
+
+def test_effects_equal_the_local_ones(frame, local):
+    fits = [lineal.fit("sunny ~ x * kind + y", rows, family="binomial") for rows in (frame, local)]
+    found, expected = (fit.effects(within="odd.name").to_dict() for fit in fits)
+    assert_same(found, expected, 1e-8)

@@ -30,6 +30,8 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     /// Fit a model: coefficients, intervals, RMSE and R²
     Fit(commands::Fit),
+    /// Say what each variable does, through all its terms
+    Effects(commands::Effects),
     /// Show the working, step by step, in this data's own numbers
     Explain(commands::Explain),
     /// Fit, then judge the seven assumptions and list the most influential rows
@@ -74,6 +76,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let mut outputs = Outputs::default();
     let outcome = match command {
         Command::Fit(command) => command.run(&mut outputs),
+        Command::Effects(command) => command.run(&mut outputs),
         Command::Explain(command) => command.run(&mut outputs),
         Command::Check(command) => command.run(&mut outputs),
         Command::Compare(command) => command.run(),

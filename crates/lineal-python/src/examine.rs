@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use lineal::message::option::BY;
 use lineal::results::Influence;
-use lineal::{Error, Options};
+use lineal::{EffectOptions, Error, Options};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -19,6 +19,15 @@ pub fn check(py: Python<'_>, fit: &Fit, data: &Data, verbose: bool) -> PyResult<
     fit.examine(py, data, |fit, rows| {
         let check = fit.check(rows)?;
         Ok(Shown::new(&check, lineal_view::check(fit, &check, verbose)))
+    })
+}
+
+#[pyfunction]
+pub fn effects(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Shown> {
+    let (py, options) = (options.py(), options::parse::<EffectOptions>(options)?);
+    fit.examine(py, data, |fit, rows| {
+        let found = fit.effects(rows, &options)?;
+        Ok(Shown::new(&found, lineal_view::effects(fit, &found)))
     })
 }
 

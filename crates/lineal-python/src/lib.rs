@@ -30,7 +30,7 @@ mod _lineal {
     #[pymodule_export]
     use crate::data::{Column, Data, fold, merge, read_stream};
     #[pymodule_export]
-    use crate::examine::{check, compare, explain, influence, prepare_influence};
+    use crate::examine::{check, compare, effects, explain, influence, prepare_influence};
     #[pymodule_export]
     use crate::fit::Fit;
     #[pymodule_export]

@@ -4,8 +4,8 @@ use lineal::results::{ErrorsKind, ErrorsUsed, FTest, Scheme, TermTest};
 use lineal::{Coefficient, Fit, Options, words};
 
 use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
-use crate::effects;
 use crate::generalized;
+use crate::groups;
 
 /// An equation with more terms than this is cut short: the table has them all.
 const EQUATION_TERMS: usize = 14;
@@ -40,12 +40,12 @@ pub(crate) fn remainder(fit: &Fit) -> Document {
 
 fn tables(document: &mut Document, fit: &Fit) {
     document.blocks.extend(generalized::ratios(fit));
-    effects::tables(document, fit);
+    groups::tables(document, fit);
 }
 
 fn settings_and_tests(document: &mut Document, fit: &Fit) {
     let mut settings = Vec::from_iter(crate::method::sentences(fit));
-    settings.extend(effects::setting(fit));
+    settings.extend(groups::setting(fit));
     settings.extend(generalized::sentence(fit));
     if !fit.reference_levels.is_empty() {
         let references =
@@ -108,7 +108,7 @@ pub(crate) fn equation(fit: &Fit) -> Vec<String> {
     let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
     let infinite = separation
         .map(|of| format!("terms with no {}estimate", if of.is_flat { "" } else { "finite " }));
-    for piece in effects::pieces(fit).chain(infinite) {
+    for piece in groups::pieces(fit).chain(infinite) {
         pieces.push(if pieces.len() > 1 { format!("+ {piece}") } else { piece });
     }
     pieces.extend(fit.offset().map(|offset| format!("+ {offset}")));
@@ -185,7 +185,7 @@ fn quality(fit: &Fit) -> Vec<String> {
         [("log-likelihood", fit.log_likelihood, 7), ("AIC", fit.aic, 7), ("BIC", fit.bic, 7)];
     let errors = errors.into_iter().filter_map(fact);
     let (test, likelihood) = (fit.f_statistic.as_ref().map(f_test), likelihood.map(fact));
-    errors.chain(effects::facts(fit)).chain(test).chain(likelihood.into_iter().flatten()).collect()
+    errors.chain(groups::facts(fit)).chain(test).chain(likelihood.into_iter().flatten()).collect()
 }
 
 /// How the rows that were scored were kept from those fitted, to follow a count of them or of folds.

@@ -51,10 +51,11 @@ pub mod remote;
 
 pub use analysis::check::{Check, Verdict};
 pub use analysis::compare::{Comparison, compare};
+pub use analysis::effects::{EffectOptions, Effects};
 pub use analysis::explain::Explanation;
 pub use analysis::explore::{Exploration, ExploreOptions, explore};
 pub use analysis::simulate::{Simulation, Violation, simulate};
-pub use analysis::{check, compare, explain, explore, picture};
+pub use analysis::{check, compare, effects, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
 pub use estimate::{Feature, ResistantLoss, Tuned};
 pub use fit::{

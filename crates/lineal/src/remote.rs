@@ -32,6 +32,8 @@ passes! {
     crate::analysis::check::BinPass,
     crate::analysis::check::ProbePass,
     crate::analysis::check::ScanPass,
+    crate::analysis::effects::AveragesPass,
+    crate::analysis::effects::ValuesPass,
     crate::analysis::explain::BalancePass,
     crate::analysis::explain::ExamplesPass,
     crate::analysis::explore::CloudsPass,

@@ -3,6 +3,7 @@
 mod about;
 mod check;
 mod compare;
+mod effects;
 mod explain;
 mod fit;
 mod pictures;
@@ -12,6 +13,7 @@ mod simulate;
 pub use about::{Completions, Samples};
 pub use check::Check;
 pub use compare::Compare;
+pub use effects::Effects;
 pub use explain::Explain;
 pub use fit::{Fit, Show};
 pub use pictures::{Explore, Plot, Report};

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compare;
+pub mod effects;
 pub mod explain;
 pub mod explore;
 pub mod picture;

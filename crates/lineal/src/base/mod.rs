@@ -7,6 +7,7 @@ mod note;
 mod numeric;
 pub mod parallel;
 mod place;
+mod range;
 pub mod words;
 
 pub(crate) use distribution::Distribution;
@@ -17,6 +18,7 @@ pub(crate) use note::note;
 pub use note::{Note, NoteKind};
 pub(crate) use numeric::*;
 pub use place::Place;
+pub(crate) use range::{tukey_quantile, tukey_tail};
 
 /// Words that are put together only if they are needed, as in [`Error::first_of`].
 pub(crate) use std::format_args as say;

@@ -45,6 +45,8 @@ pub enum NoteKind {
     // Predictions.
     NotPredicted, NotScored, NoInterval, OutsideRange, NewGroups, Probability, Median, ModelScale,
     UnitWeight, OneSpread, NormalMean,
+    // Effects.
+    NoEffect, Jumps, Adjusted,
     // Checks, comparisons, explorations and pictures.
     NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
     TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,

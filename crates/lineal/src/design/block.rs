@@ -21,7 +21,7 @@ pub(crate) struct Block<'a> {
     pub weights: Option<&'a [f64]>,
     /// How many rows each stands for, if its weight includes that.
     pub counts: Option<&'a [f64]>,
-    /// The inputs, gaps and all, if the frame keeps gaps.
+    /// The inputs as they were read, in which its rows have their [`places`](Self::places).
     pub raw: &'a [Column<'a>],
     first: RowId,
     /// Each row's distance from `first`.
@@ -62,6 +62,15 @@ impl Block<'_> {
 
     pub fn len(&self) -> usize {
         self.kept.len()
+    }
+
+    pub fn places(&self) -> &[u32] {
+        self.kept
+    }
+
+    /// The same rows and levels, with other numbers.
+    pub fn with_numbers<'b>(&'b self, numbers: Vec<&'b [f64]>) -> Block<'b> {
+        Block { numbers, factors: self.factors.clone(), ..*self }
     }
 
     pub fn id(&self, row: usize) -> RowId {
@@ -299,7 +308,7 @@ impl<'a> Evaluator<'a> {
         let factors = self.codes.iter().map(|codes| &codes[..rows]).collect();
         let coders = &self.coders;
         let block =
-            Block { weights, counts: None, numbers, factors, raw: &[], first, kept, coders };
+            Block { weights, counts: None, numbers, factors, raw: inputs, first, kept, coders };
         if self.assigned.0 != first.part {
             self.assigned = (first.part, 0);
         }

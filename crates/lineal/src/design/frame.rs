@@ -213,6 +213,16 @@ impl Frame {
         Ok(self.cross(&parts).expect("a name has at least one part"))
     }
 
+    /// Every input that a factor's level depends on.
+    pub fn inputs_of(&self, factor: usize) -> Vec<usize> {
+        match &self.factors[factor].label {
+            Label::Input(input) => vec![*input],
+            Label::Number(number) | Label::Truth(number) => self.numbers[*number].expr.inputs(),
+            Label::Made(made) => self.numbers[made.index].expr.inputs(),
+            Label::Cross(left, right) => [self.inputs_of(*left), self.inputs_of(*right)].concat(),
+        }
+    }
+
     /// The inputs whose labels, or combinations of them, are a factor's levels.
     pub fn labelled_by(&self, factor: usize) -> Vec<&Input> {
         match self.factors[factor].label {

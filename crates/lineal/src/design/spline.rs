@@ -89,15 +89,28 @@ impl Spline {
         Some(Self { knots, pieces })
     }
 
-    pub fn apply(&self, column: usize, values: &mut [f64]) {
-        let Some(pieces) = self.pieces.get(column) else { return values.fill(f64::NAN) };
+    /// The cubic that holds a value, where it lies in that, and how that place changes with it.
+    #[inline(always)]
+    fn piece(&self, pieces: &[Cubic], x: f64) -> (Cubic, f64, f64) {
         let (knots, unit) =
             (&self.knots[..], (self.knots[self.knots.len() - 1] - self.knots[0]).recip());
+        let reached = knots.iter().filter(|&&knot| knot <= x).count();
+        (pieces[reached], (x - knots[reached.max(1) - 1]) * unit, unit)
+    }
+
+    pub fn apply(&self, column: usize, values: &mut [f64]) {
+        let Some(pieces) = self.pieces.get(column) else { return values.fill(f64::NAN) };
         map(values, |x| {
-            let reached = knots.iter().filter(|&&knot| knot <= x).count();
-            let ([a, b, c, d], t) = (pieces[reached], (x - knots[reached.max(1) - 1]) * unit);
+            let ([a, b, c, d], t, _) = self.piece(pieces, x);
             a + t * (b + t * (c + t * d))
         });
+    }
+
+    pub fn slope(&self, column: usize, x: f64) -> f64 {
+        self.pieces.get(column).map_or(f64::NAN, |pieces| {
+            let ([_, b, c, d], t, unit) = self.piece(pieces, x);
+            unit * (b + t * (2.0 * c + 3.0 * t * d))
+        })
     }
 }
 

@@ -45,6 +45,15 @@ impl Transform {
         }
     }
 
+    /// The derivative of one of its columns.
+    pub fn slope(&self, column: usize, x: f64) -> f64 {
+        match self {
+            Self::Polynomials(family) => family.slope(x, column),
+            Self::Spline(spline) => spline.slope(column - 1, x),
+            Self::Steps(_) => 0.0,
+        }
+    }
+
     /// The slope and the constant of the way back, unless it makes a basis for curves.
     pub fn inverse(&self) -> Option<(f64, f64)> {
         match self {
@@ -69,6 +78,17 @@ pub(crate) struct Polynomials {
 impl Polynomials {
     pub const IDENTITY: Self =
         Self { center: 0.0, scale: 1.0, constant: 1.0, recurrence: Vec::new() };
+
+    fn slope(&self, x: f64, degree: usize) -> f64 {
+        let u = (x - self.center) / self.scale;
+        let ([mut current, mut carried], mut slopes) =
+            ([self.constant, 0.0], [f64::from(self.recurrence.is_empty()), 0.0]);
+        for &(a, b) in self.recurrence.iter().take(degree) {
+            slopes = [(current + (u - a) * slopes[0] - slopes[1]) / b, b * slopes[0]];
+            (current, carried) = (((u - a) * current - carried) / b, b * current);
+        }
+        slopes[0] / self.scale
+    }
 
     fn at(&self, x: f64, degree: usize) -> f64 {
         let u = (x - self.center) / self.scale;

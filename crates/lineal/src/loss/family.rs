@@ -143,6 +143,19 @@ impl Link {
         }
     }
 
+    /// The mean at a linear predictor, and its first two derivatives.
+    pub(crate) fn curve(self, eta: f64) -> [f64; 3] {
+        let mean = self.mean(eta);
+        let [slope, bend] = match self {
+            Self::Identity => [1.0, 0.0],
+            Self::Logit => [mean * (1.0 - mean), 1.0 - 2.0 * mean],
+            Self::Probit => [(-0.5 * eta * eta).exp() / std::f64::consts::TAU.sqrt(), -eta],
+            Self::Log => [mean, 1.0],
+            Self::Inverse => [-mean * mean, -2.0 * mean],
+        };
+        [mean, slope, slope * bend]
+    }
+
     /// The response's mean at a linear predictor.
     pub(crate) fn mean(self, eta: f64) -> f64 {
         match self {

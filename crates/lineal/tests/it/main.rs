@@ -8,6 +8,7 @@ mod combinations;
 mod compare;
 mod conclusions;
 mod counts;
+mod effects;
 mod estimators;
 mod exact;
 mod explain;
