@@ -36,6 +36,11 @@ pub(crate) enum Distribution {
 }
 
 impl Distribution {
+    /// Student's t, or the normal if there are no degrees of freedom to count.
+    pub fn student(df: Option<f64>) -> Self {
+        df.map_or(Self::Normal, Self::T)
+    }
+
     /// The probability of a value above `x`.
     pub fn upper_tail(self, x: f64) -> f64 {
         match self.is_symmetric() {

@@ -42,7 +42,7 @@ pub(crate) fn tukey_tail(count: usize, df: Option<f64>, t: f64) -> f64 {
 pub(crate) fn tukey_quantile(count: usize, df: Option<f64>, p: f64) -> f64 {
     let pairs = (count * (count - 1) / 2) as f64;
     let point = |t: f64| (t, (tukey_tail(count, df, t) / p).ln());
-    let single = |p: f64| df.map_or(Distribution::Normal, Distribution::T).upper_quantile(p / 2.0);
+    let single = |p: f64| Distribution::student(df).upper_quantile(p / 2.0);
     let [mut before, mut last] = [p, p / pairs].map(|p| point(single(p)));
     for _ in 0..50 {
         if last.1.abs() < 1e-10 || last.1 == before.1 {

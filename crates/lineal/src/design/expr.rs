@@ -351,6 +351,16 @@ impl Function {
         ("ceiling", Self::Ceiling),
     ];
 
+    /// For a logarithm, the natural logarithm of its base.
+    pub fn ln_base(self) -> Option<f64> {
+        match self {
+            Self::Log => Some(1.0),
+            Self::Log2 => Some(std::f64::consts::LN_2),
+            Self::Log10 => Some(std::f64::consts::LN_10),
+            _ => None,
+        }
+    }
+
     fn apply(self, values: &mut [f64]) {
         match self {
             Self::Log => map(values, f64::ln),

@@ -223,15 +223,6 @@ impl Frame {
         }
     }
 
-    /// The inputs whose labels, or combinations of them, are a factor's levels.
-    pub fn labelled_by(&self, factor: usize) -> Vec<&Input> {
-        match self.factors[factor].label {
-            Label::Input(input) => vec![&self.inputs[input]],
-            Label::Cross(left, right) => [self.labelled_by(left), self.labelled_by(right)].concat(),
-            _ => Vec::new(),
-        }
-    }
-
     /// The same rows, each of weight 1, with no other number and no factor.
     pub fn bare(&self) -> Self {
         let Self { inputs, learned, needed, subset, .. } = self.clone();

@@ -100,10 +100,6 @@ impl<'a> Inference<'a> {
     }
 }
 
-fn distribution(df: Option<f64>) -> Distribution {
-    df.map_or(Distribution::Normal, Distribution::T)
-}
-
 /// The coverage of intervals.
 #[derive(Debug)]
 pub(crate) struct Confidence {
@@ -122,7 +118,7 @@ impl Confidence {
         let key = df.map(f64::to_bits);
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied();
         known.unwrap_or_else(|| {
-            let value = distribution(df).upper_quantile((1.0 - self.level) / 2.0);
+            let value = Distribution::student(df).upper_quantile((1.0 - self.level) / 2.0);
             self.known.write().unwrap_or_else(PoisonError::into_inner).insert(key, value);
             value
         })
@@ -146,7 +142,7 @@ impl Contrast {
             std_error: finite(std_error),
             statistic,
             df,
-            p_value: statistic.map(|statistic| distribution(df).two_sided(statistic)),
+            p_value: statistic.map(|statistic| Distribution::student(df).two_sided(statistic)),
             conf_low: finite(estimate - margin),
             conf_high: finite(estimate + margin),
             ..Coefficient::default()

@@ -17,7 +17,7 @@ pub(crate) use variables::ValuesPass;
 use variables::Variables;
 
 use crate::base::{Error, Note, Result, note};
-use crate::design::{Expr, Function, Inverse};
+use crate::design::{Expr, Inverse};
 use crate::fit::Fit;
 use crate::loss::Link;
 use crate::pass::Executor;
@@ -112,20 +112,16 @@ pub struct Effect {
 impl Fit {
     /// What its response is the logarithm of, and what makes that a natural one.
     fn logarithm(&self) -> Option<(String, f64)> {
-        use std::f64::consts::{LN_2, LN_10};
         let frame = &self.design.frame;
         if let Some(inverse) =
             Inverse::of_response(&self.design).filter(|of| of.apply(f64::MIN) == 0.0)
         {
             return Some((frame.inputs[inverse.input].name.clone(), inverse.exponent()?));
         }
-        let exponent = match frame.numbers[self.design.responses[0].number].expr {
-            Expr::Apply(Function::Log, _) => 1.0,
-            Expr::Apply(Function::Log2, _) => LN_2,
-            Expr::Apply(Function::Log10, _) => LN_10,
-            _ => return None,
+        let Expr::Apply(function, _) = frame.numbers[self.design.responses[0].number].expr else {
+            return None;
         };
-        Some((self.response.split_once('(')?.1.strip_suffix(')')?.to_owned(), exponent))
+        Some((self.response.split_once('(')?.1.strip_suffix(')')?.to_owned(), function.ln_base()?))
     }
 
     /// The average effect of each variable, through all its terms. `data` must be what was fitted.
@@ -149,12 +145,6 @@ impl Fit {
             return Err(Error::model(problem)
                 .help("read the coefficients as ratios, or write those factors as predictors"));
         }
-        let mut frame = self.measured(&executor)?.design.frame.clone();
-        let variables = Variables::survey(self, &executor, &mut frame, options)?;
-        let plan = Plan::new(self, &variables, options)?;
-        let pass = AveragesPass::new(self, link, &variables, &plan);
-        let averages = pass.finish(executor.run(&frame, &pass)?.state);
-
         let logarithm = self.logarithm().filter(|_| link == Link::Identity);
         if options.relative && logarithm.is_none() && self.design.absorbs() {
             return Err(Error::model(
@@ -162,15 +152,23 @@ impl Fit {
             )
             .help("fit the logarithm of the response"));
         }
+        let mut frame = self.measured(&executor)?.design.frame.clone();
+        let variables = Variables::survey(self, &executor, &mut frame, options)?;
+        let plan = Plan::new(self, &variables, options)?;
+        let pass = AveragesPass::new(self, link, &variables, &plan);
+        let averages = pass.finish(executor.run(&frame, &pass)?.state);
+
         let exponent = logarithm.as_ref().map(|(_, exponent)| *exponent);
         let [effects, means] = self.with_inference(|inference| {
             let inference = inference.filter(|_| !self.is_separated());
             Contrasts { fit: self, inference, options, exponent }.all(&variables, &plan, &averages)
         });
-        let withheld = (effects.iter().any(|of| of.as_fitted[0].is_none()) || means.iter().any(|of| of.estimate.is_none())).then(|| {
-let share = if options.relative { " A share also needs a mean that is clearly positive." } else { "" };
-note!(NoEffect, "What has no estimate rests on combinations that the data lacks, as with an empty cell, or is undefined for some row.{share}")
-});
+        let is_withheld = effects.iter().any(|of| of.as_fitted[0].is_none())
+            || means.iter().any(|of| of.estimate.is_none());
+        let withheld = is_withheld.then(|| {
+            let share = if options.relative { " A share also needs a mean that is clearly positive." } else { "" };
+            note!(NoEffect, "What has no estimate rests on combinations that the data lacks, as with an empty cell, or is undefined for some row.{share}")
+        });
         let adjusted = (options.pairs && plan.questions.iter().any(|of| of.averages.len() > 2))
             .then(|| match self.has_robust_errors() {
                 true => note!(

@@ -1,11 +1,9 @@
 //! What each coefficient says: which change it is the effect of, where, and in what units.
 
-use std::f64::consts::{LN_2, LN_10};
-
 use serde::Serialize;
 
 use crate::base::finite;
-use crate::design::{CONSTANT, Coding, Design, Expr, Function, Part, Term};
+use crate::design::{CONSTANT, Coding, Design, Expr, Part, Term};
 use crate::estimate::{FitMethod, ModelKind};
 use crate::fit::Fit;
 use crate::infer::Coefficient;
@@ -171,12 +169,7 @@ fn subject(link: Link, response: &str, outcome: Option<&str>) -> String {
 fn logarithm(design: &Design, number: usize) -> Option<(String, f64)> {
     let number = &design.frame.numbers[number];
     let Expr::Apply(function, inner) = &number.expr else { return None };
-    let base = match function {
-        Function::Log => 1.0,
-        Function::Log2 => LN_2,
-        Function::Log10 => LN_10,
-        _ => return None,
-    };
+    let base = function.ln_base()?;
     let of = match **inner {
         Expr::Input(input) => &design.frame.inputs[input].name,
         _ => number.name.strip_prefix("log")?.split_once('(')?.1.strip_suffix(')')?,

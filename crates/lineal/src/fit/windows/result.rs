@@ -99,7 +99,8 @@ impl Windows {
         let time = design.time.expect("a window needs a time");
         let (frame, by) =
             (&design.frame, group.map(|factor| design.frame.factors[factor].name.clone()));
-        let keys = group.iter().flat_map(|&factor| frame.labelled_by(factor));
+        let keys =
+            group.iter().flat_map(|&factor| frame.inputs_of(factor)).map(|at| &frame.inputs[at]);
         let keys = keys.map(|input| (input.name.clone(), input.field.kind)).collect();
         Self {
             formula: formula.text().to_owned(),
