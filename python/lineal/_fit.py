@@ -246,6 +246,8 @@ class Fit(Result):
         data: Any = None,
         *,
         term: str | None = None,
+        of: str | None = None,
+        within: str | None = None,
         ahead: int | None = None,
         title: str | None = None,
         **reading: Any,
@@ -254,15 +256,17 @@ class Fit(Result):
 
         Args:
             kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"order"`,
-                `"histogram"`, `"effects"`, `"coefficients"` or `"forecast"`; for descent, boosting
-                and penalties, `"loss"`, `"surface"` or `"path"`.
-            term: The term to draw, where there is a choice.
+                `"histogram"`, `"response"`, `"event"`, `"effects"`, `"coefficients"` or
+                `"forecast"`; for descent, boosting and penalties, `"loss"`, `"surface"` or `"path"`.
+            term: The term whose `"effects"` to draw.
+            of: The variable whose `"response"` or `"event"` to draw.
+            within: For a `"response"`, a column whose levels each get a line.
             ahead: How many times a forecast has; 12 by default.
             title: A title in place of the picture's own.
         """
         native, rows = self._with_rows(data, reading)
-        options = {"kind": kind, "term": term, "ahead": ahead, "title": title}
-        return Figure(_lineal.plot(native, rows.native, options))
+        options = {"kind": kind, "term": term, "of": of, "within": within, "ahead": ahead}
+        return Figure(_lineal.plot(native, rows.native, {**options, "title": title}))
 
     def report(self, path: Path, data: Any = None, **reading: Any) -> None:
         """Writes the whole analysis, with pictures, as one HTML file that needs no network."""

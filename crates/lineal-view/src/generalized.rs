@@ -64,7 +64,12 @@ pub(crate) fn ratios(fit: &Fit) -> Option<Block> {
         let numbers = [ratio.estimate, ratio.conf_low, ratio.conf_high];
         [Cell::text(&ratio.term)].into_iter().chain(numbers.map(|n| Cell::number(n, 5))).collect()
     };
-    Some(Block::Table(Table::new(header, model.ratios.iter().map(row))))
+    // A column of a curve cannot move alone, so its ratio is of nothing.
+    let meanings = fit.meanings();
+    let slopes = &meanings[meanings.len().saturating_sub(model.ratios.len())..];
+    let ratios = model.ratios.iter().zip(slopes).filter(|(_, meaning)| meaning.curve_in.is_none());
+    let table = Table::new(header, ratios.map(|(ratio, _)| row(ratio)));
+    (!table.rows.is_empty()).then_some(Block::Table(table))
 }
 
 /// The table of binned residuals, if the check has any.

@@ -16,6 +16,7 @@ mod report;
 mod samples;
 mod several;
 mod summary;
+mod units;
 mod windows;
 
 pub use check::check;

@@ -210,3 +210,86 @@ fn names_and_levels_stay_text() {
     assert_eq!(browser.value(ILLEGIBLE), json!([]));
     browser.assert_quiet();
 }
+
+/// Names of 40 characters and one from right to left, levels with backticks, and two groups.
+fn awkward(folder: &Path, more: &[&str]) {
+    let mut file = "the_floor_area_of_the_house_in_square_ft,مساحة,the_kind_of_neighborhood_that_it_lies_in,g,y".to_owned();
+    for row in 0..400 {
+        let (a, b) = (f64::from(row).sin(), f64::from(row * row).cos());
+        file += &format!(
+            "\n{a},{b},a`level`{},{},{}",
+            row % 25,
+            row % 2,
+            1e6 * (a + b + f64::from(row * 7).sin())
+        );
+    }
+    std::fs::write(folder.join("data.csv"), file).unwrap();
+    report(folder, &[&["data.csv", "y ~ . - g"], more].concat());
+}
+
+#[test]
+fn on_a_phone_a_name_stays_beside_its_number_and_captions_can_be_read() {
+    let (Some(chromium), folder) = (chromium(), TempDir::new().unwrap()) else { return };
+    awkward(folder.path(), &["--by", "g"]);
+    let mut browser = Browser::open(&chromium, folder.path(), "report.html");
+    let phone = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true});
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    assert_eq!(browser.value("document.documentElement.scrollWidth"), 390);
+    let apart = "[...document.querySelectorAll('.table')].filter(box => {
+        const row = box.querySelector('tbody tr'), seen = cell => {
+            const at = cell.getBoundingClientRect();
+            return at.left >= 0 && at.right <= 391;
+        };
+        const atFirst = [...row.cells].slice(0, [...row.cells].findIndex(cell => cell.className == 'n') + 1).every(seen);
+        box.scrollLeft = 9999;
+        return !(atFirst && seen(row.cells[0]) && seen(row.lastElementChild));
+    }).map(box => box.querySelector('thead').textContent)";
+    assert_eq!(browser.value(apart), json!([]));
+    let smallest = "Math.min(...[...document.querySelectorAll('svg text')].map(text => text.getAttribute('font-size') * text.ownerSVGElement.getScreenCTM().a))";
+    assert!(browser.value(smallest).as_f64().unwrap() >= 12.0);
+    assert_eq!(browser.value(ILLEGIBLE), json!([]));
+
+    let links = browser.value(
+        "[...document.querySelectorAll('a')].map(a => document.querySelectorAll(a.hash).length)",
+    );
+    assert!(
+        links.as_array().is_some_and(|all| all.len() > 10 && all.iter().all(|count| count == 1)),
+        "{links}"
+    );
+    assert_eq!(
+        browser.value("document.querySelector('main').textContent.split('a`level`').length > 50"),
+        true
+    );
+    let reordered = "[...document.querySelectorAll('.code span')].filter(span => span.textContent.includes('× مساحة')).map(span => {
+        const before = document.createRange();
+        before.selectNode(span.firstChild);
+        return before.getBoundingClientRect().right > span.lastChild.getBoundingClientRect().left + 1;
+    })";
+    assert!(
+        browser
+            .value(reordered)
+            .as_array()
+            .is_some_and(|all| !all.is_empty() && all.iter().all(|is| is == false))
+    );
+}
+
+#[test]
+fn print_cuts_nothing_and_shows_where_descent_ends() {
+    for more in [&[][..], &["--method", "descent"]] {
+        let (Some(chromium), folder) = (chromium(), TempDir::new().unwrap()) else { return };
+        awkward(folder.path(), more);
+        let mut browser = Browser::open(&chromium, folder.path(), "report.html");
+        // What Letter paper leaves inside margins of an inch.
+        let sheet = json!({"width": 624, "height": 864, "deviceScaleFactor": 1, "mobile": false});
+        browser.call("Emulation.setDeviceMetricsOverride", sheet);
+        browser.call("Emulation.setEmulatedMedia", json!({"media": "print"}));
+        let cut = "[...document.querySelectorAll('table, figure, p, pre')].filter(part => {
+            const at = part.getBoundingClientRect();
+            return at.right > 625 || part.matches('figure') && (at.height > 864 || getComputedStyle(part).breakInside != 'avoid');
+        }).map(part => part.textContent.slice(0, 60))";
+        assert_eq!(browser.value(cut), json!([]));
+        let steps = "[...document.querySelectorAll('[data-step]')].filter(part => getComputedStyle(part).display != 'none')
+            .map(part => part.dataset.step == document.querySelector('input').max)";
+        assert_eq!(browser.value(steps), json!(vec![true; if more.is_empty() { 0 } else { 3 }]));
+    }
+}

@@ -9,6 +9,7 @@ mod methods;
 #[cfg(target_os = "linux")]
 mod outputs;
 mod pictures;
+mod report;
 mod several;
 mod shell;
 mod time;

@@ -29,38 +29,40 @@ pub(crate) fn escape(text: &str) -> String {
     escaped
 }
 
-/// A sentence, with what stands between backticks set as code.
-pub(crate) fn prose(text: &str) -> String {
-    if !text.matches('`').count().is_multiple_of(2) || text.contains("``") {
-        return escape(text);
-    }
-    let piece = |(index, piece): (usize, &str)| match index % 2 {
-        0 => escape(piece),
-        _ => format!("<code>{}</code>", escape(piece)),
+/// Text for an element. Each run that goes from right to left is set apart between these tags, so
+/// that it cannot reorder the numbers and names round it.
+pub(crate) fn isolated(text: &str, [open, close]: [&str; 2]) -> String {
+    let run = |(run, is_reversed)| {
+        if is_reversed { [open, &escape(run), close].concat() } else { escape(run) }
     };
-    text.split('`').enumerate().map(piece).collect()
+    super::direction::runs(text).into_iter().map(run).collect()
+}
+
+/// Text for an element of HTML. None of it is markup, as any sign may be part of a name.
+pub(crate) fn prose(text: &str) -> String {
+    isolated(text, ["<bdi>", "</bdi>"])
 }
 
 pub(crate) fn block(block: &Block) -> String {
-    let each = |items: &[String], write: fn(&str) -> String, tag: &str| {
-        items.iter().map(|item| format!("<{tag}>{}</{tag}>", write(item))).collect::<Vec<_>>()
+    let each = |items: &[String], tag: &str| {
+        items.iter().map(|item| format!("<{tag}>{}</{tag}>", prose(item))).collect::<Vec<_>>()
     };
     match block {
-        Block::Heading(text) => format!("<h3>{}</h3>\n", escape(text)),
+        Block::Heading(text) => format!("<h3>{}</h3>\n", prose(text)),
         Block::Paragraph(text) => format!("<p>{}</p>\n", prose(text)),
         Block::Code(pieces) => {
-            let pieces = each(pieces, escape, "span").join(" ");
+            let pieces = each(pieces, "span").join(" ");
             format!("<p class=\"code\"><code>{pieces}</code></p>\n")
         }
         Block::Lines(lines) => Block::each_line(lines, self::block).collect(),
         Block::Facts(facts) => {
-            format!("<p class=\"facts\">{}</p>\n", each(facts, escape, "span").join(" · "))
+            format!("<p class=\"facts\">{}</p>\n", each(facts, "span").join(" · "))
         }
-        Block::Bullets(items) => format!("<ul>{}</ul>\n", each(items, prose, "li").concat()),
+        Block::Bullets(items) => format!("<ul>{}</ul>\n", each(items, "li").concat()),
         Block::Finding { title, text, code } => {
             let code: String =
-                code.iter().map(|code| format!(" Try: <code>{}</code>", escape(code))).collect();
-            format!("<p><strong>{}.</strong> {}{code}</p>\n", escape(title), prose(text))
+                code.iter().map(|code| format!(" Try: <code>{}</code>", prose(code))).collect();
+            format!("<p><strong>{}.</strong> {}{code}</p>\n", prose(title), prose(text))
         }
         Block::Table(table) => self::table(table),
     }
@@ -71,7 +73,7 @@ fn table(table: &Table) -> String {
         .map(|column| if table.is_numeric(column) { "class=\"n\"" } else { LEFT })
         .collect();
     let row = |tag: &str, cells: &mut dyn Iterator<Item = &str>| {
-        let cell = |(text, side)| format!("<{tag} {side}>{}</{tag}>", escape(text));
+        let cell = |(text, side)| format!("<{tag} {side}>{}</{tag}>", prose(text));
         format!("<tr>{}</tr>\n", cells.zip(&sides).map(cell).collect::<String>())
     };
     let header = row("th", &mut table.header.iter().map(String::as_str));

@@ -1,5 +1,6 @@
 //! Text and tables, apart from how they will be written.
 
+pub(crate) mod direction;
 pub(crate) mod html;
 mod markup;
 mod terminal;

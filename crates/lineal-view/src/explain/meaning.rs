@@ -36,7 +36,7 @@ fn clauses<'a>(conditions: impl IntoIterator<Item = &'a Condition>) -> String {
     words::list(conditions.into_iter().map(|each| format!("{} is {}", each.variable, each.value)))
 }
 
-pub(crate) fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
+fn sentence(meaning: &Meaning, all: &[Meaning]) -> String {
     let Meaning { term, of, .. } = meaning;
     let text = match (meaning.effect, &meaning.curve_in) {
         _ if let Some(unread) = meaning.unread => match unread {

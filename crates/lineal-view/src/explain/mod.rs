@@ -10,7 +10,6 @@ use lineal::{Explanation, Fit, words};
 
 use crate::document::{Block, Cell, Document, Table, number, share_digits};
 use crate::summary::{add_tests, equation, validation};
-pub(crate) use meaning::sentence;
 
 /// Enough digits to check the arithmetic by hand.
 const DIGITS: usize = 6;

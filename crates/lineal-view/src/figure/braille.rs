@@ -84,8 +84,10 @@ fn slot(share: f64, slots: usize) -> usize {
 fn side(chart: &Chart, rows: usize, columns: usize) -> Vec<String> {
     let room = if chart.y.has_levels() { 0.0 } else { 2.0 / rows as f64 };
     let mut labels = vec![String::new(); rows];
-    for (at, label) in chart.y.ticks((rows / 2).max(1), |_| room) {
-        labels[slot(1.0 - chart.y.place(at), rows)] = Cells.shorten(&label, 0.45 * columns as f64);
+    let (places, names): (Vec<_>, Vec<_>) =
+        chart.y.ticks((rows / 2).max(1), |_| room).into_iter().unzip();
+    for (at, name) in places.into_iter().zip(Cells.wrap_apart(&names, 0.45 * columns as f64, 1)) {
+        labels[slot(1.0 - chart.y.place(at), rows)] = name.concat();
     }
     labels
 }
@@ -97,9 +99,9 @@ fn foot(chart: &Chart, indent: usize, columns: usize) -> [String; 2] {
     };
     let room = |label: &str| (width(label).min(longest) + 2) as f64 / columns as f64;
     let (mut rule, mut labels) = (vec!['─'; columns], String::new());
-    for (at, label) in chart.x.ticks(columns / 8, room) {
-        let (column, label) =
-            (slot(chart.x.place(at), columns), Cells.shorten(&label, longest as f64));
+    let (places, names): (Vec<_>, Vec<_>) = chart.x.ticks(columns / 8, room).into_iter().unzip();
+    for (at, name) in places.into_iter().zip(Cells.wrap_apart(&names, longest as f64, 1)) {
+        let (column, label) = (slot(chart.x.place(at), columns), name.concat());
         let start = (column + 1).saturating_sub(width(&label).div_ceil(2));
         let start = indent + 1 + start.min(columns - width(&label));
         if start > width(&labels) {
@@ -165,14 +167,16 @@ impl Canvas<'_> {
     fn layer(&mut self, layer: &Layer) {
         let chart = self.chart;
         match layer {
-            Layer::Rows(points, ..=30) => {
+            // It only sets a line off from the rows under it.
+            Layer::Line(_, Pen { ink: Ink::Paper, .. }) => {}
+            Layer::Rows(points, ..=30, ink) => {
                 let places = points.iter().map(|&point| chart.place(point));
                 places
                     .filter(|&place| is_inside(place))
-                    .for_each(|place| self.sign(place, '•', Ink::Data))
+                    .for_each(|place| self.sign(place, '•', *ink))
             }
-            Layer::Rows(points, _) => {
-                points.iter().for_each(|&point| self.dot(chart.place(point), Ink::Data, Rank::Data))
+            Layer::Rows(points, _, ink) => {
+                points.iter().for_each(|&point| self.dot(chart.place(point), *ink, Rank::Data))
             }
             Layer::Shades(density) => {
                 // The fuller a cell, the likelier its dot. Lone rows are always drawn.

@@ -24,7 +24,7 @@ pub(crate) struct Chart {
 #[derive(Clone, Debug)]
 pub(crate) enum Layer {
     /// Some of so many rows of data: the more there are, the smaller and fainter.
-    Rows(Vec<Point>, u64),
+    Rows(Vec<Point>, u64, Ink),
     /// Rows of data, counted in cells.
     Shades(Density),
     /// Points that stand out. One that lies beyond the axes is pinned to their edge, as an arrow.

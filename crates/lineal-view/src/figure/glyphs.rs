@@ -45,11 +45,16 @@ impl Glyphs {
 
 /// Joins Arabic letters, and turns round what is written from right to left.
 fn in_visual_order(text: &str) -> String {
-    if text.is_ascii() {
-        return text.to_owned();
-    }
-    let joined = ar_reshaper::reshape_line(text);
-    ParagraphBidiInfo::new(&joined, Some(Level::ltr())).reorder_line(0..joined.len()).into_owned()
+    let ordered = |(run, is_reversed): (&str, bool)| {
+        if !is_reversed {
+            return run.to_owned();
+        }
+        let joined = ar_reshaper::reshape_line(run);
+        ParagraphBidiInfo::new(&joined, Some(Level::ltr()))
+            .reorder_line(0..joined.len())
+            .into_owned()
+    };
+    crate::document::direction::runs(text).into_iter().map(ordered).collect()
 }
 
 fn find(character: char) -> Option<Glyph> {

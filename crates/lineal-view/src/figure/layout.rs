@@ -14,6 +14,13 @@ const SMALL: Font = Font::SMALL;
 /// The longest that a level's name may be when it has to be turned.
 const TURNED_ROOM: f64 = 130.0;
 
+/// The width at which every level along the foot has its name.
+pub(super) fn least_width(chart: &Chart) -> f64 {
+    let Scale::Levels(levels) = &chart.x.scale else { return 0.0 };
+    (1.2 * SMALL.size * levels.len() as f64 + Side::new(&chart.y, super::PANEL).width() + 4.0 * PAD)
+        .ceil()
+}
+
 /// A chart of this width, and of whatever height it then needs.
 pub(super) fn chart(chart: &Chart, width: f64) -> Scene {
     let mut scene = Scene { size: [width, PAD], shapes: Vec::new() };
@@ -72,9 +79,12 @@ struct Side {
 
 impl Side {
     fn new(axis: &Axis, width: f64) -> Self {
-        let mut height = (0.58 * width).round();
+        let mut height = (0.58 * width).max((0.66 * width).min(220.0)).round();
         let ticks: Vec<_> = if let Scale::Levels(levels) = &axis.scale {
-            let labels = levels.iter().map(|level| SMALL.wrap(level, 0.45 * width, 3));
+            // Every row is as tall as the tallest, which one long name among many is not worth.
+            let long = levels.iter().filter(|level| SMALL.width(level) > 0.45 * width).count();
+            let labels =
+                SMALL.wrap_apart(levels, 0.45 * width, if 8 * long < levels.len() { 1 } else { 3 });
             let ticks: Vec<_> = (0..).map(f64::from).zip(labels).collect();
             let lines = ticks.iter().map(|(_, lines)| lines.len()).max().unwrap_or(1);
             height = ((lines as f64 * SMALL.leading() + GAP) * ticks.len() as f64).max(90.0);
@@ -169,16 +179,17 @@ fn level_labels(axis: &Axis, levels: &[String], area: &Rectangle) -> (Vec<Tick>,
     let room = area.width() / levels.len() as f64 - GAP;
     let mut labels = Vec::new();
     if room > 60.0 || levels.iter().all(|level| SMALL.width(level) <= room) {
-        for (at, level) in (0..).map(f64::from).zip(levels) {
-            let lines = SMALL.wrap(level, room, 4).into_iter().enumerate();
+        for (at, lines) in (0..).map(f64::from).zip(SMALL.wrap_apart(levels, room, 4)) {
+            let lines = lines.into_iter().enumerate();
             labels.extend(lines.map(|(line, content)| label(axis, area, at, line, content)));
         }
         return (Vec::new(), labels);
     }
     let ticks = axis.ticks(1, |_| 1.17 * SMALL.size / area.width());
     let most = ((room / SMALL.leading()) as usize).clamp(1, 3);
-    for (at, level) in &ticks {
-        let lines = SMALL.wrap(level, TURNED_ROOM, most);
+    let wrapped = SMALL.wrap_apart(levels, TURNED_ROOM, most);
+    for (at, _) in &ticks {
+        let lines = wrapped[*at as usize].clone();
         let first = -(lines.len() as f64 - 1.0) / 2.0;
         for (index, line) in lines.into_iter().enumerate() {
             let label = label(axis, area, *at, 0, line);
@@ -196,13 +207,14 @@ fn line_ends(scene: &mut Scene, chart: &Chart, area: &Rectangle) {
         chart.ends.iter().map(|(y, name, ink)| (height(*y), name, *ink)).collect();
     ends.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (mut above, leading) = (f64::NEG_INFINITY, SMALL.leading());
-    for (index, &(wanted, name, ink)) in ends.iter().enumerate() {
+    let (left, names) =
+        (area.right + 2.5 * GAP, Vec::from_iter(ends.iter().map(|end| end.1.clone())));
+    let names = SMALL.wrap_apart(&names, scene.size[0] - left - 2.0, 1);
+    for (index, (&(wanted, _, ink), name)) in ends.iter().zip(names).enumerate() {
         let lowest = area.bottom - GAP - (ends.len() - 1 - index) as f64 * leading;
         above = wanted.max(above + leading).min(lowest);
-        let left = area.right + 2.5 * GAP;
         let tie = vec![[area.right, wanted], [left - 3.0, above]];
         scene.shapes.push(Shape::Lines(vec![tie], Pen::solid(ink, 1.0)));
-        let name = SMALL.shorten(name, scene.size[0] - left - 2.0);
-        scene.shapes.push(Shape::Text(Text::new(name, [left, above], SMALL, Ink::Text)));
+        scene.shapes.push(Shape::Text(Text::new(name.concat(), [left, above], SMALL, Ink::Text)));
     }
 }

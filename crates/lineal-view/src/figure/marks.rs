@@ -26,7 +26,7 @@ impl<'a> Painter<'a> {
         let mut shapes = Vec::new();
         for layer in layers {
             match layer {
-                Layer::Rows(points, rows) => shapes.push(self.rows(points, *rows)),
+                Layer::Rows(points, rows, ink) => shapes.push(self.rows(points, *rows, *ink)),
                 Layer::Ring(point) => {
                     let (center, ink) = (self.pinned(*point), Ink::Model);
                     let dot = |radius, opacity| Shape::Dots {
@@ -67,13 +67,13 @@ impl<'a> Painter<'a> {
         places.map(|place| self.area.at(place)).collect()
     }
 
-    fn rows(&self, points: &[Point], rows: u64) -> Shape {
+    fn rows(&self, points: &[Point], rows: u64, ink: Ink) -> Shape {
         // From 0 for a handful of points to 1 for a crowd.
         let per_pixel = rows as f64 / (self.area.width() * self.area.height());
         let crowding = ((per_pixel / 2e-4).log10() / 2.5).clamp(0.0, 1.0);
         let opacity = if rows > 2 * points.len() as u64 { 0.6 } else { 0.85 - 0.55 * crowding };
         let centers = self.visible(points.iter().copied());
-        Shape::Dots { centers, radius: 3.5 - 2.3 * crowding, ink: Ink::Data, opacity }
+        Shape::Dots { centers, radius: 3.5 - 2.3 * crowding, ink, opacity }
     }
 
     fn marks(&mut self, points: &[Point], ink: Ink) -> [Shape; 3] {

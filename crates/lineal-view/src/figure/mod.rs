@@ -25,7 +25,7 @@ use text::{Font, Ruler};
 /// The width in pixels of a chart that stands alone.
 const ALONE: f64 = 640.0;
 /// The width of one among several.
-pub(crate) const PANEL: f64 = 300.0;
+const PANEL: f64 = 300.0;
 
 /// A picture, ready to be drawn in any of three ways. The same figure always gives the same bytes.
 #[derive(Clone, Debug, Default)]
@@ -59,7 +59,7 @@ impl Figure {
     /// An SVG file, whose text stays text.
     pub fn svg(&self) -> String {
         match &self.charts[..] {
-            [chart] if self.title.is_empty() => chart.svg(ALONE),
+            [chart] if self.title.is_empty() => chart.svg(ALONE.max(layout::least_width(chart))),
             _ => svg::draw(&self.scene(), &self.title),
         }
     }
@@ -114,23 +114,28 @@ impl Figure {
 
     fn scene(&self) -> Scene {
         let (abreast, width) = match self.charts.len() {
-            0 | 1 => (1, ALONE),
+            0 | 1 => (1, self.charts.iter().map(layout::least_width).fold(ALONE, f64::max)),
             2 | 4 => (2, 1.2 * PANEL),
             3..=9 => (3, PANEL),
             10..=24 => (4, PANEL),
             _ => (6, PANEL),
         };
         let top = if self.title.is_empty() { 0.0 } else { layout::PAD };
+        // A chart of many levels takes as many columns as it needs to name them all.
+        let span = |chart: &Chart| ((layout::least_width(chart) / width).ceil() as usize).max(1);
+        let abreast = self.charts.iter().map(span).fold(abreast, usize::max);
         let mut scene = Scene { size: [abreast as f64 * width, top], shapes: Vec::new() };
         scene.write(&self.title, layout::PAD, (Font::HEADING, Ink::Text), 3);
         scene.write(&self.subtitle, layout::PAD, (Font::AXIS, Ink::Faint), 6);
-        for charts in self.charts.chunks(abreast) {
-            let top = scene.size[1];
-            for (column, chart) in charts.iter().enumerate() {
-                let panel = layout::chart(chart, width);
-                scene.size[1] = scene.size[1].max(top + panel.size[1].ceil());
-                scene.shapes.push(Shape::Moved([column as f64 * width, top], panel.shapes));
+        let (mut column, mut top) = (0, scene.size[1]);
+        for chart in &self.charts {
+            if column + span(chart) > abreast {
+                (column, top) = (0, scene.size[1]);
             }
+            let panel = layout::chart(chart, span(chart) as f64 * width);
+            scene.size[1] = scene.size[1].max(top + panel.size[1].ceil());
+            scene.shapes.push(Shape::Moved([column as f64 * width, top], panel.shapes));
+            column += span(chart);
         }
         scene
     }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::scene::{Scene, Shape, Text};
 use super::{Ink, Point};
-use crate::document::html::escape;
+use crate::document::html::{escape, isolated};
 
 const FONTS: &str = "system-ui,'Segoe UI',Helvetica,Arial,'DejaVu Sans',sans-serif";
 /// The dots of one path do not darken each other, so translucent ones are dealt among this many.
@@ -127,5 +127,9 @@ fn text(svg: &mut String, text: &Text) {
         let halo = colour(Ink::Paper);
         _ = write!(svg, " stroke=\"{halo}\" stroke-width=\"3\" paint-order=\"stroke\"");
     }
-    _ = writeln!(svg, ">{}</text>", escape(&text.content));
+    _ = writeln!(
+        svg,
+        ">{}</text>",
+        isolated(&text.content, ["<tspan unicode-bidi=\"isolate\">", "</tspan>"])
+    );
 }

@@ -68,6 +68,43 @@ pub(super) trait Ruler: Copy {
         lines.extend((!rest.is_empty()).then(|| self.shorten(rest, room)));
         lines
     }
+
+    /// Wraps each name. Those that would then read alike lose the ends that they share instead.
+    fn wrap_apart(self, names: &[String], room: f64, most: usize) -> Vec<Vec<String>> {
+        let wrapped = Vec::from_iter(names.iter().map(|name| self.wrap(name, room, most)));
+        let apart = |(name, lines): (&String, &Vec<String>)| {
+            let alike =
+                || names.iter().zip(&wrapped).filter(|&(other, own)| own == lines && other != name);
+            let shared = |a: &mut dyn Iterator<Item = char>, b: &mut dyn Iterator<Item = char>| {
+                a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum::<usize>()
+            };
+            let Some(head) =
+                alike().map(|(other, _)| shared(&mut name.chars(), &mut other.chars())).min()
+            else {
+                return lines.clone();
+            };
+            let tail = alike()
+                .map(|(other, _)| shared(&mut name.chars().rev(), &mut other.chars().rev()))
+                .min();
+            let is_joint = |letter: char| !letter.is_alphanumeric();
+            let end = (name.len() - tail.unwrap_or(0)).max(head);
+            let start = name[..head]
+                .trim_end_matches(|letter| !is_joint(letter))
+                .len()
+                .max(name.floor_char_boundary(head.saturating_sub(4)));
+            let end = name[end..]
+                .find(is_joint)
+                .map_or(name.len(), |more| end + more)
+                .min(name.ceil_char_boundary(end + 4));
+            let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+            self.wrap(
+                &[dots(start > 0), &name[start..end], dots(end < name.len())].concat(),
+                room,
+                most,
+            )
+        };
+        names.iter().zip(&wrapped).map(apart).collect()
+    }
 }
 
 /// A size and weight of type.

@@ -11,7 +11,7 @@ pub(super) const TREND: Pen = Pen::solid(Ink::Text, 1.5).dashed(5.0, 4.0);
 /// How many of the rows that lie far out get an arrow.
 const ARROWS: usize = 12;
 
-fn scale(variable: &Variable, [low, high]: Point) -> Scale {
+pub(super) fn scale(variable: &Variable, [low, high]: Point) -> Scale {
     match variable.kind {
         _ if !variable.levels.is_empty() => Scale::Levels(variable.levels.clone()),
         Kind::Date => Scale::Days,
@@ -35,17 +35,53 @@ pub(super) fn axes(
     Chart::new(title, x, y)
 }
 
+/// Spreads each level's rows over a width. Multiples of the golden ratio do so evenly, and the same way each time.
+pub(super) fn jitter(points: &mut [Point], width: f64) {
+    for (point, index) in points.iter_mut().zip(1..) {
+        point[0] += width * ((f64::from(index) * 0.618_033_988_75).fract() - 0.5);
+    }
+}
+
+/// A line or a band, broken where there are no rows. A value that stands alone gets a short dash.
+pub(super) fn only_over<const N: usize>(
+    stretches: &[[f64; 2]],
+    line: &[[f64; N]],
+) -> Vec<[f64; N]> {
+    let (Some((first, last)), [start, .., end]) = (stretches.first().zip(stretches.last()), line)
+    else {
+        return line.to_vec();
+    };
+    let at = |x: f64| {
+        let next = line.partition_point(|point| point[0] < x).min(line.len() - 1);
+        let (from, to) = (line[next.saturating_sub(1)], line[next]);
+        let share = (x - from[0]) / (to[0] - from[0]);
+        if share < 1.0 {
+            std::array::from_fn(|axis| from[axis] + share * (to[axis] - from[axis]))
+        } else {
+            to
+        }
+    };
+    let (mut pieces, dash) = (Vec::new(), 0.012 * (last[1] - first[0]));
+    for [low, high] in stretches.iter().map(|[low, high]| [low.max(start[0]), high.min(end[0])]) {
+        if low <= high {
+            let (mut left, mut right, short) =
+                (at(low), at(high), (dash - (high - low) / 2.0).max(0.0));
+            (left[0], right[0]) = (left[0] - short, right[0] + short);
+            let inner = line.iter().copied().filter(|point| low < point[0] && point[0] < high);
+            pieces.extend([left].into_iter().chain(inner).chain([right, [f64::NAN; N]]));
+        }
+    }
+    pieces
+}
+
 /// Adds the rows.
 pub(super) fn scatter(chart: &mut Chart, cloud: &Cloud) {
     chart.layers.extend(cloud.density.clone().map(Layer::Shades));
     let mut points = cloud.points.clone();
     if !cloud.x.levels.is_empty() {
-        // Multiples of the golden ratio spread the rows of a level evenly, and the same way each time.
-        for (point, index) in points.iter_mut().zip(1..) {
-            point[0] += 0.56 * ((f64::from(index) * 0.618_033_988_75).fract() - 0.5);
-        }
+        jitter(&mut points, 0.56);
     }
-    chart.layers.push(Layer::Rows(points, cloud.rows));
+    chart.layers.push(Layer::Rows(points, cloud.rows, Ink::Data));
     let far = &cloud.far[..cloud.far.len().min(ARROWS)];
     chart.marks(far.to_vec(), Ink::Data);
     if let Some(&[x, y]) = far.first() {
@@ -69,7 +105,7 @@ pub(super) fn explain_shades(chart: &mut Chart, cloud: &Cloud) {
 /// Adds a line through the rows, or a mark at each level's mean.
 pub(super) fn trend(chart: &mut Chart, cloud: &Cloud, pen: Pen) {
     chart.layers.push(match cloud.x.levels.is_empty() {
-        true => Layer::Line(cloud.smooth(), pen),
+        true => Layer::Line(only_over(&cloud.stretches(), &cloud.smooth()), pen),
         false => Layer::Marks(cloud.smooth(), pen.ink),
     });
 }

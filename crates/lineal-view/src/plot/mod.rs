@@ -2,19 +2,24 @@
 
 mod cloud;
 mod coefficients;
+mod event;
 mod explore;
+mod response;
 mod rows;
 mod steps;
 mod time;
 
-use lineal::message::option::{AHEAD, KIND, TERM, WINDOW};
+use lineal::message::option::{AHEAD, KIND, OF, TERM, WINDOW, WITHIN};
 use lineal::picture::{Picture, Wanted};
 use lineal::{Error, Executor, Fit, Fits, PredictOptions, Result, words};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use coefficients::{coefficients, inflation};
+use coefficients::coefficients;
+pub(crate) use coefficients::inflation;
+pub(crate) use event::event;
 pub use explore::{exploration, plot_exploration};
-pub(crate) use rows::{binned, diagnostic, effect, fit_chart};
+pub(crate) use response::{response, response_caption};
+pub(crate) use rows::{binned, diagnostic, whole};
 pub(crate) use steps::{loss, path, surface, with_steps};
 pub use time::plot_windows;
 
@@ -23,6 +28,8 @@ use crate::figure::Figure;
 
 /// The most panels in a figure, and the most rows of coefficients.
 const MOST_PANELS: usize = 120;
+/// The most variables whose responses are drawn together.
+const MOST_RESPONSES: usize = 36;
 
 /// What to draw.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,6 +43,14 @@ pub struct PlotOptions {
     /// With `--kind effects`, draw this term alone
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", help_heading = "Picture"))]
     pub term: Option<String>,
+
+    /// With `--kind response` or `event`, draw this variable alone
+    #[cfg_attr(feature = "clap", arg(long, value_name = "VAR", help_heading = "Picture"))]
+    pub of: Option<String>,
+
+    /// With `--kind response`, a line for each level of this column, or each third of a number
+    #[cfg_attr(feature = "clap", arg(long, value_name = "VAR", help_heading = "Picture"))]
+    pub within: Option<String>,
 
     /// With `--kind forecast`, how many times to draw after the data ends; 12 by default
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Picture"))]
@@ -51,6 +66,8 @@ impl PlotOptions {
     pub fn validate(&self) -> Result<()> {
         let misplaced = [
             (self.term.is_some(), TERM, Picture::Effects),
+            (self.of.is_some() && self.kind != Picture::Event, OF, Picture::Response),
+            (self.within.is_some(), WITHIN, Picture::Response),
             (self.ahead.is_some(), AHEAD, Picture::Forecast),
         ];
         match misplaced.into_iter().find(|&(is_given, _, kind)| is_given && self.kind != kind) {
@@ -105,7 +122,20 @@ fn figure(fit: &Fit, data: &Executor<'_>, options: &PlotOptions) -> Result<Figur
             .map(|trace| Ok::<_, Error>(path(trace, &fit.term_scales(data)?)))
             .transpose()?,
         Picture::Surface => Some(surface(fit, &fit.surface(data)?)),
-        Picture::Fit => pictures()?.fit.map(|relation| fit_chart(fit, &relation)),
+        Picture::Fit => whole(fit, &pictures()?),
+        Picture::Event => Some(event(fit, &fit.event(options.of.as_deref())?)),
+        Picture::Response => {
+            return responses(fit, data, options.of.as_deref(), options.within.as_deref());
+        }
+        // An interaction has no part of its own that the choice of a reference does not move.
+        Picture::Effects if let Some(parts) = fit.interaction(term) => {
+            return responses(
+                fit,
+                data,
+                parts.first().map(String::as_str),
+                parts.get(1).map(String::as_str),
+            );
+        }
         Picture::Forecast => {
             let ahead = options.ahead.unwrap_or(12);
             let (fits, past) = (Fits::from(fit.clone()), ahead.saturating_mul(8).max(60));
@@ -118,7 +148,7 @@ fn figure(fit: &Fit, data: &Executor<'_>, options: &PlotOptions) -> Result<Figur
             return Ok(Figure {
                 title: format!("Effects on {}", crate::generalized::left_side(fit)),
                 subtitle: effects_caption(fit, pictures.more_effects),
-                charts: pictures.effects.iter().map(effect).collect(),
+                charts: pictures.effects.iter().map(rows::effect).collect(),
             });
         }
         _ => diagnostic(kind, &pictures()?),
@@ -128,8 +158,37 @@ fn figure(fit: &Fit, data: &Executor<'_>, options: &PlotOptions) -> Result<Figur
         .ok_or_else(|| Error::model(format!("there is no `{}` picture", kind.name())))
 }
 
+/// The response along one variable, or along each.
+fn responses(
+    fit: &Fit,
+    data: &Executor<'_>,
+    of: Option<&str>,
+    within: Option<&str>,
+) -> Result<Figure> {
+    let findings = fit.findings(data, of, within, MOST_RESPONSES)?;
+    let responses = Vec::from_iter(findings.variables.iter().filter_map(|of| of.response.as_ref()));
+    let mut charts = Vec::from_iter(responses.iter().flat_map(|each| response(fit, each)));
+    let Some(first) = responses.first().and_then(|of| of.series.first()) else {
+        return Err(Error::model("no variable has a response of its own to draw").help(format!(
+            "try {} or {}",
+            KIND.is("event"),
+            KIND.is("coefficients")
+        )));
+    };
+    let along = if responses.len() == 1 { &first.cloud.x.name } else { "each variable" };
+    let title = format!("{} by {along}", first.cloud.y.name);
+    let subtitle = [Some(response_caption(fit, &findings)), left_out(findings.more)];
+    let subtitle = Vec::from_iter(subtitle.into_iter().flatten()).join(" ");
+    if let [only] = &mut charts[..] {
+        (only.title, only.subtitle) = (title, subtitle);
+        return Ok(charts.remove(0).into());
+    }
+
+    Ok(Figure { title, subtitle, charts })
+}
+
 /// How to read the effects.
-pub(crate) fn effects_caption(fit: &Fit, more: usize) -> String {
+fn effects_caption(fit: &Fit, more: usize) -> String {
     let band =
         fit.standard_errors.as_ref().map(|_| format!(", with its {}% interval", percent(fit)));
     let more = left_out(more).map(|sentence| format!(" {sentence}"));

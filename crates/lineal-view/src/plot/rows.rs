@@ -4,7 +4,7 @@ use lineal::check::Bin;
 use lineal::picture::{Cloud, Estimate, Leverage, Picture, Pictures, Relation};
 use lineal::{Fit, words};
 
-use super::cloud::{TREND, axes, explain_shades, label, scatter, trend};
+use super::cloud::{TREND, axes, explain_shades, label, only_over, scatter, trend};
 use super::percent;
 use crate::figure::{Axis, Chart, Ink, Key, Layer, Pen, Scale, round_up};
 use crate::summary::equation;
@@ -15,7 +15,12 @@ const BANDS: [f64; 2] = [0.28, 0.1];
 type Bounds = fn(&Estimate) -> Option<[f64; 2]>;
 
 /// Adds an interval round a curve, and says whether it has one.
-fn band(chart: &mut Chart, curve: &[Estimate], bounds: Bounds, opacity: f64) -> bool {
+fn band(
+    chart: &mut Chart,
+    (curve, stretches): (&[Estimate], &[[f64; 2]]),
+    bounds: Bounds,
+    opacity: f64,
+) -> bool {
     let edges =
         |at: &Estimate, x: f64| bounds(at).map_or([f64::NAN; 3], |[low, high]| [x, low, high]);
     let edges = match chart.x.has_levels() {
@@ -23,7 +28,7 @@ fn band(chart: &mut Chart, curve: &[Estimate], bounds: Bounds, opacity: f64) -> 
             .iter()
             .flat_map(|at| [-0.38, 0.38, f64::NAN].map(|dx| edges(at, at.x + dx)))
             .collect(),
-        false => curve.iter().map(|at| edges(at, at.x)).collect(),
+        false => only_over(stretches, &Vec::from_iter(curve.iter().map(|at| edges(at, at.x)))),
     };
     chart.layers.push(Layer::Band(edges, Ink::Model, opacity));
     curve.iter().any(|at| bounds(at).is_some())
@@ -37,14 +42,59 @@ pub(super) fn outline(chart: &Chart, points: impl Iterator<Item = [f64; 2]>) -> 
     }
 }
 
-fn heights(curve: &[Estimate]) -> impl Iterator<Item = f64> {
+fn course(chart: &Chart, cloud: &Cloud, curve: &[Estimate]) -> Vec<[f64; 2]> {
+    let line = outline(chart, curve.iter().map(|at| [at.x, at.value]));
+    if chart.x.has_levels() { line } else { only_over(&cloud.stretches(), &line) }
+}
+
+pub(super) fn heights(curve: &[Estimate]) -> impl Iterator<Item = f64> {
     let each =
         |at: &Estimate| at.confidence.into_iter().chain(at.prediction).flatten().chain([at.value]);
     curve.iter().flat_map(each).filter(|value| value.is_finite())
 }
 
+/// The picture of a fit as a whole, if it was gathered.
+pub(crate) fn whole(fit: &Fit, pictures: &Pictures) -> Option<Chart> {
+    let relation = pictures.fit.as_ref()?;
+    let is_calibration = relation.curve.is_empty() && pictures.calibration.len() > 1;
+    Some(if is_calibration {
+        calibration(fit, &pictures.calibration)
+    } else {
+        fit_chart(fit, relation)
+    })
+}
+
+fn calibration(fit: &Fit, pools: &[Estimate]) -> Chart {
+    let values = || heights(pools).chain(pools.iter().map(|pool| pool.x)).chain([0.0]);
+    let [x, y] =
+        ["predicted probability", "share observed"].map(|title| Axis::linear(title, values()));
+    let mut chart = Chart::new("Calibration", x, y);
+    chart.subtitle = format!(
+        "Each point pools fitted rows with like predictions, with its {}% interval. Points on the diagonal happen as often as predicted.",
+        percent(fit)
+    );
+    chart.line(chart.x.range.map(|x| [x, x]).into(), Pen::GUIDE);
+    chart.line(pools.iter().map(|at| [at.x, at.value]).collect(), Pen::solid(Ink::Data, 1.0));
+    intervals(&mut chart, pools, Ink::Data, |point| point);
+    chart
+}
+
+/// Adds a mark for each estimate, on a bar that is its interval. `placed` moves each point.
+pub(super) fn intervals(
+    chart: &mut Chart,
+    estimates: &[Estimate],
+    ink: Ink,
+    placed: impl Fn([f64; 2]) -> [f64; 2],
+) {
+    let bars = estimates.iter().filter_map(|at| {
+        at.confidence.map(|[low, high]| [[at.x, low], [at.x, high], [f64::NAN; 2]])
+    });
+    chart.line(bars.flatten().map(&placed).collect(), Pen::solid(ink, 2.0));
+    chart.marks(estimates.iter().map(|at| placed([at.x, at.value])), ink);
+}
+
 /// The rows with the line and its bands, or else observed against fitted.
-pub(crate) fn fit_chart(fit: &Fit, Relation { cloud, curve, .. }: &Relation) -> Chart {
+pub(super) fn fit_chart(fit: &Fit, Relation { cloud, curve, .. }: &Relation) -> Chart {
     let mut chart = axes(&fit.formula, cloud, heights(curve));
     let digits = crate::document::share_digits(fit.r_squared, 4);
     let facts =
@@ -57,20 +107,20 @@ pub(crate) fn fit_chart(fit: &Fit, Relation { cloud, curve, .. }: &Relation) -> 
     let equation = (equation.len() <= 7).then(|| format!("{};  ", equation.join(" ")));
     chart.subtitle =
         format!("{}{}{facts}", equation.unwrap_or_default(), words::counted(fit.n, "row"));
-    let has_new = band(&mut chart, curve, |at| at.prediction, BANDS[1]);
+    let has_new = band(&mut chart, (curve, &cloud.stretches()), |at| at.prediction, BANDS[1]);
     scatter(&mut chart, cloud);
     explain_shades(&mut chart, cloud);
     if curve.is_empty() {
         let diagonal = chart.x.range.map(|x| [x, x]).into();
         chart.named_line("observed = fitted", diagonal, Pen::MODEL);
     } else {
-        let has_mean = band(&mut chart, curve, |at| at.confidence, BANDS[0]);
+        let has_mean = band(&mut chart, (curve, &cloud.stretches()), |at| at.confidence, BANDS[0]);
         // A band that fills the picture goes behind the rows.
         let is_wide = |[low, high]: [f64; 2]| chart.y.place(high) - chart.y.place(low) > 0.5;
         if curve.iter().filter_map(|at| at.confidence).all(is_wide) {
             chart.layers.rotate_right(1);
         }
-        let line = outline(&chart, curve.iter().map(|at| [at.x, at.value]));
+        let line = course(&chart, cloud, curve);
         chart.named_line("fit", line, Pen::MODEL);
         let keys = [(has_mean, BANDS[0], "confidence"), (has_new, BANDS[1], "prediction")];
         for (_, opacity, name) in keys.into_iter().filter(|key| key.0) {
@@ -92,8 +142,8 @@ pub(crate) fn effect(Relation { name, cloud, curve, .. }: &Relation) -> Chart {
         chart.x.title.clear();
     }
     scatter(&mut chart, cloud);
-    band(&mut chart, curve, |at| at.confidence, BANDS[0]);
-    chart.line(outline(&chart, curve.iter().map(|at| [at.x, at.value])), Pen::MODEL);
+    band(&mut chart, (curve, &cloud.stretches()), |at| at.confidence, BANDS[0]);
+    chart.line(course(&chart, cloud, curve), Pen::MODEL);
     if cloud.x.levels.is_empty() {
         trend(&mut chart, cloud, TREND);
     }
@@ -181,7 +231,7 @@ fn scale(cloud: &Cloud) -> Chart {
 fn qq(Relation { cloud, curve, .. }: &Relation) -> Chart {
     let mut chart = axes("Normal quantiles", cloud, heights(curve));
     chart.subtitle = "Normal errors follow the line, mostly within the band. Ends that peel away are skew or heavy tails.".to_owned();
-    band(&mut chart, curve, |at| at.confidence, 0.16);
+    band(&mut chart, (curve, &[]), |at| at.confidence, 0.16);
     chart.line(chart.x.range.map(|x| [x, x]).into(), Pen::solid(Ink::Model, 1.5));
     scatter(&mut chart, cloud);
     label(&mut chart, cloud);

@@ -54,7 +54,7 @@ pub(crate) fn loss(trace: &Trace) -> Chart {
     let mut chart = Chart::new(format!("Loss by {}", x.title), x, y);
     chart.named_line("on the fitted rows", fitted.clone(), Pen::solid(Ink::Data, 2.0));
     if fitted.len() <= 40 {
-        chart.layers.push(Layer::Rows(fitted, 1));
+        chart.layers.push(Layer::Rows(fitted, 1, Ink::Data));
     }
     if held_out.iter().any(|[_, y]| y.is_finite()) {
         chart.named_line("cross-validated", held_out, Pen::MODEL.dashed(6.0, 4.0));

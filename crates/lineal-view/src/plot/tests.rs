@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::*;
 
-const KINDS: [Picture; 12] = [
+const KINDS: [Picture; 14] = [
     Fit,
     Residuals,
     Qq,
@@ -15,6 +15,8 @@ const KINDS: [Picture; 12] = [
     Order,
     Histogram,
     Effects,
+    Response,
+    Event,
     Coefficients,
     Loss,
     Surface,
@@ -55,6 +57,12 @@ fn samples() {
         draw_all(&houses, formula, json!({}));
     }
     draw_all(&houses, "price ~ area", json!({"method": "descent"}));
+    draw_all(&houses, "price ~ baths + i(garage_cars, area, ref = 1) | neighborhood", json!({}));
+    draw_all(
+        &houses,
+        "central_air ~ area * year_built + cut(baths, c(0, 1, 9))",
+        json!({"family": "binomial"}),
+    );
     draw_all(&open("sample:boston"), "target ~ .", json!({"lasso": "cv"}));
     draw_all(&open("sample:boston"), "target ~ poly(LSTAT, 3)", json!({"method": "boost"}));
     draw_all(&open("sample:penguins"), "body_mass_g ~ species * sex + bill_length_mm", json!({}));
@@ -99,4 +107,46 @@ fn many_columns_with_long_and_foreign_names() {
     draw_all(&table, &format!("`{response}` ~ ."), json!({}));
     draw_all(&table, &format!("`{response}` ~ ."), json!({"ridge": 0.1}));
     draw_all(&table, &format!("`{response}` ~ `{}0`", stems[0]), json!({"method": "descent"}));
+}
+
+#[test]
+fn every_level_has_a_name_of_its_own() {
+    let name = |row: usize| {
+        format!("the_northern_neighborhood_number_{}_beside_the_old_village_green", row % 30)
+    };
+    let table = Table::new()
+        .text("g", (0..300).map(name))
+        .numbers("x", noise(2, 300))
+        .numbers("y", noise(1, 300));
+    let fit = lineal::fit("y ~ g + x", &table, &Default::default()).unwrap();
+    for kind in [Response, Effects] {
+        let svg = plot(&fit, &table, &PlotOptions { kind, ..Default::default() }).unwrap().svg();
+        for level in 0..30 {
+            let is_named = ["_", "<", "…"].iter().any(|end| {
+                ["_", "…"].iter().any(|start| svg.contains(&format!("{start}{level}{end}")))
+            });
+            assert!(is_named, "{kind:?}: {level}");
+        }
+    }
+}
+
+#[test]
+fn no_line_crosses_a_gap_between_the_rows() {
+    let x =
+        Vec::from_iter((0..300).map(|row| if row % 4 == 0 { 24.0 } else { f64::from(row % 8) }));
+    let table = Table::new().numbers("x", x).numbers("y", noise(1, 300));
+    let fit = lineal::fit("y ~ poly(x, 2)", &table, &Default::default()).unwrap();
+    let found = lineal::explore(&table, &Default::default()).unwrap();
+    let draw = |kind| plot(&fit, &table, &PlotOptions { kind, ..Default::default() }).unwrap();
+    for figure in
+        [draw(Fit), draw(Response), draw(Effects), plot_exploration(&found, &table).unwrap()]
+    {
+        let lines = figure.charts[0].layers.iter().filter_map(|layer| match layer {
+            crate::figure::Layer::Line(points, _) => Some(points),
+            _ => None,
+        });
+        let segments = Vec::from_iter(lines.flat_map(|line| line.array_windows()));
+        assert!(segments.iter().any(|[from, _]| from[0] > 23.0));
+        assert!(!segments.iter().any(|[from, to]| from[0] < 23.0 && to[0] > 8.0));
+    }
 }

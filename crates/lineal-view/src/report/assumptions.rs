@@ -13,7 +13,7 @@ use crate::figure::Chart;
 use crate::plot;
 
 pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictures) {
-    page.section("Can it be trusted?");
+    page.section("trust", "Can it be trusted?");
     if let Some(advice) = &check.advice {
         page.paragraph(&advice.message);
         page.block(&Block::Code(vec![pasteable(&advice.remedy)]));
@@ -21,12 +21,16 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictur
     for (number, assumption) in (1..).zip(&check.assumptions) {
         let chart = picture(assumption.name, fit, check, pictures);
         let is_moot = assumption.verdict == Verdict::NotApplicable;
-        page.beside("assumption", chart.as_ref().ok().filter(|_| !is_moot), |page| {
-            verdict(page, number, assumption);
-            if let Some(reason) = chart.as_ref().err().filter(|_| !is_moot) {
-                page.aside(&format!("There is no picture: {reason}."));
-            }
-        });
+        page.beside(
+            &format!("{:?}", assumption.name),
+            chart.as_ref().ok().filter(|_| !is_moot),
+            |page| {
+                verdict(page, number, assumption);
+                if let Some(reason) = chart.as_ref().err().filter(|_| !is_moot) {
+                    page.aside(&format!("There is no picture: {reason}."));
+                }
+            },
+        );
     }
 }
 
@@ -74,8 +78,8 @@ fn verdict(page: &mut Page, number: usize, assumption: &Assumption) {
 
 /// The rows that move the fit most.
 pub(super) fn influence(page: &mut Page, fit: &Fit, check: Option<&Check>, pictures: &Pictures) {
-    page.section("Influential rows");
-    page.beside("", plot::diagnostic(Picture::Leverage, pictures).as_ref(), |page| {
+    page.section("rows", "Influential rows");
+    page.beside("influence", plot::diagnostic(Picture::Leverage, pictures).as_ref(), |page| {
         if let Some(reason) = Picture::Leverage.why_not(fit) {
             return page.aside(&format!("Left out: {reason}."));
         }

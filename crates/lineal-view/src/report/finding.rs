@@ -1,164 +1,311 @@
-//! What was found, in plain words.
+//! What one variable does, in plain words that are true of this kind of model.
 
-use lineal::check::{Assumption, Premise};
-use lineal::explain::{Meaning, Per};
-use lineal::{Check, Coefficient, Fit, NoteKind, Verdict, words};
+use lineal::effects::Effect;
+use lineal::picture::{Event, Evidence, Finding, Findings, Interaction, Shape};
+use lineal::results::FTest;
+use lineal::source::Kind;
+use lineal::{Fit, words};
 
-use crate::document::{Block, Document, number, percent, share_digits};
-use crate::explain::sentence;
+use crate::document::number;
 
-/// How many terms get a sentence.
-const LEADING: usize = 3;
+use crate::units::{Units, about};
 
-/// The headline, and what follows it. `scales` is from [`Fit::term_scales`].
-pub(super) fn finding(
-    fit: &Fit,
-    scales: &[Option<f64>],
-    check: Option<&Check>,
-) -> (String, Document) {
-    let meanings = fit.meanings();
-    let size = |term: usize| Some((fit.coefficients[term].estimate? * scales[term]?).abs());
-    let slopes = || (0..meanings.len()).filter(|&term| !meanings[term].is_baseline);
-    let mut clear: Vec<usize> =
-        slopes().filter(|&term| is_clear(fit, &fit.coefficients[term])).collect();
-    // A level with two rows can have the largest estimate.
-    let strength =
-        |term: usize| fit.coefficients[term].statistic.or(size(term)).unwrap_or(0.0).abs();
-    clear.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
-    // An interaction can confine an effect to where another variable is 0, which no row need be.
-    clear.retain(|&term| meanings[term].only_at.iter().all(|at| at.value != "0"));
-    // The columns of a curve mean nothing one by one.
-    let is_plain = |&&term: &&usize| meanings[term].curve_in.is_none();
-    let told = clear.iter().filter(is_plain).take(LEADING);
-    let sentences: Vec<_> = told.map(|&term| with_interval(fit, term, &meanings)).collect();
+/// The most levels of another variable at which an effect is spelled out.
+const MOST_SPELLED: usize = 4;
 
-    let mut document = Document::default();
-    let has_aliases = fit.notes.iter().any(|note| note.kind == NoteKind::Aliased);
-    if has_aliases && !sentences.is_empty() {
-        document.paragraph("The strongest links. Some terms cannot be told apart from others, and a link may include their effects:");
-    } else if slopes().count() > 1 && !sentences.is_empty() {
-        document
-            .paragraph("The strongest links, each between rows that are alike in the other terms:");
-    }
-    if !sentences.is_empty() {
-        document.push(Block::Bullets(sentences));
-    }
-    let paragraphs = [quality(fit), check.map(|check| trust(fit, check))];
-    paragraphs.into_iter().flatten().for_each(|text| document.paragraph(text));
-    if !clear.is_empty() {
-        document
-            .paragraph("These are patterns in these rows, which do not by themselves show cause.");
-    }
-    let response = &fit.response;
-    let is_joint = fit.f_statistic.is_some_and(|test| test.p_value < 1.0 - fit.level);
-    let separation = fit.generalized.as_ref().and_then(|model| model.separation.as_ref());
-    let is_measured =
-        fit.is_shrunken() || slopes().any(|term| fit.coefficients[term].p_value.is_some());
-    let headline = match clear.first() {
-        Some(&term) => headline(&meanings[term]),
-        None if slopes().count() == 0 && fit.quantile.is_some() => {
-            format!("A quantile of {response}")
-        }
-        None if slopes().count() == 0 => format!("The average of {response}"),
-        None if separation.is_some() => {
-            format!("The predictors tell {response} perfectly in some rows")
-        }
-        None if !is_measured => {
-            format!("These rows cannot measure the link between {response} and its predictors")
-        }
-        None if is_joint => {
-            format!("{response} goes with its predictors together, but with no one of them clearly")
-        }
-        None => format!("These rows show no clear link between {response} and its predictors"),
-    };
-    // A name keeps its case, but a sentence that starts with a word of ours does not.
-    let headline = headline
-        .strip_prefix("the ")
-        .filter(|_| !response.starts_with("the "))
-        .map_or_else(|| headline.clone(), |rest| format!("The {rest}"));
-    (headline, document)
+pub(super) struct Teller<'a> {
+    pub fit: &'a Fit,
+    pub findings: &'a Findings,
+    pub units: Units,
 }
 
-/// Whether a coefficient's interval leaves out zero; or, where there is no doubt to weigh or the
-/// method gives no intervals, whether it is not zero.
-fn is_clear(fit: &Fit, coefficient: &Coefficient) -> bool {
-    match coefficient.conf_low.zip(coefficient.conf_high) {
-        Some((low, high)) => low > 0.0 || high < 0.0,
-        None => fit.is_shrunken() && coefficient.estimate.is_some_and(|estimate| estimate != 0.0),
+fn p_value(test: &FTest) -> String {
+    if test.p_value < 0.001 {
+        "p < 0.001".to_owned()
+    } else {
+        format!("p = {}", number(test.p_value, 2))
     }
 }
 
-fn headline(meaning: &Meaning) -> String {
-    let Meaning { of, levels, .. } = meaning;
-    let is_simple = levels.is_empty() && meaning.only_at.is_empty() && !meaning.is_interaction;
-    match (&meaning.curve_in, &meaning.per, meaning.effect) {
-        (Some(input), ..) => format!("{of} follows a curve in {input}"),
-        (_, Some(Per::Unit(name) | Per::Percent(name)), Some(effect)) if is_simple => {
-            match effect > 0.0 {
-                true => format!("{of} rises with {name}"),
-                false => format!("{of} falls as {name} rises"),
+impl<'a> Teller<'a> {
+    pub fn new(fit: &'a Fit, findings: &'a Findings) -> Self {
+        let units = match &findings.linked {
+            Some(subject) => Units::plain(subject),
+            None => Units::new(fit, findings.logarithm.as_ref(), false),
+        };
+        Self { fit, findings, units }
+    }
+
+    pub fn is_clear(&self, test: Option<FTest>) -> bool {
+        test.is_some_and(|test| test.p_value < 1.0 - self.fit.level)
+    }
+
+    /// A sentence that starts with a word of ours gets a capital, but a name keeps its case.
+    pub fn opened(&self, text: String) -> String {
+        let is_ours = !self.fit.response.starts_with("the ");
+        text.strip_prefix("the ")
+            .filter(|_| is_ours)
+            .map_or_else(|| text.clone(), |rest| format!("The {rest}"))
+    }
+
+    /// Which rows a finding compares, to stand before it.
+    pub fn scope(&self, finding: &Finding) -> String {
+        let absorbed = self.fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor);
+        let random =
+            self.fit.hierarchy.iter().flat_map(|of| &of.random_effects).map(|of| &of.group);
+        match words::list(absorbed.chain(random)) {
+            groups if groups.is_empty() => groups,
+            groups if finding.is_within_groups => format!("Within {groups}, "),
+            groups => format!("Allowing for {groups}, "),
+        }
+    }
+
+    /// A few words on the direction or the shape.
+    pub fn claim(&self, finding: &Finding) -> String {
+        let (subject, name) = (&self.units.subject, &finding.variable);
+        let s = if self.units.is().ends_with(" are") { "" } else { "s" };
+        let sign = |effect: &Effect| match effect.as_fitted {
+            [_, Some(low), Some(high)] if low < 0.0 && 0.0 < high => None,
+            [estimate, ..] => estimate.map(|estimate| estimate > 0.0),
+        };
+        let reversed = finding.interaction.as_ref().filter(|of| {
+            [true, false]
+                .iter()
+                .all(|&way| of.effects.iter().any(|effect| sign(effect) == Some(way)))
+        });
+        let is_up = finding.effect.as_ref().and_then(sign);
+        match (finding.shape, is_up, &finding.effect) {
+            _ if let Some(Interaction { with, .. }) = reversed => {
+                format!("the link between {name} and {subject} changes direction with {with}")
             }
+            (Shape::Peak(_), ..) => format!("{subject} rise{s} with {name}, then fall{s}"),
+            (Shape::Trough(_), ..) => {
+                format!("{subject} fall{s} as {name} rises, then rise{s} again")
+            }
+            (Shape::Levels(2), Some(is_up), Some(Effect { level: Some(level), .. })) => {
+                format!(
+                    "{} {} with {name} = {level}",
+                    self.units.is(),
+                    if is_up { "higher" } else { "lower" }
+                )
+            }
+            (Shape::Levels(_), ..) => format!("{subject} differ{s} by {name}"),
+            (Shape::Jumps, ..) | (_, None, _) => format!("{subject} change{s} with {name}"),
+            (_, Some(true), _) => format!("{subject} rise{s} with {name}"),
+            (_, Some(false), _) => format!("{subject} fall{s} as {name} rises"),
         }
-        (_, None, _) if !levels.is_empty() => {
-            format!("{of} differs by {}", words::list(levels.iter().map(|level| &level.variable)))
-        }
-        _ => format!("{of} varies with {}", meaning.term),
     }
-}
 
-fn with_interval(fit: &Fit, term: usize, meanings: &[Meaning]) -> String {
-    let (text, coefficient) = (sentence(&meanings[term], meanings), &fit.coefficients[term]);
-    let text = text.strip_prefix(&format!("{}: ", coefficient.term)).unwrap_or(&text);
-    match meanings[term].interval {
-        Some([low, high]) => {
-            let sign = if meanings[term].is_percent { "%" } else { "" };
-            let ends = [low.abs().min(high.abs()), low.abs().max(high.abs())];
-            let [near, far] = ends.map(|end| number(end, 4) + sign);
-            let (text, percent) = (text.trim_end_matches('.'), percent(fit));
-            format!("{text} ({percent}% interval: {near} to {far}).")
-        }
-        None => text.to_owned(),
+    /// The sentence that says most of a variable.
+    pub fn lead(&self, finding: &Finding) -> String {
+        let (name, subject) = (&finding.variable, &self.units.subject);
+        let (size, tested) =
+            (self.size(finding), finding.test.as_ref().map(|test| format!(" ({})", p_value(test))));
+        let tested = tested.unwrap_or_default();
+        let text = match (finding.evidence, finding.shape) {
+            (Evidence::Separates, _) => {
+                let rows = self
+                    .fit
+                    .generalized
+                    .iter()
+                    .flat_map(|of| &of.separation)
+                    .map(|of| of.rows)
+                    .sum();
+                format!(
+                    "{name} separates the outcomes: {} is predicted perfectly in {}. The link is strong there, but has no finite size.",
+                    self.fit.response,
+                    words::counted(rows, "row")
+                )
+            }
+            (Evidence::Unmeasured, _) if finding.effect.is_none() => {
+                format!("These rows cannot tell the effect of {name} from that of other terms.")
+            }
+            (Evidence::Unmeasured, _) => format!(
+                "These rows cannot say how sure the link between {subject} and {name} is, so none is claimed."
+            ),
+            (Evidence::Absent, _) if self.fit.is_shrunken() => {
+                format!("The fit leaves {name} out.")
+            }
+            (Evidence::Absent, Shape::Levels(3..) | Shape::Jumps) => {
+                format!("There is no clear difference by {name}, taken as a whole{tested}.")
+            }
+            (Evidence::Absent, _) => {
+                let average = if self.group_slopes(finding).is_some() { " on average" } else { "" };
+                format!(
+                    "There is no clear link with {name}{average}{}.",
+                    size.map(|size| format!(": {size}")).unwrap_or_default()
+                )
+            }
+            _ if let Some(text) = self.by_parts(finding) => text,
+            (_, Shape::Levels(3..) | Shape::Jumps) => {
+                // The pair was picked from many, so it must stand out among them.
+                let levels =
+                    if let Shape::Levels(count) = finding.shape { count as f64 } else { 2.0 };
+                let p_value = finding.effect.as_ref().and_then(|effect| effect.p_value);
+                let size = size.filter(|_| {
+                    p_value.is_none_or(|p| p * levels * (levels - 1.0) / 2.0 < 1.0 - self.fit.level)
+                });
+                let whole = if tested.is_empty() {
+                    self.claim(finding)
+                } else {
+                    format!("{name} matters as a whole{tested}")
+                };
+                format!("{whole}{}.", size.map(|size| format!(": {size}")).unwrap_or_default())
+            }
+            (_, Shape::Peak(at) | Shape::Trough(at)) => {
+                let kind = finding.effect.as_ref().map_or(Kind::Number, |effect| effect.kind);
+                let digits = finding
+                    .effect
+                    .as_ref()
+                    .map_or(2.0, |effect| (at.abs() / effect.step).log10().max(0.0) + 2.0);
+                let at = if kind == Kind::Number {
+                    number(at, (digits as usize).clamp(2, 12))
+                } else {
+                    kind.label(at)
+                };
+                format!("{}. It turns near {name} = {at}.", self.claim(finding))
+            }
+            _ => size.unwrap_or_else(|| self.claim(finding)) + ".",
+        };
+        self.opened(text)
     }
-}
 
-fn quality(fit: &Fit) -> Option<String> {
-    if let Some(model) = &fit.generalized {
-        let percent = number(100.0 * model.deviance_explained?, 2);
-        return Some(format!(
-            "The model accounts for {percent}% of the deviance, its measure of misfit."
-        ));
+    /// The sentence for a variable whose effects in different rows cancel on average.
+    fn by_parts(&self, finding: &Finding) -> Option<String> {
+        let (effect, interaction) = finding.effect.as_ref().zip(finding.interaction.as_ref())?;
+        let is_cancelled =
+            self.is_clear(interaction.test) && effect.p_value? >= 1.0 - self.fit.level;
+        let each = self.each(interaction).filter(|_| is_cancelled)?;
+        let (name, with, cause) = (&finding.variable, &interaction.with, Units::cause(effect));
+        Some(format!(
+            "The link with {name} depends on {with} ({}): {cause}, {} {each}.",
+            p_value(&interaction.test?),
+            self.units.is()
+        ))
     }
-    let share = fit.r_squared_centered.or(fit.r_squared).filter(|share| *share >= 0.0)?;
-    let percent = number(100.0 * share, share_digits(Some(share), 2));
-    let miss =
-        fit.rmse.map(|rmse| format!(", and typically misses it by about {}", number(rmse, 3)));
-    let beyond = if fit.offset().is_some() { " beyond the offset" } else { "" };
-    let (name, miss) = (&fit.response, miss.unwrap_or_default());
-    Some(format!("The model accounts for {percent}% of the variation in {name}{beyond}{miss}."))
-}
 
-fn trust(fit: &Fit, check: &Check) -> String {
-    // With instruments, that verdict is on least squares and not on this fit.
-    let applies = |each: &&Assumption| {
-        fit.instruments.is_none() || each.name != Premise::Exogeneity || each.remedy.is_none()
-    };
-    let with = |verdict: Verdict| {
-        let found =
-            check.assumptions.iter().filter(applies).filter(move |each| each.verdict == verdict);
-        found.map(|each| each.name.title().to_lowercase()).collect::<Vec<_>>()
-    };
-    let (failed, untested) = (with(Verdict::Fail), with(Verdict::NotTestable).len());
-    match failed.len() {
-        0 if untested > 0 => format!(
-            "No assumption is seen to fail, but these rows cannot test {untested} of the seven."
-        ),
-        0 => "No assumption is seen to fail.".to_owned(),
-        1 => {
-            format!("Take care: one assumption fails ({}). See below what that affects.", failed[0])
+    /// An effect at each of a few levels of another variable.
+    fn each(&self, Interaction { with, effects, .. }: &Interaction) -> Option<String> {
+        let each = effects.iter().filter_map(|of| {
+            Some(format!("{} where {with} is {}", self.units.change(of)?, of.within.as_ref()?))
+        });
+        Some(Vec::from_iter(each))
+            .filter(|each| (2..=MOST_SPELLED).contains(&each.len()))
+            .map(|each| each.join("; "))
+    }
+
+    /// Its one figure, as a clause.
+    fn size(&self, finding: &Finding) -> Option<String> {
+        let mut effect = finding.effect.clone()?;
+        let (is, mut cause) = (self.units.is(), Units::cause(&effect));
+        let mut hedge = "";
+        match finding.shape {
+            // An interval would not allow for the choice of these two.
+            Shape::Levels(3..) | Shape::Jumps => {
+                (effect.as_fitted[1], effect.as_fitted[2], hedge) = (None, None, "about ")
+            }
+            Shape::Logarithmic => cause = format!("for each 10% more {}", effect.variable),
+            Shape::Curved | Shape::Peak(_) | Shape::Trough(_) => cause += ", on average",
+            Shape::Levels(_) if finding.interaction.is_some() => cause += ", on average",
+            Shape::Straight | Shape::Levels(_) => {}
         }
-        count => format!(
-            "Take care: {count} assumptions fail ({}). See below what they affect.",
-            failed.join("; ")
-        ),
+        if self.fit.is_shrunken() {
+            hedge = "about ";
+        }
+        Some(format!("{is} {hedge}{} {cause}", self.units.change(&effect)?))
+    }
+
+    /// What qualifies the lead.
+    pub fn details(&self, finding: &Finding) -> Vec<String> {
+        let mut details = Vec::new();
+        if finding.evidence == Evidence::Weak {
+            let count = self.findings.variables.len() + self.findings.more;
+            details.push(format!(
+                "The evidence is weak: among {count} variables, one could look so by chance."
+            ));
+        }
+        if matches!(finding.evidence, Evidence::Separates | Evidence::Unmeasured) {
+            return details;
+        }
+        let is_told = finding.evidence != Evidence::Absent && self.by_parts(finding).is_some();
+        details
+            .extend(finding.interaction.iter().filter(|_| !is_told).map(|of| self.interaction(of)));
+        details.extend(self.group_slopes(finding).map(|(group, ends)| {
+            let step = finding.effect.as_ref().map_or(1.0, |effect| effect.step);
+            let [low, high] =
+                ends.map(|slope| about(self.units.size(step * slope), 2) + self.units.unit());
+            format!("Each level of {group} has a slope of its own, from {low} to {high} for each {} more.", about(step, 1))
+        }));
+        details
+    }
+
+    fn interaction(&self, interaction @ Interaction { with, test, .. }: &Interaction) -> String {
+        let each = self.each(interaction).map(|each| format!(": {each}")).unwrap_or_default();
+        match test {
+            Some(own) if self.is_clear(*test) => {
+                format!("That depends on {with} ({}){each}.", p_value(own))
+            }
+            Some(own) => {
+                format!("There is no clear sign of an interaction with {with} ({}).", p_value(own))
+            }
+            None => format!("The model lets that vary with {with}{each}."),
+        }
+    }
+
+    /// If the groups of a mixed model have their own slopes on it: the factor, and their range.
+    pub fn group_slopes(&self, finding: &Finding) -> Option<(&'a str, [f64; 2])> {
+        let average = finding.effect.as_ref().filter(|effect| effect.level.is_none())?.estimate?;
+        self.fit.hierarchy.iter().flat_map(|of| &of.random_effects).find_map(|of| {
+            let at = of
+                .components
+                .iter()
+                .position(|own| own.term == finding.variable && own.std_dev > 0.0)?;
+            let slopes = || of.effects.iter().map(|effect| average + effect.estimates[at]);
+            Some((
+                of.group.as_str(),
+                [slopes().fold(f64::NAN, f64::min), slopes().fold(f64::NAN, f64::max)],
+            ))
+        })
+    }
+
+    /// A headline for an event study, and the sentences under it.
+    pub fn event(&self, event: &Event) -> (String, Vec<String>) {
+        let (units, period) = (Units::of_event(self.fit, event), &event.period);
+        let base = event.base.map_or("", |at| &event.periods[at]);
+        let with = event
+            .series
+            .first()
+            .filter(|of| !of.0.is_empty())
+            .map(|of| format!(" with {}", of.0))
+            .unwrap_or_default();
+        let after = event.after.as_ref().and_then(|effect| {
+            Some(format!(
+                "After {period} = {base}, {} {}{with}, on average over those periods.",
+                units.is(),
+                units.change(effect)?
+            ))
+        });
+        let before = event.before.as_ref().map(|test| match self.is_clear(Some(*test)) {
+            true => format!("Take care: the paths already differ before {period} = {base} ({}), so later differences may have other causes.", p_value(test)),
+            false => format!("Before {period} = {base} the paths show no clear difference ({}), which the comparison needs.", p_value(test)),
+        });
+        let headline = match event.after.as_ref().map(|effect| effect.as_fitted) {
+            _ if self.is_clear(event.before) => {
+                format!("{} was already moving apart{with} before {period} = {base}", units.subject)
+            }
+            Some([_, Some(low), Some(high)]) if low > 0.0 || high < 0.0 => {
+                format!(
+                    "After {period} = {base}, {} {}{with}",
+                    units.is(),
+                    if low > 0.0 { "higher" } else { "lower" }
+                )
+            }
+            Some([_, Some(_), Some(_)]) => format!(
+                "These rows show no clear change in {}{with} after {period} = {base}",
+                units.subject
+            ),
+            _ => format!("The effects on {} by {period}", units.subject),
+        };
+        (self.opened(headline), after.into_iter().chain(before).collect())
     }
 }

@@ -16,6 +16,10 @@ const POLICY: &str =
 pub(super) struct Page {
     body: String,
     has_slider: bool,
+    /// Which of several fits is being written. It keeps their anchors apart.
+    part: usize,
+    /// The links to this fit's sections.
+    contents: Vec<String>,
 }
 
 impl Page {
@@ -24,8 +28,53 @@ impl Page {
         self.body += markup;
     }
 
-    pub fn section(&mut self, title: &str) {
-        self.body += &format!("<h2>{}</h2>\n", escape(title));
+    fn anchor(&self, name: &str) -> String {
+        format!("{}-{}", name.to_lowercase(), self.part)
+    }
+
+    /// The markup of a link within this fit's part of the page.
+    pub fn link(&self, name: &str, text: &str) -> String {
+        format!("<a href=\"#{}\">{}</a>", self.anchor(name), prose(text))
+    }
+
+    /// Starts the next of several fits, and gives the markup of a link to it.
+    pub fn part(&mut self, label: &str) -> String {
+        self.part += 1;
+        self.body +=
+            &format!("<p class=\"part\" id=\"{}\">{}</p>\n", self.anchor("part"), prose(label));
+        self.link("part", label)
+    }
+
+    pub fn section(&mut self, name: &str, title: &str) {
+        self.contents.push(self.link(name, title));
+        self.body += &format!("<h2 id=\"{}\">{}</h2>\n", self.anchor(name), prose(title));
+    }
+
+    /// Where the page has got to, for [`Self::insert`].
+    pub fn position(&self) -> usize {
+        self.body.len()
+    }
+
+    pub fn insert(&mut self, position: usize, markup: &str) {
+        self.body.insert_str(position, markup);
+    }
+
+    /// Writes some sections, after a list of them.
+    pub fn with_contents<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let (position, outcome) = (self.position(), write(self));
+        let links = std::mem::take(&mut self.contents).join("\n");
+        self.insert(
+            position,
+            &format!("<nav aria-label=\"Contents\"><span>Contents:</span>\n{links}</nav>\n"),
+        );
+        outcome
+    }
+
+    /// Items that have been escaped already.
+    pub fn list(&mut self, items: &[String]) {
+        if !items.is_empty() {
+            self.body += &format!("<ul><li>{}</li></ul>\n", items.join("</li>\n<li>"));
+        }
     }
 
     pub fn block(&mut self, content: &Block) {
@@ -38,12 +87,12 @@ impl Page {
     }
 
     /// What `text` writes, with a chart beside it or, on a narrow page, below it.
-    pub fn beside(&mut self, class: &str, chart: Option<&Chart>, text: impl FnOnce(&mut Self)) {
-        let layout = if chart.is_some() { "beside " } else { "" };
-        self.body += &format!("<section class=\"{layout}{class}\">\n<div>\n");
+    pub fn beside(&mut self, name: &str, chart: Option<&Chart>, text: impl FnOnce(&mut Self)) {
+        let class = if chart.is_some() { " class=\"beside\"" } else { "" };
+        self.body += &format!("<section id=\"{}\"{class}>\n<div>\n", self.anchor(name));
         text(self);
         self.body += "</div>\n";
-        self.body.extend(chart.map(|chart| figure(chart, WIDTH)));
+        self.body.extend(chart.map(figure));
         self.body += "</section>\n";
     }
 
@@ -56,10 +105,9 @@ impl Page {
     }
 
     /// Side by side, as many as there is room for.
-    pub fn pictures(&mut self, charts: &[Chart], width: f64) {
-        let class = if width < WIDTH { "pictures small" } else { "pictures" };
-        let figures: String = charts.iter().map(|chart| figure(chart, width)).collect();
-        self.body += &format!("<div class=\"{class}\">\n{figures}</div>\n");
+    pub fn pictures(&mut self, charts: &[Chart]) {
+        let figures: String = charts.iter().map(figure).collect();
+        self.body += &format!("<div class=\"pictures\">\n{figures}</div>\n");
     }
 
     /// Charts with a layer for each point of a trace, and the slider that picks one.
@@ -74,14 +122,14 @@ impl Page {
             "<div class=\"steps\">\n<label><input type=\"range\" min=\"0\" max=\"{last}\" value=\"0\" \
              aria-label=\"Step of the descent\" autocomplete=\"off\"><output>{captions}</output></label>\n"
         );
-        self.pictures(charts, WIDTH);
+        self.pictures(charts);
         self.body += "</div>\n";
         self.has_slider = true;
     }
 
     pub fn reproduce(&mut self, command: &str) {
         if !command.is_empty() {
-            self.section("To make this report again");
+            self.section("command", "To make this report again");
             let lines = command.lines().map(escape).collect::<Vec<_>>().join("\n");
             self.body += &format!("<pre><code>{lines}</code></pre>\n");
         }
@@ -106,6 +154,6 @@ impl Page {
     }
 }
 
-fn figure(chart: &Chart, width: f64) -> String {
-    format!("<figure>{}</figure>\n", chart.svg(width))
+fn figure(chart: &Chart) -> String {
+    format!("<figure>{}</figure>\n", chart.svg(WIDTH))
 }

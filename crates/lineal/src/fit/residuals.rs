@@ -31,6 +31,8 @@ pub(crate) struct Residuals {
     pub rank: usize,
     pub df: f64,
     has_leverage: bool,
+    /// A generalised model's, if its dispersion is estimated.
+    deviance: Option<f64>,
 }
 
 /// The first `block.len()` entries of each are filled. NaN is undefined.
@@ -42,6 +44,8 @@ pub(crate) struct RowValues {
     pub leverage: [f64; BLOCK_ROWS],
     /// The weighted residual over its own standard deviation, `sigma √(1 - leverage)`.
     pub standardized: [f64; BLOCK_ROWS],
+    /// Each row's part of a generalised model's deviance.
+    deviances: Option<[f64; BLOCK_ROWS]>,
 }
 
 impl Fit {
@@ -171,14 +175,33 @@ impl Residuals {
         let (rank, fitted) =
             (basis.rank() + design.absorbed.parameters as usize, fit.model.line.clone());
         let has_leverage = fit.has_leverage();
-        Self { rank, design, fitted, residual, leverage, predictor, sigma, df, has_leverage }
+        let deviance = fit
+            .deviance
+            .filter(|_| fit.generalized.iter().any(|of| of.family.has_free_dispersion()));
+        Self {
+            rank,
+            design,
+            fitted,
+            residual,
+            leverage,
+            predictor,
+            sigma,
+            df,
+            has_leverage,
+            deviance,
+        }
     }
 
     pub fn evaluate(&self, block: &Block<'_>) -> RowValues {
         let zeros = [0.0; BLOCK_ROWS];
-        let mut values =
-            RowValues { fitted: zeros, residual: zeros, leverage: zeros, standardized: zeros };
-        let RowValues { fitted, residual, leverage, standardized } = &mut values;
+        let mut values = RowValues {
+            fitted: zeros,
+            residual: zeros,
+            leverage: zeros,
+            standardized: zeros,
+            deviances: None,
+        };
+        let RowValues { fitted, residual, leverage, standardized, .. } = &mut values;
         self.fitted.predict(&self.design, block, fitted);
         self.residual.evaluate(&self.design, block, residual);
         self.leverage.squares(&self.design, block, leverage);
@@ -219,17 +242,26 @@ impl Residuals {
                 // The inverse link falls as the mean rises.
                 values.standardized[row] = values.standardized[row].copysign(values.residual[row]);
             }
-            values.fitted = at.mean;
+            (values.fitted, values.deviances) = (at.mean, Some(at.deviance));
         }
         values
     }
 
-    /// A standardised residual, rescaled as if its own row had been left out of `sigma`.
-    pub fn studentized(&self, standardized: f64) -> f64 {
-        if self.predictor.is_some() {
-            return standardized;
-        }
-        standardized * ((self.df - 1.0) / (self.df - standardized * standardized)).sqrt()
+    /// A row's residual, standardised as if the row had been left out. For a generalised model it
+    /// is Williams's approximation to that, from the deviance.
+    pub fn studentized(&self, values: &RowValues, row: usize) -> f64 {
+        let (standardized, leverage) = (values.standardized[row], values.leverage[row]);
+        let Some(deviances) = &values.deviances else {
+            return standardized
+                * ((self.df - 1.0) / (self.df - standardized * standardized)).sqrt();
+        };
+        let own = deviances[row].max(0.0);
+        let dispersion = match self.deviance {
+            Some(total) => (total - own / (1.0 - leverage)) / (self.df - 1.0),
+            None => self.sigma * self.sigma,
+        };
+        let change = own + leverage * (standardized * self.sigma).powi(2);
+        (change / dispersion).sqrt().copysign(standardized)
     }
 
     /// How far the fitted values move when a row is left out.
@@ -274,11 +306,11 @@ impl RowMap for Influence<'_> {
         let mut evaluator = Evaluator::new(&residuals.design.frame, self.source);
         let mut fill = move |batch: &Batch<'_>, outputs: &mut [Vec<f64>]| {
             evaluator.map(batch, outputs, |block, out| {
-                let RowValues { fitted, residual, leverage, standardized } =
-                    residuals.evaluate(block);
+                let values = residuals.evaluate(block);
+                let RowValues { fitted, residual, leverage, standardized, .. } = values;
                 let distance =
                     |row: usize| residuals.cooks_distance(standardized[row], leverage[row]);
-                let studentized = standardized.map(|value| residuals.studentized(value));
+                let studentized = from_fn(|row| residuals.studentized(&values, row));
                 out.copy_from_slice(&[fitted, residual, leverage, studentized, from_fn(distance)]);
                 if !residuals.has_leverage {
                     out[2..].fill([f64::NAN; BLOCK_ROWS]);

@@ -26,6 +26,7 @@ mod model_file;
 mod nist;
 mod pictures;
 mod reference;
+mod responses;
 mod several;
 mod simulate;
 mod solvers;

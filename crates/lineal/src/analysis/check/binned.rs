@@ -71,7 +71,7 @@ pub(super) fn scan(
         residual: residual / weight,
         std_error: (dispersion * variance).sqrt() / weight,
     };
-    let rows = influential.located(executor, &folded.read_by_part, &pass.residuals);
+    let rows = influential.located(executor, &folded.read_by_part);
     Ok((bins.into_iter().map(bin).collect(), rows))
 }
 

@@ -11,7 +11,7 @@ use crate::source::RowId;
 
 const KEPT: usize = 5;
 
-/// For each, Cook's distance, the row, its leverage and its standardised residual.
+/// For each, Cook's distance, the row, its leverage and its studentised residual.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Influential(Vec<(f64, RowId, f64, f64)>);
 
@@ -21,7 +21,8 @@ impl Influential {
         let rows = values.standardized.iter().zip(&values.leverage).take(block.len()).enumerate();
         let larger = rows.filter_map(|(row, (&standardized, &leverage))| {
             let distance = residuals.cooks_distance(standardized, leverage);
-            (distance > least).then(|| (distance, block.id(row), leverage, standardized))
+            (distance > least)
+                .then(|| (distance, block.id(row), leverage, residuals.studentized(values, row)))
         });
         self.merge(Self(larger.collect()));
     }
@@ -32,15 +33,10 @@ impl Influential {
         self.0.truncate(KEPT);
     }
 
-    pub fn located(
-        &self,
-        executor: &Executor<'_>,
-        read_by_part: &[u64],
-        residuals: &Residuals,
-    ) -> Vec<InfluentialRow> {
-        let row = |&(cooks_distance, id, leverage, standardized): &(f64, RowId, f64, f64)| {
+    pub fn located(&self, executor: &Executor<'_>, read_by_part: &[u64]) -> Vec<InfluentialRow> {
+        let row = |&(cooks_distance, id, leverage, studentized): &(f64, RowId, f64, f64)| {
             let Place { source, line, row } = executor.locate(id, read_by_part);
-            let studentized_residual = finite(residuals.studentized(standardized));
+            let studentized_residual = finite(studentized);
             InfluentialRow { source, line, row, leverage, studentized_residual, cooks_distance }
         };
         self.0.iter().map(row).collect()

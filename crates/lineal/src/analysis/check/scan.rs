@@ -135,8 +135,7 @@ pub(super) fn scan(
         pictures: pictures.cloned(),
     };
     let folded = executor.run(&design.frame, &pass)?;
-    let influential =
-        folded.state.influential.located(executor, &folded.read_by_part, &pass.residuals);
+    let influential = folded.state.influential.located(executor, &folded.read_by_part);
     let mut sums = folded.state;
     let series = std::mem::take(&mut sums.series);
     let ordered = pass.time.map(|_| Ordered::new(&series));

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Scenario};
+use super::sample::Sample;
 use super::variables::{Value, Variables};
 use crate::base::{BLOCK_ROWS, Result, add_all, dot};
 use crate::design::{Along, Block, CONSTANT, Design, Evaluator, LinearCombination};
@@ -19,7 +20,7 @@ const GRADIENT: usize = 3;
 
 /// A function of the coefficients, near their estimates. Its value is NaN if some row has none.
 #[derive(Clone)]
-pub(super) struct Average {
+pub(crate) struct Average {
     pub value: f64,
     pub gradient: Vec<f64>,
 }
@@ -38,16 +39,34 @@ pub(crate) struct AveragesPass {
 }
 
 impl AveragesPass {
-    pub(super) fn new(fit: &Fit, link: Link, variables: &Variables, plan: &Plan) -> Self {
+    pub fn new(fit: &Fit, link: Link) -> Self {
         let mut slopes = LinearCombination::through_zero(fit.model.line.slopes.clone());
         slopes.slopes[CONSTANT] = 0.0;
+        let (design, line) = (fit.design.for_prediction(), fit.model.line.clone());
+        Self { design, line, slopes, link, scenarios: Vec::new(), averages: 0, within: None }
+    }
+
+    pub(super) fn of(self, variables: &Variables, plan: &Plan) -> Self {
         let within = variables
             .within
             .as_ref()
             .map(|of| (of.inputs[0], of.levels.iter().map(|level| &level.label).collect()));
-        let (design, line, scenarios) =
-            (fit.design.for_prediction(), fit.model.line.clone(), plan.scenarios.clone());
-        Self { design, line, slopes, link, scenarios, averages: plan.averages, within }
+        Self { scenarios: plan.scenarios.clone(), averages: plan.averages, within, ..self }
+    }
+
+    /// The one average of each scenario, over some rows of a sample.
+    pub fn over(
+        &self,
+        sample: &Sample,
+        rows: &[u32],
+        scenarios: &[Scenario],
+    ) -> Result<Vec<Average>> {
+        let (mut sums, columns) = (vec![0.0; scenarios.len() * self.width()], sample.columns());
+        for rows in rows.chunks(BLOCK_ROWS) {
+            let weights = Vec::from_iter(rows.iter().map(|&row| sample.weights[row as usize]));
+            self.add_rows(&mut sums, (&columns, rows, &weights), scenarios)?;
+        }
+        Ok(self.finish(sums))
     }
 
     fn width(&self) -> usize {
@@ -65,14 +84,21 @@ impl AveragesPass {
 
     /// Adds some rows, all of one level of `within`, under every scenario.
     fn add(&self, sums: &mut [f64], block: &Block<'_>) -> Result<()> {
-        let (frame, rows, nowhere) = (&self.design.frame, block.len(), Table::new());
+        self.add_rows(sums, (block.raw, block.places(), block.weights_or_ones()), &self.scenarios)
+    }
+
+    fn add_rows(
+        &self,
+        sums: &mut [f64],
+        (raw, places, weights): (&[Column<'_>], &[u32], &[f64]),
+        scenarios: &[Scenario],
+    ) -> Result<()> {
+        let (frame, rows, nowhere) = (&self.design.frame, places.len(), Table::new());
         let own = Vec::from_iter(
-            block.raw[..frame.inputs.len()]
-                .iter()
-                .map(|column| Held::picked(column, block.places())),
+            raw[..frame.inputs.len()].iter().map(|column| Held::picked(column, places)),
         );
         let mut evaluator = Evaluator::new(frame, &nowhere);
-        for Scenario { setting, averages } in &self.scenarios {
+        for Scenario { setting, averages } in scenarios {
             let dictionary = |(_, value): &(usize, Value)| {
                 let mut dictionary = Dictionary::default();
                 (dictionary.text(&value.label), dictionary)
@@ -93,7 +119,7 @@ impl AveragesPass {
             evaluator.blocks(&batch, batch.first, &mut |changed| {
                 is_whole = changed.len() == rows;
                 if is_whole {
-                    self.add_scenario(sums, (changed, block.weights_or_ones()), averages);
+                    self.add_scenario(sums, (changed, weights), averages);
                 }
                 Ok(())
             })?;

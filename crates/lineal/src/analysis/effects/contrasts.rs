@@ -6,9 +6,9 @@ use super::variables::Variables;
 use super::{Effect, EffectOptions};
 use crate::base::{finite, tukey_quantile, tukey_tail};
 use crate::fit::Fit;
-use crate::infer::{Confidence, Estimand, Inference, Restriction};
+use crate::infer::{Coefficient, Confidence, Estimand, Inference, Restriction};
 
-pub(super) struct Contrasts<'a> {
+pub(crate) struct Contrasts<'a> {
     pub fit: &'a Fit,
     pub inference: Option<Inference<'a>>,
     pub options: &'a EffectOptions,
@@ -17,9 +17,14 @@ pub(super) struct Contrasts<'a> {
 }
 
 impl Average {
-    fn minus(&self, other: &Self) -> Self {
-        let gradient = self.gradient.iter().zip(&other.gradient).map(|(a, b)| a - b).collect();
-        Self { value: self.value - other.value, gradient }
+    pub fn minus(&self, other: &Self) -> Self {
+        self.plus(-1.0, other)
+    }
+
+    pub fn plus(&self, times: f64, other: &Self) -> Self {
+        let gradient =
+            self.gradient.iter().zip(&other.gradient).map(|(a, b)| a + times * b).collect();
+        Self { value: self.value + times * other.value, gradient }
     }
 
     fn over(&self, other: &Self) -> Self {
@@ -76,7 +81,7 @@ impl Contrasts<'_> {
                 ..self.tested(Effect { level: label(at), ..blank.clone() }, own(at))
             }));
         }
-        effects.iter_mut().for_each(|of| of.as_fitted = [of.estimate, of.conf_low, of.conf_high]);
+        effects.iter_mut().for_each(Effect::keep_as_fitted);
         if let Some(exponent) = self.exponent.filter(|_| self.options.relative) {
             effects.iter_mut().for_each(|effect| effect.undo_logarithm(exponent));
         }
@@ -96,9 +101,14 @@ impl Contrasts<'_> {
         }
     }
 
-    fn tested(&self, named: Effect, Average { value, gradient }: &Average) -> Effect {
-        let combination = self.fit.design.predictors().map(|column| (column, gradient[column]));
-        let combination = Vec::from_iter(combination.filter(|&(_, weight)| weight != 0.0));
+    /// An average's gradient, as a combination of the coefficients.
+    pub fn combination(&self, average: &Average) -> Vec<(usize, f64)> {
+        let all = self.fit.design.predictors().map(|column| (column, average.gradient[column]));
+        all.filter(|&(_, weight)| weight != 0.0).collect()
+    }
+
+    pub fn tested(&self, named: Effect, average @ Average { value, gradient }: &Average) -> Effect {
+        let combination = self.combination(average);
         let is_known = gradient.iter().all(|weight| weight.is_finite())
             && match self.inference {
                 Some(inference) => inference.is_estimable(&combination),
@@ -160,7 +170,30 @@ impl Contrasts<'_> {
     }
 }
 
+impl From<&Coefficient> for Effect {
+    fn from(own: &Coefficient) -> Self {
+        let Coefficient { estimate, std_error, df, p_value, conf_low, conf_high, .. } = *own;
+        let (variable, as_fitted) = (own.term.clone(), [estimate, conf_low, conf_high]);
+        Self {
+            variable,
+            estimate,
+            std_error,
+            df,
+            p_value,
+            conf_low,
+            conf_high,
+            as_fitted,
+            step: 1.0,
+            ..Self::default()
+        }
+    }
+}
+
 impl Effect {
+    pub(crate) fn keep_as_fitted(&mut self) {
+        self.as_fitted = [self.estimate, self.conf_low, self.conf_high];
+    }
+
     /// A difference of logarithms becomes a share. Its test stays.
     fn undo_logarithm(&mut self, exponent: f64) {
         let share = |value: Option<f64>| finite((exponent * value?).exp_m1());

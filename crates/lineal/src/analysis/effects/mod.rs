@@ -6,15 +6,17 @@
 mod averages;
 mod contrasts;
 mod plan;
+mod sample;
 mod variables;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use averages::AveragesPass;
-use contrasts::Contrasts;
+pub(crate) use averages::{Average, AveragesPass};
+pub(crate) use contrasts::Contrasts;
 use plan::Plan;
-pub(crate) use variables::ValuesPass;
-use variables::Variables;
+pub(crate) use plan::Scenario;
+pub(crate) use sample::{Sample, Sampled, Sampler};
+pub(crate) use variables::{Value, ValuesPass, Variable, Variables};
 
 use crate::base::{Error, Note, Result, note};
 use crate::design::{Expr, Inverse};
@@ -73,7 +75,7 @@ pub struct Effects {
 }
 
 /// One slope, difference or mean. What the data cannot determine is `None`.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Effect {
     /// The column.
@@ -111,7 +113,7 @@ pub struct Effect {
 
 impl Fit {
     /// What its response is the logarithm of, and what makes that a natural one.
-    fn logarithm(&self) -> Option<(String, f64)> {
+    pub(crate) fn logarithm(&self) -> Option<(String, f64)> {
         let frame = &self.design.frame;
         if let Some(inverse) =
             Inverse::of_response(&self.design).filter(|of| of.apply(f64::MIN) == 0.0)
@@ -155,7 +157,7 @@ impl Fit {
         let mut frame = self.measured(&executor)?.design.frame.clone();
         let variables = Variables::survey(self, &executor, &mut frame, options)?;
         let plan = Plan::new(self, &variables, options)?;
-        let pass = AveragesPass::new(self, link, &variables, &plan);
+        let pass = AveragesPass::new(self, link).of(&variables, &plan);
         let averages = pass.finish(executor.run(&frame, &pass)?.state);
 
         let exponent = logarithm.as_ref().map(|(_, exponent)| *exponent);

@@ -19,14 +19,14 @@ type Setting = Vec<(usize, Value)>;
 
 /// The rows with some inputs set, and the averages to which they add.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Scenario {
+pub(crate) struct Scenario {
     pub setting: Vec<(usize, Value)>,
     /// Each with the input along which it is a slope, unless it is a mean.
     pub averages: Vec<(usize, Option<usize>)>,
 }
 
 /// One variable at one setting of others.
-pub(super) struct Question {
+pub(crate) struct Question {
     pub variable: usize,
     pub at: Option<String>,
     /// The mean at each level; or the slope, and then the mean if it is needed.
@@ -34,7 +34,7 @@ pub(super) struct Question {
 }
 
 #[derive(Default)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub scenarios: Vec<Scenario>,
     pub averages: usize,
     pub questions: Vec<Question>,

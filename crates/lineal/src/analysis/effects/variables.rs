@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::EffectOptions;
-use crate::base::{AT, Error, Result, Span, WITHIN, words};
+use crate::base::{AT, Error, Result, Span, WITHIN, all_finite, words};
 use crate::design::{Block, Coding, Frame, Input, Label, Names, Term};
 use crate::fit::Fit;
 use crate::pass::{Executor, Pass, Recode};
@@ -17,12 +17,12 @@ const MOST_LEVELS: usize = 100;
 
 /// One value of a variable, for inputs of either form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Value {
+pub(crate) struct Value {
     pub label: String,
     pub number: f64,
 }
 
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub name: String,
     /// The inputs that read it, in one form or several.
     pub inputs: Vec<usize>,
@@ -40,9 +40,11 @@ pub(super) struct Variable {
     pub step: f64,
 }
 
-pub(super) struct Variables {
+pub(crate) struct Variables {
     pub all: Vec<Variable>,
     pub within: Option<Variable>,
+    /// The variables whose values must be looked at, each with the input to read.
+    looks: Vec<(usize, usize)>,
 }
 
 impl Variable {
@@ -64,7 +66,15 @@ impl Variable {
         }
     }
 
-    fn value(&self, label: &str) -> Value {
+    /// Whether a term is made of it.
+    pub fn is_in(&self, frame: &Frame, term: &Term) -> bool {
+        let of_numbers =
+            term.numbers.iter().flat_map(|&number| frame.numbers[number].expr.inputs());
+        let of_levels = term.factor.into_iter().flat_map(|factor| frame.inputs_of(factor));
+        of_numbers.chain(of_levels).any(|input| self.inputs.contains(&input))
+    }
+
+    pub fn value(&self, label: &str) -> Value {
         let number = match self.kind {
             Kind::Date => iso_day(label).map(f64::from),
             Kind::DateTime => iso_seconds(label.as_bytes()),
@@ -107,7 +117,8 @@ impl Variable {
         let step = 10_f64.powf(((found.span.max - found.span.min) / 10.0).log10().floor());
         let is_whole = found.numbers.iter().all(|number| number.fract() == 0.0);
         self.span = found.span;
-        self.step = if !step.is_normal() || is_whole && step < 1.0 { 1.0 } else { step };
+        let is_unit_plain = is_whole || found.span.max - found.span.min >= 3.0;
+        self.step = if !step.is_normal() || is_unit_plain && step < 1.0 { 1.0 } else { step };
     }
 }
 
@@ -125,14 +136,9 @@ fn is_own_term(frame: &Frame, term: &Term, inputs: &[usize]) -> bool {
 }
 
 impl Variables {
-    /// Adds the column of `within` to the frame, and reads the rows once.
-    pub fn survey(
-        fit: &Fit,
-        executor: &Executor<'_>,
-        frame: &mut Frame,
-        options: &EffectOptions,
-    ) -> Result<Self> {
-        let (design, source) = (&*fit.design, executor.source());
+    /// All but their values, which [`Self::values_pass`] finds.
+    pub fn new(fit: &Fit) -> Self {
+        let design = &*fit.design;
         let own = &design.frame;
         let numbers = design.predictor_terms().flat_map(|term| term.numbers.iter().copied());
         let exprs =
@@ -187,23 +193,38 @@ impl Variables {
             }
             all.push(variable);
         }
+        Self { all, within: None, looks }
+    }
+
+    pub fn values_pass(&self) -> ValuesPass {
+        ValuesPass(self.looks.iter().map(|&(_, input)| input).collect())
+    }
+
+    pub fn take(&mut self, frame: &Frame, found: Vec<Found>) {
+        for (&(at, input), found) in self.looks.iter().zip(found) {
+            self.all[at].take(frame, input, found);
+        }
+    }
+
+    /// Adds the column of `within` to the frame, and reads the rows once.
+    pub fn survey(
+        fit: &Fit,
+        executor: &Executor<'_>,
+        frame: &mut Frame,
+        options: &EffectOptions,
+    ) -> Result<Self> {
+        let (mut variables, source) = (Self::new(fit), executor.source());
         if let Some(name) = &options.within {
             let column = Names::new(source).find(name)?;
             let input = Input::new(&source.columns()[column], source.field(column)?, Form::Labels);
             let input = frame.add_input(Input { is_optional: true, ..input });
-            looks.push((all.len(), input));
-            all.push(Variable::new(frame, vec![input]));
+            variables.looks.push((variables.all.len(), input));
+            variables.all.push(Variable::new(frame, vec![input]));
         }
-        if !looks.is_empty() {
-            let found = executor
-                .run(frame, &ValuesPass(looks.iter().map(|&(_, input)| input).collect()))?
-                .state;
-            looks
-                .into_iter()
-                .zip(found)
-                .for_each(|((at, input), found)| all[at].take(frame, input, found));
+        if !variables.looks.is_empty() {
+            variables.take(frame, executor.run(frame, &variables.values_pass())?.state);
         }
-        match all.pop_if(|_| options.within.is_some()) {
+        match variables.all.pop_if(|_| options.within.is_some()) {
             Some(within) if within.levels.is_empty() => Err(Error::usage(format!(
                 "{WITHIN} needs from 1 to {MOST_LEVELS} levels, which `{}` does not have",
                 within.name
@@ -212,7 +233,7 @@ impl Variables {
                 "divide it into a few, or for a variable of the model choose values with {}",
                 AT.quoted(format!("{} = 1, 2", within.name))
             ))),
-            within => Ok(Self { all, within }),
+            within => Ok(Self { within, ..variables }),
         }
     }
 
@@ -231,7 +252,7 @@ impl Variables {
 }
 
 /// Finds whether some inputs have few values, and which.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ValuesPass(Vec<usize>);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -243,6 +264,16 @@ pub(crate) struct Found {
 }
 
 impl Found {
+    pub fn merge_all(state: &mut [Self], later: Vec<Self>) {
+        for (found, more) in state.iter_mut().zip(later) {
+            more.numbers.into_iter().for_each(|number| found.add(number));
+            found.span.merge(more.span);
+            if found.labels.len() <= MOST_LEVELS {
+                found.labels.extend(more.labels);
+            }
+        }
+    }
+
     fn add(&mut self, number: f64) {
         if self.numbers.len() < 3 && !self.numbers.contains(&number) {
             self.numbers.push(number);
@@ -250,25 +281,29 @@ impl Found {
     }
 }
 
-impl Pass for ValuesPass {
-    type State = Vec<Found>;
-
-    const WEIGHS_COUNTS: bool = true;
-
-    fn start(&self) -> Self::State {
-        vec![Found::default(); self.0.len()]
-    }
-
-    fn fold(&self, state: &mut Self::State, block: &Block<'_>) -> Result<()> {
+impl ValuesPass {
+    pub fn add(&self, state: &mut [Found], block: &Block<'_>) {
         let rows = || block.places().iter().map(|&row| row as usize);
         for (found, &input) in state.iter_mut().zip(&self.0) {
             match block.raw[input] {
                 Column::Numbers(values) => {
-                    let values = Vec::from_iter(
-                        rows().map(|row| values[row]).filter(|value| value.is_finite()),
-                    );
-                    found.span.include(&values);
-                    values.into_iter().for_each(|value| found.add(value));
+                    let picked: Vec<f64>;
+                    let values = if values.len() == block.len() && all_finite(values) {
+                        values
+                    } else {
+                        picked = rows()
+                            .map(|row| values[row])
+                            .filter(|value| value.is_finite())
+                            .collect();
+                        &picked
+                    };
+                    found.span.include(values);
+                    for &value in values {
+                        if found.numbers.len() == 3 {
+                            break;
+                        }
+                        found.add(value);
+                    }
                 }
                 Column::Labels(labels) if found.labels.len() <= MOST_LEVELS => {
                     let codes = BTreeSet::from_iter(
@@ -283,17 +318,25 @@ impl Pass for ValuesPass {
                 Column::Labels(_) => {}
             }
         }
+    }
+}
+
+impl Pass for ValuesPass {
+    type State = Vec<Found>;
+
+    const WEIGHS_COUNTS: bool = true;
+
+    fn start(&self) -> Self::State {
+        vec![Found::default(); self.0.len()]
+    }
+
+    fn fold(&self, state: &mut Self::State, block: &Block<'_>) -> Result<()> {
+        self.add(state, block);
         Ok(())
     }
 
     fn merge(&self, state: &mut Self::State, later: Self::State, _: &Recode<'_>) -> Result<()> {
-        for (found, more) in state.iter_mut().zip(later) {
-            more.numbers.into_iter().for_each(|number| found.add(number));
-            found.span.merge(more.span);
-            if found.labels.len() <= MOST_LEVELS {
-                found.labels.extend(more.labels);
-            }
-        }
+        Found::merge_all(state, later);
         Ok(())
     }
 }

@@ -138,6 +138,11 @@ impl Cloud {
         all.chunk_by(|a, b| a.0[0] == b.0[0]).map(pooled).collect()
     }
 
+    /// The ranges of `x` in which its rows lie. No line should be drawn between them.
+    pub fn stretches(&self) -> Vec<[f64; 2]> {
+        stretches(self.columns().into_iter().map(|([x, _], rows)| (x, rows)))
+    }
+
     /// The trend of `y`, without the rows that are far out: a local linear fit (loess), or the mean
     /// at each `x` if there are only a few values of `x`.
     pub fn smooth(&self) -> Vec<Point> {
@@ -163,6 +168,23 @@ impl Cloud {
             (0..=STEPS).map(|step| low + (high - low) * f64::from(step) / f64::from(STEPS));
         places.map(|x| [x, local_fit(&columns, x, (span * rows).floor())]).collect()
     }
+}
+
+/// Splits rising values, each with its count of rows, at the gaps that are wide, far wider than
+/// the usual one, and no accident of having few rows. A stray handful among many is left out.
+pub(super) fn stretches(values: impl Iterator<Item = (f64, f64)>) -> Vec<[f64; 2]> {
+    let values = Vec::from_iter(values);
+    let rows = |run: &[(f64, f64)]| run.iter().map(|(_, rows)| rows).sum::<f64>();
+    let mut gaps = Vec::from_iter(
+        values.array_windows().map(|[low, high]| high.0 - low.0).filter(|gap| *gap > 0.0),
+    );
+    gaps.sort_by(f64::total_cmp);
+    let (usual, all) = (gaps.get(gaps.len().saturating_sub(1) / 2).unwrap_or(&0.0), rows(&values));
+    let widest = ((12.0 / all).max(0.1) * gaps.iter().sum::<f64>()).max(2.5 * usual);
+    let runs = values.chunk_by(|low, high| high.0 - low.0 <= widest);
+    runs.filter(|run| rows(run) > (all / 100.0).min(4.0))
+        .map(|run| [run[0].0, run[run.len() - 1].0])
+        .collect()
 }
 
 /// The height at `at` of a line through the `nearest` rows, with tricube weights.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::grid::Extent;
 use super::kind::is_estimated;
 use super::{Estimate, Variable};
+use crate::analysis::effects::Variables;
 use crate::base::{BLOCK_ROWS, Result, norm, vectorized};
 use crate::design::{Block, CONSTANT, Design, Expr, LinearCombination, ONE, Part, Term};
 use crate::fit::Fit;
@@ -87,23 +88,54 @@ pub(super) enum Along {
 }
 
 impl Fit {
+    /// For the term of this name, if it is an interaction or part of one, its columns. With no
+    /// name, an empty list if the model has any interaction. Beside absorbed effects there is none.
+    pub fn interaction(&self, name: Option<&str>) -> Option<Vec<String>> {
+        let (design, variables) = (&self.design, Variables::new(self).all);
+        let columns = |term: &Term| {
+            Vec::from_iter(
+                variables
+                    .iter()
+                    .filter(|of| of.is_in(&design.frame, term))
+                    .map(|of| of.name.clone()),
+            )
+        };
+        let is_joint = |term: &&Term| term.parts.len() > 1 && !design.absorbs();
+        let joined = Vec::from_iter(
+            design.predictor_terms().filter(is_joint).map(columns).filter(|of| of.len() > 1),
+        )
+        .concat();
+        let Some(name) = name else { return (!joined.is_empty()).then(Vec::new) };
+        let own =
+            columns(design.predictor_terms().find(|term| term.name == name.trim_matches('`'))?);
+        own.iter().any(|column| joined.contains(column)).then_some(own)
+    }
+
     /// For each coefficient, a typical change in its column, by which coefficients in different
     /// units can be compared: a standard deviation, or 1 for a level or a column of zeros and ones.
     /// The intercept has none. Only a loaded model reads `data` for this.
     pub fn term_scales<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Vec<Option<f64>>> {
         let measured = self.measured(&self.options().executor(data))?;
-        let Measured { design, moments, spans, .. } = &*measured;
-        let scale = |column: usize| {
-            let (span, mean) = (spans[design.columns[column].number], moments.mean(column));
-            let spread = moments.spread(column);
-            // Between 0 and 1, only a column of zeros and ones varies this much.
-            let is_binary = span.min == 0.0
-                && span.max == 1.0
-                && spread * spread > 0.999_999 * mean * (1.0 - mean);
-            if design.columns[column].number == ONE || is_binary { 1.0 } else { spread }
-        };
+        let Measured { design, moments, .. } = &*measured;
+        let scale =
+            |column| if is_binary(&measured, column) { 1.0 } else { moments.spread(column) };
         Ok(design.predictors().map(|column| (column != CONSTANT).then(|| scale(column))).collect())
     }
+}
+
+/// Whether a column holds only zeros and ones, or did before effects were absorbed from it.
+pub(super) fn is_binary(Measured { design, moments, spans, .. }: &Measured, column: usize) -> bool {
+    let before = design
+        .absorbed
+        .before
+        .get(column)
+        .map(|&(mean, length)| (mean, length / moments.weight().sqrt()));
+    let (mean, spread) = before.unwrap_or_else(|| (moments.mean(column), moments.spread(column)));
+    let number = design.columns[column].number;
+    // Between 0 and 1, only such a column varies this much.
+    let is_bounded = before.is_some() || spans[number].min >= 0.0 && spans[number].max <= 1.0;
+    number == ONE && before.is_none()
+        || is_bounded && (spread * spread / (mean * (1.0 - mean)) - 1.0).abs() < 1e-6
 }
 
 fn along(design: &Design, term: &Term) -> Along {

@@ -30,6 +30,10 @@ pub enum Picture {
     Histogram,
     /// Partial residuals for each predictor
     Effects,
+    /// The prediction along each variable, in the response's own units, with its band
+    Response,
+    /// The effects of an event study by period, with the base at zero
+    Event,
     /// The estimates and their intervals
     Coefficients,
     /// The error by step or by penalty
@@ -81,6 +85,12 @@ impl Picture {
                 return Some(format!("it needs {}", TIME.is("COL")).into());
             }
             Rolling => return Some(format!("it needs {}", WINDOW.is("N")).into()),
+            Event if super::event::candidates(fit).is_empty() => {
+                "it needs a term with an effect for each period, such as i(period, treat, ref = 5)"
+            }
+            Response if fit.design.predictor_terms().next().is_none() => {
+                "the model has no predictor"
+            }
             Effects | Surface | Path if !has_slopes => "no predictor has an estimate",
             Surface if !fit.design.intercept => "the model has no intercept",
             Surface if !fit.spec.supports(Feature::Surface) => {

@@ -2,22 +2,32 @@
 //!
 //! However many rows there are, one pass in constant memory gathers every picture of a fit.
 
+mod calibration;
 mod cloud;
+mod division;
 mod effect;
+mod event;
+mod finding;
+mod findings;
 mod grid;
 mod kind;
 mod normal;
 mod pass;
 mod plan;
+mod response;
 mod surface;
 
 use serde::Serialize;
 
 pub use cloud::{Cloud, Density, Point, Variable};
 pub(crate) use effect::MOST_LEVELS;
+pub use event::Event;
+pub use finding::{Evidence, Finding, Interaction, Shape};
+pub use findings::Findings;
 pub(crate) use grid::{Extent, Gathered, Grid, Sampling, gather};
 pub use kind::Picture;
 pub(crate) use pass::{Drawn, PicturePass};
+pub use response::{Response, Series};
 pub use surface::Surface;
 
 /// Which pictures to gather. Those that a model does not have, or that need no rows, are skipped.
@@ -27,7 +37,7 @@ pub struct Wanted<'a> {
     pub kinds: &'a [Picture],
     /// The one term, or column, whose effect is wanted.
     pub term: Option<&'a str>,
-    /// Otherwise, how many of the strongest effects.
+    /// Otherwise, how many of the strongest effects or responses.
     pub most_effects: usize,
 }
 
@@ -55,6 +65,10 @@ pub struct Pictures {
     pub effects: Vec<Relation>,
     /// How many weaker effects were left out.
     pub more_effects: usize,
+    /// For a binomial model, the share of successes against the mean probability, in pools of rows.
+    pub calibration: Vec<Estimate>,
+    /// What each variable does, with its response.
+    pub findings: Findings,
 }
 
 /// Rows, and what a model expects of them.

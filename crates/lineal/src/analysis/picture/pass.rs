@@ -4,10 +4,12 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::Calibration;
 use super::cloud::Point;
 use super::effect::Group;
 use super::grid::{Gathered, Grid, Sampling};
 use super::normal::Quantiles;
+use crate::analysis::effects::{Sampled, Sampler};
 use crate::base::{BLOCK_ROWS, Result};
 use crate::design::Block;
 use crate::fit::{Residuals, RowValues};
@@ -41,12 +43,16 @@ pub(crate) struct PicturePass {
     pub(super) grids: Vec<Grid>,
     pub(super) sampling: Sampling,
     pub(super) wants_quantiles: bool,
+    pub(super) wants_calibration: bool,
+    pub(super) sampler: Option<Sampler>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Drawn {
     pub(super) gathered: Vec<Gathered>,
     pub(super) quantiles: Quantiles,
+    pub(super) calibration: Calibration,
+    pub(super) sampled: Sampled,
     /// How many rows of this part have been folded.
     rows: u64,
     /// The rows with the largest residuals, and those with the most influence.
@@ -78,6 +84,13 @@ fn keep_highest(rows: &mut Vec<Notable>, most: usize) {
 impl PicturePass {
     /// Folds a block whose rows' values are known.
     pub fn add(&self, state: &mut Drawn, block: &Block<'_>, values: RowValues) {
+        let responses = self.residuals.design.responses_in(block);
+        if let Some(sampler) = &self.sampler {
+            sampler.add(&mut state.sampled, (block, state.rows), [responses, &values.residual]);
+        }
+        if self.wants_calibration {
+            state.calibration.add(&values.fitted, responses, block.weights_or_ones());
+        }
         let (rows, values, chosen) =
             (block.len(), self.adjusted(block, values), self.sampling.choose(block));
         let mut candidates = self.candidates(state, block, &values);
@@ -198,7 +211,9 @@ impl Pass for PicturePass {
 
     fn start(&self) -> Drawn {
         let gathered = vec![Gathered::default(); self.grids.len()];
-        Drawn { gathered, quantiles: Quantiles::default(), rows: 0, notable: Default::default() }
+        let sampled = self.sampler.as_ref().map(Sampler::start).unwrap_or_default();
+        let (quantiles, calibration, notable) = Default::default();
+        Drawn { gathered, quantiles, calibration, sampled, rows: 0, notable }
     }
 
     fn fold(&self, state: &mut Drawn, block: &Block<'_>) -> Result<()> {
@@ -217,6 +232,10 @@ impl Pass for PicturePass {
             keep_highest(notable, most);
         }
         state.quantiles.merge(later.quantiles);
+        state.calibration.merge(&later.calibration);
+        if let Some(sampler) = &self.sampler {
+            sampler.merge(&mut state.sampled, later.sampled);
+        }
         Ok(())
     }
 }

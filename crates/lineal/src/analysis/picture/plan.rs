@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::effect::{Along, Group, describe, number_of};
+use super::findings::{Findings, Inquiry};
 use super::normal::Sorted;
 use super::pass::{Drawn, Notable, PicturePass, View};
 use super::{
@@ -14,6 +15,7 @@ use crate::base::{Error, Result, Span, words};
 use crate::design::{CONSTANT, Design, Input, Inverse, Label, starts};
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Interval, PredictOptions, Residuals};
+use crate::loss::Family;
 use crate::moments::Measured;
 use crate::pass::Executor;
 use crate::source::{Field, Form, Place, Table};
@@ -31,7 +33,22 @@ impl Fit {
         data: impl Into<Executor<'a>>,
         wanted: Wanted<'_>,
     ) -> Result<Pictures> {
-        self.pictures_with(&self.options().executor(data), wanted, |_| None)
+        self.pictures_with(&self.options().executor(data), wanted, [None; 2], |_| None)
+    }
+
+    /// What the variable `of` does, or each of the `most` that matter most, with its response. A
+    /// response has a curve for each level of `within`, or by default of its clearest interaction.
+    pub fn findings<'a>(
+        &self,
+        data: impl Into<Executor<'a>>,
+        of: Option<&str>,
+        within: Option<&str>,
+        most: usize,
+    ) -> Result<Findings> {
+        let wanted = Wanted { kinds: &[Picture::Response], term: None, most_effects: most };
+        Ok(self
+            .pictures_with(&self.options().executor(data), wanted, [of, within], |_| None)?
+            .findings)
     }
 
     /// The same with the [`check`](Self::check), in one reading fewer than they take apart.
@@ -41,7 +58,7 @@ impl Fit {
         wanted: Wanted<'_>,
     ) -> Result<(Pictures, Result<Check>)> {
         let (executor, mut check) = (self.options().executor(data), None);
-        let pictures = self.pictures_with(&executor, wanted, |pass| {
+        let pictures = self.pictures_with(&executor, wanted, [None; 2], |pass| {
             // Taking groups' effects from a check's probes gives it rows of its own.
             if check.is_some() || self.design.has_groups() {
                 return None;
@@ -58,6 +75,7 @@ impl Fit {
         &self,
         executor: &Executor<'_>,
         wanted: Wanted<'_>,
+        names: [Option<&str>; 2],
         mut carry: impl FnMut(&PicturePass) -> Option<Drawn>,
     ) -> Result<Pictures> {
         let measured = self.measured(executor)?;
@@ -71,29 +89,42 @@ impl Fit {
         let grids =
             views.iter().zip(&axes).map(|(view, [x, y])| sampling.grid(x.1, y.1, is_small(view)));
         let mut grids: Vec<_> = grids.collect();
-        let Drawn { gathered, quantiles, notable, .. } = gather(&mut grids, |grids| {
-            let pass = PicturePass {
-                residuals: residuals.clone(),
-                plain_spread: self
-                    .rmse
-                    .filter(|_| !self.has_leverage())
-                    .map(|rmse| rmse * measured.moments.length(CONSTANT) / (self.n as f64).sqrt()),
-                views: views.clone(),
-                grids: grids.to_vec(),
-                sampling,
-                wants_quantiles: plan.wants(Picture::Qq) || plan.wants(Picture::Histogram),
-            };
-            if let Some(state) = carry(&pass) {
-                return Ok(state);
-            }
-            let folded = executor.run(&measured.design.frame, &pass)?;
-            self.check_rows(executor, folded.tally.used).map(|()| folded.state)
-        })?;
+        let mut frame = measured.design.frame.clone();
+        let inquiry =
+            || Inquiry::new(self, executor.source(), &mut frame, names, wanted.most_effects);
+        let inquiry = plan.wants(Picture::Response).then(inquiry).transpose()?;
+        let binomial = self.generalized.as_ref().filter(|of| of.family == Family::Binomial);
+        let Drawn { gathered, quantiles, notable, calibration, sampled, .. } =
+            gather(&mut grids, |grids| {
+                let pass = PicturePass {
+                    residuals: residuals.clone(),
+                    plain_spread: self.rmse.filter(|_| !self.has_leverage()).map(|rmse| {
+                        rmse * measured.moments.length(CONSTANT) / (self.n as f64).sqrt()
+                    }),
+                    views: views.clone(),
+                    grids: grids.to_vec(),
+                    sampling,
+                    wants_quantiles: plan.wants(Picture::Qq) || plan.wants(Picture::Histogram),
+                    wants_calibration: plan.wants(Picture::Fit) && binomial.is_some(),
+                    sampler: inquiry.as_ref().map(|inquiry| inquiry.sampler(self)),
+                };
+                if let Some(state) = carry(&pass) {
+                    return Ok(state);
+                }
+                let folded = executor.run(&frame, &pass)?;
+                self.check_rows(executor, folded.tally.used).map(|()| folded.state)
+            })?;
 
         let located = |row: Notable| (executor.source().locate(row.id), row);
         let [largest, influential]: [Vec<_>; 2] =
             notable.map(|rows| rows.into_iter().map(located).collect());
         let mut pictures = Pictures { more_effects, ..Pictures::default() };
+        if let Some(inquiry) = inquiry {
+            pictures.findings = inquiry.findings(self, (&measured, &frame), sampled)?;
+        }
+        let are_trials = binomial.is_some_and(|of| !of.has_sampling_weights);
+        pictures.calibration =
+            calibration.pools(self.spec.confidence.critical_value(None), are_trials);
         let quantiles = quantiles.sorted();
         pictures.histogram = plan.wants(Picture::Histogram).then(|| quantiles.histogram());
         pictures.qq = plan.wants(Picture::Qq).then(|| qq(&quantiles, &largest));
