@@ -134,14 +134,17 @@ impl Units {
 
     /// The change that has an effect: "for each 100 more area", or "with sex = male than with female".
     pub fn cause(Effect { variable, step, kind, level, versus, .. }: &Effect) -> String {
-        let counted = match kind {
-            Kind::Date => "days of ",
-            Kind::DateTime => "seconds of ",
-            _ => "",
-        };
         match level.as_ref().zip(versus.as_ref()) {
             Some((level, versus)) => format!("with {variable} = {level} than with {versus}"),
-            None => format!("for each {} more {counted}{variable}", about(*step, 1)),
+            None => match (kind, about(*step, 1)) {
+                (Kind::Date, days) => format!(
+                    "for each {days} day{} later in {variable}",
+                    if *step == 1.0 { "" } else { "s" }
+                ),
+                (Kind::DateTime, seconds) => format!("for each {seconds} s later in {variable}"),
+                _ if *step == 1.0 => format!("for each extra unit of {variable}"),
+                (_, step) => format!("for each {step} more {variable}"),
+            },
         }
     }
 

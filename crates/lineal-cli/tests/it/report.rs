@@ -196,3 +196,33 @@ fn a_logistic_model_is_calibrated_and_its_curves_have_no_odds_ratios() {
     let ratios = page.split_once("odds ratio").unwrap().1.split_once("</table>").unwrap().0;
     assert!(ratios.contains("body_mass_g") && !ratios.contains("poly"));
 }
+
+#[test]
+fn what_a_formula_computes_is_told_in_its_own_terms() {
+    let data = table("id,t,treat,size,y,swing,n", 400, |row| {
+        let (id, t, size) = (row / 8, f64::from(row % 8), f64::from(10 + row % 7 * 30));
+        let (treat, after) = (f64::from(id % 2 == 0), f64::from(t > 3.0));
+        let [y, swing] = [6.0, 5.5 - t].map(|effect| effect * treat * after + 0.3 * noise(2, row));
+        vec![id.into(), t, treat, size, y, swing, (size * (1.0 + treat) + noise(3, row)).round()]
+    });
+    claims(
+        &data,
+        "data.csv 'y ~ treat:I(t > 3) | id + t'",
+        &["y is higher with treat:I(t &gt; 3)[true]", "6.0"],
+        &["lower"],
+    );
+    claims(&data, "data.csv 'y ~ cut(t, c(-1, 3, 9))'", &["= (3,9] than with (-1,3]"], &[]);
+    claims(
+        &data,
+        "data.csv 'swing ~ i(t, treat, ref = 3) | id + t'",
+        &["differs with treat in some periods"],
+        &[],
+    );
+    claims(
+        &data,
+        "data.csv 'n ~ treat + offset(log(size))' --family poisson",
+        &["n per unit of size is 100% higher"],
+        &[],
+    );
+    claims(&data, "data.csv 'y ~ t' --cluster treat", &["2 clusters"], &[]);
+}

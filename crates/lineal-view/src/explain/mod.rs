@@ -187,7 +187,7 @@ impl Page<'_> {
             let percent = number(100.0 * share, share_digits(Some(share), 3));
             let miss = number(fit.rmse, 3);
             self.say(format!(
-                "The line accounts for {percent}% of y's {what}, and typically misses by about {miss}."
+                "The line accounts for {percent}% of y's {what}, and its residuals, in those units, are typically about {miss}."
             ));
         }
     }

@@ -31,14 +31,19 @@ pub(crate) fn response_caption(fit: &Fit, findings: &Findings) -> String {
             return "Each dot is the mean outcome of some rows. A separated fit has no curve."
                 .to_owned();
         }
-        true => "Each dot pools some rows",
+        true => "Dots along a line pool some rows",
         false => "The dots are the rows",
+    };
+    let groups = if fit.hierarchy.is_some() || fit.absorption.is_some() {
+        " and less the groups' own effects"
+    } else {
+        ""
     };
     let sample = findings
         .sampled
         .map(|rows| format!(" The averages are over a random {} of the rows.", words::count(rows)));
     format!(
-        "Lines and marks show the {typical} prediction as one variable changes and the others stay as they are{}. {dots}, adjusted for the other variables.{}",
+        "Lines and marks show the {typical} prediction as one variable changes and the others stay as they are{}. {dots}, adjusted for the other variables{groups}.{}",
         interval.unwrap_or_default(),
         sample.unwrap_or_default()
     )
@@ -204,7 +209,6 @@ fn means(chart: &mut Chart, response: &Response, shown: &[Series], inks: &[(Ink,
                 Pen { width: 1.4, ..pen },
             );
         }
-        let ink = if shown.len() > 1 && !response.is_pooled { Ink::Text } else { pen.ink };
-        intervals(chart, curve, ink, |point| placed(index, point));
+        intervals(chart, curve, pen.ink, |point| placed(index, point));
     }
 }

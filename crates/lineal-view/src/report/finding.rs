@@ -3,7 +3,7 @@
 use lineal::effects::Effect;
 use lineal::picture::{Event, Evidence, Finding, Findings, Interaction, Shape};
 use lineal::results::FTest;
-use lineal::source::Kind;
+
 use lineal::{Fit, words};
 
 use crate::document::number;
@@ -74,7 +74,7 @@ impl<'a> Teller<'a> {
                 .all(|&way| of.effects.iter().any(|effect| sign(effect) == Some(way)))
         });
         let is_up = finding.effect.as_ref().and_then(sign);
-        match (finding.shape, is_up, &finding.effect) {
+        match (&finding.shape, is_up, &finding.effect) {
             _ if let Some(Interaction { with, .. }) = reversed => {
                 format!("the link between {name} and {subject} changes direction with {with}")
             }
@@ -102,7 +102,7 @@ impl<'a> Teller<'a> {
         let (size, tested) =
             (self.size(finding), finding.test.as_ref().map(|test| format!(" ({})", p_value(test))));
         let tested = tested.unwrap_or_default();
-        let text = match (finding.evidence, finding.shape) {
+        let text = match (finding.evidence, &finding.shape) {
             (Evidence::Separates, _) => {
                 let rows = self
                     .fit
@@ -111,8 +111,16 @@ impl<'a> Teller<'a> {
                     .flat_map(|of| &of.separation)
                     .map(|of| of.rows)
                     .sum();
+                let is_alone = self
+                    .findings
+                    .variables
+                    .iter()
+                    .filter(|of| of.evidence == Evidence::Separates)
+                    .count()
+                    == 1;
+                let together = if is_alone { "" } else { "Together with others, " };
                 format!(
-                    "{name} separates the outcomes: {} is predicted perfectly in {}. The link is strong there, but has no finite size.",
+                    "{together}{name} separates the outcomes: {} is predicted perfectly in {}. The link is strong there, but has no finite size.",
                     self.fit.response,
                     words::counted(rows, "row")
                 )
@@ -123,11 +131,22 @@ impl<'a> Teller<'a> {
             (Evidence::Unmeasured, _) => format!(
                 "These rows cannot say how sure the link between {subject} and {name} is, so none is claimed."
             ),
-            (Evidence::Absent, _) if self.fit.is_shrunken() => {
+            (Evidence::Absent, _)
+                if finding.test.is_none()
+                    && finding.effect.iter().all(|of| of.p_value.is_none()) =>
+            {
                 format!("The fit leaves {name} out.")
             }
             (Evidence::Absent, Shape::Levels(3..) | Shape::Jumps) => {
                 format!("There is no clear difference by {name}, taken as a whole{tested}.")
+            }
+            (Evidence::Absent, _)
+                if finding
+                    .effect
+                    .iter()
+                    .any(|of| of.p_value.is_some_and(|p| p < 1.0 - self.fit.level)) =>
+            {
+                format!("There is no clear link with {name}, taken through all its terms{tested}.")
             }
             (Evidence::Absent, _) => {
                 let average = if self.group_slopes(finding).is_some() { " on average" } else { "" };
@@ -150,24 +169,40 @@ impl<'a> Teller<'a> {
                 } else {
                     format!("{name} matters as a whole{tested}")
                 };
+                let size = size.map(|size| {
+                    if tested.is_empty() {
+                        size.replacen(&self.units.is(), "it is", 1)
+                    } else {
+                        size
+                    }
+                });
                 format!("{whole}{}.", size.map(|size| format!(": {size}")).unwrap_or_default())
             }
             (_, Shape::Peak(at) | Shape::Trough(at)) => {
-                let kind = finding.effect.as_ref().map_or(Kind::Number, |effect| effect.kind);
-                let digits = finding
-                    .effect
-                    .as_ref()
-                    .map_or(2.0, |effect| (at.abs() / effect.step).log10().max(0.0) + 2.0);
-                let at = if kind == Kind::Number {
-                    number(at, (digits as usize).clamp(2, 12))
-                } else {
-                    kind.label(at)
-                };
-                format!("{}. It turns near {name} = {at}.", self.claim(finding))
+                format!(
+                    "{}. It turns near {name} = {at}{}.",
+                    self.claim(finding),
+                    self.span(finding).map(|span| format!(", and is {span}")).unwrap_or_default()
+                )
+            }
+            // The slope varies too much for its average to be known.
+            (_, Shape::Curved)
+                if let Some(span) = self.span(finding)
+                    && finding
+                        .effect
+                        .iter()
+                        .any(|of| of.p_value.is_some_and(|p| p >= 1.0 - self.fit.level)) =>
+            {
+                format!("{} {span}.", self.units.is())
             }
             _ => size.unwrap_or_else(|| self.claim(finding)) + ".",
         };
         self.opened(text)
+    }
+
+    fn span(&self, finding: &Finding) -> Option<String> {
+        let span = finding.span.as_ref()?;
+        Some(format!("about {} {}", self.units.change(span)?, Units::cause(span)))
     }
 
     /// The sentence for a variable whose effects in different rows cancel on average.
@@ -184,14 +219,23 @@ impl<'a> Teller<'a> {
         ))
     }
 
-    /// An effect at each of a few levels of another variable.
+    /// An effect at each of a few levels of another variable, or at the two extremes of many.
     fn each(&self, Interaction { with, effects, .. }: &Interaction) -> Option<String> {
-        let each = effects.iter().filter_map(|of| {
+        let at = |of: &Effect| {
             Some(format!("{} where {with} is {}", self.units.change(of)?, of.within.as_ref()?))
-        });
-        Some(Vec::from_iter(each))
-            .filter(|each| (2..=MOST_SPELLED).contains(&each.len()))
-            .map(|each| each.join("; "))
+        };
+        if effects.len() <= MOST_SPELLED {
+            return Some(Vec::from_iter(effects.iter().filter_map(at)).join("; "))
+                .filter(|_| effects.len() > 1);
+        }
+        let order = |a: &&Effect, b: &&Effect| {
+            a.estimate.partial_cmp(&b.estimate).unwrap_or(std::cmp::Ordering::Equal)
+        };
+        Some(format!(
+            "at the extremes, {} and {}",
+            at(effects.iter().min_by(order)?)?,
+            at(effects.iter().max_by(order)?)?
+        ))
     }
 
     /// Its one figure, as a clause.
@@ -208,6 +252,9 @@ impl<'a> Teller<'a> {
             Shape::Curved | Shape::Peak(_) | Shape::Trough(_) => cause += ", on average",
             Shape::Levels(_) if finding.interaction.is_some() => cause += ", on average",
             Shape::Straight | Shape::Levels(_) => {}
+        }
+        if finding.shape == Shape::Jumps {
+            cause = "at its highest than at its lowest".to_owned();
         }
         if self.fit.is_shrunken() {
             hedge = "about ";
@@ -278,9 +325,14 @@ impl<'a> Teller<'a> {
             .filter(|of| !of.0.is_empty())
             .map(|of| format!(" with {}", of.0))
             .unwrap_or_default();
+        let each = if event.is_dose {
+            with.replacen("with", "for each extra unit of", 1)
+        } else {
+            with.clone()
+        };
         let after = event.after.as_ref().and_then(|effect| {
             Some(format!(
-                "After {period} = {base}, {} {}{with}, on average over those periods.",
+                "After {period} = {base}, {} {}{each}, on average over those periods.",
                 units.is(),
                 units.change(effect)?
             ))
@@ -300,12 +352,21 @@ impl<'a> Teller<'a> {
                     if low > 0.0 { "higher" } else { "lower" }
                 )
             }
+            _ if self.is_clear(event.later) => {
+                format!("After {period} = {base}, {} differs{with} in some periods", units.subject)
+            }
             Some([_, Some(_), Some(_)]) => format!(
                 "These rows show no clear change in {}{with} after {period} = {base}",
                 units.subject
             ),
             _ => format!("The effects on {} by {period}", units.subject),
         };
-        (self.opened(headline), after.into_iter().chain(before).collect())
+        let is_cancelled =
+            event.after.iter().all(|of| of.p_value.is_none_or(|p| p >= 1.0 - self.fit.level));
+        let later = event.later.filter(|_| is_cancelled && self.is_clear(event.later));
+        let later = later.map(|test| {
+            format!("Period by period the later effects are clear ({}).", p_value(&test))
+        });
+        (self.opened(headline), after.into_iter().chain(later).chain(before).collect())
     }
 }

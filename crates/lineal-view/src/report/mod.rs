@@ -122,7 +122,11 @@ impl<'a> Analysis<'a> {
             self.steps(page)?;
             page.section("working", "The working");
             match optional(self.fit.explain(self.data))? {
-                Ok(working) => page.document(&body_of(crate::explain(self.fit, &working))),
+                Ok(mut working) => {
+                    // The findings have said this, and better.
+                    working.meanings.clear();
+                    page.document(&body_of(crate::explain(self.fit, &working)))
+                }
                 Err(reason) => page.aside(&format!("Left out: {reason}.")),
             }
             Ok(())
@@ -190,6 +194,7 @@ impl<'a> Analysis<'a> {
                 page.aside(&teller.preamble());
             }
             teller.quality().into_iter().for_each(|quality| page.paragraph(quality));
+            teller.caveats().for_each(|caveat| page.aside(caveat));
             self.check.iter().for_each(|check| trust::write(page, fit, check));
         });
     }

@@ -2,7 +2,7 @@
 
 use lineal::picture::{Evidence, Finding};
 use lineal::results::{FitMethod, RandomEffects};
-use lineal::{Fit, Tuned, words};
+use lineal::{Fit, NoteKind, Tuned, words};
 
 use super::finding::Teller;
 use crate::document::{number, percent, share_digits};
@@ -75,12 +75,18 @@ impl<'a> Teller<'a> {
         let headline = match self.leading().next().map(|(_, finding)| finding) {
             _ if let Some((headline, _)) = self.disclaimer() => headline,
             _ if let Some(event) = &self.findings.event => self.event(event).0,
-            Some(first) if first.evidence == Evidence::Separates => {
+            Some(first)
+                if first.evidence == Evidence::Separates
+                    && all.get(1).is_none_or(|next| next.evidence != first.evidence) =>
+            {
                 format!(
                     "{} separates the outcomes of {response} perfectly in some rows",
                     first.variable
                 )
             }
+            Some(first) if first.evidence == Evidence::Separates => format!(
+                "Some variables together separate the outcomes of {response} perfectly in some rows"
+            ),
             Some(first)
                 if let Some((group, [low, high])) = self.group_slopes(first)
                     && (first.evidence > Evidence::Untested || low * high < 0.0) =>
@@ -138,7 +144,7 @@ impl<'a> Teller<'a> {
             (true, false) => String::new(),
         };
         let doubt = match &fit.standard_errors {
-            _ if fit.is_shrunken() => "The estimates are shrunken toward zero, so they understate the effects and have no intervals.".to_owned(),
+            _ if fit.is_shrunken() => "The estimates are shrunken, which helps prediction but biases each one, so they have no intervals.".to_owned(),
             Some(_) => format!("Ranges are {}% intervals.", percent(fit)),
             None => String::new(),
         };
@@ -156,6 +162,27 @@ impl<'a> Teller<'a> {
         format!("{compared}{doubt}{points} {cause}").trim().to_owned()
     }
 
+    /// The notes without which the findings could mislead.
+    pub fn caveats(&self) -> impl Iterator<Item = &'a str> {
+        use NoteKind::*;
+        let kinds = [
+            Subset,
+            RowsDropped,
+            WeakInstruments,
+            FewClusters,
+            OneCluster,
+            LevelIsCluster,
+            TooFewRows,
+            NoResidualDf,
+            Overdispersed,
+        ];
+        self.fit
+            .notes
+            .iter()
+            .filter(move |note| kinds.contains(&note.kind))
+            .map(|note| &*note.message)
+    }
+
     /// How much of the response the model accounts for.
     pub fn quality(&self) -> Option<String> {
         let (fit, name) = (self.fit, &self.fit.response);
@@ -166,13 +193,17 @@ impl<'a> Teller<'a> {
                 share(model.deviance_explained?)
             ));
         }
-        let miss = fit.rmse.filter(|&rmse| rmse > 0.0).map(|rmse| match &self.findings.logarithm {
-            Some((column, _)) => format!(
-                " It typically misses {column} by about {}%.",
-                about(self.units.size(rmse), 2)
-            ),
-            None => format!(" It typically misses by about {}.", about(rmse, 2)),
-        });
+        // With weights it is no typical row's.
+        let miss =
+            fit.rmse.filter(|&rmse| rmse > 0.0 && fit.options().weights.is_none()).map(|rmse| {
+                match &self.findings.logarithm {
+                    Some((column, _)) => format!(
+                        " It typically misses {column} by about {}%.",
+                        about(self.units.size(rmse), 2)
+                    ),
+                    None => format!(" It typically misses by about {}.", about(rmse, 2)),
+                }
+            });
         let (miss, whole) = (
             miss.unwrap_or_default(),
             fit.r_squared_centered.or(fit.r_squared).filter(|share| *share >= 0.0),

@@ -51,7 +51,7 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check) {
     }
     let untested = match with(Verdict::NotTestable).count() {
         0 => String::new(),
-        count => format!(", but these rows cannot test {count} of the seven"),
+        count => format!(", but these rows cannot test {count} of them"),
     };
     let link = page.link("trust", "No assumption is seen to fail");
     page.markup(&format!("<p>{link}{untested}.</p>\n"));

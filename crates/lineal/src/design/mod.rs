@@ -59,7 +59,7 @@ pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKi
 
 use crate::base::Shift;
 use crate::formula::Formula;
-use crate::source::Field;
+use crate::source::{Field, Form, Kind};
 
 /// The position in every design's terms and columns of the constant, in the model or not.
 pub(crate) const CONSTANT: usize = 0;
@@ -368,6 +368,31 @@ impl Design {
             .factor_columns
             .retain(|set| set.columns.iter().any(|&column| (column as usize) < end));
         design
+    }
+
+    /// The design for new rows in which each factor that the predictors compute, such as `month(date)`,
+    /// is read from an input of its own, after the others. Also gives those factors.
+    pub fn with_factors_as_inputs(&self) -> (Self, Vec<usize>) {
+        let mut design = self.for_prediction();
+        let used = self
+            .predictor_terms()
+            .flat_map(|term| term.factor)
+            .flat_map(|of| self.frame.ancestry(of));
+        let is_computed = |&factor: &usize| {
+            !matches!(self.frame.factors[factor].label, Label::Input(_) | Label::Cross(..))
+        };
+        let computed =
+            Vec::from_iter(std::collections::BTreeSet::from_iter(used.filter(is_computed)));
+        let Frame { inputs, factors, .. } = &mut design.frame;
+        for &factor in &computed {
+            let own = &mut factors[factor];
+            let order =
+                if let Label::Made(made) = &own.label { made.order.clone() } else { Vec::new() };
+            own.label = Label::Input(inputs.len());
+            inputs.push(Input::new(&own.name, Field { order, ..Kind::Text.into() }, Form::Labels));
+        }
+        design.predictor_extent[0] = inputs.len();
+        (design, computed)
     }
 
     /// The design as new rows need it: without the response, the weights or the clusters.

@@ -39,10 +39,10 @@ pub(crate) struct AveragesPass {
 }
 
 impl AveragesPass {
-    pub fn new(fit: &Fit, link: Link) -> Self {
+    pub fn new(fit: &Fit, design: &Design, link: Link) -> Self {
         let mut slopes = LinearCombination::through_zero(fit.model.line.slopes.clone());
         slopes.slopes[CONSTANT] = 0.0;
-        let (design, line) = (fit.design.for_prediction(), fit.model.line.clone());
+        let (design, line) = (design.for_prediction(), fit.model.line.clone());
         Self { design, line, slopes, link, scenarios: Vec::new(), averages: 0, within: None }
     }
 

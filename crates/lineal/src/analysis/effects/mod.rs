@@ -15,7 +15,7 @@ pub(crate) use averages::{Average, AveragesPass};
 pub(crate) use contrasts::Contrasts;
 use plan::Plan;
 pub(crate) use plan::Scenario;
-pub(crate) use sample::{Sample, Sampled, Sampler};
+pub(crate) use sample::{Kept, Sample, Sampled, Sampler};
 pub(crate) use variables::{Value, ValuesPass, Variable, Variables};
 
 use crate::base::{Error, Note, Result, note};
@@ -157,7 +157,7 @@ impl Fit {
         let mut frame = self.measured(&executor)?.design.frame.clone();
         let variables = Variables::survey(self, &executor, &mut frame, options)?;
         let plan = Plan::new(self, &variables, options)?;
-        let pass = AveragesPass::new(self, link).of(&variables, &plan);
+        let pass = AveragesPass::new(self, &self.design, link).of(&variables, &plan);
         let averages = pass.finish(executor.run(&frame, &pass)?.state);
 
         let exponent = logarithm.as_ref().map(|(_, exponent)| *exponent);

@@ -17,9 +17,16 @@ const MOST_VALUES: u64 = 4_000_000;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Sampler {
     values: ValuesPass,
-    inputs: Vec<usize>,
+    kept: Vec<Kept>,
     /// A row is drawn if its hash is no greater.
     threshold: u64,
+}
+
+/// Where a column of the sample comes from.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Kept {
+    Input(usize),
+    Factor(usize),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -39,17 +46,14 @@ pub(crate) struct Sample {
 }
 
 impl Sampler {
-    /// It keeps the inputs that a prediction reads, and then `more`.
-    pub fn new(fit: &Fit, variables: &Variables, more: Option<usize>) -> Self {
-        let inputs =
-            Vec::from_iter((0..fit.design.for_prediction().frame.inputs.len()).chain(more));
-        let rows = (MOST_VALUES / (inputs.len() as u64 + 1)).clamp(MOST_ROWS / 10, MOST_ROWS);
+    pub fn new(fit: &Fit, variables: &Variables, kept: Vec<Kept>) -> Self {
+        let rows = (MOST_VALUES / (kept.len() as u64 + 1)).clamp(MOST_ROWS / 10, MOST_ROWS);
         let threshold = if fit.n <= rows { u64::MAX } else { u64::MAX / fit.n * rows };
-        Self { values: variables.values_pass(), inputs, threshold }
+        Self { values: variables.values_pass(), kept, threshold }
     }
 
     pub fn start(&self) -> Sampled {
-        let columns = vec![Default::default(); self.inputs.len()];
+        let columns = vec![Default::default(); self.kept.len()];
         Sampled { found: self.values.start(), columns, rows: Vec::new() }
     }
 
@@ -66,7 +70,14 @@ impl Sampler {
         {
             state.rows.push([block.weights_or_ones()[row], responses[row], residuals[row]]);
             let place = block.places()[row] as usize;
-            for ((numbers, labels), &input) in state.columns.iter_mut().zip(&self.inputs) {
+            for ((numbers, labels), &kept) in state.columns.iter_mut().zip(&self.kept) {
+                let input = match kept {
+                    Kept::Input(input) => input,
+                    Kept::Factor(factor) => {
+                        labels.push(block.levels(factor).name(block.factors[factor][row]).into());
+                        continue;
+                    }
+                };
                 match block.raw[input] {
                     Column::Numbers(values) => numbers.push(values[place]),
                     Column::Labels(of) if of.codes[place] == MISSING => labels.push(String::new()),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::EffectOptions;
 use crate::base::{AT, Error, Result, Span, WITHIN, all_finite, words};
-use crate::design::{Block, Coding, Frame, Input, Label, Names, Term};
+use crate::design::{Block, Coding, Design, Frame, Input, Label, Names, Term};
 use crate::fit::Fit;
 use crate::pass::{Executor, Pass, Recode};
 use crate::source::dates::{iso_day, iso_seconds};
@@ -84,6 +84,16 @@ impl Variable {
         Value { label: label.to_owned(), number: number.unwrap_or(f64::NAN) }
     }
 
+    /// A place along it, to the digits that a reader would give.
+    pub fn place(&self, value: f64) -> String {
+        let digits = (value.abs() / self.step).log10().clamp(1.0, 10.0) as usize + 1;
+        if self.kind == Kind::Number {
+            words::number(value, digits)
+        } else {
+            self.kind.label(value)
+        }
+    }
+
     /// A value as the user typed it.
     pub fn read(&self, typed: &str) -> Result<Value> {
         let own = self.value(typed.trim().trim_matches(['"', '\'']));
@@ -137,8 +147,7 @@ fn is_own_term(frame: &Frame, term: &Term, inputs: &[usize]) -> bool {
 
 impl Variables {
     /// All but their values, which [`Self::values_pass`] finds.
-    pub fn new(fit: &Fit) -> Self {
-        let design = &*fit.design;
+    pub fn new(design: &Design) -> Self {
         let own = &design.frame;
         let numbers = design.predictor_terms().flat_map(|term| term.numbers.iter().copied());
         let exprs =
@@ -213,7 +222,7 @@ impl Variables {
         frame: &mut Frame,
         options: &EffectOptions,
     ) -> Result<Self> {
-        let (mut variables, source) = (Self::new(fit), executor.source());
+        let (mut variables, source) = (Self::new(&fit.design), executor.source());
         if let Some(name) = &options.within {
             let column = Names::new(source).find(name)?;
             let input = Input::new(&source.columns()[column], source.field(column)?, Form::Labels);

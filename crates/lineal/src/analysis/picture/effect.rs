@@ -91,7 +91,7 @@ impl Fit {
     /// For the term of this name, if it is an interaction or part of one, its columns. With no
     /// name, an empty list if the model has any interaction. Beside absorbed effects there is none.
     pub fn interaction(&self, name: Option<&str>) -> Option<Vec<String>> {
-        let (design, variables) = (&self.design, Variables::new(self).all);
+        let (design, variables) = (&self.design, Variables::new(&self.design).all);
         let columns = |term: &Term| {
             Vec::from_iter(
                 variables

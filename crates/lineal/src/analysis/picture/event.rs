@@ -26,6 +26,10 @@ pub struct Event {
     pub series: Vec<(String, Vec<Estimate>)>,
     /// The test that there is no effect in any period before the base.
     pub before: Option<FTest>,
+    /// The same for the periods after it.
+    pub later: Option<FTest>,
+    /// Whether the treatment is an amount, so that the effects are those of one unit of it.
+    pub is_dose: bool,
     /// The mean of the effects after the base, if there is one treatment.
     pub after: Option<Effect>,
     /// If the effects are on a logarithm: what of, and what makes that a natural one.
@@ -97,8 +101,13 @@ impl Event {
         let is_text = inputs.iter().any(|&at| design.frame.inputs[at].field.kind == Kind::Text);
         let is_meant = is_absorbed
             || is_indexed(term) && !is_text && (term.parts.len() > 1 || design.absorbs());
-        Self::new(fit, term)
-            .filter(|event| is_meant && event.base.is_some() && event.periods.len() > 2)
+        // Slopes by group look like a dose by period, but for the absorbed units.
+        Self::new(fit, term).filter(|event| {
+            is_meant
+                && (!event.is_dose || design.absorbed.factors.len() > 1)
+                && event.base.is_some()
+                && event.periods.len() > 2
+        })
     }
 
     fn new(fit: &Fit, term: &Term) -> Option<Self> {
@@ -158,7 +167,7 @@ impl Event {
             )
         };
         let [before, after] = [std::cmp::Ordering::Less, std::cmp::Ordering::Greater].map(side);
-        let (before, after) = fit.with_inference(|inference| {
+        let ([before, later], after) = fit.with_inference(|inference| {
             let zero =
                 |&column: &usize| Restriction { combination: vec![(column, 1.0)], value: 0.0 };
             let mean = Restriction {
@@ -168,7 +177,11 @@ impl Event {
             let mean = inference
                 .filter(|_| all.len() == 1 && !after.is_empty())
                 .and_then(|of| of.contrast(Estimand::Gap(&mean)));
-            (inference.and_then(|of| of.test(&Vec::from_iter(before.iter().map(zero)))), mean)
+            (
+                [&before, &after]
+                    .map(|columns| inference?.test(&Vec::from_iter(columns.iter().map(zero)))),
+                mean,
+            )
         });
         let after =
             after.map(|mean| Effect::from(&mean.row(all[0].0.to_owned(), &fit.spec.confidence)));
@@ -187,6 +200,12 @@ impl Event {
                 ((*name).to_owned(), columns.iter().filter_map(estimate).collect())
             })
             .collect();
+        let is_dose = term.parts.iter().filter(|part| part.coding.factor().is_none()).any(|part| {
+            fit.model
+                .ranges
+                .iter()
+                .all(|(name, span)| *name != part.name || [span.min, span.max] != [0.0, 1.0])
+        });
         let periods = periods.names().map(str::to_owned).collect();
         Some(Self {
             term: term.name.clone(),
@@ -195,6 +214,8 @@ impl Event {
             base,
             series,
             before,
+            later,
+            is_dose,
             after,
             logarithm,
         })

@@ -48,7 +48,10 @@ pub struct Finding {
     pub importance: f64,
     /// Its slope; or the difference between its two levels, or its highest and lowest places.
     pub effect: Option<Effect>,
-    /// What kind of effect that is.
+    /// For a number that has no one slope: the difference between its highest and lowest places
+    /// among the central rows.
+    pub span: Option<Effect>,
+    /// How the prediction moves with it.
     pub shape: Shape,
     /// How its effect differs with another variable.
     pub interaction: Option<Interaction>,
@@ -59,7 +62,7 @@ pub struct Finding {
 }
 
 /// How the prediction moves with a variable.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
     /// With one slope for every row.
@@ -70,9 +73,9 @@ pub enum Shape {
     /// With its logarithm. The effect is that of a tenth more.
     Logarithmic,
     /// Up to this place, and down after it.
-    Peak(f64),
+    Peak(String),
     /// Down to this place, and up after it.
-    Trough(f64),
+    Trough(String),
     /// By jumps, or by seasons.
     Jumps,
     /// Between so many levels.
@@ -101,7 +104,7 @@ pub(super) struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn terms_of(&self, variable: &Variable) -> Vec<&'a Term> {
-        let design = &self.averager.fit().design;
+        let design = self.averager.design;
         design.predictor_terms().filter(|term| variable.is_in(&design.frame, term)).collect()
     }
 
@@ -117,7 +120,7 @@ impl<'a> Finder<'a> {
 
     /// The variables that share terms with one, each with those terms.
     fn partners(&self, variable: &Variable) -> Vec<(&'a Variable, Vec<&'a Term>)> {
-        let (own, frame) = (self.terms_of(variable), &self.averager.fit().design.frame);
+        let (own, frame) = (self.terms_of(variable), &self.averager.design.frame);
         let shared = |other: &'a Variable| {
             (other, Vec::from_iter(own.iter().copied().filter(|term| other.is_in(frame, term))))
         };
@@ -141,11 +144,15 @@ impl<'a> Finder<'a> {
             variable: variable.name.clone(),
             test: self.test_of(&terms),
             importance: self.variance(&axis, &all.rows, &curve).sqrt(),
-            effect: self.effect(&axis, shape, &all.rows, &curve)?.map(|(effect, _)| effect),
+            effect: self.effect(&axis, &shape, &all.rows, &curve)?.map(|(effect, _)| effect),
+            span: self
+                .span(&axis, &curve)
+                .filter(|_| matches!(shape, Shape::Curved | Shape::Peak(_) | Shape::Trough(_))),
             shape,
             is_within_groups: self.varies_within_groups(&axis),
             ..Finding::default()
         };
+        let is_asked = within.is_some();
         let (within, test) = match within {
             Some(given) => (Some(given), None),
             None => self.clearest(&partners),
@@ -163,7 +170,10 @@ impl<'a> Finder<'a> {
             .iter()
             .map(|(rows, curve)| share(rows) * self.variance(&axis, &rows.rows, curve));
         finding.importance = finding.importance.max(variances.sum::<f64>().sqrt());
-        finding.response = Some(averager.response(&axis, Some(&with), &groups));
+        finding.response = Some(match is_asked || groups.len() <= MOST_COLOURS {
+            true => averager.response(&axis, Some(&with), &groups),
+            false => averager.response(&axis, None, &[(all, curve)]),
+        });
         finding.interaction = Some(self.interaction(
             &axis,
             &groups,
@@ -177,13 +187,11 @@ impl<'a> Finder<'a> {
         &self,
         partners: &[(&Variable, Vec<&Term>)],
     ) -> (Option<(String, Vec<Rows>)>, Option<FTest>) {
-        let (sample, frame) = (self.averager.sample, &self.averager.fit().design.frame);
+        let (sample, frame) = (self.averager.sample, &self.averager.design.frame);
         let divided = partners.iter().filter_map(|(other, terms)| {
             let input = other.inputs[0];
             let groups = Rows::divided(sample, input, &frame.inputs[input]).ok()?;
-            (2..=MOST_COLOURS)
-                .contains(&groups.len())
-                .then(|| ((other.name.clone(), groups), self.test_of(terms)))
+            (groups.len() > 1).then(|| ((other.name.clone(), groups), self.test_of(terms)))
         });
         let p_value = |test: &Option<FTest>| test.map_or(1.0, |test| test.p_value);
         let best = divided.min_by(|a, b| p_value(&a.1).total_cmp(&p_value(&b.1)));
@@ -203,7 +211,7 @@ impl<'a> Finder<'a> {
         };
         let mut changes = Vec::new();
         for (Rows { name, rows }, curve) in groups {
-            if let Some((effect, change)) = self.effect(axis, shape, rows, curve)? {
+            if let Some((effect, change)) = self.effect(axis, &shape, rows, curve)? {
                 found.effects.push(Effect { within: name.clone(), ..effect });
                 changes.push(change);
             }
@@ -227,7 +235,7 @@ impl<'a> Finder<'a> {
     }
 
     fn shape(&self, axis: &Axis<'_>, terms: &[&Term], curve: &Curve, is_alone: bool) -> Shape {
-        let (Axis { variable, .. }, frame) = (axis, &self.averager.fit().design.frame);
+        let (Axis { variable, .. }, frame) = (axis, &self.averager.design.frame);
         let only = match terms {
             [Term { numbers, .. }]
                 if is_alone && numbers.len() == 1 && self.averager.links()[0] == Link::Identity =>
@@ -250,13 +258,30 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// A peak or a trough among the central rows, from which both ends clearly differ.
-    fn turn(&self, axis: &Axis<'_>, curve: &Curve) -> Option<Shape> {
+    /// The positions in a curve between which all but the outermost rows lie.
+    fn central(&self, axis: &Axis<'_>, curve: &Curve) -> Option<[usize; 2]> {
         let rows = axis.sorted(&Rows::all(self.averager.sample).rows);
         let position =
             |row: &u32| curve.places.partition_point(|&x| x < axis.places[*row as usize]);
-        let [first, last] =
-            [rows.get(rows.len() / 50)?, &rows[rows.len() - 1 - rows.len() / 50]].map(position);
+        Some([rows.get(rows.len() / 50)?, &rows[rows.len() - 1 - rows.len() / 50]].map(position))
+    }
+
+    fn span(&self, axis: &Axis<'_>, curve: &Curve) -> Option<Effect> {
+        let [first, last] = self.central(axis, curve)?;
+        let [from, to] = extremes(first..=last, |at| curve.averages[*at].value)
+            .filter(|[low, high]| low != high)?;
+        let [versus, level] = [from, to].map(|at| Some(axis.variable.place(curve.places[at])));
+        let named =
+            Effect { variable: axis.variable.name.clone(), level, versus, ..Effect::default() };
+        let effect =
+            self.averager.contrasts.tested(named, &curve.averages[to].minus(&curve.averages[from]));
+        // An interval would not allow for the choice of these two.
+        Some(Effect { as_fitted: [Some(effect.estimate?), None, None], ..effect })
+    }
+
+    /// A peak or a trough among the central rows, from which both ends clearly differ.
+    fn turn(&self, axis: &Axis<'_>, curve: &Curve) -> Option<Shape> {
+        let [first, last] = self.central(axis, curve)?;
         let value = |at: &usize| curve.averages[*at].value;
         let [lowest, highest] = extremes(first..=last, value)?;
         let is_turn = |at: usize| {
@@ -270,15 +295,18 @@ impl<'a> Finder<'a> {
                     && drop.p_value.is_none_or(|p| p < 1.0 - self.averager.fit().level)
             })
         };
-        let peak = is_turn(highest).then(|| Shape::Peak(curve.places[highest]));
-        peak.or_else(|| is_turn(lowest).then(|| Shape::Trough(curve.places[lowest])))
+        let peak =
+            is_turn(highest).then(|| Shape::Peak(axis.variable.place(curve.places[highest])));
+        peak.or_else(|| {
+            is_turn(lowest).then(|| Shape::Trough(axis.variable.place(curve.places[lowest])))
+        })
     }
 
     /// The one figure that says most of a variable among some rows, if the data determines it.
     fn effect(
         &self,
         axis: &Axis<'_>,
-        shape: Shape,
+        shape: &Shape,
         rows: &[u32],
         curve: &Curve,
     ) -> Result<Option<(Effect, Average)>> {
@@ -329,7 +357,7 @@ impl<'a> Finder<'a> {
     }
 
     fn varies_within_groups(&self, axis: &Axis<'_>) -> bool {
-        let (design, sample) = (&self.averager.fit().design, self.averager.sample);
+        let (design, sample) = (self.averager.design, self.averager.sample);
         design.random.iter().all(|term| {
             let columns = Vec::from_iter(
                 design.frame.inputs_of(term.factor).into_iter().map(|at| sample.column(at)),

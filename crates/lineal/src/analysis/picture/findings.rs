@@ -7,10 +7,10 @@ use super::division::Rows;
 use super::finding::{Evidence, Finder, Finding, Shape};
 use super::response::Averager;
 use crate::analysis::effects::{
-    Contrasts, Effect, EffectOptions, Sampled, Sampler, Variable, Variables,
+    Contrasts, Effect, EffectOptions, Kept, Sampled, Sampler, Variable, Variables,
 };
 use crate::base::{Error, Result, WITHIN};
-use crate::design::{Frame, Input, LinearCombination, Names, Term};
+use crate::design::{Design, Frame, Input, LinearCombination, Names, Term};
 use crate::fit::Fit;
 use crate::loss::Link;
 use crate::moments::Measured;
@@ -36,6 +36,9 @@ pub struct Findings {
 
 /// What is settled before the rows are read.
 pub(super) struct Inquiry {
+    /// For new rows, with an input for each column of the sample but that of `within`.
+    design: Design,
+    kept: Vec<Kept>,
     variables: Variables,
     asked: Option<usize>,
     /// The input that divides the rows. It is the sample's last column.
@@ -52,7 +55,16 @@ impl Inquiry {
         [of, within]: [Option<&str>; 2],
         most: usize,
     ) -> Result<Self> {
-        let variables = Variables::new(fit);
+        // A column that is asked for by name keeps all that is computed from it.
+        let (mut design, factors) =
+            match of.is_some_and(|name| Variables::new(&fit.design).find(name).is_ok()) {
+                true => (fit.design.for_prediction(), Vec::new()),
+                false => fit.design.with_factors_as_inputs(),
+            };
+        design.offset.take_if(|_| fit.rate().is_some());
+        let inputs = (0..design.frame.inputs.len() - factors.len()).map(Kept::Input);
+        let mut kept = Vec::from_iter(inputs.chain(factors.into_iter().map(Kept::Factor)));
+        let variables = Variables::new(&design);
         let asked = of.map(|name| variables.find(name)).transpose()?;
         let within = within.map(|name| {
             let column = Names::new(source).find(name)?;
@@ -65,11 +77,13 @@ impl Inquiry {
             let form = if field.kind == Kind::Text { Form::Labels } else { Form::Numbers };
             Ok(frame.add_input(Input { is_optional: true, ..Input::new(name, field, form) }))
         });
-        Ok(Self { within: within.transpose()?, variables, asked, most })
+        let within = within.transpose()?;
+        kept.extend(within.map(Kept::Input));
+        Ok(Self { design, kept, within, variables, asked, most })
     }
 
     pub fn sampler(&self, fit: &Fit) -> Sampler {
-        Sampler::new(fit, &self.variables, self.within)
+        Sampler::new(fit, &self.variables, self.kept.clone())
     }
 
     pub fn findings(
@@ -81,9 +95,12 @@ impl Inquiry {
         let sample = sampled.finish(&mut self.variables, frame);
         fit.with_inference(|inference| {
             let options = &EffectOptions::default();
-            let averager =
-                Averager::new(Contrasts { fit, inference, options, exponent: None }, &sample);
-            let subject = || fit.meanings().into_iter().next().map(|meaning| meaning.of);
+            let averager = Averager::new(
+                Contrasts { fit, inference, options, exponent: None },
+                &self.design,
+                &sample,
+            );
+            let subject = || fit.rate().or_else(|| Some(fit.meanings().into_iter().next()?.of));
             let (logarithm, linked) = match averager.links() {
                 [Link::Identity, Link::Identity] => (fit.logarithm(), None),
                 [_, Link::Identity] => (None, None),
@@ -191,21 +208,26 @@ fn of_term(finder: &Finder<'_>, measured: &Measured, term: &Term) -> Finding {
     let estimated =
         Vec::from_iter(term.columns.clone().filter(|&at| coefficient(at).estimate.is_some()));
     let (mut finding, mut shape) = (Finding::default(), Shape::Levels(estimated.len() + 1));
+    let mut name = term.name.clone();
     if let [column] = estimated[..] {
-        let (own, is_binary) = (coefficient(column), super::effect::is_binary(measured, column));
-        let [versus, level] = ["0", "1"].map(|label| is_binary.then(|| label.to_owned()));
-        finding.effect = Some(Effect { level, versus, ..own.into() });
+        let (mut effect, is_binary) =
+            (Effect::from(coefficient(column)), super::effect::is_binary(measured, column));
+        // Of `treated:after[no]` and `treated:after[yes]` the second is dropped, but it is what a reader means.
+        if term.columns == (column..column + 2)
+            && measured.moments.correlation(column, column + 1) < 1e-9 - 1.0
+        {
+            let [estimate, high, low] = effect.as_fitted.map(|value| Some(-value?));
+            (effect.estimate, effect.conf_low, effect.conf_high) = (estimate, low, high);
+            effect.variable.clone_from(&coefficient(column + 1).term);
+            effect.keep_as_fitted();
+        }
+        [effect.versus, effect.level] = ["0", "1"].map(|label| is_binary.then(|| label.to_owned()));
+        name.clone_from(&effect.variable);
+        finding.effect = Some(effect);
         shape = if is_binary { shape } else { Shape::Straight };
     }
     let (test, importance) = (finder.test_of(&[term]), spread(fit, measured, &[term]));
-    Finding {
-        variable: term.name.clone(),
-        test,
-        importance,
-        shape,
-        is_within_groups: true,
-        ..finding
-    }
+    Finding { variable: name, test, importance, shape, is_within_groups: true, ..finding }
 }
 
 /// Gives each finding its evidence, by Holm's steps among these and so many `more`.
@@ -244,7 +266,7 @@ fn weigh(finder: &Finder<'_>, findings: &mut [Finding], more: usize) {
             Some(_) if holm < chance => Evidence::Clear,
             Some(p_value) if p_value < chance => Evidence::Weak,
             Some(_) => Evidence::Absent,
-            None if fit.is_shrunken() && is_zero => Evidence::Absent,
+            None if is_zero && (finding.effect.is_some() || fit.is_shrunken()) => Evidence::Absent,
             None if finding.effect.is_none() => Evidence::Unmeasured,
             None if fit.rmse == Some(0.0) && fit.df_residual > 0 => {
                 if finding.importance <= 1e-12 * size { Evidence::Absent } else { Evidence::Clear }

@@ -9,7 +9,7 @@ use crate::analysis::effects::{
     self, Average, AveragesPass, Contrasts, Effect, Sample, Scenario, Value,
 };
 use crate::base::{Result, finite};
-use crate::design::Inverse;
+use crate::design::{Design, Expr, Function, Inverse};
 use crate::fit::Fit;
 use crate::loss::{Family, Link};
 use crate::source::{Column, Form, Kind, Levels};
@@ -90,22 +90,24 @@ impl Curve {
 pub(super) struct Averager<'a> {
     pub contrasts: Contrasts<'a>,
     pub sample: &'a Sample,
+    /// With an input for each column of the sample.
+    pub design: &'a Design,
     pass: AveragesPass,
     /// The link that is undone before averaging, and the one that is undone after.
     links: [Link; 2],
 }
 
 impl<'a> Averager<'a> {
-    pub fn new(contrasts: Contrasts<'a>, sample: &'a Sample) -> Self {
+    pub fn new(contrasts: Contrasts<'a>, design: &'a Design, sample: &'a Sample) -> Self {
         let fit = contrasts.fit;
         let link = fit.generalized.as_ref().map_or(Link::Identity, |figures| figures.link);
-        // Means would rest on absorbed effects or on infinite estimates. Ratios do not.
-        let links = if fit.design.absorbs() || fit.is_separated() {
+        // Means would rest on absorbed effects, on infinite estimates or on the exposure. Ratios do not.
+        let links = if fit.design.absorbs() || fit.is_separated() || fit.rate().is_some() {
             [Link::Identity, link]
         } else {
             [link, Link::Identity]
         };
-        Self { contrasts, sample, pass: AveragesPass::new(fit, links[0]), links }
+        Self { contrasts, sample, design, pass: AveragesPass::new(fit, design, links[0]), links }
     }
 
     pub fn fit(&self) -> &'a Fit {
@@ -117,7 +119,7 @@ impl<'a> Averager<'a> {
     }
 
     pub fn axis(&self, variable: &'a effects::Variable, is_alone: bool) -> Axis<'a> {
-        let inputs = &self.fit().design.frame.inputs;
+        let inputs = &self.design.frame.inputs;
         let is_number = |input: &&usize| inputs[**input].form != Form::Labels;
         let input = *variable.inputs.iter().find(is_number).unwrap_or(&variable.inputs[0]);
         let order = &inputs[input].field.order;
@@ -247,10 +249,15 @@ impl<'a> Averager<'a> {
             // The middle row's place is one where there are rows, as a mean place may not be.
             let pooled = |rows: &[u32]| {
                 let x = place(&rows[rows.len() / 2]);
-                let along = if fit.is_separated() { 0.0 } else { self.links[1].mean(curve.at(x)) };
-                let residuals =
-                    if fit.is_separated() { &sample.responses } else { &sample.residuals };
-                [x, own_units(self.possible(along + sample.mean(rows, |row| residuals[row])))]
+                let [observed, miss] = [&sample.responses, &sample.residuals]
+                    .map(|of| sample.mean(rows, |row| of[row]));
+                let along = self.links[1].mean(curve.at(x));
+                let height = match fit.generalized.as_ref().map(|figures| figures.family) {
+                    _ if fit.is_separated() => observed,
+                    Some(Family::Binomial) => along + miss,
+                    _ => along * observed / (observed - miss),
+                };
+                [x, own_units(self.possible(height))]
             };
             pools.into_iter().map(pooled).collect()
         } else {
@@ -262,6 +269,9 @@ impl<'a> Averager<'a> {
         let levels = axis.levels.iter().map(|level| level.label.clone()).collect();
         let x = Variable { name: axis.variable.name.clone(), kind: axis.variable.kind, levels };
         let y = match &inverse {
+            _ if let Some(rate) = fit.rate().filter(|_| !fit.is_separated()) => {
+                Variable::named(rate)
+            }
             Some(inverse) => {
                 let input = &fit.design.frame.inputs[inverse.input];
                 let kind =
@@ -291,6 +301,21 @@ impl<'a> Averager<'a> {
             Some(_) if mean < 0.0 => 0.0,
             _ => mean,
         }
+    }
+}
+
+impl Fit {
+    /// What a model with an exposure is of, if it has a level of its own: `claims per unit of years`.
+    pub(super) fn rate(&self) -> Option<String> {
+        let (frame, figures) = (&self.design.frame, self.generalized.as_ref()?);
+        let offset =
+            self.design.offset.filter(|_| figures.link == Link::Log && !self.design.absorbs())?;
+        Some(match &frame.numbers[offset].expr.children()[..] {
+            [Expr::Apply(Function::Log, of)] if let Expr::Input(input) = **of => {
+                format!("{} per unit of {}", self.response, frame.inputs[input].name)
+            }
+            _ => format!("the rate of {}", self.response),
+        })
     }
 }
 
