@@ -59,7 +59,7 @@ pub use analysis::{check, compare, effects, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
 pub use estimate::{Feature, ResistantLoss, Tuned};
 pub use fit::{
-    Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all, fit_windows,
+    Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all, fit_windows,
     stream_windows,
 };
 pub use formula::Formula;

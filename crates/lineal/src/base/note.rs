@@ -44,7 +44,7 @@ pub enum NoteKind {
     BorrowedDf, SamplingWeights, AmbiguousWeights,
     // Predictions.
     NotPredicted, NotScored, NoInterval, OutsideRange, NewGroups, Probability, Median, ModelScale,
-    UnitWeight, OneSpread, NormalMean,
+    UnitWeight, OneSpread, NormalMean, NotCentered,
     // Effects.
     NoEffect, Jumps, Adjusted,
     // Checks, comparisons, explorations and pictures.

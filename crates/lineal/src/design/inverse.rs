@@ -10,11 +10,11 @@ use crate::formula::Operator;
 pub(crate) struct Inverse {
     /// The input that was transformed.
     pub input: usize,
-    steps: Vec<Step>,
+    pub steps: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Step {
+pub(crate) enum Step {
     Affine {
         times: f64,
         plus: f64,
@@ -137,7 +137,7 @@ impl Inverse {
 /// probabilities, stand in for them: exactly after a logarithm, a square root or a cube root.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Smearing {
-    errors: Vec<(f64, f64)>,
+    pub errors: Vec<(f64, f64)>,
     /// What estimating it adds to the standard error of a mean, on the model's scale.
     pub std_error: f64,
 }

@@ -46,15 +46,17 @@ pub(crate) use counts::Counting;
 pub(crate) use expr::{Expr, Function};
 pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{EffectTable, RandomTerm};
-pub(crate) use inverse::{Inverse, Smearing};
+pub(crate) use inverse::{Inverse, Smearing, Step};
 pub(crate) use lags::{Lag, Supply};
 pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
+pub(crate) use seasons::DatePart;
 pub(crate) use slope::Along;
 pub(crate) use spline::{Knots, Spline};
 pub(crate) use subset::{Split, Subset};
 pub(crate) use tally::{Tally, Unseen};
+pub(crate) use text::Choice;
 pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKind};
 
 use crate::base::Shift;
@@ -264,6 +266,18 @@ impl Design {
     /// What a column that it looked at held.
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.schema.iter().find(|(own, _)| own == name).map(|(_, field)| field)
+    }
+
+    /// The column that an option names, or the several of `a:b`, each as the source spelled it and
+    /// with what it held, if it was looked at.
+    pub fn fields_named<'a>(&'a self, name: &'a str) -> Vec<(&'a str, Option<&'a Field>)> {
+        let saved = SavedDesign::new(self);
+        let names = Names::new(&saved);
+        let column = |part| match names.find(part) {
+            Ok(at) => (self.schema[at].0.as_str(), Some(&self.schema[at].1)),
+            Err(_) => (part, None),
+        };
+        names.parts(name).into_iter().map(column).collect()
     }
 
     pub fn shift(&self, number: usize) -> Shift {

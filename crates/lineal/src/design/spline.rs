@@ -29,10 +29,10 @@ type Cubic = [f64; 4];
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Saved", into = "Saved")]
 pub(crate) struct Spline {
-    knots: Vec<f64>,
+    pub knots: Vec<f64>,
     /// By column, and by how many knots a value has reached: a cubic in the distance from the last
     /// of those, or from the first knot, as a share of the knots' range.
-    pieces: Vec<Vec<Cubic>>,
+    pub pieces: Vec<Vec<Cubic>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::formula::{Argument, Node, Operator, Syntax};
 use crate::source::{Column, Form, Kind, Labels};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Choice {
+pub(crate) enum Choice {
     Literal(String),
     Input(usize),
     LowerCase(usize),
@@ -25,7 +25,7 @@ enum Choice {
 pub(crate) struct Made {
     /// The frame's number that picks a choice.
     pub index: usize,
-    choices: Vec<Choice>,
+    pub choices: Vec<Choice>,
     /// The levels' own order, if they have one.
     pub order: Vec<String>,
 }

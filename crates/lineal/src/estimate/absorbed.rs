@@ -48,11 +48,11 @@ type ByLevel = Vec<Vec<f64>>;
 /// What prediction needs of the effects.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct AbsorbedEffects {
-    pub(super) effects: ByLevel,
+    pub effects: ByLevel,
     /// See [`Effects::drift`].
-    pub(super) drift: Option<ByLevel>,
+    pub drift: Option<ByLevel>,
     /// A combination of the columns, with the effects that it equals in every fitted row.
-    pub(super) relation: Option<(NullSpaceProbe, ByLevel)>,
+    pub relation: Option<(NullSpaceProbe, ByLevel)>,
 }
 
 /// Fits what the effects leave of the columns, by least squares in one stage or two.
@@ -152,6 +152,9 @@ impl Absorption {
 }
 
 impl AbsorbedEffects {
+    /// A relation has a size of about 1, of which the effects' own error is a small share.
+    pub const SLACK: f64 = 1e-12;
+
     /// For a design whose columns are demeaned.
     pub(super) fn new(
         design: &Design,
@@ -206,9 +209,8 @@ impl AbsorbedEffects {
             add(effects, &mut gaps, |effect| -effect);
             add(effects, &mut sizes, f64::abs);
         }
-        // A relation has a size of about 1, of which the effects' own error is a small share.
         let is_hidden = |&row: &usize| {
-            drifts[row].abs() > Effects::NO_DRIFT || gaps[row].abs() > 1e-9 * sizes[row] + 1e-12
+            drifts[row].abs() > Effects::NO_DRIFT || gaps[row].abs() > NullSpaceProbe::CANCELLED * sizes[row] + Self::SLACK
         };
         (0..block.len()).filter(is_hidden).map(|row| values[row] = f64::NAN).count() as u64
     }

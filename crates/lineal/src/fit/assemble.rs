@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Fit, Missing, Model, ReferenceLevel, Summary, Working, notes};
+use super::{Fit, Missing, Model, ReferenceLevel, Summary, Working, notes, terms};
 use crate::base::{Note, NoteKind, Result, finite, note, words};
 use crate::design::{Coding, Column, Design};
 use crate::estimate::{Estimates, OverallTest, Prepared, Solution, Uncertainty};
@@ -119,7 +119,9 @@ pub(super) fn assemble(
     let of_aliases = || NullSpaceProbe::of_aliases(design.predictors().end, &aliases);
     let (unestimable, whitener) = (extras.separated.or_else(of_aliases), extras.whitener);
     let ranges = design.predictor_inputs().map(|(at, name)| (name.to_owned(), spans[at])).collect();
-    let model = Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing: None };
+    let means = Some(terms::means(&measured, &line));
+    let (smearing, term_means) = (None, means.filter(|all| all.iter().all(|of| of.is_finite())));
+    let model = Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means };
     let trace = extras.trace.map(Arc::new);
     let working = Working { measured: Some(measured), aliases: Some(aliases), is_ordinary, trace };
     let mut fit = Fit { summary, spec: spec.clone(), design: for_new_rows, model, working };

@@ -15,19 +15,19 @@ use crate::source::Levels;
 /// The fitted effects, ready to be added to the fixed part of a prediction.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GroupEffects {
-    absorbed: Option<AbsorbedEffects>,
-    random: Vec<Lookup>,
+    pub(super) absorbed: Option<AbsorbedEffects>,
+    pub(super) random: Vec<Lookup>,
 }
 
 /// One factor's random effects. They are found by name, so that a new group can stay in a block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Lookup {
-    factor: usize,
+pub(super) struct Lookup {
+    pub factor: usize,
     /// The numbers that the effects multiply.
-    numbers: Vec<usize>,
-    levels: Levels,
+    pub numbers: Vec<usize>,
+    pub levels: Levels,
     /// By level, by number.
-    effects: Vec<f64>,
+    pub effects: Vec<f64>,
 }
 
 impl Lookup {
@@ -37,6 +37,14 @@ impl Lookup {
             let level = self.levels.find(names.name(code))? as usize;
             self.effects.chunks_exact(self.numbers.len().max(1)).nth(level)
         })
+    }
+
+    fn add(&self, block: &Block<'_>, values: &mut [f64]) {
+        for (row, effects) in self.rows(block).enumerate() {
+            for (effect, &number) in effects.into_iter().flatten().zip(&self.numbers) {
+                values[row] += effect * block.numbers[number][row];
+            }
+        }
     }
 }
 
@@ -96,14 +104,18 @@ impl GroupEffects {
 
     /// Adds each row's effects to `values`. Returns how many rows it blanked as not estimable.
     pub fn add(&self, design: &Design, block: &Block<'_>, values: &mut [f64]) -> u64 {
-        for lookup in &self.random {
-            for (row, effects) in lookup.rows(block).enumerate() {
-                for (effect, &number) in effects.into_iter().flatten().zip(&lookup.numbers) {
-                    values[row] += effect * block.numbers[number][row];
-                }
-            }
-        }
+        self.random.iter().for_each(|lookup| lookup.add(block, values));
         self.absorbed.as_ref().map_or(0, |absorbed| absorbed.add(design, block, values))
+    }
+
+    /// Adds just one factor's effects, with those of its slopes.
+    pub fn add_of(&self, factor: usize, design: &Design, block: &Block<'_>, values: &mut [f64]) {
+        self.random.iter().filter(|of| of.factor == factor).for_each(|of| of.add(block, values));
+        let sets = self.absorbed.iter().flat_map(|of| &of.effects).zip(design.absorbed.sets());
+        for (table, (_, multiplier)) in sets.filter(|(_, set)| design.absorbed.factors[set.0] == factor) {
+            let rows = block.factors[factor].iter().zip(block.numbers[multiplier]);
+            values.iter_mut().zip(rows).for_each(|(sum, (&code, by))| *sum += table[code as usize] * by);
+        }
     }
 
     /// How many rows are in a group whose random effects the fit never saw.

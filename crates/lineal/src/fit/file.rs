@@ -228,6 +228,7 @@ impl Fit {
                 covariance.root.fits(width) && covariance.std_errors.len() == width
             })
             && model.whitener.as_ref().is_none_or(|root| root.fits(width))
+            && (model.term_means.iter()).all(|of| of.len() == design.predictor_terms().count())
             && model.ranges.len() == design.predictor_inputs().count()
             && match spec.profile.kind {
                 ModelKind::Generalized(_) => summary.generalized.is_some(),

@@ -16,7 +16,9 @@ mod residuals;
 mod running;
 mod saved_line;
 mod scorer;
+mod sql;
 mod summary;
+mod terms;
 mod testing;
 mod tidy;
 mod windows;
@@ -39,6 +41,7 @@ pub use request::{fit, fit_all};
 pub use residuals::Influence;
 pub(crate) use residuals::{Residuals, RowValues};
 pub use running::Running;
+pub use sql::Dialect;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
 pub use tidy::{Tidy, Time, TimeScale, Values};
 pub(crate) use windows::WindowRowsPass;
@@ -90,12 +93,15 @@ pub(crate) struct Model<L = LinearCombination> {
     /// For a response such as `log(y)`, if its rows were read for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub smearing: Option<Smearing>,
+    /// The mean of each term's part of the line, over the fitted rows. Format 1 lacks them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub term_means: Option<Vec<f64>>,
 }
 
 impl<L> Model<L> {
     pub fn with_line<M>(self, line: M) -> Model<M> {
-        let Self { covariance, unestimable, whitener, ranges, absorbed, smearing, .. } = self;
-        Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing }
+        let Self { covariance, unestimable, whitener, ranges, absorbed, smearing, term_means, .. } = self;
+        Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means }
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fit;
 use super::scorer::Scorer;
+use super::terms::Terms;
 use crate::base::{BLOCK_ROWS, Note, NoteKind, Result, Span, note, parallel, words};
 use crate::design::{Block, Evaluator, Frame, Label, Supply, Tally, Unseen};
 use crate::source::{Batch, Mapper, Request, RowMap, Source, map_rows, until_settled};
@@ -26,6 +27,10 @@ pub struct PredictOptions {
     /// The units of the predictions
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub scale: Scale,
+
+    /// Add each term's contribution, on the model's scale
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub terms: bool,
 }
 
 /// The kinds of interval.
@@ -60,6 +65,8 @@ pub struct Predictions {
     pub values: Vec<f64>,
     /// The lower and upper ends of the intervals, if they were asked for.
     pub interval: Option<(Vec<f64>, Vec<f64>)>,
+    /// If they were asked for, the columns that add up to the linear predictor, with their names.
+    pub terms: Vec<(String, Vec<f64>)>,
     /// What was met on the way.
     pub notes: Vec<Note>,
 }
@@ -71,9 +78,10 @@ impl Fit {
         let predict = || {
             let predictor = self.predictor(data, options)?;
             let mut columns = map_rows(data, &predictor, threads)?.into_iter();
-            let (values, interval) =
-                (columns.next().unwrap_or_default(), columns.next().zip(columns.next()));
-            Ok(Predictions { values, interval, notes: predictor.notes() })
+            let values = columns.next().unwrap_or_default();
+            let interval = options.interval.and_then(|_| columns.next().zip(columns.next()));
+            let names = predictor.terms.iter().flat_map(|terms| terms.names.clone());
+            Ok(Predictions { values, interval, terms: names.zip(columns).collect(), notes: predictor.notes() })
         };
         until_settled(|| data.revisions(), predict)
     }
@@ -101,14 +109,17 @@ impl Fit {
         let ranges: Vec<_> = inputs.zip(&self.model.ranges).map(|(of, at)| (of.0, at.1)).collect();
         let outside_by_column = vec![0; ranges.len()];
         let met = Mutex::new(Met { tally: Tally::new(frame), outside_by_column, ..Met::default() });
-        let notes = scorer.notes(self, options);
-        Ok(Predictor { supply: None, scorer, source: data, ranges, notes, met })
+        let terms = options.terms.then(|| Terms::new(self, &scorer));
+        let mut notes = scorer.notes(self, options);
+        notes.extend(terms.as_ref().and_then(|terms| terms.note.clone()));
+        Ok(Predictor { supply: None, scorer, terms, source: data, ranges, notes, met })
     }
 }
 
-/// A [`RowMap`] that adds `prediction`, and `lower` and `upper` for an interval.
+/// A [`RowMap`] that adds `prediction`, and `lower` and `upper` for an interval, and then any terms.
 pub struct Predictor<'a> {
     scorer: Scorer,
+    terms: Option<Terms>,
     source: &'a dyn Source,
     supply: Option<Supply>,
     /// Numbers of the frame, with the range that each had in the fit.
@@ -131,6 +142,11 @@ struct Met {
 impl Predictor<'_> {
     pub(super) fn frame(&self) -> &Frame {
         &self.scorer.design.frame
+    }
+
+    /// How many columns come before the terms.
+    fn width(&self) -> usize {
+        if self.scorer.has_interval() { 3 } else { 1 }
     }
 
     fn met(&self) -> std::sync::MutexGuard<'_, Met> {
@@ -236,8 +252,8 @@ impl RowMap for Predictor<'_> {
     }
 
     fn outputs(&self) -> Vec<String> {
-        let count = if self.scorer.has_interval() { 3 } else { 1 };
-        ["prediction", "lower", "upper"][..count].iter().map(|name| name.to_string()).collect()
+        let own = ["prediction", "lower", "upper"].map(str::to_owned).into_iter().take(self.width());
+        own.chain(self.terms.iter().flat_map(|terms| terms.names.clone())).collect()
     }
 
     fn mapper(&self) -> Mapper<'_> {
@@ -245,7 +261,9 @@ impl RowMap for Predictor<'_> {
         let mut predict = move |batch: &Batch<'_>, outputs: &mut [Vec<f64>]| {
             let (mut unestimable, mut infinite, mut new_groups, mut unbounded) = (0, 0, 0, 0);
             evaluator.map(batch, outputs, |block, values| {
+                let (values, parts) = values.split_at_mut(self.width());
                 let blanked = self.scorer.score(block, values);
+                self.terms.iter().for_each(|of| of.fill(&self.scorer, block, &values[0], parts));
                 unestimable += blanked;
                 let lacking =
                     values[0][..block.len()].iter().filter(|value| !value.is_finite()).count();

@@ -15,7 +15,7 @@ use crate::source::{
 /// New columns held in memory. A row that cannot be predicted has NaN, and a note says why.
 #[derive(Clone, Debug)]
 pub struct PredictedColumns {
-    /// `prediction`, with `lower` and `upper` for an interval. With several responses each name is
+    /// `prediction`, with `lower` and `upper` for an interval, and any terms. With several responses each name is
     /// followed by `_` and the response.
     pub columns: Vec<(String, Vec<f64>)>,
     /// What was met on the way.
@@ -98,7 +98,7 @@ impl<'a> Router<'a> {
         let fit = &self.fits[index];
         let make = || {
             let without_interval =
-                PredictOptions { scale: self.options.scale, ..Default::default() };
+                PredictOptions { interval: None, level: None, ..self.options };
             let options =
                 fit.model.covariance.as_ref().map_or(&without_interval, |_| &self.options);
             fit.member_predictor(self.source, options).map(Box::new)
@@ -113,11 +113,14 @@ impl<'a> Router<'a> {
     /// Appends one group's predictions. A fit without standard errors leaves its intervals empty.
     fn apply(&self, group: usize, batch: &Batch<'_>, outputs: &mut [Vec<f64>]) -> Result<()> {
         for (index, outputs) in self.fits_of(group).zip(outputs.chunks_mut(self.outputs.len())) {
-            let has_interval = self.fits[index].model.covariance.is_some();
-            let (filled, empty) =
-                outputs.split_at_mut(if has_interval { outputs.len() } else { 1 });
+            let is_lacking = self.fits[index].model.covariance.is_none();
+            let lacking = if is_lacking && self.options.interval.is_some() { 2 } else { 0 };
+            // The interval's columns stand between the prediction and the terms.
+            outputs[1..].rotate_left(lacking);
+            let (filled, empty) = outputs.split_at_mut(outputs.len() - lacking);
             self.predictor(index)?.mapper()(batch, filled)?;
             empty.iter_mut().for_each(|output| output.resize(filled[0].len(), f64::NAN));
+            outputs[1..].rotate_right(lacking);
         }
         Ok(())
     }

@@ -21,15 +21,15 @@ use crate::spec::check_level;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scorer {
     pub design: Design,
-    line: LinearCombination,
+    pub(super) line: LinearCombination,
     pub(super) effects: GroupEffects,
-    unestimable: Option<NullSpaceProbe>,
+    pub(super) unestimable: Option<NullSpaceProbe>,
     band: Option<Band>,
     pub inverse: Option<Inverse>,
     /// The link to undo, for a generalised model.
-    link: Option<Link>,
+    pub(super) link: Option<Link>,
     /// If predictions are means of a column whose transform was fitted.
-    smearing: Option<Smearing>,
+    pub(super) smearing: Option<Smearing>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -13,7 +13,7 @@ pub(crate) struct NullSpaceProbe(pub LinearCombination);
 
 impl NullSpaceProbe {
     /// The share of its terms that a sum may keep and still count as zero.
-    const CANCELLED: f64 = 1e-9;
+    pub const CANCELLED: f64 = 1e-9;
 
     /// Each direction lists columns with their entries, and is of size about 1 on a typical row.
     pub fn new<D: IntoIterator<Item = (usize, f64)>>(

@@ -20,11 +20,11 @@ const MOST_HOLIDAYS: usize = 10;
 /// Gives each time a place, which rises by one at each step. Model files hold it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Calendar {
-    spelling: Spelling,
-    counting: Counting,
+    pub spelling: Spelling,
+    pub counting: Counting,
     /// One of the times, and the step, in what is counted.
-    origin: f64,
-    size: f64,
+    pub origin: f64,
+    pub size: f64,
     /// The step in words.
     pub step: String,
     /// Whether it counts the times of a column with a zone as its clocks show them.
@@ -33,7 +33,7 @@ pub(crate) struct Calendar {
 
 /// How a value gives a number of days, of months, or of the column's own units.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Spelling {
+pub(crate) enum Spelling {
     Plain,
     /// Seconds, about whole days from this moment.
     Daily(f64),
@@ -44,7 +44,7 @@ enum Spelling {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-enum Counting {
+pub(crate) enum Counting {
     AsSpelled,
     /// The month of the day that comes so many days later.
     Months(u64),

@@ -5,7 +5,7 @@
 
 mod arrow;
 mod cache;
-mod calendar;
+pub(crate) mod calendar;
 mod combinations;
 pub mod dates;
 mod decoder;

@@ -111,7 +111,7 @@ fn predictions_return_to_the_response_s_units() {
         let predict = |scale| {
             fit.predict(
                 &new,
-                &PredictOptions { scale, interval: Some(Interval::Mean), level: None },
+                &PredictOptions { scale, interval: Some(Interval::Mean), ..Default::default() },
             )
             .unwrap()
         };

@@ -10,7 +10,7 @@ fn predictions(fit: &Fit, data: &Value) -> Value {
     let predict = |interval| {
         fit.predict(
             &new,
-            &PredictOptions { interval: Some(interval), scale: Scale::Model, level: None },
+            &PredictOptions { interval: Some(interval), scale: Scale::Model, ..Default::default() },
         )
         .unwrap()
     };

@@ -13,7 +13,7 @@ use recursion::Recursion;
 pub(crate) use tail::TailPass;
 
 use super::{Fit, Fits, PredictOptions, Tidy, Time, TimeScale, Values};
-use crate::base::{AHEAD, Error, Note, Result, TIME, note, words};
+use crate::base::{AHEAD, TERMS, Error, Note, Result, TIME, note, words};
 use crate::design::{Design, Input, Names};
 use crate::pass::Executor;
 use crate::source::{Form, Kind, Levels, cross_level};
@@ -128,6 +128,10 @@ impl Fits {
                 "{AHEAD} must be from 1 to {}",
                 words::count(MOST_AHEAD as u64)
             )));
+        }
+        if options.terms {
+            return Err(Error::usage(format!("{AHEAD} does not combine with {TERMS}"))
+                .help("write the times ahead as rows, and predict those"));
         }
         if self.responses() > 1 {
             return Err(Error::usage(format!("{AHEAD} does not combine with several responses"))
