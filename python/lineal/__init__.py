@@ -23,6 +23,7 @@ from lineal._fit import Fit, fit, load
 from lineal._lineal import VERSION as __version__
 from lineal._results import Check, Effects, Figure, Result, Table
 from lineal._samples import sample, samples, simulate
+from lineal._show import show
 from lineal._survey import Exploration, compare, explore
 from lineal._windows import Windows
 
@@ -51,5 +52,6 @@ __all__ = [
     "load",
     "sample",
     "samples",
+    "show",
     "simulate",
 ]

@@ -126,6 +126,7 @@ class Fit(Result):
         interval: Literal["mean", "prediction"] | None = None,
         level: float | None = None,
         scale: Literal["response", "mean", "model"] = "response",
+        terms: bool = False,
         percent: Literal["points", "fraction"] | None = None,
         output: Path | None = None,
         **reading: Any,
@@ -141,13 +142,15 @@ class Fit(Result):
             level: The interval's coverage; the model's own by default.
             scale: `"response"` undoes a transform such as `log(y)`, which gives a median;
                 `"mean"` gives the mean; and `"model"` does not undo it.
+            terms: Adds a column `term_<name>` for what each term contributes. They add up to the
+                prediction on the model's scale.
             percent: For a column that was fitted as per cent, whether bare numbers give 5% as 5
                 (`"points"`) or as 0.05 (`"fraction"`).
             output: For data in files, a CSV or Parquet file to write in place of a result.
 
         Returns:
-            For pandas and polars, a series, or with an interval a data frame. For Spark, the
-            frame with the new columns after its own. Otherwise an array, or a `Table`.
+            For pandas and polars, a series, or with an interval or terms a data frame. For Spark,
+            the frame with the new columns after its own. Otherwise an array, or a `Table`.
         """
         if percent is not None:
             reading["percent"] = percent
@@ -158,7 +161,7 @@ class Fit(Result):
                     "one group's fit needs the rows to predict\nhelp: give it the data"
                 )
             self._with_rows(None, {})
-        options = {"interval": interval, "level": level, "scale": scale, **reading}
+        options = {"interval": interval, "level": level, "scale": scale, "terms": terms, **reading}
         if ahead is not None:
             path = output and os.path.expanduser(output)
             columns, notes = self._native.forecast(rows.native, max(ahead, 0), options, path)
@@ -173,6 +176,15 @@ class Fit(Result):
 
     def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
         return self._native.predict(data, options, output)
+
+    def to_sql(
+        self,
+        dialect: Literal["duckdb", "postgres", "spark", "sqlite"] = "duckdb",
+        *,
+        scale: Literal["response", "mean", "model"] = "response",
+    ) -> str:
+        """One SQL expression that predicts as `predict` does, with NULL for no prediction."""
+        return self._native.to_sql({"dialect": dialect, "scale": scale})
 
     def residuals(self, data: Any = None, **reading: Any) -> Any:
         """Each row's response less its fitted value, in the form that `predict` gives.

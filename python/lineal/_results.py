@@ -11,7 +11,7 @@ from lineal import _lineal
 from lineal._errors import UsageError, warn
 from lineal._lineal import Shown
 
-Format = Literal["table", "csv", "markdown", "latex"]
+Format = Literal["table", "csv", "markdown", "latex", "html"]
 Path = str | os.PathLike[str]
 
 

@@ -256,3 +256,32 @@ def test_effects_equal_the_local_ones(frame, local):
     fits = [lineal.fit("sunny ~ x * kind + y", rows, family="binomial") for rows in (frame, local)]
     found, expected = (fit.effects(within="odd.name").to_dict() for fit in fits)
     assert_same(found, expected, 1e-8)
+
+
+def test_sql_predicts_as_the_model_does(spark):
+    import sql_cases as cases
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    table = cases.new_rows()
+    for name in ("clock", "opening"):
+        at = table.schema.get_field_index(name)
+        table = table.set_column(at, name, table[name].cast("string"))
+    models = [(*cases.fitted(*case), cases.new_rows()) for case in [*cases.CASES, cases.ZONED]]
+    jobs = [(table, models)]
+    for path in cases.released():
+        rows = cases.released_rows(path)
+        jobs.append((rows, [(lineal.load(path), "response", rows)]))
+    for table, models in jobs:
+        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+        spark.createDataFrame(table, schema).createOrReplaceTempView("t")
+        for fit, scale, rows in models:
+            found = spark.sql(f"SELECT {fit.to_sql('spark', scale=scale)} FROM t").collect()
+            error = cases.disagreement(fit, scale, rows, [value for (value,) in found])
+            assert error < 1e-12, fit.formula
+
+
+def test_terms_are_those_of_this_machine(frame, local):
+    fit = lineal.fit("y ~ log(size) + kind | firm", local)
+    found = fit.predict(frame, terms=True).toPandas().sort_values("id")
+    expected = fit.predict(local, terms=True)
+    assert np.array_equal(found[expected.columns], expected)

@@ -216,13 +216,9 @@ impl Printing {
 
     /// Prints the summary of one fit or several.
     pub fn print_fits(&self, fits: &Fits) -> Result<Outcome> {
-        let has_more = |fit: &Fit| {
-            fit.test.is_some() || fit.anova.is_some() || fit.cv.is_some() || fit.holdout.is_some()
-        };
-        if self.format == Format::Csv && fits.iter().any(has_more) {
-            say(
-                "note: CSV holds only the coefficients. --json and the other formats have the tests and the errors on new rows.",
-            );
+        let is_scored = |fit: &Fit| fit.cv.is_some() || fit.holdout.is_some();
+        if self.format == Format::Csv && fits.iter().any(is_scored) {
+            say("note: CSV lacks the errors on new rows. --json and the other formats have them.");
         }
         match fits.overview() {
             Some(overview) if self.json && overview.by.is_some() => {

@@ -46,7 +46,7 @@ enum Command {
     Explore(commands::Explore),
     /// Predict new rows with a saved model
     Predict(commands::Predict),
-    /// Print a saved model's summary
+    /// Print a saved model's summary or SQL, or several models as one table
     Show(commands::Show),
     /// Make data with known coefficients and, on request, a broken assumption
     Simulate(commands::Simulate),

@@ -27,6 +27,13 @@ pub struct Fit {
     paths: Arc<[PathBuf]>,
 }
 
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct Sql {
+    dialect: lineal::Dialect,
+    scale: lineal::Scale,
+}
+
 impl From<Fits> for Fit {
     fn from(fits: Fits) -> Self {
         Self { chosen: fits.single().map(|_| 0), fits: fits.into(), paths: [].into() }
@@ -140,6 +147,14 @@ impl Fit {
         raised(py, until_settled(|| data.source().revisions(), predict))?
     }
 
+    fn to_sql(&self, options: &Bound<'_, PyDict>) -> PyResult<String> {
+        let Sql { dialect, scale } = options::parse(options)?;
+        detached(options.py(), || match self.one() {
+            Ok(fit) => fit.to_sql(dialect, scale),
+            Err(_) => self.fits.to_sql(dialect, scale),
+        })
+    }
+
     fn has_lags(&self) -> bool {
         self.fits[0].has_lags()
     }
@@ -206,6 +221,11 @@ impl Fit {
             Error::usage("this needs one fit, and there are several")
                 .help("choose one from `fits`; `table()` has all their coefficients")
         })
+    }
+
+    /// The fits that it stands for.
+    pub fn all(&self) -> &[lineal::Fit] {
+        self.one().map_or(&self.fits, std::slice::from_ref)
     }
 
     pub fn several(&self) -> Option<&Fits> {

@@ -42,7 +42,7 @@ mod _lineal {
     #[pymodule_export]
     use crate::samples::{samples, simulate};
     #[pymodule_export]
-    use crate::shown::Shown;
+    use crate::shown::{Shown, show};
     #[pymodule_export]
     use crate::time::Windows;
 

@@ -5,6 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde::{Deserialize, Serialize};
 
+use crate::errors::raised;
+use crate::fit::Fit;
 use crate::options;
 
 #[pyclass(frozen, module = "lineal._lineal")]
@@ -30,6 +32,13 @@ impl Shown {
     pub fn with_table(self, table: Document) -> Self {
         Self { table: Some(table), ..self }
     }
+}
+
+#[pyfunction]
+pub fn show(fits: Vec<PyRef<'_, Fit>>, options: &Bound<'_, PyDict>) -> PyResult<Shown> {
+    let fits = Vec::from_iter(fits.iter().flat_map(|fit| fit.all()));
+    let table = raised(options.py(), lineal_view::publication(&fits, &options::parse(options)?))?;
+    Ok(Shown::new(&table, table.document.clone()))
 }
 
 #[pymethods]

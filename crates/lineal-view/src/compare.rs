@@ -1,12 +1,9 @@
 //! Models side by side.
 
-use std::collections::HashMap;
-
 use lineal::compare::Compared;
-use lineal::results::AbsorbedFactor;
-use lineal::source::Levels;
 use lineal::{Coefficient, Comparison, Note, NoteKind, words};
 
+use crate::align;
 use crate::document::{Block, Cell, Document, Table, number};
 use crate::summary::{f_test, scheme};
 
@@ -24,27 +21,15 @@ pub fn compare(comparison: &Comparison) -> Document {
     let row = |name: &str, cell: &dyn Fn(&Compared) -> Cell| {
         [Cell::text(name)].into_iter().chain(models.iter().map(cell)).collect::<Vec<_>>()
     };
-    // `a:b` and `b:a` share a row.
-    let (mut places, mut terms) = (HashMap::new(), Vec::new());
-    for (index, model) in models.iter().enumerate() {
-        for each in &model.summary.coefficients {
-            let mut place = *places.entry(each.id()).or_insert(terms.len());
-            if terms
-                .get(place)
-                .is_none_or(|(_, found): &(_, Vec<Option<_>>)| found[index].is_some())
-            {
-                place = terms.len();
-                terms.push((&each.term, vec![None; models.len()]));
-            }
-            terms[place].1[index] = Some(each);
-        }
-    }
+    let summaries = Vec::from_iter(models.iter().map(|model| &model.summary));
     let blank = || Cell::Number(None, String::new());
     let (mut shown, mut data) = (Vec::new(), Vec::new());
-    for (term, found) in terms {
+    for positions in align::coefficients(&summaries) {
+        let (model, position) = align::first(&positions);
+        let term = &summaries[model].coefficients[position].term;
         let row = |name: &str, cell: &dyn Fn(&Coefficient) -> Cell| -> Vec<Cell> {
-            let cells = found.iter().map(|of| of.map_or_else(blank, cell));
-            [Cell::text(name)].into_iter().chain(cells).collect()
+            let found = summaries.iter().zip(&positions);
+            Cell::row(name, found.map(|(of, at)| at.map(|at| cell(&of.coefficients[at]))))
         };
         let estimates = row(term, &|found| Cell::number(found.estimate, 5));
         let bracketed = |error| Cell::Number(Some(error), format!("({})", number(error, 3)));
@@ -52,19 +37,10 @@ pub fn compare(comparison: &Comparison) -> Document {
         shown.extend([estimates.clone(), row("", &error)]);
         data.extend([estimates, row(&format!("{term} std_error"), &error)]);
     }
-    let absorbed = models.iter().flat_map(|model| &model.summary.absorption);
-    let typed = |of: &AbsorbedFactor| match of.slopes.is_empty() {
-        true => of.factor.clone(),
-        false => format!("{}[{}]", of.factor, of.slopes.join(", ")),
-    };
-    for factor in absorbed.flat_map(|of| &of.absorbed).map(typed).collect::<Levels>().names() {
-        let levels = |model: &Compared| {
-            let mut factors = model.summary.absorption.iter().flat_map(|of| &of.absorbed);
-            factors.find(|of| typed(of) == factor).map_or_else(blank, |of| Cell::count(of.levels))
-        };
-        for table in [&mut shown, &mut data] {
-            table.push(row(&format!("{factor} (levels absorbed)"), &levels));
-        }
+    for (name, levels) in align::absorbed(&summaries, str::to_owned) {
+        let row = Cell::row(&name, levels.into_iter().map(|count| count.map(Cell::count)));
+        data.push(row.clone());
+        shown.push(row);
     }
     let mut quality = vec![
         row("rows", &|model| Cell::count(model.summary.n)),

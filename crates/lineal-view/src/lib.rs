@@ -2,6 +2,7 @@
 //!
 //! Each result becomes a [`Document`], which renders in any [`Format`].
 
+mod align;
 mod check;
 mod compare;
 mod document;
@@ -12,10 +13,12 @@ mod generalized;
 mod groups;
 mod method;
 mod plot;
+mod publication;
 mod report;
 mod samples;
 mod several;
 mod summary;
+mod tidy;
 mod windows;
 
 pub use check::check;
@@ -25,6 +28,7 @@ pub use effects::effects;
 pub use explain::explain;
 pub use figure::Figure;
 pub use plot::{PlotOptions, exploration, plot, plot_exploration, plot_windows};
+pub use publication::{Publication, TableOptions, publication};
 pub use report::{check_report_path, report, report_all};
 pub use samples::samples;
 pub use several::{all_notes, checks, fits, tidy};

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use lineal::results::{Multivariate, Overview};
-use lineal::{Check, Coefficient, Fit, Fits, Note, NoteKind, words};
+use lineal::{Check, Fit, Fits, Note, NoteKind, words};
 
 use crate::document::{Block, Cell, Document, Table};
 use crate::summary::{self, summary};
+use crate::tidy::{Columns, Extra};
 
 /// More different notes than this are counted, not printed.
 const MOST_NOTES: usize = 20;
@@ -25,18 +26,11 @@ pub fn fits(fits: &Fits) -> Document {
 /// Only the table that [`crate::Format::Csv`] writes, which for many groups is much quicker.
 pub fn tidy(fits: &Fits) -> Document {
     let Some(overview) = fits.overview() else { return summary(&fits[0]) };
-    let row = |fit: &Fit, each: &Coefficient| {
-        let Coefficient { estimate, std_error, statistic, p_value, conf_low, conf_high, .. } =
-            *each;
-        let numbers = [estimate, std_error, statistic, p_value, conf_low, conf_high];
-        let numbers = numbers.into_iter().chain([Some(fit.n as f64)]);
-        let keys = keys(overview, fit).chain([Cell::text(&each.term)]);
-        keys.chain(numbers.map(|number| Cell::Number(number, String::new()))).collect()
-    };
-    let names =
-        ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high", "n"];
-    let header = key_names(overview, "group").chain(names);
-    let rows = fits.iter().flat_map(|fit| fit.coefficients.iter().map(move |each| row(fit, each)));
+    let columns = Columns::new(&fits[0], Extra::Rows);
+    let header = key_names(overview, "group").chain(columns.header());
+    let rows = fits.iter().flat_map(|fit| {
+        columns.rows(fit).into_iter().map(move |row| keys(overview, fit).chain(row).collect())
+    });
     Document { data: Some(Table::new(header, rows)), ..Document::default() }
 }
 

@@ -6,9 +6,13 @@ use lineal::{Coefficient, Fit, Options, words};
 use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
 use crate::generalized;
 use crate::groups;
+use crate::tidy::{Columns, Extra};
 
 /// An equation with more terms than this is cut short: the table has them all.
 const EQUATION_TERMS: usize = 14;
+
+/// The name of the last row of an analysis of variance.
+pub(crate) const RESIDUALS: &str = "Residuals";
 
 /// The equation, the coefficients, how well they fit, and the notes.
 pub fn summary(fit: &Fit) -> Document {
@@ -22,11 +26,8 @@ pub fn summary(fit: &Fit) -> Document {
     document.push(Block::Facts([generalized::facts(fit), quality(fit)].concat()));
     settings_and_tests(&mut document, fit);
     document.notes(&fit.notes);
-    let header = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
-    let has_dfs = fit.has_own_dfs();
-    let df = |each: &Coefficient| has_dfs.then(|| Cell::number(each.df, 3));
-    let rows = fit.coefficients.iter().map(|each| row(each).into_iter().chain(df(each)).collect());
-    document.data = Some(Table::new(header.into_iter().chain(has_dfs.then_some("df")), rows));
+    let columns = Columns::new(fit, if fit.has_own_dfs() { Extra::Df } else { Extra::None });
+    document.data = Some(Table::new(columns.header(), columns.rows(fit)));
     document
 }
 
@@ -246,6 +247,14 @@ format!("Cross-validated in {folds}{how}{skipped}, in units of {units}: RMSE {rm
     }))
 }
 
+/// Each hypothesis that was tested, with its test and its left side less its right.
+pub(crate) fn hypotheses(fit: &Fit) -> impl Iterator<Item = (&String, &Option<FTest>, &Option<Coefficient>)> {
+    // A model file of format 1 has only the one.
+    let only = fit.options().test.iter().filter(|_| fit.tests.is_empty());
+    let only = only.map(|text| (text, &fit.test, &fit.difference));
+    fit.tests.iter().map(|of| (&of.hypothesis, &of.test, &of.difference)).chain(only)
+}
+
 pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
     let outcome =
         |test: &Option<FTest>| test.as_ref().map_or("cannot be tested".to_owned(), f_test);
@@ -271,16 +280,7 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
         let hausman = outcome(&instruments.wu_hausman);
         tests.push(format!("Wu-Hausman test that least squares would do: {hausman}."));
     }
-    // A model file of format 1 has only the one.
-    let only = fit
-        .options()
-        .test
-        .iter()
-        .filter(|_| fit.tests.is_empty())
-        .map(|text| (text, &fit.test, &fit.difference));
-    for (text, test, gap) in
-        fit.tests.iter().map(|of| (&of.hypothesis, &of.test, &of.difference)).chain(only)
-    {
+    for (text, test, gap) in hypotheses(fit) {
         tests.push(format!("Test of {text}: {}.", outcome(test)));
         tests.extend(gap.iter().map(|gap| {
         let [estimate, error, low, high] = [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
@@ -312,6 +312,12 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
             fit.generalized.is_some() && usual.is_some_and(|errors| !errors.kind.is_robust());
         let how = if is_ratio { ", by the likelihood ratio" } else { "" };
         document.heading(format!("Each term after the others (type II){how}"));
-        document.push(Block::Table(Table::new(header, anova.iter().map(row))));
+        let mut table = Table::new(header, anova.iter().map(row));
+        if let Some((df, squares)) = fit.anova_residual() {
+            let mut cells = vec![Some(Cell::count(df)), squares.map(|sum| Cell::number(sum, 6))];
+            cells.resize(table.header.len() - 1, None);
+            table.rows.push(Cell::row(RESIDUALS, cells));
+        }
+        document.push(Block::Table(table));
     }
 }

@@ -78,7 +78,7 @@ pub mod results {
         TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
-        Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai,
+        CoefficientName, Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai,
         PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time,
         TimeScale, Values, WindowFit, Windows,
     };

@@ -1,6 +1,4 @@
-//! `fit` and `show`, which print the same summary.
-
-use std::path::PathBuf;
+//! `fit`.
 
 use clap::Args;
 use lineal::Result;
@@ -26,20 +24,5 @@ impl Fit {
         // The process is about to end, and freeing thousands of fits one by one takes time.
         let fits = std::mem::ManuallyDrop::new(self.model.fit_all(outputs)?.fit);
         self.printing.print_fits(&fits)
-    }
-}
-
-#[derive(Args)]
-pub struct Show {
-    /// A file written by --save
-    model: PathBuf,
-
-    #[command(flatten)]
-    printing: Printing,
-}
-
-impl Show {
-    pub fn run(self) -> Result<Outcome> {
-        self.printing.print_fits(&lineal_io::load_model(&self.model)?)
     }
 }

@@ -8,6 +8,7 @@ mod explain;
 mod fit;
 mod pictures;
 mod predict;
+mod show;
 mod simulate;
 
 pub use about::{Completions, Samples};
@@ -15,7 +16,8 @@ pub use check::Check;
 pub use compare::Compare;
 pub use effects::Effects;
 pub use explain::Explain;
-pub use fit::{Fit, Show};
+pub use fit::Fit;
 pub use pictures::{Explore, Plot, Report};
 pub use predict::Predict;
+pub use show::Show;
 pub use simulate::Simulate;

@@ -1,6 +1,7 @@
 //! Text and tables, apart from how they will be written.
 
 pub(crate) mod html;
+mod latex;
 mod markup;
 mod terminal;
 
@@ -21,6 +22,8 @@ pub enum Format {
     Markdown,
     /// LaTeX, with booktabs tables
     Latex,
+    /// A fragment of HTML
+    Html,
 }
 
 /// A result as a series of paragraphs and tables. All its text is plain, and is escaped on output.
@@ -93,6 +96,12 @@ impl Cell {
         Self::Number(value, value.map_or(UNDEFINED.to_owned(), p_value))
     }
 
+    /// A name and then some cells, of which those that are lacking are left blank.
+    pub fn row(name: &str, cells: impl IntoIterator<Item = Option<Self>>) -> Vec<Self> {
+        let cells = cells.into_iter().map(|cell| cell.unwrap_or(Self::Number(None, String::new())));
+        [Self::text(name)].into_iter().chain(cells).collect()
+    }
+
     pub fn shown(&self) -> &str {
         let (Self::Text(text) | Self::Number(_, text)) = self;
         text
@@ -130,6 +139,9 @@ pub(crate) fn p_value(p: f64) -> String {
 }
 
 impl Table {
+    /// A row that divides a table into parts.
+    pub const RULE: Vec<Cell> = Vec::new();
+
     pub fn new<T: Into<String>>(
         header: impl IntoIterator<Item = T>,
         rows: impl IntoIterator<Item = Vec<Cell>>,
@@ -169,7 +181,8 @@ impl Document {
         let render = match format {
             Format::Table => terminal::block,
             Format::Markdown => markup::markdown,
-            Format::Latex => markup::latex,
+            Format::Latex => latex::block,
+            Format::Html => return self.html(),
             Format::Csv => {
                 let first = self.blocks.iter().find_map(|block| {
                     if let Block::Table(table) = block { Some(table) } else { None }

@@ -104,7 +104,7 @@ fn table(table: &Table) -> String {
 fn column(table: &Table, index: usize, on_points: bool) -> Vec<String> {
     let tail = |cell: &Cell| match cell {
         Cell::Number(Some(_), text) if on_points && !text.contains(['e', '<']) => {
-            Some(text.find('.').map_or(0, |point| text.len() - point))
+            Some(text.len() - text.find('.').unwrap_or(text.trim_end_matches([')', '*']).len()))
         }
         _ => None,
     };

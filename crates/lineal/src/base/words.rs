@@ -57,6 +57,16 @@ pub fn names<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     list(items.into_iter().map(|item| format!("`{}`", item.as_ref())))
 }
 
+/// The names in a list that a user typed. A comma in brackets belongs to its name.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let is_joint = move |letter: char| {
+        depth += i32::from(matches!(letter, '(' | '[')) - i32::from(matches!(letter, ')' | ']'));
+        letter == ',' && depth == 0
+    };
+    list.split(is_joint).map(str::trim)
+}
+
 /// One argument as a shell takes it: in single quotes, unless it is plain.
 pub fn shell(argument: &str) -> String {
     let is_plain = !argument.is_empty()

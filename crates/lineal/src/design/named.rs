@@ -7,13 +7,8 @@ impl Design {
     /// For each column, whether the option names it or its term. `.` names all but the intercept.
     pub fn columns_named(&self, option: OptionName, list: Option<&str>) -> Result<Vec<bool>> {
         let plain = |name: &str| name.replace([' ', '`'], "").to_lowercase();
-        let (mut is_named, mut depth) = (vec![false; self.columns.len()], 0);
-        let is_joint = |letter: char| {
-            depth +=
-                i32::from(matches!(letter, '(' | '[')) - i32::from(matches!(letter, ')' | ']'));
-            letter == ',' && depth == 0
-        };
-        for name in list.map(|list| list.split(is_joint)).into_iter().flatten().map(str::trim) {
+        let mut is_named = vec![false; self.columns.len()];
+        for name in list.into_iter().flat_map(words::items) {
             let is_it = |&column: &usize| {
                 let (own, term) =
                     (&self.columns[column].name, &self.terms[self.columns[column].term].name);

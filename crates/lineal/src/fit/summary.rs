@@ -172,6 +172,15 @@ impl Summary {
         self.generalized.iter().any(|figures| figures.separation.is_some())
     }
 
+    /// The last row of its analysis of variance: the residuals' degrees of freedom, and their sum of
+    /// squares if the terms have theirs. A hierarchical model has no such row.
+    pub fn anova_residual(&self) -> Option<(u64, Option<f64>)> {
+        let anova = self.anova.as_ref().filter(|_| self.hierarchy.is_none())?;
+        let has_squares = anova.iter().any(|test| test.sum_of_squares.is_some());
+        let squares = self.sigma.map(|sigma| sigma * sigma * self.df_residual as f64);
+        Some((self.df_residual, squares.filter(|_| has_squares)))
+    }
+
     /// Whether its coefficients have degrees of freedom of their own.
     pub fn has_own_dfs(&self) -> bool {
         let dfs = || self.coefficients.iter().filter_map(|each| each.df);

@@ -32,7 +32,7 @@ pub struct Coefficient {
 
 /// What makes a coefficient the same one in two models: the parts of its name, in any order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct CoefficientId<'a>(Vec<&'a str>);
+pub struct CoefficientId<'a>(pub(crate) Vec<&'a str>);
 
 impl Coefficient {
     /// The same for `a:b` and `b:a`.
@@ -47,7 +47,7 @@ impl Coefficient {
 
 impl CoefficientId<'_> {
     /// Whether a name is its parts, joined in some order.
-    pub(crate) fn is_spelled(&self, name: &str) -> bool {
+    pub fn is_spelled(&self, name: &str) -> bool {
         self.0.iter().enumerate().any(|(first, part)| {
             let others = || Self([&self.0[..first], &self.0[first + 1..]].concat());
             match name.strip_prefix(part) {

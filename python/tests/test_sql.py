@@ -1,0 +1,118 @@
+"""A model's SQL predicts as the model does. Spark's is run in test_spark.py."""
+
+import datetime
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+from conftest import command
+from sql_cases import (
+    CASES,
+    PROBIT,
+    ZONED,
+    disagreement,
+    fitted,
+    new_rows,
+    released,
+    released_rows,
+    rows,
+)
+
+import lineal
+
+
+def run_duckdb(sql, table):
+    with duckdb.connect() as database:
+        # No result may depend on the session's zone.
+        database.execute("SET TimeZone = 'Asia/Kolkata'")
+        database.register("t", table)
+        return [value for (value,) in database.execute(f"SELECT {sql} FROM t").fetchall()]
+
+
+def run_sqlite(sql, table):
+    def stored(value):
+        return value.isoformat() if isinstance(value, datetime.date | datetime.time) else value
+
+    names = ", ".join('"' + name.replace('"', '""') + '"' for name in table.column_names)
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE t ({names})")
+        values = [[*map(stored, row.values())] for row in table.to_pylist()]
+        database.executemany(f"INSERT INTO t VALUES ({', '.join('?' * table.num_columns)})", values)
+        return [value for (value,) in database.execute(f"SELECT {sql} FROM t")]
+
+
+RUN = {"duckdb": run_duckdb, "sqlite": run_sqlite}
+in_each = pytest.mark.parametrize("dialect", RUN)
+
+
+def assert_agrees(dialect, fit, table, scale="response"):
+    found = RUN[dialect](fit.to_sql(dialect, scale=scale), table)
+    assert disagreement(fit, scale, table, found) < 1e-12
+
+
+@in_each
+@pytest.mark.parametrize(("formula", "options"), CASES, ids=[case[0][:60] for case in CASES])
+def test_every_kind_of_model(dialect, formula, options):
+    fit, scale = fitted(formula, options)
+    assert_agrees(dialect, fit, new_rows(), scale)
+
+
+@in_each
+@pytest.mark.parametrize("path", released(), ids=lambda path: path.stem)
+def test_models_of_format_1(dialect, path):
+    assert_agrees(dialect, lineal.load(path), released_rows(path))
+
+
+def test_a_named_zone_needs_a_dialect_that_knows_zones():
+    fit, _ = fitted(*ZONED)
+    assert_agrees("duckdb", fit, new_rows())
+    with pytest.raises(lineal.ModelError, match="`paris` in its own time zone"):
+        fit.to_sql("sqlite")
+
+
+@in_each
+def test_more_terms_than_a_parser_nests(dialect):
+    values = np.random.default_rng(0).normal(size=(1101, 12))
+    table = pa.table({f"v{at}": column for at, column in enumerate(values)})
+    assert_agrees(dialect, lineal.fit("v0 ~ .", table, method="boost", steps=1), table)
+    assert_agrees(dialect, lineal.fit("v0 ~ .", table, ridge=1), table)
+
+
+@in_each
+def test_overflow_and_text_that_is_no_number_give_null(dialect):
+    sql = lineal.fit("log(cost) ~ x", rows(0, 400)).to_sql(dialect)
+    found = RUN[dialect](sql, pa.table({"x": ["1.5", "", "NA", "3 apples", "1e9", "-1e9"]}))
+    assert found == [*RUN[dialect](sql, pa.table({"x": [1.5]})), None, None, None, None, 0]
+
+
+def test_sqlite_reports_a_column_that_is_not_there():
+    with pytest.raises(sqlite3.OperationalError, match="no such column: h"):
+        run_sqlite(lineal.fit("y ~ h", rows(0, 400)).to_sql("sqlite"), pa.table({"x": [1]}))
+
+
+def test_what_sql_cannot_say_is_refused_by_name():
+    data, ids = rows(0, 400), np.arange(20_002)
+    many = {"id": ids // 2, "x": np.sin(ids), "y": np.cos(ids)}
+    for fit, dialect, words in [
+        (lineal.fit("y ~ lag(x)", data, time="t"), "duckdb", r"lag\(x"),
+        (lineal.fit("y ~ x | id", many), "duckdb", "`id` has 10,001 levels"),
+        (lineal.fit("y + z ~ x", data), "duckdb", "several responses"),
+        (lineal.fit("y ~ .", {"${x}": ids, "y": many["y"]}), "spark", "the name"),
+        (lineal.fit(f"y ~ {'sqrt(' * 30}p{')' * 30}", data), "duckdb", "nested"),
+        *((fitted(*PROBIT)[0], name, "probit") for name in ("duckdb", "spark", "sqlite")),
+    ]:
+        with pytest.raises(lineal.ModelError, match=words):
+            fit.to_sql(dialect)
+    with pytest.raises(lineal.UsageError, match="oracle"):
+        fit.to_sql("oracle")
+
+
+def test_the_command_line_prints_the_same(tmp_path):
+    fit, path = lineal.fit("log(cost) ~ x + g", rows(0, 400)), tmp_path / "model.json"
+    fit.save(path)
+    assert command("show", path, "--format=sql") == fit.to_sql() + "\n"
+    printed = command("show", path, "--format=sql", "--dialect=postgres", "--scale=mean")
+    assert printed == fit.to_sql("postgres", scale="mean") + "\n"
