@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from conftest import ROOT
+from pyarrow import csv
 
 import lineal
 
-ODD = "it's \"odd\" `x` \\ --"
+ODD = 'it\'s "odd" `x` \\ --'
 LEVELS = ["it's", 'say "no"', "back\\slash", "${spark.app.name}", "a:b", "Émile", "x'); --", "l\nf"]
 WIDE = [f"v{at}" for at in range(60)]
 
@@ -27,7 +28,8 @@ CASES = [
     ("y ~ factor(id) + I(id > 9007199254740993):x", {}),
     ("y ~ factor(single) + I(single > 0.1):x", {}),
     ("y ~ single + I(single == 0.1)", {}),
-    ("y ~ log(p) + sqrt(p) + log2(p + 1) + log10(p + 2) + log1p(tiny) + log(p + 3, 3)", {}),
+    ("y ~ log(p) + sqrt(t) + log2(k) + log10(x + 5) + log1p(tiny) + log(z + 9, 3)", {}),
+    ("y ~ sqrt(p) + log1p(x + 5)", {}),
     ("y ~ exp(x) + abs(x) + sin(x) + cos(z) + floor(x) + ceiling(z)", {}),
     ("y ~ I(x / p) + I(k / 2) + I(p^0.5) + I(p^-1.5) + I(2^x) + I(x^k) + x^3", {}),
     ("y ~ pmax(log(p), 0) + pmin(x, z, 1) + I(1 / p > 2) + exp(-1 / p) + pmin(exp(x), 2)", {}),
@@ -179,15 +181,20 @@ def released():
     return [path for path in paths if path.stem != "v1-responses"]
 
 
-def released_rows(path):
-    from pyarrow import csv
-
+def released_case(path):
+    """The model, the scale to predict on, and its rows as a database would hold them."""
     saved = json.loads(path.read_text())
     design = saved["design"] if "design" in saved else saved["designs"][0]
     kinds = zip(design["columns"], design["kinds"], strict=True)
-    texts = {name: pa.string() for name, kind in kinds if kind == "text"}
-    options = csv.ConvertOptions(column_types=texts, strings_can_be_null=True)
-    return csv.read_csv(path.with_suffix(".csv"), convert_options=options)
+    types = {name: pa.string() for name, kind in kinds if kind == "text"}
+    gaps = ["", "NA", "?"]
+    options = csv.ConvertOptions(column_types=types, null_values=gaps, strings_can_be_null=True)
+    text = path.with_suffix(".csv").read_bytes().replace(b"%", b"")
+    table = csv.read_csv(pa.BufferReader(text), convert_options=options)
+    # That format knew a time of day only as its seconds.
+    columns = [of.cast("int32") if pa.types.is_time(of.type) else of for of in table.columns]
+    scale = "model" if saved["options"].get("link") == "probit" else "response"
+    return lineal.load(path), scale, pa.table(columns, table.column_names)
 
 
 def disagreement(fit, scale, table, found):

@@ -11,7 +11,7 @@ from lineal import _lineal
 
 
 @pytest.mark.filterwarnings("ignore:These means:lineal.LinealWarning")
-@pytest.mark.parametrize("page", ["python.md", "time.md", "effects.md"])
+@pytest.mark.parametrize("page", ["python.md", "tables.md", "time.md", "effects.md"])
 def test_the_examples_in_the_docs_run(page, run_examples):
     run_examples(page)
 

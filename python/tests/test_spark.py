@@ -269,8 +269,8 @@ def test_sql_predicts_as_the_model_does(spark):
     models = [(*cases.fitted(*case), cases.new_rows()) for case in [*cases.CASES, cases.ZONED]]
     jobs = [(table, models)]
     for path in cases.released():
-        rows = cases.released_rows(path)
-        jobs.append((rows, [(lineal.load(path), "response", rows)]))
+        fit, scale, rows = cases.released_case(path)
+        jobs.append((rows, [(fit, scale, rows)]))
     for table, models in jobs:
         schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
         spark.createDataFrame(table, schema).createOrReplaceTempView("t")

@@ -17,7 +17,7 @@ from sql_cases import (
     fitted,
     new_rows,
     released,
-    released_rows,
+    released_case,
     rows,
 )
 
@@ -63,7 +63,8 @@ def test_every_kind_of_model(dialect, formula, options):
 @in_each
 @pytest.mark.parametrize("path", released(), ids=lambda path: path.stem)
 def test_models_of_format_1(dialect, path):
-    assert_agrees(dialect, lineal.load(path), released_rows(path))
+    fit, scale, table = released_case(path)
+    assert_agrees(dialect, fit, table, scale)
 
 
 def test_a_named_zone_needs_a_dialect_that_knows_zones():

@@ -36,7 +36,11 @@ pub(crate) fn absorbed(
 ) -> Vec<(String, Vec<Option<u64>>)> {
     let typed = |of: &AbsorbedFactor| {
         let slopes = Vec::from_iter(of.slopes.iter().map(|slope| label(slope))).join(", ");
-        if slopes.is_empty() { label(&of.factor) } else { format!("{}[{slopes}]", label(&of.factor)) }
+        if slopes.is_empty() {
+            label(&of.factor)
+        } else {
+            format!("{}[{slopes}]", label(&of.factor))
+        }
     };
     fn factors(model: &Summary) -> impl Iterator<Item = &AbsorbedFactor> {
         model.absorption.iter().flat_map(|of| &of.absorbed)

@@ -248,7 +248,9 @@ format!("Cross-validated in {folds}{how}{skipped}, in units of {units}: RMSE {rm
 }
 
 /// Each hypothesis that was tested, with its test and its left side less its right.
-pub(crate) fn hypotheses(fit: &Fit) -> impl Iterator<Item = (&String, &Option<FTest>, &Option<Coefficient>)> {
+pub(crate) fn hypotheses(
+    fit: &Fit,
+) -> impl Iterator<Item = (&String, &Option<FTest>, &Option<Coefficient>)> {
     // A model file of format 1 has only the one.
     let only = fit.options().test.iter().filter(|_| fit.tests.is_empty());
     let only = only.map(|text| (text, &fit.test, &fit.difference));

@@ -6,7 +6,8 @@ use lineal::{Coefficient, Fit};
 use crate::document::Cell;
 use crate::summary::{RESIDUALS, hypotheses};
 
-const NUMBERS: [&str; 6] = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
+const NUMBERS: [&str; 6] =
+    ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"];
 
 /// The one column that follows a coefficient's usual numbers, if any does.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,8 +34,13 @@ impl Columns {
             Extra::Df => Some("df"),
             Extra::Rows => Some("n"),
         };
-        let (kind, tests) = self.has_tests.then_some(("kind", ["df1", "df2", "sum_of_squares"])).unzip();
-        kind.into_iter().chain(["term"]).chain(NUMBERS).chain(extra).chain(tests.into_iter().flatten())
+        let (kind, tests) =
+            self.has_tests.then_some(("kind", ["df1", "df2", "sum_of_squares"])).unzip();
+        kind.into_iter()
+            .chain(["term"])
+            .chain(NUMBERS)
+            .chain(extra)
+            .chain(tests.into_iter().flatten())
     }
 
     pub fn rows(self, fit: &Fit) -> Vec<Vec<Cell>> {
@@ -50,14 +56,18 @@ impl Columns {
             names.chain(numbers.map(|number| Cell::Number(number, String::new()))).collect()
         };
         let numbers = |of: &Coefficient| {
-            ([of.estimate, of.std_error, of.statistic, of.p_value, of.conf_low, of.conf_high], of.df)
+            (
+                [of.estimate, of.std_error, of.statistic, of.p_value, of.conf_low, of.conf_high],
+                of.df,
+            )
         };
         let tested = |test: Option<FTest>, difference: Option<&Coefficient>| {
             let (mut usual, df) = difference.map(numbers).unwrap_or_default();
             [usual[2], usual[3]] = [test.map(|of| of.quoted()), test.map(|of| of.p_value)];
             (usual, df)
         };
-        let each = fit.coefficients.iter().map(|of| row("coefficient", &of.term, numbers(of), [None; 3]));
+        let each =
+            fit.coefficients.iter().map(|of| row("coefficient", &of.term, numbers(of), [None; 3]));
         let mut rows = Vec::from_iter(each);
         for (text, &test, difference) in hypotheses(fit) {
             let dfs = [test.map(|of| of.df1 as f64), test.and_then(|of| of.df2), None];
@@ -68,7 +78,12 @@ impl Columns {
             rows.push(row("anova", &of.term, tested(of.test(), None), dfs));
         }
         if let Some((df, squares)) = fit.anova_residual() {
-            rows.push(row("anova", RESIDUALS, Default::default(), [Some(df as f64), None, squares]));
+            rows.push(row(
+                "anova",
+                RESIDUALS,
+                Default::default(),
+                [Some(df as f64), None, squares],
+            ));
         }
         rows
     }

@@ -59,8 +59,8 @@ pub use analysis::{check, compare, effects, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
 pub use estimate::{Feature, ResistantLoss, Tuned};
 pub use fit::{
-    Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all, fit_windows,
-    stream_windows,
+    Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all,
+    fit_windows, stream_windows,
 };
 pub use formula::Formula;
 pub use infer::Coefficient;
@@ -78,8 +78,8 @@ pub mod results {
         TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
-        CoefficientName, Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview, Pillai,
-        PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time,
+        CoefficientName, Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview,
+        Pillai, PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time,
         TimeScale, Values, WindowFit, Windows,
     };
     pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};

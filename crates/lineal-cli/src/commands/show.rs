@@ -47,7 +47,12 @@ enum Form {
 impl ValueEnum for Form {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Form>> = LazyLock::new(|| {
-            Format::value_variants().iter().copied().map(Form::Document).chain([Form::Sql]).collect()
+            Format::value_variants()
+                .iter()
+                .copied()
+                .map(Form::Document)
+                .chain([Form::Sql])
+                .collect()
         });
         &ALL
     }
@@ -63,13 +68,19 @@ impl ValueEnum for Form {
 impl Show {
     pub fn run(self) -> Result<Outcome> {
         let is_table = self.models.len() > 1 || self.table != TableOptions::default();
-        let load = || self.models.iter().map(|path| lineal_io::load_model(path)).collect::<Result<Vec<Fits>>>();
+        let load = || {
+            self.models
+                .iter()
+                .map(|path| lineal_io::load_model(path))
+                .collect::<Result<Vec<Fits>>>()
+        };
         let printing = match self.format {
             Form::Sql if is_table => {
                 return Err(Error::usage("--format sql takes one model, and no option of a table"));
             }
             Form::Sql => {
-                let (dialect, scale) = (self.dialect.unwrap_or_default(), self.scale.unwrap_or_default());
+                let (dialect, scale) =
+                    (self.dialect.unwrap_or_default(), self.scale.unwrap_or_default());
                 return print(load()?[0].to_sql(dialect, scale)? + "\n").map(|()| Outcome::Done);
             }
             _ if self.dialect.is_some() || self.scale.is_some() => {

@@ -11,4 +11,5 @@ mod outputs;
 mod pictures;
 mod several;
 mod shell;
+mod tables;
 mod time;

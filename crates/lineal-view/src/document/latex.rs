@@ -19,9 +19,8 @@ const ONLY_IN_T1: &str = "«»ÐÞðþĄąĐđĘęĮįŊŋŲų";
 const IN_NO_ENCODING: &str = "ĦħĸĿŀŉŦŧſ";
 
 fn escape_letter(letter: char) -> String {
-    let listed = |table: &'static str| {
-        table.split_whitespace().find_map(|entry| entry.strip_prefix(letter))
-    };
+    let listed =
+        |table: &'static str| table.split_whitespace().find_map(|entry| entry.strip_prefix(letter));
     match letter {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
         // At the start of a row these would be read as part of the `\\` before it.
@@ -37,7 +36,9 @@ fn escape_letter(letter: char) -> String {
         _ if letter.is_ascii() => letter.to_string(),
         _ if let Some(math) = listed(MATH) => format!("${math}$"),
         _ if let Some(raised) = listed(RAISED) => format!("\\textsuperscript{{{raised}}}"),
-        _ if ONLY_IN_T1.contains(letter) => format!("{{\\fontencoding{{T1}}\\selectfont {letter}}}"),
+        _ if ONLY_IN_T1.contains(letter) => {
+            format!("{{\\fontencoding{{T1}}\\selectfont {letter}}}")
+        }
         '\u{A0}'..='ſ' | '–' | '—' | '‘' | '’' | '“' | '”' | '…' | '€' | 'Ș'..='ț'
             if !IN_NO_ENCODING.contains(letter) =>
         {
@@ -54,11 +55,17 @@ fn escape(text: &str) -> String {
     escaped.replace("--", "-{}-").replace("--", "-{}-")
 }
 
+/// A formula's tilde stands on the line, unlike an accent.
+fn heading(text: &str) -> String {
+    format!("\\textbf{{{}}}", Vec::from_iter(text.split(" ~ ").map(escape)).join(r" $\sim$ "))
+}
+
 /// Text about one number: what stands before it, the number, and what follows.
 fn split_number(text: &str) -> Option<[&str; 3]> {
     let rest = text.trim_start_matches(['(', '<']);
     let number = rest.trim_end_matches([')', '*', '.', ',', ';', ':', '%']);
-    let is_number = number.ends_with(|last: char| last.is_ascii_digit()) && number.parse::<f64>().is_ok();
+    let is_number =
+        number.ends_with(|last: char| last.is_ascii_digit()) && number.parse::<f64>().is_ok();
     is_number.then(|| [&text[..text.len() - rest.len()], number, &rest[number.len()..]])
 }
 
@@ -77,6 +84,7 @@ fn prose(text: &str) -> String {
     let word = |word: &str| match split_number(word) {
         Some([before, digits, after]) => escape(before) + &number(digits) + &escape(after),
         None if word == "-" => "$-$".to_owned(),
+        None if word == "~" => r"$\sim$".to_owned(),
         None => escape(word),
     };
     let words = |text: &str| Vec::from_iter(text.split(' ').map(word)).join(" ");
@@ -94,9 +102,9 @@ fn code(text: &str) -> String {
 pub(super) fn block(block: &Block) -> String {
     let ragged = |text: String| format!("\\begin{{flushleft}}\n{text}\n\\end{{flushleft}}\n");
     match block {
-        Block::Heading(text) => ragged(format!("\\textbf{{{}}}", escape(text))),
+        Block::Heading(text) => ragged(heading(text)),
         Block::Paragraph(text) => ragged(prose(text)),
-        Block::Code(pieces) if pieces.first().is_some_and(|first| first.ends_with('=')) => {
+        Block::Code(pieces) if pieces.iter().any(|piece| piece.contains('=')) => {
             ragged(prose(&pieces.join(" ")))
         }
         Block::Code(pieces) => ragged(code(&pieces.join(" "))),
@@ -120,8 +128,10 @@ fn rounded(cell: &Cell) -> Option<(f64, usize)> {
     let Cell::Number(Some(value), text) = cell else { return None };
     let [_, digits, _] = split_number(text).filter(|[before, ..]| !before.contains('<'))?;
     let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-    let is_shown = digits.parse().is_ok_and(|of: f64| (of - value).abs() <= 0.1_f64.powi(decimals as i32));
-    (is_shown && !digits.contains('e') && (value.fract() != 0.0 || decimals > 0)).then_some((*value, decimals))
+    let is_shown =
+        digits.parse().is_ok_and(|of: f64| (of - value).abs() <= 0.1_f64.powi(decimals as i32));
+    (is_shown && !digits.contains('e') && (value.fract() != 0.0 || decimals > 0))
+        .then_some((*value, decimals))
 }
 
 /// The decimals that all of these are to have, unless they agree already.
@@ -139,9 +149,14 @@ fn cell(cell: &Cell, decimals: Option<usize>) -> String {
         Cell::Number(_, text) => text,
     };
     let Some([before, digits, after]) = split_number(text) else {
-        return if text.trim_matches(['(', ')']) == UNDEFINED { text.replace(UNDEFINED, "--") } else { escape(text) };
+        return if text.trim_matches(['(', ')']) == UNDEFINED {
+            text.replace(UNDEFINED, "--")
+        } else {
+            escape(text)
+        };
     };
-    let evened = rounded(cell).zip(decimals).map(|((value, _), decimals)| format!("{value:.decimals$}"));
+    let evened =
+        rounded(cell).zip(decimals).map(|((value, _), decimals)| format!("{value:.decimals$}"));
     // Stars and brackets hang out, so that the points stay in line.
     let after = match after {
         ")" => r"\rlap{)}".to_owned(),
@@ -153,20 +168,24 @@ fn cell(cell: &Cell, decimals: Option<usize>) -> String {
 
 fn table(table: &Table) -> String {
     let columns = 0..table.header.len();
-    let alignment = |column: usize| {
-        let is_starred = |of: &Cell| matches!(of, Cell::Number(_, text) if text.ends_with('*'));
-        match table.rows.iter().filter_map(|row| row.get(column)).any(is_starred) {
-            true => r"r@{\qquad}",
-            false if table.is_numeric(column) => "r",
-            false => "l",
-        }
+    let alignment = |column: usize| match table
+        .rows
+        .iter()
+        .filter_map(|row| row.get(column))
+        .any(Cell::is_starred)
+    {
+        true => r"r@{\qquad}",
+        false if table.is_numeric(column) => "r",
+        false => "l",
     };
     let line = |cells: Vec<String>| cells.join(" & ") + " \\\\\n";
     let mut parts = vec![line(table.header.iter().map(|name| escape(name)).collect())];
     for rows in table.rows.split(Vec::is_empty) {
         let even = |column| even_decimals(rows.iter().filter_map(|row| row.get(column)));
         let decimals = Vec::from_iter(columns.clone().map(even));
-        let row = |row: &Vec<Cell>| line(row.iter().zip(&decimals).map(|(of, &even)| cell(of, even)).collect());
+        let row = |row: &Vec<Cell>| {
+            line(row.iter().zip(&decimals).map(|(of, &even)| cell(of, even)).collect())
+        };
         parts.push(rows.iter().map(row).collect());
     }
     let (alignment, rows) = (String::from_iter(columns.map(alignment)), parts.join("\\midrule\n"));

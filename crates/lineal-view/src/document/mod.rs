@@ -102,6 +102,10 @@ impl Cell {
         [Self::text(name)].into_iter().chain(cells).collect()
     }
 
+    fn is_starred(&self) -> bool {
+        matches!(self, Self::Number(_, text) if text.ends_with('*'))
+    }
+
     pub fn shown(&self) -> &str {
         let (Self::Text(text) | Self::Number(_, text)) = self;
         text

@@ -102,13 +102,16 @@ fn table(table: &Table) -> String {
 
 /// A column's header and cells. With `on_points`, numbers are padded so that their points line up.
 fn column(table: &Table, index: usize, on_points: bool) -> Vec<String> {
+    let cells = || table.rows.iter().map(|row| row.get(index));
+    let marks = |text: &str| text.len() - text.trim_end_matches([')', '*']).len();
+    let has_stars = cells().flatten().any(Cell::is_starred);
     let tail = |cell: &Cell| match cell {
         Cell::Number(Some(_), text) if on_points && !text.contains(['e', '<']) => {
-            Some(text.len() - text.find('.').unwrap_or(text.trim_end_matches([')', '*']).len()))
+            Some(text.find('.').map_or(marks(text), |point| text.len() - point))
         }
+        Cell::Number(Some(_), text) if has_stars => Some(marks(text)),
         _ => None,
     };
-    let cells = || table.rows.iter().map(|row| row.get(index));
     let longest = cells().flatten().filter_map(tail).max().unwrap_or(0);
     let padded = |cell: &Cell| {
         printable(cell.shown()) + &" ".repeat(tail(cell).map_or(0, |tail| longest - tail))

@@ -23,11 +23,14 @@ impl<'a> Labels<'a> {
     /// A name may hold `=`, as `I(x == 1)` does, and so may a text: each place is tried.
     fn find_by(&self, is_it: impl Fn(&str) -> bool) -> Option<String> {
         let text = |label: &'a String| {
-            let mut sides = label.match_indices('=').map(|(at, _)| (&label[..at], &label[at + 1..]));
+            let mut sides =
+                label.match_indices('=').map(|(at, _)| (&label[..at], &label[at + 1..]));
             sides.find(|(name, _)| is_it(super::bare(name))).map(|(_, text)| text.trim().to_owned())
         };
         let found = self.given.iter().enumerate().filter_map(|(at, of)| Some((at, text(of)?)));
-        found.inspect(|(at, _)| _ = self.met.borrow_mut().1.insert(*at)).fold(None, |_, last| Some(last.1))
+        found
+            .inspect(|(at, _)| _ = self.met.borrow_mut().1.insert(*at))
+            .fold(None, |_, last| Some(last.1))
     }
 
     fn find(&self, name: &str) -> Option<String> {
@@ -49,7 +52,8 @@ impl<'a> Labels<'a> {
                 _ => rest.find(|of| !is_in_name(of)).unwrap_or(rest.len()).max(first.len_utf8()),
             };
             let (token, after) = rest.split_at(length);
-            let name = Some(token.trim_matches('`')).filter(|of| is_column(of) && !after.starts_with('('));
+            let name =
+                Some(token.trim_matches('`')).filter(|of| is_column(of) && !after.starts_with('('));
             renamed += name.and_then(|name| self.find(name)).as_deref().unwrap_or(token);
             rest = after;
         }
@@ -75,11 +79,16 @@ impl<'a> Labels<'a> {
     /// Refuses a label that nothing in the table has used.
     pub fn check_used(self) -> Result<()> {
         let (names, used) = self.met.into_inner();
-        let Some(unused) = (0..self.given.len()).find(|at| !used.contains(at)) else { return Ok(()) };
+        let Some(unused) = (0..self.given.len()).find(|at| !used.contains(at)) else {
+            return Ok(());
+        };
         Err(match self.given[unused].rsplit_once('=') {
             Some((name, _)) => super::unknown(LABEL, super::bare(name), &names),
-            None => Error::usage(format!("{LABEL} has no `=` in {}", words::names([&self.given[unused]])))
-                .help(format!("write {}", LABEL.quoted("area=Floor area"))),
+            None => Error::usage(format!(
+                "{LABEL} has no `=` in {}",
+                words::names([&self.given[unused]])
+            ))
+            .help(format!("write {}", LABEL.quoted("area=Floor area"))),
         })
     }
 }

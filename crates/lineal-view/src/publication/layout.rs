@@ -1,4 +1,4 @@
-//! The table's three parts: what each model is, its estimates, and how it was fitted and fits.
+//! The table's parts: what each model is, its estimates, its groups' effects, and how it was fitted and fits.
 
 use lineal::results::ErrorsKind;
 use lineal::source::Levels;
@@ -15,6 +15,8 @@ struct Layout<'a> {
     fits: &'a [&'a Fit],
     labels: &'a Labels<'a>,
     decimals: usize,
+    /// Those of the figures of fit, which are of no use with fewer than two.
+    fit_decimals: usize,
 }
 
 pub(super) fn document(
@@ -25,7 +27,8 @@ pub(super) fn document(
 ) -> Document {
     let shown = || rows.iter().flat_map(|row| row.coefficients.iter().flatten().copied());
     let decimals = options.digits.unwrap_or_else(|| enough_decimals(shown()));
-    let layout = Layout { fits, labels, decimals };
+    let fit_decimals = options.digits.unwrap_or(USUAL_DECIMALS).max(2);
+    let layout = Layout { fits, labels, decimals, fit_decimals };
     let (mut estimates, mut data) = (Vec::new(), Vec::new());
     for row in rows {
         let [values, mut errors] = layout.estimates(row, options.stars);
@@ -34,11 +37,17 @@ pub(super) fn document(
         errors[0] = Cell::text(format!("{} std_error", row.label));
         data.extend([values, errors]);
     }
-    let is_withheld = estimates.iter().flat_map(|row| &row[1..]).any(|cell| {
-        matches!(cell, Cell::Number(None, text) if !text.is_empty())
-    });
+    let is_withheld = estimates
+        .iter()
+        .flat_map(|row| &row[1..])
+        .any(|cell| matches!(cell, Cell::Number(None, text) if !text.is_empty()));
     let (effects, quality) = (layout.effects(), layout.quality());
-    let mut parts = vec![layout.models(), estimates, [effects.clone(), layout.errors(), quality.clone()].concat()];
+    let mut parts = vec![
+        layout.models(),
+        estimates,
+        effects.clone(),
+        [layout.errors(), quality.clone()].concat(),
+    ];
     parts.retain(|part| !part.is_empty());
     let numbers = || (1..=fits.len()).map(|position| format!("({position})"));
 
@@ -105,7 +114,11 @@ fn kind(fit: &Fit) -> Vec<String> {
         fit.options().nonnegative.as_ref().map(|_| "bounded"),
     ];
     let quantile = fit.quantile.as_ref().map(|of| format!("quantile {}", of.share));
-    family.into_iter().chain(quantile).chain(names.into_iter().flatten().map(str::to_owned)).collect()
+    family
+        .into_iter()
+        .chain(quantile)
+        .chain(names.into_iter().flatten().map(str::to_owned))
+        .collect()
 }
 
 impl Layout<'_> {
@@ -132,9 +145,11 @@ impl Layout<'_> {
             kind => Some(kind),
         };
         let mut rows = vec![self.texts("Response", response), self.texts("Model", kind)];
-        let columns: Levels = self.fits.iter().filter_map(|fit| fit.options().by.as_ref()).collect();
+        let columns: Levels =
+            self.fits.iter().filter_map(|fit| fit.options().by.as_ref()).collect();
         rows.extend(columns.names().map(|by| {
-            let group = |fit: &Fit| fit.group.clone().filter(|_| fit.options().by.as_deref() == Some(by));
+            let group =
+                |fit: &Fit| fit.group.clone().filter(|_| fit.options().by.as_deref() == Some(by));
             self.texts(&self.labels.variable(by), group)
         }));
         rows.into_iter().flatten().collect()
@@ -145,10 +160,14 @@ impl Layout<'_> {
         let estimate = |of: &Coefficient| {
             let is_under = |&&level: &&f64| has_stars && of.p_value.is_some_and(|p| p < level);
             let stars = "*".repeat(STARS.iter().filter(is_under).count());
-            Cell::Number(of.estimate, format!("{}{stars}", fixed(of.estimate, self.decimals).shown()))
+            Cell::Number(
+                of.estimate,
+                format!("{}{stars}", fixed(of.estimate, self.decimals).shown()),
+            )
         };
         let error = |(of, fit): (&Option<&Coefficient>, &&Fit)| {
-            let error = of.filter(|of| of.estimate.is_some() && fit.standard_errors.is_some())?.std_error;
+            let error =
+                of.filter(|of| of.estimate.is_some() && fit.standard_errors.is_some())?.std_error;
             Some(Cell::Number(error, format!("({})", fixed(error, self.decimals).shown())))
         };
         [
@@ -157,9 +176,12 @@ impl Layout<'_> {
         ]
     }
 
-    /// A figure of the fit, which is of no use with fewer than two decimals.
+    fn spread(&self, name: &str, value: impl Fn(&Fit) -> Option<f64>) -> Option<Vec<Cell>> {
+        self.row(name, |fit| Some(fixed(Some(value(fit)?), self.decimals)))
+    }
+
     fn figure(&self, name: &str, value: impl Fn(&Fit) -> Option<f64>) -> Option<Vec<Cell>> {
-        self.row(name, |fit| Some(fixed(Some(value(fit)?), self.decimals.max(2))))
+        self.row(name, |fit| Some(fixed(Some(value(fit)?), self.fit_decimals)))
     }
 
     fn effects(&self) -> Vec<Vec<Cell>> {
@@ -178,15 +200,18 @@ impl Layout<'_> {
             rows.extend(self.row(&format!("{name} (random levels)"), |fit| {
                 Some(Cell::count(random(fit).find(|of| of.group == group)?.effects.len() as u64))
             }));
-            for term in Levels::from_iter(all().flat_map(|of| &of.components).map(|of| &of.term)).names() {
+            for term in
+                Levels::from_iter(all().flat_map(|of| &of.components).map(|of| &of.term)).names()
+            {
                 let name = format!("SD of {} by {name}", self.labels.variable(term));
-                rows.extend(self.figure(&name, |fit| {
-                    let mut own = random(fit).filter(|of| of.group == group).flat_map(|of| &of.components);
+                rows.extend(self.spread(&name, |fit| {
+                    let mut own =
+                        random(fit).filter(|of| of.group == group).flat_map(|of| &of.components);
                     Some(own.find(|of| of.term == term)?.std_dev)
                 }));
             }
         }
-        rows.extend(self.figure("Residual SD", |fit| fit.hierarchy.as_ref().and(fit.sigma)));
+        rows.extend(self.spread("Residual SD", |fit| fit.hierarchy.as_ref().and(fit.sigma)));
         rows
     }
 
@@ -213,7 +238,9 @@ impl Layout<'_> {
         };
         let rows = [
             self.texts("Offset", |fit| Some(self.labels.variable(fit.offset()?))),
-            self.texts("Weights", |fit| Some(self.labels.variable(fit.options().weights.as_ref()?))),
+            self.texts("Weights", |fit| {
+                Some(self.labels.variable(fit.options().weights.as_ref()?))
+            }),
             self.texts("Standard errors", kind),
             self.texts("Clustered by", clusters),
         ];

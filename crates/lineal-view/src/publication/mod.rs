@@ -109,10 +109,13 @@ fn kept<'a>(rows: Vec<Row<'a>>, lists: &[String]) -> Result<Vec<Row<'a>>> {
     let meanings: [fn(&Row<'_>, &str) -> bool; 3] = [
         |row, name| row.coefficients.iter().flatten().any(|of| of.id().is_spelled(name)),
         |row, name| row.name.is_of_term(name),
-        |row, name| row.name.columns.contains(&name) || row.name.parts.iter().any(|of| of.0 == name),
+        |row, name| {
+            row.name.columns.contains(&name) || row.name.parts.iter().any(|of| of.0 == name)
+        },
     ];
     let named = |name: &str| {
-        let each = meanings.map(|is| Vec::from_iter((0..rows.len()).filter(|&at| is(&rows[at], bare(name)))));
+        let each = meanings
+            .map(|is| Vec::from_iter((0..rows.len()).filter(|&at| is(&rows[at], bare(name)))));
         each.into_iter().find(|found| !found.is_empty())
     };
     let mut order = Vec::new();

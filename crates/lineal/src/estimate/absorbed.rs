@@ -210,7 +210,8 @@ impl AbsorbedEffects {
             add(effects, &mut sizes, f64::abs);
         }
         let is_hidden = |&row: &usize| {
-            drifts[row].abs() > Effects::NO_DRIFT || gaps[row].abs() > NullSpaceProbe::CANCELLED * sizes[row] + Self::SLACK
+            drifts[row].abs() > Effects::NO_DRIFT
+                || gaps[row].abs() > NullSpaceProbe::CANCELLED * sizes[row] + Self::SLACK
         };
         (0..block.len()).filter(is_hidden).map(|row| values[row] = f64::NAN).count() as u64
     }

@@ -121,7 +121,8 @@ pub(super) fn assemble(
     let ranges = design.predictor_inputs().map(|(at, name)| (name.to_owned(), spans[at])).collect();
     let means = Some(terms::means(&measured, &line));
     let (smearing, term_means) = (None, means.filter(|all| all.iter().all(|of| of.is_finite())));
-    let model = Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means };
+    let model =
+        Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means };
     let trace = extras.trace.map(Arc::new);
     let working = Working { measured: Some(measured), aliases: Some(aliases), is_ordinary, trace };
     let mut fit = Fit { summary, spec: spec.clone(), design: for_new_rows, model, working };

@@ -112,9 +112,14 @@ impl GroupEffects {
     pub fn add_of(&self, factor: usize, design: &Design, block: &Block<'_>, values: &mut [f64]) {
         self.random.iter().filter(|of| of.factor == factor).for_each(|of| of.add(block, values));
         let sets = self.absorbed.iter().flat_map(|of| &of.effects).zip(design.absorbed.sets());
-        for (table, (_, multiplier)) in sets.filter(|(_, set)| design.absorbed.factors[set.0] == factor) {
+        for (table, (_, multiplier)) in
+            sets.filter(|(_, set)| design.absorbed.factors[set.0] == factor)
+        {
             let rows = block.factors[factor].iter().zip(block.numbers[multiplier]);
-            values.iter_mut().zip(rows).for_each(|(sum, (&code, by))| *sum += table[code as usize] * by);
+            values
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(sum, (&code, by))| *sum += table[code as usize] * by);
         }
     }
 

@@ -102,7 +102,9 @@ pub(crate) struct Model<L = LinearCombination> {
 
 impl<L> Model<L> {
     pub fn with_line<M>(self, line: M) -> Model<M> {
-        let Self { covariance, unestimable, whitener, ranges, absorbed, smearing, term_means, .. } = self;
+        let Self {
+            covariance, unestimable, whitener, ranges, absorbed, smearing, term_means, ..
+        } = self;
         Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means }
     }
 }

@@ -81,7 +81,12 @@ impl Fit {
             let values = columns.next().unwrap_or_default();
             let interval = options.interval.and_then(|_| columns.next().zip(columns.next()));
             let names = predictor.terms.iter().flat_map(|terms| terms.names.clone());
-            Ok(Predictions { values, interval, terms: names.zip(columns).collect(), notes: predictor.notes() })
+            Ok(Predictions {
+                values,
+                interval,
+                terms: names.zip(columns).collect(),
+                notes: predictor.notes(),
+            })
         };
         until_settled(|| data.revisions(), predict)
     }
@@ -252,7 +257,8 @@ impl RowMap for Predictor<'_> {
     }
 
     fn outputs(&self) -> Vec<String> {
-        let own = ["prediction", "lower", "upper"].map(str::to_owned).into_iter().take(self.width());
+        let own =
+            ["prediction", "lower", "upper"].map(str::to_owned).into_iter().take(self.width());
         own.chain(self.terms.iter().flat_map(|terms| terms.names.clone())).collect()
     }
 

@@ -97,8 +97,7 @@ impl<'a> Router<'a> {
     fn predictor(&self, index: usize) -> Result<&Predictor<'a>> {
         let fit = &self.fits[index];
         let make = || {
-            let without_interval =
-                PredictOptions { interval: None, level: None, ..self.options };
+            let without_interval = PredictOptions { interval: None, level: None, ..self.options };
             let options =
                 fit.model.covariance.as_ref().map_or(&without_interval, |_| &self.options);
             fit.member_predictor(self.source, options).map(Box::new)

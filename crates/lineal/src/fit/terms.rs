@@ -25,7 +25,10 @@ fn parts_at(design: &Design, line: &LinearCombination, at: impl Fn(usize) -> f64
 }
 
 /// The mean of each term's part of a line over the fitted rows.
-pub(super) fn means(Measured { design, moments, .. }: &Measured, line: &LinearCombination) -> Vec<f64> {
+pub(super) fn means(
+    Measured { design, moments, .. }: &Measured,
+    line: &LinearCombination,
+) -> Vec<f64> {
     // Absorbing takes the means out of the columns.
     let before = |column: usize| design.absorbed.before.get(column).map(|&(mean, _)| mean);
     parts_at(design, line, |column| before(column).unwrap_or_else(|| moments.mean(column)))
@@ -65,7 +68,9 @@ impl Terms {
         let (terms, others) = outputs.split_at_mut(1 + self.centers.len());
         terms[CONSTANT].fill(line.slopes[CONSTANT] + self.centers.iter().sum::<f64>());
         terms[1..].iter_mut().zip(&self.centers).for_each(|(term, center)| term.fill(-center));
-        for (column, number) in design.dense_columns(line.slopes.len()).filter(|of| of.0 != CONSTANT) {
+        for (column, number) in
+            design.dense_columns(line.slopes.len()).filter(|of| of.0 != CONSTANT)
+        {
             let (slope, origin) = (line.slopes[column], line.origin[column]);
             let rows = terms[design.columns[column].term].iter_mut().zip(block.numbers[number]);
             rows.for_each(|(sum, value)| *sum += slope * (value - origin));

@@ -34,7 +34,8 @@ fn saved_models_predict_and_weigh_rows_as_glm_does() {
         let fit = lineal::fit(case["formula"].as_str(), &data, &given).unwrap();
         let fit = Fit::from_json(fit.to_json().unwrap()).unwrap();
         let predict = |scale| {
-            let asked = PredictOptions { interval: Some(Interval::Mean), scale, ..Default::default() };
+            let asked =
+                PredictOptions { interval: Some(Interval::Mean), scale, ..Default::default() };
             fit.predict(&new, &asked).unwrap()
         };
         let (model, response) = (predict(Scale::Model).values, predict(Scale::Response));

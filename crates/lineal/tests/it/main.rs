@@ -31,6 +31,7 @@ mod simulate;
 mod solvers;
 mod subsets;
 mod support;
+mod terms;
 mod traps;
 mod validation;
 mod windows;

@@ -179,8 +179,11 @@ fn means_after_a_transform_are_smeared_over_the_residuals() {
 #[test]
 fn intervals_for_a_smeared_mean_cover_it() {
     let (mut random, new) = (Random::new(11), Table::new().numbers("x", vec![0.0]));
-    let wanted =
-        PredictOptions { scale: Scale::Mean, interval: Some(lineal::Interval::Mean), ..Default::default() };
+    let wanted = PredictOptions {
+        scale: Scale::Mean,
+        interval: Some(lineal::Interval::Mean),
+        ..Default::default()
+    };
     let covers = |_: &u32| {
         let y: Vec<f64> = random.normals(500).iter().map(|e| e.exp()).collect();
         let data = Table::new().numbers("x", random.normals(500)).numbers("y", y);

@@ -13,7 +13,7 @@ use recursion::Recursion;
 pub(crate) use tail::TailPass;
 
 use super::{Fit, Fits, PredictOptions, Tidy, Time, TimeScale, Values};
-use crate::base::{AHEAD, TERMS, Error, Note, Result, TIME, note, words};
+use crate::base::{AHEAD, Error, Note, Result, TERMS, TIME, note, words};
 use crate::design::{Design, Input, Names};
 use crate::pass::Executor;
 use crate::source::{Form, Kind, Levels, cross_level};

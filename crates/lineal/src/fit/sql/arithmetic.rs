@@ -78,7 +78,9 @@ impl Writer<'_> {
                 let quotient = format!("({left} / NULLIF({right}, 0))");
                 let by_zero = format!("{left} * {}", dialect.infinity());
                 match keeps {
-                    true => defined(format!("CASE {right} WHEN 0 THEN {by_zero} ELSE {quotient} END")),
+                    true => {
+                        defined(format!("CASE {right} WHEN 0 THEN {by_zero} ELSE {quotient} END"))
+                    }
                     false => quotient,
                 }
             }
@@ -151,7 +153,8 @@ impl Writer<'_> {
     /// The column is not cast, so that a long integer keeps its digits.
     fn versus(&self, column: &Column<'_>, other: &str) -> Result<String> {
         let (own, other) = (&column.quoted, other.parse::<i128>().map_err(|_| column.too_fine())?);
-        let order = format!("CASE WHEN {own} < {other} THEN -1 WHEN {own} > {other} THEN 1 ELSE 0 END");
+        let order =
+            format!("CASE WHEN {own} < {other} THEN -1 WHEN {own} > {other} THEN 1 ELSE 0 END");
         column.where_present(self.dialect.double(&order), true)
     }
 

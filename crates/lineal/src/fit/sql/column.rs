@@ -167,7 +167,8 @@ impl<'a> Column<'a> {
     /// The key that tells these levels apart.
     pub fn key(&self, levels: &[&str]) -> Result<Key> {
         let (dialect, field) = (self.dialect, &self.input.field);
-        let is_long = |level: &&str| level.parse().is_ok_and(|id: i128| id.unsigned_abs() >= 1 << 53);
+        let is_long =
+            |level: &&str| level.parse().is_ok_and(|id: i128| id.unsigned_abs() >= 1 << 53);
         let spells_all = |of: &Spelling| levels.iter().all(|level| of.value(level).is_some());
         let spelling = match (field.kind, &field.notation.unit) {
             _ if self.is_text() => Spelling::Text,
@@ -178,10 +179,12 @@ impl<'a> Column<'a> {
             _ if levels.iter().any(is_long) => Spelling::Digits,
             _ if field.notation.is_single => Spelling::Single,
             // A model file of format 1 does not say what its column of groups held.
-            (_, Unit::Unknown) => [Spelling::Number, Spelling::Truth, Spelling::Days, Spelling::Time]
-                .into_iter()
-                .find(spells_all)
-                .unwrap_or(Spelling::Text),
+            (_, Unit::Unknown) => {
+                [Spelling::Number, Spelling::Truth, Spelling::Days, Spelling::Time]
+                    .into_iter()
+                    .find(spells_all)
+                    .unwrap_or(Spelling::Text)
+            }
             _ => Spelling::Number,
         };
         let is_finer = |level: &&str| level.split_once('.').is_some_and(|(_, part)| part.len() > 6);
@@ -211,15 +214,19 @@ impl<'a> Column<'a> {
         // These two may know the cases of ASCII alone, so they are told the others.
         let is_told = matches!(dialect, Dialect::Sqlite | Dialect::Postgres);
         let letters = levels.iter().flat_map(|level| level.chars());
-        let letters = letters.filter(|letter| is_told && letter.is_lowercase() && !letter.is_ascii());
+        let letters =
+            letters.filter(|letter| is_told && letter.is_lowercase() && !letter.is_ascii());
         let lowered = |text: String, letter: char| {
             let [upper, lower] = [letter.to_uppercase().to_string(), letter.to_string()];
             match upper.to_lowercase() == lower {
-                true => format!("REPLACE({text}, {}, {})", dialect.text(&upper), dialect.text(&lower)),
+                true => {
+                    format!("REPLACE({text}, {}, {})", dialect.text(&upper), dialect.text(&lower))
+                }
                 false => text,
             }
         };
-        let text = std::collections::BTreeSet::from_iter(letters).into_iter().fold(key.sql, lowered);
+        let text =
+            std::collections::BTreeSet::from_iter(letters).into_iter().fold(key.sql, lowered);
         Ok(Key { sql: format!("LOWER({text})"), ..key })
     }
 

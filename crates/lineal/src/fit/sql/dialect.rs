@@ -145,7 +145,10 @@ impl Dialect {
             Spark => ("BTRIM", "STRING", r"' \t\n\r'"),
             Sqlite => ("TRIM", "TEXT", "CHAR(32, 9, 10, 13)"),
         };
-        format!("{trim}(REPLACE(CAST({column} AS {kind}), {}, ' '), {spaces})", self.letter('\u{A0}'))
+        format!(
+            "{trim}(REPLACE(CAST({column} AS {kind}), {}, ' '), {spaces})",
+            self.letter('\u{A0}')
+        )
     }
 
     /// Days since 1970.

@@ -105,7 +105,11 @@ impl Writer<'_> {
                     picked.extend(value.map(|value| (index.to_string(), value)));
                 }
                 let arms = Vec::from_iter(picked.iter().map(|(at, of)| (at.as_str(), of.clone())));
-                return Ok(case(dialect, &Key::of_number(dialect, self.number(made.index)?), &arms));
+                return Ok(case(
+                    dialect,
+                    &Key::of_number(dialect, self.number(made.index)?),
+                    &arms,
+                ));
             }
             Label::Cross(..) => unreachable!("a combination is chosen by its parts"),
         };

@@ -50,7 +50,8 @@ impl Fits {
     pub fn to_sql(&self, dialect: Dialect, scale: Scale) -> Result<String> {
         if self.responses() > 1 {
             let responses = words::names(self[..self.responses()].iter().map(|fit| &fit.response));
-            let problem = format!("one SQL expression cannot predict several responses: {responses}");
+            let problem =
+                format!("one SQL expression cannot predict several responses: {responses}");
             return Err(Error::model(problem).help("fit each by itself"));
         }
         let Some(by) = self.by() else { return self[0].to_sql(dialect, scale) };
@@ -99,12 +100,13 @@ impl Prediction<'_> {
         let (Writer { dialect, frame }, mut terms) = (self.writer, self.line(&scorer.line)?);
         if let Some(offset) = self.design.offset {
             terms.items.push(self.writer.number(offset)?);
-terms.numbers.push(offset);
+            terms.numbers.push(offset);
         }
         for random in &scorer.effects.random {
             for (index, &number) in random.numbers.iter().enumerate() {
                 let effects = random.effects.iter().skip(index).step_by(random.numbers.len());
-                let effect = self.writer.look_up(random.factor, &random.levels, effects.copied())?;
+                let effect =
+                    self.writer.look_up(random.factor, &random.levels, effects.copied())?;
                 self.add(&mut terms, format!("COALESCE({effect}, 0e0)"), number)?;
             }
         }
@@ -202,7 +204,8 @@ terms.numbers.push(offset);
     fn is_determined(&self, absorbed: &AbsorbedEffects) -> Result<Vec<String>> {
         let mut tests = Vec::new();
         if let Some(drift) = &absorbed.drift {
-            let (mut terms, most) = (Terms::default(), self.writer.dialect.number(Effects::NO_DRIFT));
+            let (mut terms, most) =
+                (Terms::default(), self.writer.dialect.number(Effects::NO_DRIFT));
             self.add_absorbed(&mut terms, drift, 1.0)?;
             tests.push(format!("ABS({}) <= {most}", terms.sum()));
         }
