@@ -26,7 +26,7 @@ def show(
         digits: How many decimals; by default 3, or enough for two digits of the smallest error.
         stars: Mark p-values under 0.05, 0.01 and 0.001.
     """
-    given = fits if isinstance(fits, Iterable) and not isinstance(fits, str) else [fits]
+    given = [fits] if isinstance(fits, Fit | str) or not isinstance(fits, Iterable) else list(fits)
     loaded = [load(each) if isinstance(each, str | os.PathLike) else each for each in given]
     if not all(isinstance(each, Fit) for each in loaded):
         raise UsageError("show takes fits or model files, as in show([first, second])")

@@ -89,6 +89,24 @@ def test_overflow_and_text_that_is_no_number_give_null(dialect):
     assert found == [*RUN[dialect](sql, pa.table({"x": [1.5]})), None, None, None, None, 0]
 
 
+@in_each
+@pytest.mark.parametrize("terms", ["month", "factor(month)", "factor(quarter)", "factor(code)"])
+def test_months_quarters_and_codes_stay_as_a_file_spells_them(dialect, terms, tmp_path):
+    table = pa.table(
+        {
+            "month": ["2000-01", "2000-02", "2000-01", "2000-03"],
+            "quarter": ["1990Q1", "1990Q2", "1990Q2", "1990Q3"],
+            "code": ["007", "012", "007", "7"],
+            "y": [1.0, 4.0, 2.0, 8.0],
+        }
+    )
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    table[:3].to_pandas().to_csv(old, index=False)
+    table.to_pandas().to_csv(new, index=False)
+    fit = lineal.fit(f"y ~ {terms}", old)
+    assert disagreement(fit, "response", new, RUN[dialect](fit.to_sql(dialect), table)) < 1e-12
+
+
 def test_sqlite_reports_a_column_that_is_not_there():
     with pytest.raises(sqlite3.OperationalError, match="no such column: h"):
         run_sqlite(lineal.fit("y ~ h", rows(0, 400)).to_sql("sqlite"), pa.table({"x": [1]}))

@@ -131,7 +131,8 @@ impl<'a> Column<'a> {
     pub fn is_present(&self, allows_infinity: bool) -> Result<String> {
         let (Self { dialect, quoted, .. }, field) = (self, &self.input.field);
         let markers = Missing::new(&field.notation.missing);
-        if self.is_text() {
+        // Dates that serve as labels may be quarters, which no cast reads.
+        if self.is_text() || (self.input.form, field.kind) == (Form::Labels, Kind::Date) {
             let numbers = markers.numbers().iter().map(f64::to_string);
             let gaps = [String::new()].into_iter().chain(markers.labels().to_vec()).chain(numbers);
             let gaps = Vec::from_iter(gaps.map(|gap| dialect.text(&gap)));
@@ -169,13 +170,19 @@ impl<'a> Column<'a> {
         let (dialect, field) = (self.dialect, &self.input.field);
         let is_long =
             |level: &&str| level.parse().is_ok_and(|id: i128| id.unsigned_abs() >= 1 << 53);
+        // Labels such as `1990Q1` and `007` are not those of a date or a number.
+        let is_period =
+            |level: &&str| Written::parse(level).is_some_and(|of| of.period_label().is_some());
+        let is_padded = |level: &&str| matches!(level.as_bytes(), [b'0', b'0'..=b'9', ..]);
         let spells_all = |of: &Spelling| levels.iter().all(|level| of.value(level).is_some());
         let spelling = match (field.kind, &field.notation.unit) {
             _ if self.is_text() => Spelling::Text,
             (Kind::Boolean, _) => Spelling::Truth,
+            (Kind::Date, _) if levels.iter().any(is_period) => Spelling::Text,
             (Kind::Date, _) => Spelling::Days,
             (Kind::DateTime, _) => Spelling::Time,
             (_, Unit::Clock) => Spelling::TimeOfDay,
+            _ if levels.iter().any(is_padded) => Spelling::Text,
             _ if levels.iter().any(is_long) => Spelling::Digits,
             _ if field.notation.is_single => Spelling::Single,
             // A model file of format 1 does not say what its column of groups held.

@@ -151,13 +151,17 @@ impl Dialect {
         )
     }
 
-    /// Days since 1970.
+    /// Days since 1970. A month in text, such as `2000-01`, counts from its first.
     pub(super) fn read_days(self, column: &str) -> String {
         let date = self.cast(column, "DATE");
         match self {
-            Duckdb | Postgres => self.double(&format!("{date} - DATE '1970-01-01'")),
+            Duckdb => {
+                let month = self.cast(&format!("{column} || '-01'"), "DATE");
+                self.double(&format!("COALESCE({date}, {month}) - DATE '1970-01-01'"))
+            }
+            Postgres => self.double(&format!("{date} - DATE '1970-01-01'")),
             Spark => self.double(&format!("UNIX_DATE({date})")),
-            Sqlite => format!("(JULIANDAY({column}) - 2440587.5)"),
+            Sqlite => format!("(JULIANDAY(SUBSTR({column} || '-01', 1, 10)) - 2440587.5)"),
         }
     }
 
