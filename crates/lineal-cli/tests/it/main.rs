@@ -12,4 +12,5 @@ mod pictures;
 mod report;
 mod several;
 mod shell;
+mod tables;
 mod time;

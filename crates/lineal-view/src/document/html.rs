@@ -2,6 +2,11 @@
 
 use super::{Block, Document, Table, printable};
 
+/// What sets a fragment's tables as a journal would, outside a notebook or a report.
+pub(super) const STYLE: &str = "<style>.lineal table { border-collapse: collapse; border-block: 2px solid }
+.lineal tbody { border-top: 1px solid } .lineal :is(th, td) { padding: 0.1em 0.7em } .lineal .n { text-align: right }</style>
+";
+
 impl Document {
     /// A fragment of HTML with no script and no style of its own, for a page or a notebook.
     pub fn html(&self) -> String {
@@ -77,7 +82,10 @@ fn table(table: &Table) -> String {
         format!("<tr>{}</tr>\n", cells.zip(&sides).map(cell).collect::<String>())
     };
     let header = row("th", &mut table.header.iter().map(String::as_str));
-    let rows = table.rows.iter().map(|cells| row("td", &mut cells.iter().map(|cell| cell.shown())));
+    let rows = table.rows.iter().map(|cells| match cells.is_empty() {
+        true => "</tbody><tbody>\n".to_owned(),
+        false => row("td", &mut cells.iter().map(|cell| cell.shown())),
+    });
     let rows: String = rows.collect();
     format!(
         "<div class=\"table\"><table>\n<thead>{header}</thead>\n<tbody>{rows}</tbody></table></div>\n"

@@ -32,6 +32,7 @@ mod simulate;
 mod solvers;
 mod subsets;
 mod support;
+mod terms;
 mod traps;
 mod validation;
 mod windows;
