@@ -194,7 +194,7 @@ impl<'a> Analysis<'a> {
                 page.aside(&teller.preamble());
             }
             teller.quality().into_iter().for_each(|quality| page.paragraph(quality));
-            teller.caveats().for_each(|caveat| page.aside(caveat));
+            teller.caveats().for_each(|caveat| page.aside(&caveat));
             self.check.iter().for_each(|check| trust::write(page, fit, check));
         });
     }

@@ -163,7 +163,7 @@ impl<'a> Teller<'a> {
     }
 
     /// The notes without which the findings could mislead.
-    pub fn caveats(&self) -> impl Iterator<Item = &'a str> {
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
         use NoteKind::*;
         let kinds = [
             Subset,
@@ -176,11 +176,11 @@ impl<'a> Teller<'a> {
             NoResidualDf,
             Overdispersed,
         ];
-        self.fit
-            .notes
-            .iter()
-            .filter(move |note| kinds.contains(&note.kind))
-            .map(|note| &*note.message)
+        let errors = self.fit.standard_errors.iter().filter(|errors| errors.kind.is_robust());
+        let notes = self.fit.notes.iter().filter(move |note| kinds.contains(&note.kind));
+        errors
+            .map(|errors| format!("Standard errors: {}.", errors.description))
+            .chain(notes.map(|note| note.message.to_string()))
     }
 
     /// How much of the response the model accounts for.
