@@ -11,6 +11,7 @@ use crate::analysis::effects::{
 use crate::base::{Result, finite};
 use crate::design::{Design, Expr, Function, Inverse};
 use crate::fit::Fit;
+use crate::infer::{Covariance, Inference};
 use crate::loss::{Family, Link};
 use crate::source::{Column, Form, Kind, Levels};
 
@@ -93,6 +94,8 @@ pub(super) struct Averager<'a> {
     /// With an input for each column of the sample.
     pub design: &'a Design,
     pass: AveragesPass,
+    /// For bands, where each point's own degrees of freedom would be costly: it has the fewest.
+    plain: Option<Covariance>,
     /// The link that is undone before averaging, and the one that is undone after.
     links: [Link; 2],
 }
@@ -107,7 +110,16 @@ impl<'a> Averager<'a> {
         } else {
             [link, Link::Identity]
         };
-        Self { contrasts, sample, design, pass: AveragesPass::new(fit, design, links[0]), links }
+        let own = fit.model.covariance.as_ref().filter(|of| of.small_sample.is_some());
+        let plain = own.map(|of| Covariance { small_sample: None, ..of.clone() });
+        Self {
+            contrasts,
+            sample,
+            design,
+            plain,
+            pass: AveragesPass::new(fit, design, links[0]),
+            links,
+        }
     }
 
     pub fn fit(&self) -> &'a Fit {
@@ -228,8 +240,13 @@ impl<'a> Averager<'a> {
         let (fit, sample) = (self.fit(), self.sample);
         let inverse = Inverse::of_response(&fit.design).filter(|_| fit.outcome().is_none());
         let own_units = |value: f64| inverse.as_ref().map_or(value, |inverse| inverse.apply(value));
+        let inference = self
+            .contrasts
+            .inference
+            .map(|of| Inference { covariance: self.plain.as_ref().unwrap_or(of.covariance), ..of });
+        let bands = Contrasts { inference, ..self.contrasts };
         let estimate = |(&x, average): (&f64, &Average)| {
-            let found = self.contrasts.tested(Effect::default(), average);
+            let found = bands.tested(Effect::default(), average);
             let shown = |value: Option<f64>| {
                 finite(own_units(self.possible(self.links[1].mean(value? + curve.anchor))))
             };
