@@ -100,6 +100,10 @@ class Check(Result):
 
     assumptions: list[dict[str, Any]]
     """Each one's `name`, `verdict`, `effect`, `p_value`, `message` and `remedy`."""
+    outliers: dict[str, Any]
+    """The `verdict` on outliers and influence, with its `message`, `remedy` and `rows`."""
+    next: dict[str, Any] | None
+    """All the remedies together: a `formula`, and the `options` to add."""
     vif: list[dict[str, Any]]
     influential: list[dict[str, Any]]
 
@@ -110,8 +114,8 @@ class Check(Result):
 
     @property
     def ok(self) -> bool:
-        """Whether no assumption fails."""
-        return "fail" not in self.verdicts.values()
+        """Whether no assumption fails, and no outliers move the fit."""
+        return "fail" not in [*self.verdicts.values(), self.outliers["verdict"]]
 
 
 class Effects(Result):

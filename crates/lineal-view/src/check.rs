@@ -1,7 +1,7 @@
 //! The verdicts on a fit's assumptions.
 
-use lineal::check::{Assumption, Classic, Statistic};
-use lineal::{Check, Fit};
+use lineal::check::{Assumption, Classic, NextStep, Outliers, Statistic};
+use lineal::{Check, Fit, Verdict};
 
 use crate::document::{Block, Cell, Document, Table};
 use crate::summary;
@@ -9,15 +9,18 @@ use crate::summary;
 /// With more terms than this, only those with the largest factors are listed.
 const VIF_ROWS: usize = 20;
 
-/// The fit, the seven verdicts, collinearity and influential rows. `verbose` adds the classic tests.
+/// The fit, the verdicts, collinearity, influential rows and the next step. `verbose` adds the
+/// classic tests.
 pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     let mut document = summary(fit);
     document.heading("Assumptions");
     document.notes(check.summary.notes.get(fit.notes.len()..).unwrap_or_default());
-    if let Some(advice) = &check.advice {
-        document.paragraph(&advice.message);
-        document.push(Block::Code(vec![pasteable(&advice.remedy)]));
-    }
+    let outliers = &check.outliers;
+    document.push(Block::Finding {
+        title: format!("{}: {}", Outliers::TITLE, outliers.verdict.label()),
+        text: outliers.message.to_string(),
+        code: outliers.remedy.as_deref().map(pasteable),
+    });
     for (number, assumption) in (1..).zip(&check.assumptions) {
         document.push(Block::Finding {
             title: format!("{number}. {}: {}", assumption.name.title(), assumption.verdict.label()),
@@ -41,17 +44,42 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
         document.push(Block::Table(Table::new(["assumption", "effect", "p"], evidence.map(row))));
         check.classic.iter().for_each(|tests| add_classic(&mut document, tests));
     }
-    let row = |each: &Assumption| {
-        let [name, verdict] = [serde_json::json!(each.name), serde_json::json!(each.verdict)]
+    if let Some(next) = &check.next {
+        let all = "This holds all the advice above.";
+        document.push(Block::Finding {
+            title: "What to try next".to_owned(),
+            text: check.advice.as_ref().map_or(all, |advice| &advice.message).to_owned(),
+            code: Some(next_step(next)),
+        });
+    }
+    let row = |name,
+               verdict: Verdict,
+               [effect, p]: [Option<f64>; 2],
+               message: &str,
+               remedy: Option<&str>| {
+        let [name, verdict]: [Cell; 2] = [name, serde_json::json!(verdict)]
             .map(|name| Cell::text(name.as_str().unwrap_or_default()));
-        let [message, remedy] =
-            [&*each.message, each.remedy.as_deref().unwrap_or_default()].map(Cell::text);
-        let (effect, p) = (Cell::number(each.effect, 3), Cell::p_value(each.p_value));
-        vec![name, verdict, effect, p, message, remedy]
+        let [message, remedy] = [message, remedy.unwrap_or_default()].map(Cell::text);
+        vec![name, verdict, Cell::number(effect, 3), Cell::p_value(p), message, remedy]
     };
     let header = ["name", "verdict", "effect", "p_value", "message", "remedy"];
-    document.data = Some(Table::new(header, check.assumptions.iter().map(row)));
+    let rows = check.assumptions.iter().map(|each| {
+        let Assumption { name, verdict, effect, p_value, message, remedy, .. } = each;
+        row(serde_json::json!(name), *verdict, [*effect, *p_value], message, remedy.as_deref())
+    });
+    let Outliers { verdict, effect, p_value, message, remedy, .. } = outliers;
+    let last = row("outliers".into(), *verdict, [*effect, *p_value], message, remedy.as_deref());
+    document.data = Some(Table::new(header, rows.chain([last])));
     document
+}
+
+/// The command, or where there is none, its formula and options.
+pub(crate) fn next_step(next: &NextStep) -> String {
+    let arguments = || {
+        let options = next.options.iter().map(|option| format!(" {option}"));
+        pasteable(&next.formula) + &options.collect::<String>()
+    };
+    next.command.clone().unwrap_or_else(arguments)
 }
 
 /// A remedy as a shell takes it: options as they are, and a formula in quotes.
@@ -83,7 +111,11 @@ pub(crate) fn influential(check: &Check) -> Option<Block> {
     let rows = check.influential.iter().map(|row| {
         let number = row.line.or(row.row).unwrap_or_default();
         let place = if has_files { format!("{}:{number}", row.source) } else { number.to_string() };
-        let numbers = [Some(row.leverage), row.studentized_residual, Some(row.cooks_distance)];
+        let numbers = [
+            Some(row.leverage),
+            row.studentized_residual,
+            Some(row.cooks_distance).filter(|of| of.is_finite()),
+        ];
         [Cell::text(place)].into_iter().chain(numbers.map(|of| Cell::number(of, 3))).collect()
     });
     let place = if first.line.is_some() { "line" } else { "row" };

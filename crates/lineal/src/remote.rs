@@ -30,6 +30,7 @@ macro_rules! passes {
 
 passes! {
     crate::analysis::check::BinPass,
+    crate::analysis::check::ExcerptPass,
     crate::analysis::check::ProbePass,
     crate::analysis::check::ScanPass,
     crate::analysis::effects::AveragesPass,

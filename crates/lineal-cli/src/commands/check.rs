@@ -1,9 +1,11 @@
 //! `check`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use lineal::{Error, Result, parallel};
+use lineal::check::NextStep;
+use lineal::{Error, Options, Result, parallel, words};
 use lineal_io::Outputs;
 
 use crate::arguments::{Fitted, Model, Printing, watched};
@@ -14,7 +16,7 @@ pub struct Check {
     #[command(flatten)]
     model: Model,
 
-    /// Exit with status 3 if an assumption fails
+    /// Exit with status 3 if an assumption fails, or outliers move the fit
     #[arg(long, help_heading = "Output")]
     strict: bool,
 
@@ -31,7 +33,8 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self, outputs: &mut Outputs) -> Result<Outcome> {
+    /// `arguments` are those typed after the program's name.
+    pub fn run(self, arguments: &[OsString], outputs: &mut Outputs) -> Result<Outcome> {
         let refusal =
             || Err(Error::usage("--rows does not combine with --by or several responses"));
         if self.rows.is_some() && self.model.options.by.is_some() {
@@ -42,7 +45,10 @@ impl Check {
         if self.rows.is_some() && fits.single().is_none() {
             return refusal();
         }
-        let checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
+        let mut checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
+        if let [lineal::Check { next: Some(next), .. }] = &mut checks[..] {
+            next.command = Some(command(&self.model, arguments, next));
+        }
         if self.rows.is_some() {
             let influence = fits[0].influence(&input)?;
             let threads = fits[0].options().threads.unwrap_or_else(parallel::all_cores);
@@ -54,4 +60,51 @@ impl Check {
         let has_failed = self.strict && checks.iter().any(lineal::Check::has_failure);
         Ok(if has_failed { Outcome::AssumptionFailed } else { Outcome::Done })
     }
+}
+
+/// The options about this run's output, each with whether it takes a value.
+const OUTPUTS: [(&str, bool); 7] = [
+    ("--json", false),
+    ("--strict", false),
+    ("--verbose", false),
+    ("--format", true),
+    ("--rows", true),
+    ("--save", true),
+    ("--trace", true),
+];
+
+/// The command as it was typed, with the next step's formula and options, and none for output.
+fn command(model: &Model, arguments: &[OsString], next: &NextStep) -> String {
+    let (own, better) = (&model.options, &next.fit_options);
+    let keeps_clusters = |of: &Options| own.cluster.iter().all(|name| of.cluster.contains(name));
+    let changes = [
+        ("--loss", own.loss != better.loss),
+        ("--link", own.link != better.link),
+        ("--se", own.se != better.se),
+        ("--lags", own.lags != better.lags),
+        ("--cluster", !keeps_clusters(better)),
+    ];
+    let is_added = |flag| next.options.iter().any(|of| of.split(' ').any(|word| word == flag));
+    let replaced =
+        changes.into_iter().filter(|&(flag, is)| is || flag != "--cluster" && is_added(flag));
+    let dropped: Vec<(&str, bool)> =
+        replaced.map(|(flag, _)| (flag, true)).chain(OUTPUTS).collect();
+
+    let (mut kept, mut has_formula) = (vec!["lineal".to_owned()], false);
+    let mut typed = arguments.iter().map(|word| word.to_string_lossy());
+    while let Some(word) = typed.next() {
+        let (flag, value) = word.split_once('=').map_or((&*word, None), |of| (of.0, Some(of.1)));
+        match dropped.iter().find(|of| of.0 == flag) {
+            Some((_, true)) if value.is_none() => _ = typed.next(),
+            Some(_) => {}
+            None if model.formula.as_deref() == Some(&word) => {}
+            None => kept.push(words::shell(&word)),
+        }
+        if !has_formula && word == model.data.data {
+            kept.push(words::shell(&next.formula));
+            has_formula = true;
+        }
+    }
+    kept.extend(next.options.iter().map(|option| option.to_string()));
+    kept.join(" ")
 }

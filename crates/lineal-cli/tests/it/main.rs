@@ -1,5 +1,6 @@
 //! The command line, as a user runs it.
 
+mod advice;
 mod browser;
 mod commands;
 mod docs;

@@ -1,12 +1,12 @@
 //! Each verdict, beside the picture that bears on it.
 
-use lineal::check::{Assumption, Premise};
+use lineal::check::{Outliers, Premise};
 use lineal::message::Message;
 use lineal::picture::{Picture, Pictures};
-use lineal::{Check, Fit, Verdict};
+use lineal::{Check, Fit, NoteKind, Verdict};
 
 use super::page::Page;
-use crate::check::{influential, pasteable};
+use crate::check::{influential, next_step, pasteable};
 use crate::document::html::escape;
 use crate::document::{Block, Document};
 use crate::figure::Chart;
@@ -14,9 +14,16 @@ use crate::plot;
 
 pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictures) {
     page.section("trust", "Can it be trusted?");
-    if let Some(advice) = &check.advice {
-        page.paragraph(&advice.message);
-        page.block(&Block::Code(vec![pasteable(&advice.remedy)]));
+    let Outliers { verdict: own, message, remedy, .. } = &check.outliers;
+    verdict(page, Outliers::TITLE, *own, message, remedy.as_deref());
+    let notes = check.summary.notes.get(fit.notes.len()..).unwrap_or_default();
+    for note in notes.iter().filter(|note| note.kind != NoteKind::NoLeverage) {
+        page.paragraph(&*note.message);
+    }
+    if let Some(next) = &check.next {
+        check.advice.iter().for_each(|advice| page.paragraph(&advice.message));
+        page.paragraph("All the advice in one:");
+        page.block(&Block::Code(vec![next_step(next)]));
     }
     for (number, assumption) in (1..).zip(&check.assumptions) {
         let chart = picture(assumption.name, fit, check, pictures);
@@ -25,7 +32,14 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictur
             &format!("{:?}", assumption.name),
             chart.as_ref().ok().filter(|_| !is_moot),
             |page| {
-                verdict(page, number, assumption);
+                let (title, remedy) = (assumption.name.title(), assumption.remedy.as_deref());
+                verdict(
+                    page,
+                    &format!("{number}. {title}"),
+                    assumption.verdict,
+                    &assumption.message,
+                    remedy,
+                );
                 if let Some(reason) = chart.as_ref().err().filter(|_| !is_moot) {
                     page.aside(&format!("There is no picture: {reason}."));
                 }
@@ -58,19 +72,20 @@ fn picture(premise: Premise, fit: &Fit, check: &Check, drawn: &Pictures) -> Resu
         .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order".into()))
 }
 
-fn verdict(page: &mut Page, number: usize, assumption: &Assumption) {
+fn verdict(page: &mut Page, title: &str, verdict: Verdict, message: &str, remedy: Option<&str>) {
     // A sign and a word say it, so that nothing rests on the colour.
-    let (class, sign) = match assumption.verdict {
+    let (class, sign) = match verdict {
         Verdict::Ok | Verdict::Minor | Verdict::Handled => ("good", "✓ "),
         Verdict::Fail => ("bad", "✕ "),
+        Verdict::Inconclusive => ("", "? "),
         _ => ("", ""),
     };
-    let [title, label] = [assumption.name.title(), assumption.verdict.label()].map(escape);
+    let [title, label] = [title, verdict.label()].map(escape);
     page.markup(&format!(
-        "<h3>{number}. {title} <span class=\"verdict {class}\">{sign}{label}</span></h3>\n"
+        "<h3>{title} <span class=\"verdict {class}\">{sign}{label}</span></h3>\n"
     ));
-    page.paragraph(&*assumption.message);
-    if let Some(remedy) = &assumption.remedy {
+    page.paragraph(message);
+    if let Some(remedy) = remedy {
         page.paragraph(if remedy.starts_with("--") { "Try adding:" } else { "Try this formula:" });
         page.block(&Block::Code(vec![pasteable(remedy)]));
     }

@@ -87,6 +87,13 @@ impl Message {
         text
     }
 
+    /// The options that it gives a value, each as its field's name with that value.
+    pub(crate) fn options(&self) -> Vec<(String, String)> {
+        let pieces = self.unspelled().split(FENCES[0]).skip(1);
+        let options = pieces.filter_map(|piece| piece.split_once(FENCES[1])?.0.split_once(' '));
+        options.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect()
+    }
+
     /// What to format into another message, so that its options can still be spelled in any way.
     pub fn unspelled(&self) -> &str {
         self.fenced.as_deref().unwrap_or(&self.text)

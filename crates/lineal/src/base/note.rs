@@ -48,6 +48,7 @@ pub enum NoteKind {
     // Effects.
     NoEffect, Jumps, Adjusted,
     // Checks, comparisons, explorations and pictures.
+    SetAside, MissingCode, Capped,
     NoLeverage, DominantRow, MaximumLikelihood, DifferentResponses, DifferentRows, DefaultTarget,
     TextTarget, ColumnLeftOut, Infinite, MissingGlyphs, More,
     // From a later version's model file.

@@ -74,6 +74,12 @@ pub fn shell(argument: &str) -> String {
     if is_plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
 }
 
+/// What a shell makes of an argument that [`shell`] wrote.
+pub(crate) fn unquoted(argument: &str) -> String {
+    let inner = argument.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+    inner.map_or(argument.to_owned(), |inner| inner.replace(r"'\''", "'"))
+}
+
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();

@@ -28,8 +28,13 @@ pub(crate) fn starts(rows_by_part: &[u64]) -> Vec<u64> {
 impl Sample {
     /// About a fiftieth of the rows, or `None` if they are few enough to use them all.
     pub fn of(read_by_part: &[u64], used: u64) -> Option<Self> {
+        Self::of_about(read_by_part, used, (used / 50).clamp(LEAST, MOST))
+    }
+
+    /// The same for about so many rows.
+    pub fn of_about(read_by_part: &[u64], used: u64, rows: u64) -> Option<Self> {
         // An odd period is unlikely to keep step with a cycle in the data.
-        let runs = (used / (used / 50).clamp(LEAST, MOST)).saturating_sub(1) | 1;
+        let runs = (used / rows).saturating_sub(1) | 1;
         (runs > 1).then(|| Self { starts: starts(read_by_part), period: runs * RUN })
     }
 

@@ -38,7 +38,7 @@ impl DatePart {
     }
 
     /// Of seconds since 1970. Quarters, months and weekdays count from 1, which is Monday.
-    pub(super) fn of(self, seconds: f64) -> f64 {
+    pub(crate) fn of(self, seconds: f64) -> f64 {
         let Some(time) =
             DateTime::from_timestamp(seconds.floor() as i64, 0).filter(|_| seconds.is_finite())
         else {

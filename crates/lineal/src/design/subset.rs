@@ -12,6 +12,9 @@ use crate::source::{Column, RowId};
 pub(crate) struct Subset {
     pub condition: Option<Expr>,
     pub split: Option<Split>,
+    /// Rows that a refit leaves out, in order.
+    #[serde(default)]
+    pub without: Vec<RowId>,
 }
 
 /// A division of the rows into those to fit and those held out.
@@ -87,7 +90,13 @@ impl Subset {
             keep.iter_mut().zip(values).for_each(|(keep, value)| *keep &= value.abs() > 0.0);
         }
         self.split.iter().for_each(|split| split.apply(inputs, first, keep));
-        if self.condition.is_some() || self.split.is_some() {
+        let later = &self.without[self.without.partition_point(|row| *row < first)..];
+        let places = later.iter().take_while(|row| row.part == first.part);
+        let rows = keep.len();
+        for place in places.map(|of| (of.row - first.row) as usize).take_while(|&at| at < rows) {
+            keep[place] = false;
+        }
+        if self.condition.is_some() || self.split.is_some() || !self.without.is_empty() {
             tally.outside += keep.iter().filter(|keep| !**keep).count() as u64;
         }
     }
@@ -96,7 +105,7 @@ impl Subset {
 impl Frame {
     /// Confines it to the rows that a fit on `fitted` held out.
     pub fn use_held_out_of(&mut self, fitted: &Self) {
-        let Subset { condition, split } = fitted.subset.clone();
+        let Subset { condition, split, .. } = fitted.subset.clone();
         self.subset.split = split.map(|Split { mut rule, .. }| {
             if let Rule::Cuts(cuts) = &mut rule {
                 cuts.iter_mut().for_each(|(key, _)| *key = self.adopt(key.clone(), fitted));

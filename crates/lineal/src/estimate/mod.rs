@@ -38,7 +38,7 @@ pub(crate) use penalized::Penalized;
 pub use quantile::Quantile;
 pub(crate) use quantile::QuantileRegression;
 pub use resistant::{DiscountedRow, Resistance, ResistantLoss};
-pub(crate) use resistant::{MEstimator, ResidualsPass};
+pub(crate) use resistant::{MEstimator, ResidualsPass, resistant_step};
 pub(crate) use reweight::{GradientPass, StepPass};
 pub use reweight::{SeparatedTerm, Separation};
 pub use support::Feature;

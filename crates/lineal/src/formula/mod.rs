@@ -1,5 +1,6 @@
 //! The formula language, as syntax: nothing here knows what the columns hold.
 
+mod edit;
 mod lex;
 mod parse;
 mod terms;

@@ -5,99 +5,16 @@ use lineal::{Check, Table, Verdict};
 use serde_json::{Value, json};
 
 use crate::invariance::Partitions;
-use crate::support::{Random, assert_contains, mixed_table, open, options};
+use crate::support::{Random, assert_contains, mixed_table, options};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Planted {
-    Nothing,
-    SkewedPredictors,
-    SortedByResponse,
-    Trivial,
-    Curve,
-    Interaction,
-    Intercept,
-    Confounder,
-    Carryover,
-    Clusters,
-    Fan,
-    BowTie,
-    Duplicate,
-    HeavyTails,
-    Skew,
-}
+#[path = "../../examples/verdicts/planted.rs"]
+mod planted;
+#[path = "../../examples/verdicts/stories.rs"]
+mod stories;
 
-use Planted::*;
-
-/// Checks `y ~ x1 + ... + g` on one simulated data set, whose violation is in the last predictors.
-fn simulate(planted: Planted, rows: usize, predictors: usize, seed: u64) -> Check {
-    let random = &mut Random::new(seed);
-    let carryover = match planted {
-        Carryover => 0.5,
-        Trivial => 0.03,
-        _ => 0.0,
-    };
-    let mut series = || {
-        let mut values = random.normals(rows);
-        (1..rows).for_each(|row| values[row] += carryover * values[row - 1]);
-        values
-    };
-    let mut x: Vec<Vec<f64>> = (0..predictors).map(|_| series()).collect();
-    let (mut e, instrument) = (series(), series());
-    let (first, last) = (predictors - 3, predictors - 1);
-    let shocks = random.normals(rows / 10);
-    let mut y = Vec::new();
-    for row in 0..rows {
-        x[first + 1][row] = 0.5 * x[first][row] + 0.866 * x[first + 1][row];
-        let (a, b) = (x[first][row], x[last][row]);
-        let mut student =
-            |df: usize| (df as f64 / random.normals(df).iter().map(|z| z * z).sum::<f64>()).sqrt();
-        e[row] = match planted {
-            Trivial => 0.03 * a * a + e[row] * student(20) * (0.03 * a).exp(),
-            Curve => e[row] + 0.35 * a * a,
-            Interaction => e[row] + 0.5 * a * b,
-            Clusters => e[row] + 0.65 * shocks[row / 10],
-            Fan => e[row] * (0.4 * a).exp(),
-            BowTie => e[row] * (0.3 + 0.7 * b * b).sqrt(),
-            HeavyTails => e[row] * student(3),
-            Skew => student(2).powi(-2) - 1.0,
-            _ => e[row],
-        };
-        match planted {
-            SkewedPredictors => x.iter_mut().for_each(|column| column[row] = column[row].exp()),
-            Confounder => x[last][row] = 0.7 * instrument[row] + 0.5 * e[row] + 0.866 * b,
-            Duplicate => x[last][row] = 2.0 * a,
-            _ => {}
-        }
-        let level = if planted == Intercept { 0.0 } else { (row % 4) as f64 / 2.0 };
-        y.push(1.0 + level + x[first][row] + 0.5 * x[first + 1][row] - 0.5 * x[last][row] + e[row]);
-    }
-    let mut order: Vec<usize> = (0..rows).collect();
-    if planted == SortedByResponse {
-        order.sort_by(|&a, &b| y[a].total_cmp(&y[b]));
-    }
-    let ordered = |values: &[f64]| order.iter().map(|&row| values[row]).collect::<Vec<_>>();
-    let table = x.iter().zip(0..).fold(Table::new(), |table, (column, index)| {
-        table.numbers(&format!("x{index}"), ordered(column))
-    });
-    let table = table
-        .numbers("y", ordered(&y))
-        .numbers("z", instrument)
-        .numbers("t", order.iter().map(|&row| row as f64).collect::<Vec<_>>())
-        .text("g", order.iter().map(|row| (row % 4).to_string()))
-        .text("group", order.iter().map(|row| (row / 10).to_string()));
-    let terms = |count| (0..count).map(|index| format!("x{index}")).collect::<Vec<_>>().join(" + ");
-    let formula = match planted {
-        Intercept => format!("y ~ 0 + {}", terms(predictors)),
-        Confounder => format!("y ~ g + {} | x{last} ~ z", terms(last)),
-        _ => format!("y ~ g + {}", terms(predictors)),
-    };
-    let given = match planted {
-        Clusters => json!({"cluster": ["group"]}),
-        SortedByResponse => json!({}),
-        _ => json!({"time": "t"}),
-    };
-    lineal::fit(&*formula, &table, &options(given)).unwrap().check(&table).unwrap()
-}
+use planted::Planted::{self, *};
+use planted::simulate;
+use stories::Story;
 
 /// For each assumption, in how many of some runs it is found breached.
 fn breaches(planted: Planted, runs: u64) -> [u64; 7] {
@@ -156,38 +73,46 @@ fn a_million_rows_fail_only_on_what_matters() {
     assert_eq!(verdicts, [true, false, false, false, false, false, false]);
 }
 
+/// In how many of some runs a verdict is among these.
+fn count(runs: u64, verdicts: impl Fn(u64) -> Vec<Verdict>, wanted: &[Verdict]) -> u64 {
+    (0..runs).filter(|&seed| verdicts(seed).iter().any(|of| wanted.contains(of))).count() as u64
+}
+
 #[test]
-fn following_a_remedy_removes_the_failure() {
-    let cases = [
-        ("sample:houses", "price ~ area"),
-        ("sample:boston", "target ~ LSTAT"),
-        ("sample:boston", "target ~ 0 + RM + I(2 * RM)"),
-    ];
-    for (data, formula) in cases {
-        let data = open(data);
-        let check = |formula: &str, given| {
-            lineal::fit(formula, &data, &options(given)).unwrap().check(&data).unwrap()
+fn clean_small_samples_rarely_fail_or_raise_doubt() {
+    for rows in [30, 100] {
+        let checks =
+            Story::CLEAN.iter().flat_map(|story| (0..150).map(move |seed| story.check(rows, seed)));
+        let all = |check: Check| {
+            check.assumptions.iter().map(|of| of.verdict).chain([check.outliers.verdict]).collect()
         };
-        let before = check(formula, json!({}));
-        let is_uneven =
-            before.assumptions[Premise::ConstantVariance as usize].verdict == Verdict::Fail;
-        assert!(
-            if formula.contains("0 +") { before.has_failure() } else { is_uneven },
-            "{formula}"
-        );
-        for failure in before.assumptions.iter().filter(|each| each.verdict == Verdict::Fail) {
-            let remedy = failure.remedy.as_deref().unwrap();
-            if remedy.starts_with("--rows") {
-                // Errors that no transform makes normal can only be looked into.
-                assert_eq!(failure.name, Premise::Normality);
-                continue;
-            }
-            let after = match remedy.strip_prefix("--se ") {
-                Some(kind) => check(formula, json!({"se": kind})),
-                None => check(remedy, json!({})),
-            };
-            assert_ne!(after.assumptions[failure.name as usize].verdict, Verdict::Fail, "{remedy}");
-        }
+        let runs: Vec<Vec<Verdict>> = checks.map(all).collect();
+        let [failed, doubted] = [Verdict::Fail, Verdict::Inconclusive]
+            .map(|of| count(900, |run| runs[run as usize].clone(), &[of]));
+        assert!(failed <= 27 && doubted <= 90, "{rows} rows: {failed} and {doubted} of 900");
+    }
+}
+
+#[test]
+fn small_samples_show_what_is_large() {
+    use Story::*;
+    let cases = [
+        (Carryover, 30),
+        (CarryoverOnTrend, 30),
+        (Typo, 20),
+        (MaskedGroup, 30),
+        (MaskedGroup, 100),
+        (Curve, 100),
+        (Fan, 100),
+        (Season, 100),
+        (PersistentPanel, 500),
+        (RandomSlopes, 500),
+    ];
+    assert!(Story::BROKEN.iter().all(|story| cases.iter().any(|case| case.0 == *story)));
+    for (story, rows) in cases {
+        let verdict = |seed| vec![story.verdict(&story.check(rows, seed))];
+        let found = count(100, verdict, &[Verdict::Fail, Verdict::Inconclusive]);
+        assert!(found >= 90, "{story:?} at {rows} rows: {found} of 100");
     }
 }
 

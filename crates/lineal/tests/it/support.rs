@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use lineal::{Fit, Options, Table};
 use lineal_io::Input;
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
+
+pub use crate::random::Random;
 
 pub fn tests_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests")
@@ -100,26 +100,6 @@ pub fn has(fit: &Fit, expected: Value, tolerance: f64) {
 #[track_caller]
 pub fn row_has(fit: &Fit, term: &str, expected: Value, tolerance: f64) {
     assert_contains(&serde_json::json!(fit.coefficient(term).unwrap()), &expected, tolerance, term);
-}
-
-pub struct Random(Xoshiro256PlusPlus);
-
-impl Random {
-    pub fn new(seed: u64) -> Self {
-        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
-    }
-
-    pub fn normal(&mut self) -> f64 {
-        self.0.sample(rand_distr::StandardNormal)
-    }
-
-    pub fn normals(&mut self, rows: usize) -> Vec<f64> {
-        (0..rows).map(|_| self.normal()).collect()
-    }
-
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0.random_range(0..bound)
-    }
 }
 
 /// `y`, `x` and `z`, weights `w`, a factor `g` of 4 levels, and a factor `big` of `levels` levels

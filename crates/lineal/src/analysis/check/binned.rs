@@ -10,6 +10,7 @@ use crate::estimate::Generalized;
 use crate::fit::{Fit, Residuals};
 use crate::moments::Measured;
 use crate::pass::{Executor, Pass, Recode};
+use crate::source::RowId;
 
 /// Rows fall in cells of equal width, and cells are joined into bins of about equal counts.
 const CELLS: usize = 512;
@@ -43,7 +44,7 @@ pub(super) fn scan(
     residuals: Residuals,
     range: (f64, f64),
     (&Generalized { family, has_sampling_weights, .. }, dispersion): (&Generalized, f64),
-) -> Result<(Vec<Bin>, Vec<InfluentialRow>)> {
+) -> Result<(Vec<Bin>, Vec<InfluentialRow>, Vec<RowId>)> {
     let pass = BinPass { residuals, range, has_sampling_weights };
     let folded = executor.run(&pass.residuals.design.frame, &pass)?;
     fit.check_rows(executor, folded.tally.used)?;
@@ -72,7 +73,7 @@ pub(super) fn scan(
         std_error: (dispersion * variance).sqrt() / weight,
     };
     let rows = influential.located(executor, &folded.read_by_part);
-    Ok((bins.into_iter().map(bin).collect(), rows))
+    Ok((bins.into_iter().map(bin).collect(), rows, influential.ids()))
 }
 
 /// Hosmer and Lemeshow's test of the bins, and the size of their pattern in deviations of the noise.

@@ -27,6 +27,10 @@ impl Lag {
         }
     }
 
+    pub fn of_one(value: f64) -> Self {
+        Self { squares: value * value, ends: Some((value, value)), ..Self::default() }
+    }
+
     pub fn merge(&mut self, later: Self) {
         let (Some((first, last)), Some((next, end))) = (self.ends, later.ends) else {
             return *self = if self.ends.is_some() { *self } else { later };
@@ -41,7 +45,7 @@ impl Lag {
         self.products / self.squares
     }
 
-    fn durbin_watson(&self) -> f64 {
+    pub fn durbin_watson(&self) -> f64 {
         let (first, last) = self.ends.unwrap_or_default();
         2.0 - (first * first + last * last + 2.0 * self.products) / self.squares
     }

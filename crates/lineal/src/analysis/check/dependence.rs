@@ -3,11 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::classic::Lag;
-use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::durbin_watson::DurbinWatson;
+use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::scan::Direction;
+use super::seasons::{AtTime, Season};
 use super::{Assumption, Premise, Verdict};
-use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, add_all, dot, words};
+use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, add_all, dot, words};
+use crate::design::{Expr, Term};
 use crate::infer::{ByGroup, Series, bandwidth};
+use crate::source::Kind;
+
+/// A series wanders if its rows times one less its lag-1 correlation is under this. That is Dickey
+/// and Fuller's coefficient statistic, near its 5% point for a fitted line.
+const WANDERS: f64 = 25.0;
 
 /// How alike neighbouring rows are, in the data's own order.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -25,6 +33,11 @@ impl Neighbours {
         Self { lag: Lag::new(residuals), rises, falls }
     }
 
+    /// Residuals are then alike whatever the errors are.
+    pub fn are_sorted_by_response(&self) -> bool {
+        self.rises.max(self.falls) >= 0.9 * (self.rises + self.falls)
+    }
+
     pub fn merge(&mut self, later: Self) {
         self.lag.merge(later.lag);
         self.rises += later.rises;
@@ -36,6 +49,8 @@ impl Neighbours {
 pub(super) struct Ordered {
     cleaned: Lag,
     pub residuals: Lag,
+    fitted: Lag,
+    pub season: Option<Season>,
     /// For each direction.
     scores: Vec<Lag>,
     /// If most rows share their time with another, as in a panel: their sums by time, as if times
@@ -44,22 +59,37 @@ pub(super) struct Ordered {
 }
 
 impl Ordered {
-    pub fn new(series: &Series) -> Self {
+    pub fn new(series: &Series, kind: Kind) -> Self {
         let (rows, counts) = series.sorted();
         let mut own = lags(&rows);
+        let mut rest = rows.iter();
+        let at_time = |&(time, count): &(f64, usize)| AtTime {
+            time,
+            rows: count as f64,
+            sum: rest.by_ref().take(count).map(|row| row[0]).sum(),
+        };
+        let season =
+            Season::find(&counts.iter().map(at_time).collect::<Vec<_>>(), kind, own[0].squares);
         let by_time = (2 * counts.len() <= rows.len()).then(|| {
-            let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len() + 1));
+            let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len()));
             totals.sums.resize(counts.len() * totals.width, 0.0);
             for (total, (_, count)) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
                 for row in rest.by_ref().take(count) {
                     add_all(total, &[row[0], row[0].powi(2), row[0].powi(4)]);
-                    add_all(&mut total[3..], &row[2..]);
+                    add_all(&mut total[3..], &row[3..]);
                 }
             }
             let carried = lags(&totals.groups().map(|sums| &sums[3..]).collect::<Vec<_>>());
             (totals, carried)
         });
-        Self { cleaned: own[0], residuals: own[1], scores: own.split_off(2), by_time }
+        Self {
+            cleaned: own[0],
+            residuals: own[1],
+            fitted: own[2],
+            season,
+            scores: own.split_off(3),
+            by_time,
+        }
     }
 
     /// The variance of a direction's summed scores, given what it would be with independent rows.
@@ -124,11 +154,50 @@ impl Evidence<'_> {
         let (scanned, sums) = (self.scanned, self.scanned.sums.directions[direction]);
         let clustered = scanned.sums.clusters.iter().map(|groups| between(groups, direction));
         let correlation = scanned.ordered.as_ref().map(|of| of.scores[direction].correlation());
-        let over_time = correlation.map_or(1.0, |correlation| widening(correlation).powi(2));
+        // A fit to few rows takes up some of what carries over.
+        let unbiased =
+            |correlation: f64| (correlation * (1.0 + 12.0 / scanned.n)).min(correlation.max(0.9));
+        let over_time =
+            correlation.map_or(1.0, |correlation| widening(unbiased(correlation)).powi(2));
         clustered.fold(sums.squares.max(sums.corrected), f64::max) * over_time.max(1.0)
     }
 
-    pub fn independence(&self) -> Assumption {
+    /// In a short series, errors that carry over look like a curve. This is the p-value for the
+    /// chosen probes catching more than the last residual does.
+    pub fn beyond_carryover(&self) -> Option<f64> {
+        let ordered = self.scanned.ordered.as_ref().filter(|of| of.by_time.is_none())?;
+        let left =
+            |lag: &Lag, sigma: f64| sigma * sigma * lag.squares * (1.0 - lag.correlation().powi(2));
+        let without = left(&ordered.residuals, self.scanned.sigma);
+        let (with, count) =
+            (left(&ordered.cleaned, self.probed.sigma), self.probed.chosen.len() as f64);
+        let df = self.fit.df_residual as f64 - count - 1.0;
+        let applies = self.fit.n < FEW && count > 0.0 && ordered.residuals.correlation() > 0.3;
+        applies.then(|| {
+            Distribution::F(count, df).upper_tail((without / with - 1.0).max(0.0) * df / count)
+        })
+    }
+
+    pub fn independence(&self, form: &Assumption) -> Assumption {
+        if let Some(found) = self.random_slopes() {
+            return found;
+        }
+        let mut found = self.as_clusters();
+        if !self.probed.design.absorbs() {
+            found.extend(self.as_declared(form));
+        }
+        let gravity = |of: &Assumption| (of.gravity(), of.verdict == Verdict::Ok);
+        let found = found.into_iter().max_by_key(gravity);
+        let mut found =
+            found.unwrap_or_else(|| Premise::Independence.untestable(self.undeclared()));
+        if self.has_season() {
+            found.recheck("The missed season alone can cause this.");
+        }
+        found
+    }
+
+    /// A verdict for each cluster and for the time that the options name.
+    fn as_declared(&self, form: &Assumption) -> Vec<Assumption> {
         let (design, scanned) = (&self.probed.design, self.scanned);
         let tests = (design.clusters.len() + usize::from(scanned.ordered.is_some())) as f64;
         let clusters = design.clusters.iter().zip(&scanned.sums.clusters);
@@ -136,48 +205,129 @@ impl Evidence<'_> {
             self.within(&design.frame.factors[factor].name, groups, tests)
         });
         let over_time = design.time.zip(scanned.ordered.as_ref());
-        let found = within.chain(over_time.map(|(time, ordered)| {
-            self.over_time(&design.frame.numbers[time].name, ordered, tests)
-        }));
-        let gravity = |found: &Assumption| {
-            let rank = [Verdict::Minor, Verdict::Handled, Verdict::Fail]
-                .iter()
-                .position(|verdict| *verdict == found.verdict);
-            (rank, found.effect.unwrap_or(0.0).to_bits())
-        };
-        found
-            .max_by_key(gravity)
-            .unwrap_or_else(|| Premise::Independence.untestable(self.undeclared()))
+        let over_time = over_time.map(|(time, ordered)| {
+            self.over_time(&design.frame.numbers[time].name, ordered, (form, tests))
+        });
+        within.chain(over_time).collect()
     }
 
     fn within(&self, name: &str, groups: &ByGroup, tests: f64) -> Option<Assumption> {
         let p_value = togetherness(groups)?;
-        let ratio =
-            self.worst(|index, direction| (between(groups, index) / direction.variance).sqrt());
-        let found = Premise::Independence.graded(p_value * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
-            Verdict::Ok => self.no_sign(&format!("that rows of one `{name}` move together")),
-            Verdict::Minor => format!("Rows of one `{name}` move together, but too little to matter."),
-            _ => format!("Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.", two_digits(ratio)),
+        let (column, ratio) = self.worst_estimate(|index, direction| {
+            (between(groups, index) / direction.variance).sqrt()
         });
+        let found = Premise::Independence.graded(
+            p_value * tests,
+            ratio,
+            ratio >= WIDER_ERRORS,
+            |verdict| match verdict {
+                Verdict::Ok => self.no_sign(&format!("that rows of one `{name}` move together")),
+                Verdict::Minor => {
+                    format!("Rows of one `{name}` move together, but too little to matter.")
+                }
+                _ => format!(
+                    "Rows of one `{name}` move together, so {}.",
+                    self.off_by_clusters(name, (column, ratio))
+                ),
+            },
+        );
         Some(found.handled("The clustered errors allow for that."))
     }
 
-    fn over_time(&self, name: &str, ordered: &Ordered, tests: f64) -> Assumption {
+    fn over_time(
+        &self,
+        name: &str,
+        ordered: &Ordered,
+        (form, tests): (&Assumption, f64),
+    ) -> Assumption {
         let ratio =
             self.worst(|index, own| (ordered.variance(index, own.variance) / own.variance).sqrt());
         if let Some(by_time) = &ordered.by_time {
             return self.in_panel(name, ordered, by_time, (ratio, tests));
         }
-        let correlation = two_digits(ordered.cleaned.correlation());
-        let found = Premise::Independence.graded(lag_p_value(&ordered.cleaned) * tests, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+        let (own, is_short) = (&ordered.residuals, self.fit.n < FEW);
+        let exact = is_short.then(|| DurbinWatson::new(&self.scanned.points)).flatten();
+        let test = |lag: &Lag| {
+            tests
+                * exact
+                    .as_ref()
+                    .map_or_else(|| lag_p_value(lag), |of| of.p_value(lag.durbin_watson()))
+        };
+        // A curve that is not proven may only have been fitted to what carries over.
+        let is_curved = form.verdict == Verdict::Fail && !self.has_season();
+        let judged = if is_short && !is_curved { own } else { &ordered.cleaned };
+        let correlation = two_digits(own.correlation());
+        if is_curved
+            && test(judged) >= 0.01
+            && test(own) < 0.01
+            && widening(own.correlation()) >= WIDER_ERRORS
+        {
+            let verdict = if is_short { Verdict::Inconclusive } else { Verdict::Recheck };
+            let message = format!(
+                "Errors carry over from one `{name}` to the next (correlation {correlation}), but the missed curve alone could cause that."
+            );
+            let (effect, p_value) = (Some(widening(own.correlation())), Some(test(own)));
+            return Assumption {
+                effect,
+                p_value,
+                ..Premise::Independence.verdict(verdict, message)
+            };
+        }
+        // The mean's error is off by this much, whatever curve the scores were cleaned of.
+        let for_mean = is_short.then(|| widening(judged.correlation().abs()));
+        let ratio = ratio.max(for_mean.filter(|_| self.measured.has_constant()).unwrap_or(1.0));
+        let found = Premise::Independence.graded(test(judged), ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
             Verdict::Ok => self.no_sign(&format!("that errors carry over from one `{name}` to the next")),
             Verdict::Minor => format!("Errors carry over from one `{name}` to the next (correlation {correlation}), but too little to matter."),
             _ => format!(
-                "Errors carry over from one `{name}` to the next (correlation {correlation}), so ordinary standard errors are off by up to {} times.",
+                "Errors carry over from one `{name}` to the next (correlation {correlation}), so ordinary standard errors are off by about {} times.",
                 two_digits(ratio),
             ),
         });
+        if found.verdict.is_doubt()
+            && let Some(formula) = self.differenced(ordered)
+        {
+            return found.adding("Both sides wander over time, and such series look related even when they are not. No standard errors mend that: model the changes.").remedied(formula);
+        }
         self.allowing_for_time(found, ordered)
+    }
+
+    /// The formula for changes, if the fitted values and the residuals both wander.
+    fn differenced(&self, ordered: &Ordered) -> Option<String> {
+        let (design, formula) = (&self.measured.design, self.formula().ok()?);
+        let wanders = |lag: &Lag, least: f64| {
+            let correlation = 1.0 - lag.durbin_watson() / 2.0;
+            correlation >= least && self.scanned.n * (1.0 - correlation) < WANDERS
+        };
+        let time = design.frame.numbers[design.time?].expr.inputs();
+        let is_series = |term: &&Term| {
+            let expr = &design.frame.numbers[term.numbers[0]].expr;
+            term.factor.is_none() && term.numbers.len() == 1 && expr.inputs() != time
+        };
+        // The change of a straight trend is the intercept.
+        let is_trend = |term: &Term| {
+            term.factor.is_none()
+                && matches!(design.frame.numbers[term.numbers[0]].expr, Expr::Input(at) if time == [at])
+        };
+        let terms = design.predictor_terms().filter(|term| !is_trend(term)).map(|term| {
+            match is_series(&term) {
+                true if term.parts.len() > 1 => {
+                    format!("diff(I({}))", design.typed(term).replace(':', " * "))
+                }
+                true => format!("diff({})", design.typed(term)),
+                false => design.typed(term),
+            }
+        });
+        let is_plain = formula.responses.len() == 1
+            && design.frame.series().is_none()
+            && design.offset.is_none()
+            && !design.is_instrumented();
+        let applies = is_plain
+            && design.predictor_terms().any(|term| is_series(&term))
+            && wanders(&ordered.fitted, 0.85)
+            && wanders(&ordered.residuals, 0.6);
+        let right = terms.collect::<Vec<_>>().join(" + ");
+        applies.then(|| formula.with_sides(|response| format!("diff({response})"), &right))
     }
 
     fn clusters_suffice(&self, ordered: &Ordered) -> bool {
@@ -195,7 +345,7 @@ impl Evidence<'_> {
         (ratio, tests): (f64, f64),
     ) -> Assumption {
         let message = format!(
-            "Rows of one `{name}` move together, so ordinary standard errors would be up to {} times too small.",
+            "Rows of one `{name}` move together, so ordinary standard errors would be about {} times too small.",
             two_digits(ratio)
         );
         let p_value = togetherness(totals).unwrap_or(1.0) * tests;
@@ -204,23 +354,22 @@ impl Evidence<'_> {
         let persists = self.worst(|index, _| carried_over(lags, index)) >= WIDER_ERRORS;
         match found.verdict {
             Verdict::Fail if self.clusters_suffice(ordered) => found.handled("The clustered errors allow for that."),
-            Verdict::Fail if self.fit.has_serial_errors() => found.handled("The Driscoll-Kraay errors allow for that."),
+            Verdict::Fail if self.asked.has_serial_errors() => found.handled("The Driscoll-Kraay errors allow for that."),
             Verdict::Fail if persists => self.with_errors(found.adding(&format!("That carries over from one `{name}` to the next.")), SE.is("driscoll-kraay")),
             Verdict::Fail => found.adding("If the same units recur, cluster by those too.").remedied(CLUSTER.is(words::shell(name))),
-            _ if self.fit.has_serial_errors() => Premise::Independence.untestable("The Driscoll-Kraay errors allow for shocks that units share, and for what carries over a few times."),
-            _ if let Some(unit) = &self.fit.options().unit => Premise::Independence.untestable(format!("To judge and allow for errors that persist within a unit, add {}.", CLUSTER.is(words::shell(unit)))),
-            _ => Premise::Independence.untestable(format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {CLUSTER}."),
+            _ if self.asked.has_serial_errors() => Premise::Independence.untestable("The Driscoll-Kraay errors allow for shocks that units share, and for what carries over a few times."),
+            _ => Premise::Independence.untestable(format!("Most rows share their `{name}` with others, as in a panel: name the unit that repeats with {UNIT} or {CLUSTER}."),
             ),
         }
     }
 
     /// Settles whether the chosen errors are wide enough for what carries over, and if not, which are.
     fn allowing_for_time(&self, found: Assumption, ordered: &Ordered) -> Assumption {
-        let (options, clusters) = (self.fit.options(), &self.scanned.sums.clusters);
+        let (options, clusters) = (self.asked.options(), &self.scanned.sums.clusters);
         let correlation = |index: usize| ordered.scores[index].correlation().abs();
         let ratio = |at, lags| widening(correlation(at)) / bartlett_widening(correlation(at), lags);
         let is_enough = |lags: usize| self.worst(|index, _| ratio(index, lags)) < WIDER_ERRORS;
-        let (usual, is_hac) = (bandwidth(self.fit.n) as usize, self.fit.has_serial_errors());
+        let (usual, is_hac) = (bandwidth(self.fit.n) as usize, self.asked.has_serial_errors());
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
             return found.handled("The Newey-West errors allow for that.");
         } else if self.clusters_suffice(ordered) {
@@ -243,13 +392,13 @@ impl Evidence<'_> {
     }
 
     fn undeclared(&self) -> String {
-        let Neighbours { lag, rises, falls } = self.scanned.sums.neighbours;
-        let is_sorted_by_response = rises.max(falls) >= 0.9 * (rises + falls);
+        let neighbours @ Neighbours { lag, .. } = self.scanned.sums.neighbours;
         let are_alike = lag_p_value(&lag) < 0.01
             && widening(lag.correlation()) >= WIDER_ERRORS
-            && !is_sorted_by_response;
+            && !neighbours.are_sorted_by_response();
         let design = &self.probed.design;
         match () {
+            _ if design.absorbs() => "The effects absorb what a level's rows share, and there are too few levels to test what is left.".to_owned(),
             _ if design.time.is_some() => format!(
                 "This needs the rows in order of time, which a cluster does not keep; use {CLUSTER} on a period."
             ),

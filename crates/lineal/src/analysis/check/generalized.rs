@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::binned::Bin;
+use super::diagnosis::Diagnosis;
+use super::forward::bonferroni;
 use super::judge::{HAS_INTERCEPT, two_digits};
+use super::outliers::named;
 use super::probes::Probe;
-use super::{Assumption, Check, Premise, Verdict, binned, probes};
+use super::{
+    Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes,
+};
 use crate::base::{BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all};
 use crate::design::{Block, Design, Sample};
 use crate::estimate::{Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
-use crate::formula::Formula;
 use crate::loss::{Family, GlmPredictor, Link};
 use crate::moments::{Basis, Measured, Plan, Sums};
 use crate::pass::{Executor, Pass, Recode};
@@ -28,7 +32,7 @@ pub(super) fn judge(
     (measured, residuals): (&Measured, Residuals),
     collinearity: Assumption,
     mut check: Check,
-) -> Result<Check> {
+) -> Result<Diagnosis> {
     let model = fit.generalized.as_deref().expect("a generalised fit has these figures");
     // Noise beyond the family's is not evidence about the shape.
     let dispersion = match (model.pearson_dispersion, &model.outcome) {
@@ -37,13 +41,18 @@ pub(super) fn judge(
         _ => 1.0,
     };
     let has_noise = residuals.sigma > 0.0 && residuals.df >= 3.0;
+    let (mut leads, mut influential) = Default::default();
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
-            let (gaps, range) =
+            let (mut gaps, range) =
                 probe(executor, measured, predictor, (dispersion, model.has_sampling_weights))?;
-            (check.binned_residuals, check.influential) =
+            (check.binned_residuals, check.influential, influential) =
                 binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
-            functional_form(fit, model, &gaps, &check.binned_residuals)?
+            check.outliers = outliers(fit, model, &check.influential, dispersion);
+            let form = functional_form(fit, model, &gaps, &check.binned_residuals);
+            gaps.sort_by(|a, b| b.statistic.total_cmp(&a.statistic));
+            leads = gaps.into_iter().filter_map(|gap| gap.probe).collect();
+            form
         }
         None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
     };
@@ -58,7 +67,43 @@ pub(super) fn judge(
         separation(fit, model, collinearity),
         Premise::Normality.verdict(Verdict::NotApplicable, normality),
     ];
-    Ok(check)
+    Ok(Diagnosis::of_generalized(check, leads, influential))
+}
+
+/// Residuals of counts are skewed, so a row must also have a Cook's distance of 1.
+fn outliers(
+    fit: &Fit,
+    model: &Generalized,
+    influential: &[InfluentialRow],
+    dispersion: f64,
+) -> Outliers {
+    if model.outcome.is_some() {
+        return Outliers::new(Verdict::NotApplicable, "A yes or a no cannot lie far out.");
+    } else if !fit.has_leverage() {
+        return Outliers::new(
+            Verdict::NotTestable,
+            "This kind of fit leaves the rows' leverages unknown.",
+        );
+    }
+    let excess = if model.family.has_free_dispersion() { 1.0 } else { dispersion };
+    let cutoff = 1.5 * bonferroni(fit.n as f64, f64::INFINITY) * excess.sqrt();
+    let is_apart = |row: &&InfluentialRow| {
+        row.cooks_distance >= excess && row.studentized_residual.is_some_and(|t| t.abs() > cutoff)
+    };
+    let rows = influential.iter().filter(is_apart).cloned().map(|own| {
+        let InfluentialRow { source, line, row, leverage, studentized_residual, .. } = own;
+        OutlyingRow { source, line, row, name: None, leverage, studentized_residual }
+    });
+    let rows: Vec<OutlyingRow> = rows.collect();
+    let count = rows.len() as u64;
+    if rows.is_empty() {
+        return Outliers::new(Verdict::Ok, "No single row both lies far out and moves the fit.");
+    }
+    let message = format!(
+        "The fit is pulled far out of its way by {}. Look for a slip in the data, which may also cause any other failure here.",
+        named(&rows, count)
+    );
+    Outliers { rows, count, ..Outliers::new(Verdict::Fail, message) }
 }
 
 /// What one more column would add to the model.
@@ -148,12 +193,12 @@ impl Pass for ProbePass {
     }
 }
 
-fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> Result<Assumption> {
+fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> Assumption {
     // With one predictor the link's test is its square's, and the square is the plainer remedy.
     let strength = |gap: &Gap| gap.statistic * if gap.probe.is_some() { 1.001 } else { 1.0 };
     let Some(worst) = gaps.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
         let why = "No predictor takes enough values to show a curve or a wrong link.";
-        return Ok(Premise::FunctionalForm.untestable(why));
+        return Premise::FunctionalForm.untestable(why);
     };
     let tests = gaps.len() as f64 + 1.0;
     let p_value = Distribution::ChiSquared(1.0).upper_tail(worst.statistic);
@@ -162,7 +207,7 @@ fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> 
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let size = two_digits(size);
             match verdict {
-                Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to see moderate problems.".to_owned(),
+                Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate one from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
                 Verdict::Minor => format!("{what}, but at {size} times the noise it is too small to matter."),
                 _ => format!("{what}, {size} times the size of the noise."),
@@ -170,11 +215,7 @@ fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> 
         })
     };
     let found = match &worst.probe {
-        Some(probe) => {
-            let terms: String = probe.terms.iter().map(|term| format!(" + {term}")).collect();
-            graded(p_value, worst.size, format!("The model misses {}", probe.pattern))
-                .remedied(fit.formula.parse::<Formula>()?.extended(&terms))
-        }
+        Some(probe) => graded(p_value, worst.size, format!("The model misses {}", probe.pattern)),
         None => {
             let found = graded(p_value, worst.size, format!("The {} link leaves a bend", glm.link));
             match (glm.family, glm.link) {
@@ -185,9 +226,7 @@ fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> 
     };
     let (p_value, size) = binned::misfit(bins);
     let by_bins = graded(p_value, size, "The binned residuals show a pattern".to_owned());
-    let gravity = |found: &Assumption| [Verdict::Minor, Verdict::Fail].map(|v| v == found.verdict);
-    let ([_, fails], [minor, bins_fail]) = (gravity(&found), gravity(&by_bins));
-    Ok(if !fails && (bins_fail || minor && found.verdict == Verdict::Ok) { by_bins } else { found })
+    if by_bins.gravity().0 > found.gravity().0 { by_bins } else { found }
 }
 
 fn zero_mean(design: &Design) -> Assumption {

@@ -1,36 +1,175 @@
-//! The verdict on independence for a model with absorbed or random effects.
-//!
-//! Its residuals sum to about zero in each group whatever the errors are, so tests of how they
-//! move together would mislead.
+//! Groups that the model names but its errors do not: absorbed factors, units and random effects.
 
-use super::judge::two_digits;
+use serde::{Deserialize, Serialize};
+
+use super::group_sums::Tested;
+use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
-use crate::base::words;
-use crate::estimate::Hierarchy;
+use crate::base::{CLUSTER, scramble, scramble_text, words};
+use crate::design::{Block, Design, Input, Names};
+use crate::estimate::{Hierarchy, Varying};
 use crate::fit::Fit;
+use crate::formula::Formula;
+use crate::source::{Column, Form, MISSING, Source};
 
-pub(super) fn random(fit: &Fit) -> Option<Assumption> {
-    let Hierarchy { random_effects, icc, .. } = fit.hierarchy.as_ref()?;
-    let message = format!(
-        "The model lets rows move together by {}, with an intraclass correlation of {}.",
-        words::names(random_effects.iter().map(|of| &of.group)),
-        two_digits(*icc)
-    );
-    let found = Premise::Independence.verdict(Verdict::NotApplicable, message);
-    Some(Assumption { effect: Some(*icc), ..found })
+/// How many groupings are tried.
+const TRIED: usize = 4;
+
+/// A way to group the rows.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Grouping {
+    name: String,
+    key: Key,
 }
 
-pub(super) fn absorbed(fit: &Fit) -> Option<Assumption> {
-    let (name, &factor) = (Premise::Independence, fit.design.absorbed.factors.first()?);
-    if let Some(errors) = fit.standard_errors.as_ref().filter(|of| !of.clusters.is_empty()) {
-        let how = &errors.description;
-        let message = format!("Errors are {how}, so rows of one cluster need not be independent.");
-        return Some(name.verdict(Verdict::NotApplicable, message));
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+enum Key {
+    Factor(usize),
+    /// Labels that are read for this alone, so that a row may lack them.
+    Inputs(Vec<usize>),
+}
+
+/// The groupings to try. A unit's columns are added to the design's inputs.
+pub(super) fn groupings(fit: &Fit, design: &mut Design, source: &dyn Source) -> Vec<Grouping> {
+    let clusters = design.clusters.iter().filter(|_| design.absorbs());
+    let random = design.random.iter().map(|term| &term.factor);
+    let mut all: Vec<Grouping> = Vec::new();
+    for &factor in clusters.chain(&design.absorbed.factors).chain(random) {
+        let name = design.frame.factors[factor].name.clone();
+        if all.iter().all(|other| other.name != name) {
+            all.push(Grouping { name, key: Key::Factor(factor) });
+        }
     }
-    let frame = &fit.design.frame;
-    let first = &frame.factors[frame.ancestry(factor)[0]].name;
-    let message = format!(
-        "The effects absorb what a level's rows share, but errors may still carry over between those rows. Clustering by `{first}` would allow for that."
-    );
-    Some(name.untestable(message))
+    let (options, names) = (fit.options(), Names::new(source));
+    let is_new = |unit: &&String| {
+        !options.cluster.contains(unit) && all.iter().all(|other| other.name != **unit)
+    };
+    if let Some(unit) = options.unit.as_ref().filter(is_new).filter(|_| design.random.is_empty()) {
+        let mut input = |&column: &usize| {
+            let input =
+                Input::new(&source.columns()[column], source.field(column).ok()?, Form::Labels);
+            Some(design.frame.add_input(Input { is_optional: true, ..input }))
+        };
+        let inputs = names.find_parts(unit).ok().and_then(|of| of.iter().map(&mut input).collect());
+        all.extend(inputs.map(|inputs| Grouping { name: unit.clone(), key: Key::Inputs(inputs) }));
+    }
+    all.truncate(TRIED);
+    all
+}
+
+impl Grouping {
+    /// A row's group, by a hash of its name.
+    pub fn of(&self, block: &Block<'_>, row: usize) -> Option<u64> {
+        let hash = match &self.key {
+            Key::Factor(at) => scramble_text(0, block.levels(*at).name(block.factors[*at][row])),
+            Key::Inputs(inputs) => inputs.iter().try_fold(0, |hash, &input| {
+                let Column::Labels(labels) = block.raw[input] else { return None };
+                let code = labels.codes[block.places()[row] as usize];
+                (code != MISSING)
+                    .then(|| scramble_text(hash, labels.dictionary.levels().name(code)))
+            })?,
+        };
+        Some(scramble(hash))
+    }
+}
+
+impl Evidence<'_> {
+    /// Each grouping with its most telling test, among the estimates that `applies` to, and a
+    /// p-value that allows for all the tests made.
+    fn tested_groupings(
+        &self,
+        applies: impl Fn(&Grouping, Option<usize>) -> bool,
+    ) -> Vec<(&Grouping, Option<usize>, f64, f64)> {
+        let (scanned, are_centered) = (self.scanned, self.fit.hierarchy.is_some());
+        let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
+            let mut tests = sums.tests(scanned.watched.len(), are_centered);
+            tests.retain(|test| applies(by, scanned.watched[test.estimate]));
+            // The rows' order often follows time, and errors that carry over are the usual cause.
+            let has_order = self.has_order && !scanned.sums.neighbours.are_sorted_by_response();
+            let serial = sums.serial_p_value().filter(|_| has_order && !are_centered);
+            let (count, ways) =
+                (tests.len() as f64, scanned.groupings.len() * (1 + serial.iter().len()));
+            let p_value =
+                |test: &Tested| (test.p_value * count).min(serial.unwrap_or(1.0)) * ways as f64;
+            let rank = |test: &&Tested| {
+                (p_value(test) < 0.05 && test.ratio >= WIDER_ERRORS, test.ratio.to_bits())
+            };
+            let worst = tests.iter().max_by_key(rank)?;
+            Some((by, scanned.watched[worst.estimate], p_value(worst), worst.ratio))
+        });
+        each.collect()
+    }
+
+    /// A verdict for each absorbed factor and for the unit, as if it were a cluster.
+    pub fn as_clusters(&self) -> Vec<Assumption> {
+        let (design, absorbs) = (&self.probed.design, self.probed.design.absorbs());
+        let judge = |(by, column, p_value, ratio): (&Grouping, Option<usize>, f64, f64)| {
+            let (name, chosen) = (&by.name, &self.asked.options().cluster);
+            let position = design.absorbed.factors.iter().position(|&at| by.key == Key::Factor(at));
+            let is_nested =
+                |nested: &Vec<bool>| position.is_some_and(|at| nested.get(at) == Some(&true));
+            let is_allowed_for =
+                chosen.iter().any(|of| of.replace('^', ":").eq_ignore_ascii_case(name))
+                    || design.absorbed.nested_in.iter().any(is_nested);
+            let found =
+                Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |verdict| {
+                    match verdict {
+                        Verdict::Ok => {
+                            self.no_sign(&format!("that rows of one `{name}` move together"))
+                        }
+                        Verdict::Minor => {
+                            format!("Rows of one `{name}` move together, but too little to matter.")
+                        }
+                        _ => format!(
+                            "Rows of one `{name}` move together{}, so {}.",
+                            if position.is_some() { " beyond what its effects absorb" } else { "" },
+                            self.off_by_clusters(name, (column, ratio))
+                        ),
+                    }
+                });
+            match () {
+                _ if is_allowed_for => found.handled("The clustered errors allow for that."),
+                _ if self.asked.has_serial_errors() && (absorbs || ratio < 2.0) => {
+                    found.handled("The chosen errors allow for what carries over a few times.")
+                }
+                _ if chosen.len() > 1 => found,
+                _ => self.with_errors(found, CLUSTER.is(words::shell(name))),
+            }
+        };
+        self.tested_groupings(|_, column| column.is_some() || !absorbs)
+            .into_iter()
+            .map(judge)
+            .collect()
+    }
+
+    /// For a hierarchical model: whether a slope varies between the groups though the model's does not.
+    pub fn random_slopes(&self) -> Option<Assumption> {
+        let Hierarchy { random_effects, icc, .. } = self.fit.hierarchy.as_ref()?;
+        let (design, varying) = (&self.measured.design, Varying::of(&self.measured.design));
+        let is_fixed = |by: &Grouping, column: Option<usize>| {
+            let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
+            let mut names = own.flat_map(|of| &of.columns).map(|&at| &design.columns[at].name);
+            column.is_some_and(|at| names.all(|name| *name != design.columns[at].name))
+        };
+        let judge = |(by, column, p_value, ratio): (&Grouping, Option<usize>, f64, f64)| {
+            let term = &design.terms[design.columns[column?].term];
+            let found = Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| format!(
+                "The effect of `{}` differs from one `{}` to the next, and the model gives them all the same, so its standard error is about {} times too small.",
+                term.name, by.name, two_digits(ratio)
+            ));
+            let formula = self.fit.formula.parse::<Formula>().ok()?;
+            let remedy = formula.with_random_slope(&by.name, &design.typed(term));
+            found.verdict.is_doubt().then(|| remedy.into_iter().fold(found, Assumption::remedied))
+        };
+        let slopes = self.tested_groupings(is_fixed).into_iter().filter_map(judge);
+        slopes.max_by_key(Assumption::gravity).or_else(|| {
+            let message = format!(
+                "The model lets rows move together by {}, with an intraclass correlation of {}.",
+                words::names(random_effects.iter().map(|of| &of.group)),
+                two_digits(*icc)
+            );
+            let found = Premise::Independence.verdict(Verdict::NotApplicable, message);
+            Some(Assumption { effect: Some(*icc), ..found })
+        })
+    }
 }

@@ -33,6 +33,10 @@ impl Influential {
         self.0.truncate(KEPT);
     }
 
+    pub fn ids(&self) -> Vec<RowId> {
+        self.0.iter().map(|row| row.1).collect()
+    }
+
     pub fn located(&self, executor: &Executor<'_>, read_by_part: &[u64]) -> Vec<InfluentialRow> {
         let row = |&(cooks_distance, id, leverage, studentized): &(f64, RowId, f64, f64)| {
             let Place { source, line, row } = executor.locate(id, read_by_part);

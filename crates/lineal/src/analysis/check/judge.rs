@@ -1,13 +1,14 @@
 //! Verdicts on the form, the mean, exogeneity and normality, and how verdicts bear on each other.
 
-use super::probes::Probed;
+use super::probes::{Probe, Probed};
 use super::scan::{Direction, POINTS, Scanned, shape};
-use super::{Advice, Assumption, Premise, Verdict};
+use super::{Assumption, Classic, Premise, Verdict};
 use crate::base::{Distribution, ROWS, Result, words};
-use crate::design::Role;
+use crate::design::{Expr, Role};
 use crate::fit::Fit;
 use crate::formula::Formula;
 use crate::moments::Measured;
+use crate::pass::Executor;
 
 /// A missed pattern of this many noise deviations adds 2% to the RMSE.
 const MISSED: f64 = 0.2;
@@ -17,20 +18,45 @@ pub(super) const WIDER_ERRORS: f64 = 1.2;
 const BIASED: f64 = 0.1;
 /// A gap of this much between the share of errors below a point and the normal's.
 const NOT_NORMAL: f64 = 0.03;
-/// The log of the response is advised if it is worth cutting the error to this share, even of
-/// the error left once missed curves are added.
+/// The likelihood favours the log of the response if that is worth cutting the error to this share.
 const LOG_HELPS: f64 = 0.9;
+/// With fewer rows, an effect is too uncertain to outweigh a classic test of such a p-value.
+pub(super) const FEW: u64 = 300;
+const CLASSIC: f64 = 0.001;
 
 pub(super) const HAS_INTERCEPT: &str =
     "The intercept absorbs any constant error, so this cannot be checked.";
 
 pub(super) struct Evidence<'a> {
+    /// The fit whose residuals were read, and the one whose options the verdicts speak to.
     pub fit: &'a Fit,
+    pub asked: &'a Fit,
     pub measured: &'a Measured,
     pub probed: &'a Probed,
     pub scanned: &'a Scanned,
     /// Whether the rows have an order at all.
     pub has_order: bool,
+    /// The rows, if figures are worth a refit.
+    pub refits: Option<&'a Executor<'a>>,
+}
+
+/// What the log of the response is worth.
+#[derive(Clone, Copy)]
+pub(super) struct LogGain {
+    /// See [`Probed::log_ratio`].
+    pub ratio: f64,
+    missed: f64,
+}
+
+impl LogGain {
+    pub fn is_favoured(self) -> bool {
+        self.ratio <= LOG_HELPS
+    }
+
+    /// Whether it is still favoured once the missed curves are added.
+    pub fn beats_curves(self) -> bool {
+        self.ratio * self.missed.hypot(1.0) <= LOG_HELPS
+    }
 }
 
 pub(super) fn two_digits(value: f64) -> String {
@@ -41,23 +67,37 @@ pub(super) fn two_digits(value: f64) -> String {
 }
 
 impl Evidence<'_> {
+    /// A p-value that allows for the other assumptions' tests too, where the rows are so few that
+    /// chance takes every effect past its threshold and their false alarms would add up.
+    pub fn shared(&self, p_value: f64) -> f64 {
+        if self.fit.n < FEW { 2.0 * p_value } else { p_value }
+    }
+
     pub fn no_sign(&self, of: &str) -> String {
-        let caution = ", but there are too few rows to see moderate problems";
+        let caution = ", but there are too few rows to tell a moderate one from chance";
         let caution = if self.fit.n < 100 { caution } else { "" };
         format!("No sign {of}{caution}.")
     }
 
     /// Gives a failure the remedy of other standard errors, if the fit is of a kind that has any.
     pub fn with_errors(&self, found: Assumption, options: String) -> Assumption {
-        if self.fit.standard_errors.is_some() { found.remedied(options) } else { found }
+        if self.asked.standard_errors.is_some() { found.remedied(options) } else { found }
     }
 
     /// The largest of some ratio over the estimates that rest on ten rows or more.
     pub fn worst(&self, ratio: impl Fn(usize, &Direction) -> f64) -> f64 {
-        let estimates = self.scanned.sums.directions.iter().enumerate().skip(self.scanned.probes);
+        self.worst_estimate(ratio).1
+    }
+
+    /// The same with that estimate's column, or `None` for the fitted mean.
+    pub fn worst_estimate(&self, ratio: impl Fn(usize, &Direction) -> f64) -> (Option<usize>, f64) {
+        let Scanned { sums, probes, watched, .. } = self.scanned;
+        let estimates = sums.directions.iter().enumerate().skip(*probes);
         let solid = estimates
             .filter(|(_, direction)| direction.squares.powi(2) >= 10.0 * direction.fourths);
-        solid.map(|(index, direction)| ratio(index, direction)).fold(1.0, f64::max)
+        let ratios =
+            solid.map(|(index, direction)| (watched[index - probes], ratio(index, direction)));
+        ratios.fold((None, 1.0), |worst, next| if next.1 > worst.1 { next } else { worst })
     }
 
     /// The p-value for the residuals having nothing in a direction.
@@ -70,11 +110,58 @@ impl Evidence<'_> {
         Distribution::T(df).two_sided(score / self.cautious_variance(direction).sqrt())
     }
 
-    fn formula(&self) -> Result<Formula> {
+    pub fn formula(&self) -> Result<Formula> {
         self.fit.formula.parse()
     }
 
-    pub fn functional_form(&self) -> Result<Assumption> {
+    /// The season in the residuals, as a verdict and a probe, if it is in doubt.
+    fn season(&self) -> Option<(Assumption, Probe)> {
+        let (design, season) =
+            (&self.probed.design, self.scanned.ordered.as_ref()?.season.as_ref()?);
+        let time = &design.frame.numbers[design.time?].name;
+        let ((pattern, term), size) = (season.described(time, &Formula::quote(time)), season.size);
+        // The curves have had most of this assumption's share of false alarms.
+        let found = Premise::FunctionalForm.graded(
+            self.shared(3.0 * season.p_value),
+            size,
+            size >= MISSED,
+            |_| {
+                format!(
+                    "The model misses {pattern}, {} times the size of the noise.",
+                    two_digits(size)
+                )
+            },
+        );
+        let probe = Probe { pattern, terms: vec![term], expr: Expr::Constant(0.0), curve: None };
+        found.verdict.is_doubt().then_some((found, probe))
+    }
+
+    /// Whether the form fails for a season, which the residuals still hold.
+    pub fn has_season(&self) -> bool {
+        self.season().is_some_and(|(found, _)| found.verdict == Verdict::Fail)
+    }
+
+    /// The patterns that a remedy should try, the clearest first.
+    pub fn leads(&self) -> Vec<Probe> {
+        let (season, best) =
+            (self.season().map(|of| of.1), self.probed.best.iter().map(|of| &of.0));
+        season.into_iter().chain(self.probed.chosen.iter().chain(best).cloned()).collect()
+    }
+
+    pub fn log_gain(&self) -> Option<LogGain> {
+        self.probed.log_ratio.map(|ratio| LogGain { ratio, missed: self.probed.missed })
+    }
+
+    pub fn functional_form(&self) -> Assumption {
+        let found = self.season().map(|of| of.0).into_iter().chain([self.curves()]);
+        let mut found = found.max_by_key(Assumption::gravity).unwrap_or_else(|| self.curves());
+        if self.fit.quantile.is_some() && found.effect.is_some() {
+            found.add("That is judged for the mean, and not for this quantile.");
+        }
+        found
+    }
+
+    fn curves(&self) -> Assumption {
         let Probed { best, chosen, missed, tried, .. } = self.probed;
         let tested =
             best.iter().enumerate().map(|(index, (probe, _))| (probe, self.p_value(index)));
@@ -85,34 +172,17 @@ impl Evidence<'_> {
                 }
                 false => "No predictor takes enough values to show a curve.",
             };
-            return Ok(Premise::FunctionalForm.untestable(why));
+            return Premise::FunctionalForm.untestable(why);
         };
         let (pattern, size) = (&chosen.first().unwrap_or(strongest).pattern, two_digits(*missed));
         let others =
             if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
-        let mut found = Premise::FunctionalForm.graded(p_value * *tried as f64, *missed, *missed >= MISSED, |verdict| match verdict {
+        let p_value = p_value.max(self.beyond_carryover().unwrap_or(0.0));
+        Premise::FunctionalForm.graded(self.shared(p_value * *tried as f64), *missed, *missed >= MISSED, |verdict| match verdict {
             Verdict::Ok => self.no_sign("of a missed curve or interaction"),
             Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
             _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),
-        });
-        if self.fit.quantile.is_some() {
-            found.add("That is judged for the mean, and not for this quantile.");
-        } else if found.verdict == Verdict::Fail
-            && self.fit.resistance.as_ref().is_some_and(|of| of.n_discounted > 0)
-        {
-            found.add("The discounted rows count in this, and may be its cause.");
-        }
-        let mut terms: Vec<&str> = Vec::new();
-        let is_present = |term: &str| {
-            self.fit.coefficients.iter().any(|each| each.term.replace(' ', "") == term)
-        };
-        for term in chosen.iter().flat_map(|probe| &probe.terms) {
-            if !terms.contains(&term.as_str()) && !is_present(term) {
-                terms.push(term);
-            }
-        }
-        let more: String = terms.iter().map(|term| format!(" + {term}")).collect();
-        Ok(found.remedied(self.formula()?.extended(&more)))
+        })
     }
 
     pub fn zero_mean(&self) -> Result<Assumption> {
@@ -174,7 +244,7 @@ impl Evidence<'_> {
     pub fn normality(&self) -> Assumption {
         let sums = &self.scanned.sums;
         let (n, (skewness, kurtosis)) = (sums.powers[0], shape(sums.powers));
-        if self.fit.resistance.is_some() || self.fit.quantile.is_some() {
+        if self.asked.resistance.is_some() || self.fit.quantile.is_some() {
             return Premise::Normality
                 .verdict(Verdict::NotApplicable, "This kind of fit does not assume it.");
         } else if n < 20.0 {
@@ -189,6 +259,8 @@ impl Evidence<'_> {
             _ => "flatter than normal",
         };
         let p_value = Distribution::ChiSquared(2.0).upper_tail(dagostino(n, skewness, kurtosis));
+        // In small samples K² has a longer tail than the chi-square.
+        let p_value = self.shared(if self.fit.n < FEW { 2.0 * p_value } else { p_value });
         let points = two_digits(100.0 * gap);
         let comfort = "; with this many rows, tests of the coefficients are little affected";
         let comfort = if n >= 200.0 { comfort } else { "" };
@@ -199,39 +271,75 @@ impl Evidence<'_> {
         })
     }
 
-    /// Uneven spread makes errors look heavy-tailed, and one transform may mend several failures.
-    pub fn reconcile(&self, assumptions: &mut [Assumption]) -> Result<Option<Advice>> {
-        let is_breached = |name: Premise| {
-            matches!(assumptions[name as usize].verdict, Verdict::Fail | Verdict::Handled)
-        };
-        let could_help = [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
-            .into_iter()
-            .any(is_breached);
-        let Probed { log_ratio, missed, .. } = self.probed;
-        let ratio = log_ratio.filter(|ratio| could_help && ratio * missed.hypot(1.0) <= LOG_HELPS);
-        let is_uneven = is_breached(Premise::ConstantVariance);
-        let formula = self.formula()?;
-        let advice = ratio.map(|ratio| Advice {
-            message: format!(
-                "Start by modelling the log of `{}`: by likelihood, that fits as well as errors {:.0}% smaller would.",
-                self.fit.response,
-                100.0 * (1.0 - ratio)
-            ),
-            remedy: formula.with_response(|response| format!("log({response})")),
-        });
-        let normality = &mut assumptions[Premise::Normality as usize];
-        if normality.verdict == Verdict::Fail {
-            normality.remedy = advice.as_ref().map(|advice| advice.remedy.as_str().into());
-            if is_uneven {
-                normality.verdict = Verdict::Recheck;
-                normality.add("Uneven spread alone can cause this.");
-            } else if advice.is_none() {
-                // The command that lists every residual, so that the largest can be looked into.
-                normality.remedy = Some(ROWS.is("residuals.csv").into());
-                normality.add("Look into the rows with the largest residuals.");
+    /// How the verdicts bear on each other, and what the classic tests add in a small sample.
+    pub fn reconcile(&self, assumptions: &mut [Assumption], classic: Option<&Classic>) {
+        if let Some(classic) = classic.filter(|_| self.fit.n < FEW) {
+            self.heed(classic, assumptions);
+        }
+        if self.asked.is_shrunken() {
+            for premise in [Premise::Independence, Premise::ConstantVariance, Premise::Normality] {
+                let found = &mut assumptions[premise as usize];
+                if found.verdict.is_doubt()
+                    && !(premise == Premise::Independence && found.remedy.is_some())
+                {
+                    let message = format!(
+                        "Least squares would have to allow for {}, but a shrunken fit has no standard errors or intervals for that to spoil.",
+                        premise.noun()
+                    );
+                    (found.verdict, found.message, found.remedy) =
+                        (Verdict::Minor, message.into(), None);
+                }
             }
         }
-        Ok(advice)
+        let variance = assumptions[Premise::ConstantVariance as usize].verdict;
+        let normality = &mut assumptions[Premise::Normality as usize];
+        if matches!(variance, Verdict::Fail | Verdict::Handled) {
+            normality.recheck("Uneven spread alone can cause this.");
+        } else if self.has_season() {
+            normality.recheck("The missed season alone can cause this.");
+        } else if normality.verdict == Verdict::Fail {
+            // The command that lists every residual, so that the largest can be looked into.
+            normality.remedy = Some(ROWS.is("residuals.csv").into());
+            normality.add("Look into the rows with the largest residuals.");
+        }
+    }
+
+    fn heed(&self, classic: &Classic, assumptions: &mut [Assumption]) {
+        let tests = [
+            (Premise::FunctionalForm, "RESET", classic.reset, "a missed curve"),
+            (
+                Premise::ConstantVariance,
+                "The Breusch-Pagan test",
+                classic.breusch_pagan,
+                "uneven spread",
+            ),
+            (
+                Premise::Normality,
+                "The Jarque-Bera test",
+                classic.jarque_bera,
+                "skew or heavy tails",
+            ),
+        ];
+        for (premise, name, test, what) in tests {
+            let p_value = test.p_value.filter(|&p| p < CLASSIC);
+            // The classic tests see any missed curve too, and would blame it on the errors.
+            let is_blameless = assumptions[Premise::FunctionalForm as usize].verdict.is_doubt();
+            let found = &mut assumptions[premise as usize];
+            if let Some(p_value) = p_value.filter(|_| found.verdict == Verdict::Ok && !is_blameless)
+            {
+                let why = match self.scanned.ordered.is_some()
+                    || !self.scanned.sums.clusters.is_empty()
+                {
+                    true => "errors that move together or vary in spread",
+                    false => "a few large errors",
+                };
+                found.verdict = Verdict::Inconclusive;
+                found.message = format!(
+                    "{name} suggests {what} (p = {}), but a test that allows for {why} does not confirm it, and there are too few rows to settle that.",
+                    words::number(p_value, 1)
+                ).into();
+            }
+        }
     }
 }
 

@@ -29,6 +29,17 @@ pub(super) struct Probe {
     /// The terms that add it to a formula.
     pub terms: Vec<String>,
     pub expr: Expr,
+    pub curve: Option<Curve>,
+}
+
+/// The variable that a probe bends, as a formula spells things.
+#[derive(Clone)]
+pub(super) struct Curve {
+    pub typed: String,
+    pub square: String,
+    /// The model's term for it, and how many columns that has.
+    pub term: String,
+    pub columns: usize,
 }
 
 #[derive(Default)]
@@ -169,6 +180,8 @@ struct Variable {
     /// The same for a power or a product, which far from zero would be aliased unless centred.
     centered: String,
     name: String,
+    /// Its term as a formula spells it, and how many columns that has.
+    term: (String, usize),
     expr: Expr,
     /// The same, standardised, so that its powers are not nearly collinear with it.
     standard: Expr,
@@ -206,7 +219,8 @@ fn variables(measured: &Measured) -> Vec<Variable> {
         let centered = if is_far { format!("center({typed})") } else { typed.clone() };
         let logs = [Function::Log, Function::Log2, Function::Log10, Function::Log1p];
         let takes_log = span.min > 0.0 && !matches!(expr, Expr::Apply(of, _) if logs.contains(&of));
-        let variable = Variable { centered, typed, name, takes_log, expr, standard };
+        let term = (design.typed(term), term.columns.len());
+        let variable = Variable { centered, typed, name, term, takes_log, expr, standard };
         span.radius().is_normal().then_some(variable)
     };
     let simple = design
@@ -218,12 +232,12 @@ fn variables(measured: &Measured) -> Vec<Variable> {
 pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     let variables = variables(measured);
     let times = |a: &Expr, b: &Expr| Expr::binary(Operator::Times, a.clone(), b.clone());
-    let curve = |variable: &Variable, terms, expr| Probe {
-        pattern: format!("a curve in `{}`", variable.name),
-        terms,
-        expr,
-    };
     let power = |variable: &Variable, exponent: u32| format!("I({}^{exponent})", variable.centered);
+    let curve = |variable: &Variable, terms, expr| {
+        let (typed, (term, columns)) = (variable.typed.clone(), variable.term.clone());
+        let curve = Some(Curve { typed, square: power(variable, 2), term, columns });
+        Probe { pattern: format!("a curve in `{}`", variable.name), terms, expr, curve }
+    };
     let mut probes = Vec::new();
     for (index, each) in variables.iter().enumerate() {
         let square = times(&each.standard, &each.standard);
@@ -240,6 +254,7 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
             pattern: format!("an interaction of `{}` and `{}`", earlier.name, each.name),
             terms: vec![format!("{}:{}", earlier.centered, each.centered)],
             expr: times(&earlier.standard, &each.standard),
+            curve: None,
         }));
     }
     probes.extend(slopes_by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
@@ -262,6 +277,7 @@ fn slopes_by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
                 pattern: format!("an interaction of `{}` and `{}`", variable.name, term.name),
                 terms: vec![format!("{}:{}", variable.typed, design.typed(term))],
                 expr: Expr::binary(Operator::Times, is_level(), variable.standard.clone()),
+                curve: None,
             }));
         }
     }

@@ -5,13 +5,17 @@ use serde::{Deserialize, Serialize};
 use super::InfluentialRow;
 use super::classic::{ClassicSums, Lag};
 use super::dependence::{Neighbours, Ordered};
+use super::group_sums::GroupSums;
+use super::groups::{Grouping, groupings};
 use super::influential::Influential;
+use super::piles::Piles;
 use super::probes::Probed;
 use super::spread::{SpreadPlan, SpreadSums};
+use super::suspects::{Point, SuspectPlan, Suspects};
 use crate::analysis::picture::{Drawn, PicturePass};
 use crate::base::{BLOCK_ROWS, Result, add_all, dot, norm};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
-use crate::fit::Residuals;
+use crate::fit::{Fit, Residuals};
 use crate::infer::{ByGroup, LEVERAGE_ONE, Series};
 use crate::moments::{Measured, Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
@@ -47,6 +51,10 @@ pub(crate) struct ScanPass {
     origin: Vec<f64>,
     fitted: (f64, f64),
     spread: SpreadPlan,
+    suspects: SuspectPlan,
+    groupings: Vec<Grouping>,
+    /// With no rows yet.
+    piles: Piles,
     /// Pictures need the same residuals and leverages, which are most of the cost.
     pictures: Option<PicturePass>,
 }
@@ -77,9 +85,13 @@ pub(crate) struct Sums {
     pub(super) neighbours: Neighbours,
     pub(super) classic: ClassicSums,
     pub(super) spread: SpreadSums,
-    /// For each row: `r`, `e`, then each direction's score.
+    /// For each of the pass's groupings.
+    pub(super) groups: Vec<GroupSums>,
+    pub(super) piles: Piles,
+    /// For each row: `r`, `e`, the fitted value, then each direction's score.
     series: Series,
-    influential: Influential,
+    suspects: Suspects,
+    pub(super) influential: Influential,
     pub(super) pictures: Option<Drawn>,
 }
 
@@ -94,11 +106,16 @@ pub(super) struct Scanned {
     pub ordered: Option<Ordered>,
     pub influential: Vec<InfluentialRow>,
     pub whitener: Root,
+    /// The column of each direction after the probes, or `None` for the fitted mean.
+    pub watched: Vec<Option<usize>>,
+    pub groupings: Vec<Grouping>,
+    pub points: Vec<Point>,
+    pub read_by_part: Vec<u64>,
 }
 
 pub(super) fn scan(
     executor: &Executor<'_>,
-    measured: &Measured,
+    (fit, measured): (&Fit, &Measured),
     mut residuals: Residuals,
     probed: &Probed,
     pictures: Option<&PicturePass>,
@@ -111,12 +128,18 @@ pub(super) fn scan(
     let probes = probes.chain(probed.constant.iter().map(|(line, _)| line));
     let mut lines: Vec<LinearCombination> = probes.cloned().collect();
     let probes = lines.len();
-    lines.extend(estimates(measured, &root));
+    let (watched, estimates) = estimates(measured, &root);
+    let estimates = estimates.iter().map(|line| line.replacing(0..0, &[], &root.origin));
+    let estimates: Vec<LinearCombination> = estimates.collect();
+    let suspects =
+        SuspectPlan::new(measured, &root, &Root::of_lines(&estimates, root.origin.clone()));
+    lines.extend(estimates);
     lines.iter_mut().for_each(|line| *line = line.replacing(0..0, &[], &origin));
 
     let mut cleaned = probed.residual.clone();
     cleaned.slopes.iter_mut().for_each(|slope| *slope /= probed.sigma);
     residuals.design = design.clone();
+    let groupings = groupings(fit, &mut residuals.design, executor.source());
     let response = design.response_column();
     let fitted = match probed.constant {
         None => (moments.mean(response), moments.spread(response)),
@@ -131,25 +154,45 @@ pub(super) fn scan(
         origin: root.origin.clone(),
         fitted,
         spread: SpreadPlan::new(measured, &residuals),
+        suspects,
+        groupings,
+        piles: Piles::new(measured),
         residuals,
         pictures: pictures.cloned(),
     };
-    let folded = executor.run(&design.frame, &pass)?;
-    let influential = folded.state.influential.located(executor, &folded.read_by_part);
+    let folded = executor.run(&pass.design().frame, &pass)?;
+    let influential =
+        folded.state.influential.located(executor, &folded.read_by_part);
     let mut sums = folded.state;
     let series = std::mem::take(&mut sums.series);
-    let ordered = pass.time.map(|_| Ordered::new(&series));
+    let ordered = pass.time.map(|time| Ordered::new(&series, design.frame.kind_of(time)));
     let (n, sigma) = (folded.tally.used as f64, pass.residuals.sigma);
-    Ok(Scanned { n, sigma, sums, probes, ordered, influential, whitener: root })
+    let (points, read_by_part) =
+        (std::mem::take(&mut sums.suspects).into_points(), folded.read_by_part);
+    let (whitener, groupings) = (root, pass.groupings);
+    Ok(Scanned {
+        n,
+        sigma,
+        sums,
+        probes,
+        ordered,
+        influential,
+        whitener,
+        watched,
+        groupings,
+        points,
+        read_by_part,
+    })
 }
 
-/// The directions of the fitted mean and of the first slopes.
-fn estimates(measured: &Measured, root: &Root) -> Vec<LinearCombination> {
+/// The directions of the first slopes and of the fitted mean, with the slopes' columns.
+fn estimates(measured: &Measured, root: &Root) -> (Vec<Option<usize>>, Vec<LinearCombination>) {
     let moments = &measured.moments;
     let mut slopes: Vec<usize> =
         root.columns.iter().copied().filter(|&column| column != CONSTANT).collect();
     slopes.sort_by_key(|&column| (!measured.design.columns[column].is_dense, column));
     slopes.truncate(WATCHED);
+    let columns = slopes.iter().copied().map(Some).chain([None]).collect();
     let slopes = slopes.iter().map(|&slope| root.times_columns(|of| u8::from(of == slope).into()));
     let mean = root.times_columns(|column| moments.mean(column) - root.origin[column]);
     let direction = |mut whitened: Vec<f64>| {
@@ -157,7 +200,7 @@ fn estimates(measured: &Measured, root: &Root) -> Vec<LinearCombination> {
         whitened.iter_mut().for_each(|entry| *entry /= length);
         root.weighted_sum(&whitened)
     };
-    slopes.chain([mean]).map(direction).collect()
+    (columns, slopes.chain([mean]).map(direction).collect())
 }
 
 fn times(values: &mut [f64], factors: &[f64]) {
@@ -217,6 +260,9 @@ impl Pass for ScanPass {
             neighbours: Neighbours::default(),
             classic: ClassicSums::new(self.origin.len()),
             spread: self.spread.start(),
+            groups: self.groupings.iter().map(|_| GroupSums::default()).collect(),
+            piles: self.piles.clone(),
+            suspects: Suspects::default(),
             series: Series::default(),
             influential: Influential::default(),
             pictures: self.pictures.as_ref().map(Pass::start),
@@ -253,10 +299,14 @@ impl Pass for ScanPass {
                     .for_each(|(index, value)| add(row, index, value));
             }
         }
-        if let Some(time) = self.time {
-            let columns: Vec<_> = [&*r, &*e].into_iter().chain(scores.chunks_exact(rows)).collect();
-            sums.series.add(block.numbers[time], &columns);
+        for (groups, by) in sums.groups.iter_mut().zip(&self.groupings) {
+            groups.add(
+                (0..rows).map(|row| by.of(block, row)),
+                [r, &scores[self.probes * rows..], leverage],
+            );
         }
+        self.suspects.add(&mut sums.suspects, (design, block), &values, [e, &roots]);
+        sums.piles.add(block);
         sums.neighbours.merge(Neighbours::new(r, design.responses_in(block)));
 
         let (middle, spread) = self.fitted;
@@ -270,6 +320,10 @@ impl Pass for ScanPass {
             None => values.fitted[row] - offset.map_or(0.0, |offset| offset[row]),
         };
         let fitted: Vec<f64> = (0..rows).map(|row| (fitted(row) - middle) / spread).collect();
+        if let Some(time) = self.time {
+            let columns = [&*r, &*e, &fitted].into_iter().chain(scores.chunks_exact(rows));
+            sums.series.add(block.numbers[time], &columns.collect::<Vec<_>>());
+        }
         sums.classic.add(design, block, &self.origin, [&fitted, e, &roots]);
         sums.classic.lag.merge(Lag::new(e));
         self.spread.add(&mut sums.spread, design, block, [&fitted, r, leverage]);
@@ -292,6 +346,9 @@ impl Pass for ScanPass {
         add_all(&mut sums.below, &later.below);
         let mut clusters = sums.clusters.iter_mut().zip(&later.clusters);
         clusters.try_for_each(|(groups, more)| groups.merge(more, recode))?;
+        sums.groups.iter_mut().zip(later.groups).for_each(|(groups, more)| groups.merge(more));
+        sums.piles.merge(later.piles);
+        sums.suspects.merge(later.suspects);
         sums.neighbours.merge(later.neighbours);
         sums.classic.merge(later.classic);
         sums.spread.merge(later.spread);

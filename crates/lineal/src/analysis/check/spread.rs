@@ -6,7 +6,6 @@ use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
 use crate::base::{Distribution, Gram, Panel, SE, Shift};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
-use crate::estimate::Feature;
 use crate::fit::Residuals;
 use crate::infer::LEVERAGE_ONE;
 use crate::moments::{Basis, Measured, Moments};
@@ -130,7 +129,8 @@ impl SpreadPlan {
 }
 
 impl Evidence<'_> {
-    pub fn constant_variance(&self) -> Assumption {
+    /// With the typical factor between two rows' spreads.
+    pub fn constant_variance(&self) -> (Assumption, f64) {
         let SpreadSums { rows, gram, .. } = &self.scanned.sums.spread;
         let (moments, n) = (Moments::of_gram(gram, *rows), *rows as f64);
         // Koenker's test, and how widely the variance that these columns predict varies.
@@ -150,34 +150,31 @@ impl Evidence<'_> {
         let tests: Vec<_> =
             [FITTED..PREDICTORS, PREDICTORS..gram.size()].into_iter().filter_map(test).collect();
         let Some(p_value) = tests.iter().map(|test| test.0).reduce(f64::min) else {
-            return Premise::ConstantVariance
-                .untestable("There is nothing here for the spread to depend on.");
+            let why = "There is nothing here for the spread to depend on.";
+            return (Premise::ConstantVariance.untestable(why), 1.0);
         };
         let spread = tests.iter().map(|test| test.1).fold(1.0, f64::max);
         let mean_square = self.scanned.sums.powers[2] / self.scanned.sums.powers[0];
-        let ratio = self.worst(|_, direction| {
+        let (column, ratio) = self.worst_estimate(|_, direction| {
             ((direction.corrected / direction.squares / mean_square).ln().abs() / 2.0).exp()
         });
 
-        let off = format!("ordinary standard errors are off by up to {} times", two_digits(ratio));
-        let misled = (spread >= UNEVEN).then(|| "prediction intervals mislead".to_owned());
-        let harms = [(ratio >= WIDER_ERRORS).then_some(off), misled];
-        let harms: Vec<String> = harms.into_iter().flatten().collect();
-        let size = two_digits(spread);
-        let found = Premise::ConstantVariance.graded(p_value * tests.len() as f64, spread.max(ratio), !harms.is_empty(), |verdict| match verdict {
+        let (size, misleads) = (two_digits(spread), spread >= UNEVEN);
+        let found = Premise::ConstantVariance.graded(self.shared(p_value * tests.len() as f64), spread.max(ratio), misleads || ratio >= WIDER_ERRORS, |verdict| match verdict {
             Verdict::Ok => self.no_sign("of uneven spread"),
             Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
-            _ => format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {}.", harms.join(" and ")),
+            _ => {
+                let intervals = if misleads { "prediction intervals mislead, and " } else { "" };
+                let errors = self.off_by_spread((column, ratio));
+                format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {intervals}{errors}.")
+            }
         });
-        if self.fit.model.covariance.is_some() && self.fit.has_robust_errors() {
-            return found.handled(
-                "The chosen standard errors allow for that; prediction intervals do not.",
-            );
-        }
-        let remedies = [(Feature::LeverageCorrected, "hc3"), (Feature::Robust, "hc1")];
-        match remedies.into_iter().find(|&(feature, _)| self.fit.spec.supports(feature)) {
+        let found = match self.robust_errors() {
+            _ if self.asked.model.covariance.is_some() && self.asked.has_robust_errors() => found
+                .handled("The chosen standard errors allow for that; prediction intervals do not."),
             Some((_, errors)) => self.with_errors(found, SE.is(errors)),
             None => found,
-        }
+        };
+        (found, spread)
     }
 }

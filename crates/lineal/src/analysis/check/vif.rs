@@ -2,20 +2,28 @@
 
 use super::judge::two_digits;
 use super::{Assumption, Premise, Verdict, Vif};
-use crate::base::{Result, finite, words};
+use crate::base::{RIDGE, Result, finite, words};
 use crate::design::{CONSTANT, Design, Expr, Term};
 use crate::fit::{Fit, relation};
 use crate::formula::Formula;
-use crate::moments::{Basis, Measured};
+use crate::moments::{Alias, Basis, Measured};
 
 /// A factor of this much is worth a word on precision.
 const NOTABLE: f64 = 10.0;
+/// From this on, the term may be beyond telling from the others.
+const SEVERE: f64 = 100.0;
 /// How much factorising the terms of several columns may cost, in columns cubed.
 const BUDGET: f64 = 2e9;
 
 pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<Vif>)> {
     let design = &measured.design;
-    let aliases = measured.basis().aliases;
+    // In `post * treat | id + period` the effects are meant to take the place of `post` and `treat`.
+    let is_by_design = |alias: &Alias| {
+        let term = &design.terms[design.columns[alias.column].term];
+        design.absorbs() && alias.relation.is_empty() && !design.columns_above(term).is_empty()
+    };
+    let (absorbed, aliases): (Vec<_>, Vec<_>) =
+        measured.basis().aliases.into_iter().partition(is_by_design);
     let factors = inflation(measured);
     // Per column, so that terms of different widths compare.
     let each = factors
@@ -23,6 +31,29 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
         .filter_map(|factor| Some((&factor.term, factor.vif?.powf(1.0 / factor.df as f64))));
     let worst = each.max_by(|a, b| a.1.total_cmp(&b.1));
     let mut found = match (aliases.first(), worst) {
+        (Some(_), _) if fit.penalty.is_some() => Premise::NoCollinearity.verdict(
+            Verdict::Handled,
+            "Some columns are combinations of others, and the penalty shares their effect out.",
+        ),
+        (None, _) if !absorbed.is_empty() => {
+            let names =
+                words::names(absorbed.iter().map(|alias| &design.columns[alias.column].name));
+            let message = format!(
+                "The effects take the place of {names}, as they are meant to. No other column is a combination of others."
+            );
+            Premise::NoCollinearity.verdict(Verdict::Ok, message)
+        }
+        // What sets the term apart from the others is worth so few rows.
+        (None, Some((term, vif)))
+            if vif >= SEVERE && (fit.n as f64) < 10.0 * vif && !fit.is_shrunken() =>
+        {
+            let message = format!(
+                "The other terms all but determine `{term}`, so its standard error is {} times wider, and these rows cannot tell their effects apart. Predictions for similar rows are sound. To read the coefficients, drop or combine the terms with the largest VIFs; to predict, try {}.",
+                two_digits(vif.sqrt()),
+                RIDGE.is("cv")
+            );
+            Premise::NoCollinearity.verdict(Verdict::Inconclusive, message)
+        }
         (Some(alias), _) => {
             let more =
                 format!(", with {}", words::counted(aliases.len() as u64 - 1, "more column"));
@@ -38,7 +69,7 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
             let remedy = (!removal.is_empty()).then(|| remedy.into());
             Assumption { remedy, ..Premise::NoCollinearity.verdict(Verdict::Fail, message) }
         }
-        (None, Some((term, vif))) if vif >= NOTABLE => {
+        (None, Some((term, vif))) if vif >= NOTABLE && !fit.is_shrunken() => {
             let widening = two_digits(vif.sqrt());
             let message = format!(
                 "No column is a combination of others, though `{term}` comes close: its standard error is {widening} times wider for it."

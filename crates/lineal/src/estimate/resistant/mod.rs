@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use residuals::ResidualSums;
 pub(crate) use residuals::ResidualsPass;
+pub(crate) use start::resistant_step;
 
 use super::quantile::interior;
 use super::reweight::{Reweighting, stalled};

@@ -112,6 +112,29 @@ impl<'a> Search<'a> {
         Ok((step, scale))
     }
 
+    /// A start may miss every row of a rare level, whose coefficient nothing then holds. A step in
+    /// which the ignored rows keep a trace of weight fits such rows, and barely moves the rest.
+    fn rescue(&self, (mut step, scale): (Vec<f64>, f64)) -> Result<(Vec<f64>, f64)> {
+        let (before, distances) = ((step.clone(), scale), self.distances(&step));
+        let kept = |row: usize| {
+            self.rows.counts[row] * Bisquare.weight(distances[row] / (CORNER * scale)).max(1e-9)
+        };
+        let rows = 0..distances.len();
+        let weights: Vec<f64> =
+            rows.clone().map(|row| kept(row) * self.roots[row].powi(2)).collect();
+        let is_held = self.rows.rank_of(|row| distances[row].abs() < CORNER * scale) == step.len();
+        let solve = self.rows.normal_equations(&weights).filter(|_| !is_held && scale > self.least);
+        let Some(solve) = solve else { return Ok(before) };
+        // The solver's own damping leaves a little of a very large miss each time.
+        for _ in 0..3 {
+            let residuals = self.rows.after(&step);
+            let pulls: Vec<f64> = rows.clone().map(|row| weights[row] * residuals[row]).collect();
+            add_scaled(&mut step, 1.0, &solve(&self.rows.sum(&pulls)));
+        }
+        let after = self.refine(step, 200)?;
+        Ok(if after.1 <= scale * (1.0 + 1e-6) { after } else { before })
+    }
+
     /// The exact fit to rows taken at random, passing over any that the earlier ones determine, as
     /// most would be with a factor (Koller and Stahel).
     fn through_random_rows(&self, seed: u64) -> Vec<f64> {
@@ -142,6 +165,18 @@ impl<'a> Search<'a> {
     }
 }
 
+/// The same as [`search`] at a twentieth of its cost, for finding outliers: it may miss the least
+/// scale where they are nearly half the rows, or the columns are many.
+pub(crate) fn resistant_step(rows: &Rows, least: f64) -> Result<(Vec<f64>, f64)> {
+    let search = Search::new(rows, least);
+    let mut best = search.refine(vec![0.0; rows.x.nrows()], 1)?;
+    for seed in 0..STARTS / 20 {
+        let found = search.refine(search.through_random_rows(seed), 1)?;
+        best = if found.1 < best.1 { found } else { best };
+    }
+    search.refine(best.0, 10)
+}
+
 /// The step to the S-estimate of some rows in random order, and its scale, which is at least `least`.
 pub(super) fn search(
     rows: &Rows,
@@ -163,5 +198,5 @@ pub(super) fn search(
     found.sort_by(|a, b| a.1.total_cmp(&b.1));
     let refined = found.into_iter().take(REFINED).map(|(step, _)| all.refine(step, 200));
     let best = refined.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
-    Ok(best.expect("some starts were refined"))
+    all.rescue(best.expect("some starts were refined"))
 }

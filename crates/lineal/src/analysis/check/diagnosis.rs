@@ -1,0 +1,284 @@
+//! All the verdicts on one fit: first on its outliers, then on the assumptions without them.
+
+use std::sync::Arc;
+
+use super::judge::{Evidence, LogGain};
+use super::outliers::{Searched, named};
+use super::probes::Probe;
+use super::{
+    Assumption, Check, Outliers, Premise, Verdict, classic, generalized, probes, scan, vif,
+};
+use crate::analysis::picture::{Drawn, PicturePass};
+use crate::base::{NoteKind, Place, Result, note};
+use crate::estimate::ModelKind;
+use crate::fit::{Fit, Residuals, Variation};
+use crate::moments::Measured;
+use crate::pass::Executor;
+use crate::source::RowId;
+
+/// A pass for pictures to carry along, and where to leave its state.
+pub(super) type Pictures<'a> = Option<(&'a PicturePass, &'a mut Option<Drawn>)>;
+
+/// How much to do.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Depth {
+    /// The seven assumptions, on all the fit's rows.
+    Assumptions,
+    /// Outliers too.
+    Outliers,
+    /// With the figures that take a refit, as the verdicts will be shown.
+    Figures,
+}
+
+/// A check without its advice, and what the search for a remedy starts from.
+pub(super) struct Diagnosis {
+    pub check: Check,
+    pub leads: Leads,
+    /// The rows that the assumptions were judged without, and the verdicts that they had with them.
+    pub set_aside: Option<(Vec<RowId>, Vec<Assumption>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Leads {
+    /// The patterns that the model may miss, the clearest first.
+    pub probes: Vec<Probe>,
+    pub log: Option<LogGain>,
+    /// Whether the log is favoured with the outliers in, so that it may explain them.
+    pub log_may_explain: bool,
+    /// The rows with the largest Cook's distances.
+    pub influential: Vec<RowId>,
+    /// Values that seem to mean "missing".
+    pub codes: Vec<f64>,
+    /// The typical factor between two rows' spreads.
+    spread: f64,
+}
+
+impl Diagnosis {
+    /// `asked` is the fit whose options the verdicts speak to. `fit` has the same ones, or those of
+    /// least squares.
+    pub fn new(
+        executor: &Executor<'_>,
+        (fit, asked): (&Fit, &Fit),
+        depth: Depth,
+        pictures: Pictures<'_>,
+    ) -> Result<Self> {
+        let measured = fit.measured(executor)?;
+        let residuals = Residuals::new(fit, &measured);
+        let (collinearity, vif) = vif::judge(fit, &measured)?;
+        let check = Check::new(asked.summary().clone(), vif);
+        match fit.kind() {
+            ModelKind::Generalized(_) => {
+                return generalized::judge(
+                    executor,
+                    fit,
+                    (&measured, residuals),
+                    collinearity,
+                    check,
+                );
+            }
+            ModelKind::Linear | ModelKind::Mixed => {}
+        }
+        let mut own = Self { check, leads: Leads::default(), set_aside: None };
+        if residuals.sigma == 0.0 || residuals.df < 3.0 {
+            own.without_noise(collinearity);
+            return Ok(own);
+        }
+        // Shrinkage and discounting leave patterns in the residuals that are not the errors'.
+        let is_altered =
+            fit.is_shrunken() || fit.options().nonnegative.is_some() || fit.resistance.is_some();
+        if is_altered && let Ok(plain) = fit.least_squares(&measured) {
+            let line = fit.model.line.subtracted_from(measured.design.response_column());
+            fit.check_residuals(executor, &measured, measured.moments.length_of(&line).value())?;
+            let mut found = Self::new(executor, (&plain, asked), depth, None)?;
+            found.check.assumptions[Premise::NoCollinearity as usize] = collinearity;
+            return Ok(found);
+        }
+        let searched = own.scan(executor, (fit, asked), (&measured, residuals), depth, pictures)?;
+        own.check.assumptions[Premise::NoCollinearity as usize] = collinearity;
+        searched
+            .map(|searched| own.judge_outliers(executor, (fit, asked), &searched, depth))
+            .transpose()?;
+        own.note_on_influence(asked);
+        Ok(own)
+    }
+
+    fn without_noise(&mut self, collinearity: Assumption) {
+        let why = "The fit leaves too little error to judge by.";
+        self.check.assumptions = Premise::ALL.map(|name| name.untestable(why)).into();
+        self.check.assumptions[Premise::NoCollinearity as usize] = collinearity;
+        self.check.outliers = Outliers::new(Verdict::NotTestable, why);
+    }
+
+    /// Reads the residuals, and judges all but collinearity.
+    fn scan(
+        &mut self,
+        executor: &Executor<'_>,
+        (fit, asked): (&Fit, &Fit),
+        (measured, residuals): (&Arc<Measured>, Residuals),
+        depth: Depth,
+        pictures: Pictures<'_>,
+    ) -> Result<Option<Searched>> {
+        let probed = probes::probe(executor, fit, measured, &residuals)?;
+        let (pass, drawn) = pictures.unzip();
+        let mut scanned = scan::scan(executor, (fit, measured), residuals, &probed, pass)?;
+        fit.check_rows(executor, scanned.n as u64)?;
+        let length = scanned.sigma * scanned.sums.classic.lag.squares.sqrt();
+        fit.check_residuals(executor, measured, length)?;
+        if let Some(drawn) = drawn {
+            *drawn = scanned.sums.pictures.take();
+        }
+        let (refits, has_order) =
+            ((depth == Depth::Figures).then_some(executor), !executor.is_remote());
+        let (probed, scanned) = (&probed, &scanned);
+        let evidence = Evidence { fit, asked, measured, probed, scanned, has_order, refits };
+        let check = &mut self.check;
+        check.classic = (!measured.design.has_groups()).then(|| classic::statistics(&evidence));
+        let (form, (variance, spread)) = (evidence.functional_form(), evidence.constant_variance());
+        check.assumptions = vec![
+            form.clone(),
+            evidence.zero_mean()?,
+            evidence.exogeneity(),
+            evidence.independence(&form),
+            variance,
+            Premise::NoCollinearity.untestable(""),
+            evidence.normality(),
+        ];
+        evidence.reconcile(&mut check.assumptions, check.classic.as_ref());
+        check.influential.clone_from(&scanned.influential);
+        check.summary.notes.extend(scanned.sums.piles.notes(scanned.n));
+        self.leads = Leads {
+            probes: evidence.leads(),
+            log: evidence.log_gain(),
+            log_may_explain: false,
+            influential: scanned.sums.influential.ids(),
+            codes: scanned.sums.piles.codes(),
+            spread,
+        };
+        Ok((depth >= Depth::Outliers).then(|| evidence.search()))
+    }
+
+    fn judge_outliers(
+        &mut self,
+        executor: &Executor<'_>,
+        (fit, asked): (&Fit, &Fit),
+        searched: &Searched,
+        depth: Depth,
+    ) -> Result<()> {
+        let without = searched.to_set_aside();
+        let variation = Variation { without, ..Variation::of(asked)?.by_least_squares() };
+        let refit = (!variation.without.is_empty()).then(|| variation.fit(executor));
+        let rank = |fit: &Fit| fit.coefficients.iter().filter(|of| of.estimate.is_some()).count();
+        let refit = super::unless_stopped(refit.transpose())?.flatten();
+        let refit =
+            refit.filter(|refit| rank(refit) >= rank(fit) || searched.sole_row(executor).is_none());
+        let mut outliers = searched.judge(executor, asked, (fit, refit.as_ref()));
+        self.check.influential.splice(0..0, searched.sole_row(executor));
+        self.check.influential.dedup_by_key(|row| (row.source.clone(), row.line, row.row));
+
+        let rest = refit.map(|refit| Self::rest(executor, (&refit, asked), depth)).transpose()?;
+        let variance =
+            &rest.as_ref().unwrap_or(self).check.assumptions[Premise::ConstantVariance as usize];
+        let is_uneven =
+            matches!(variance.verdict, Verdict::Fail | Verdict::Handled | Verdict::Minor);
+        if outliers.verdict.is_doubt()
+            && is_uneven
+            && searched.is_within_spread(rest.as_ref().unwrap_or(self).leads.spread)
+        {
+            outliers.recheck("The uneven spread alone could put rows so far out.");
+        } else if let Some(rest) = rest {
+            let mut verdicts = rest.check.assumptions;
+            let collinearity = Premise::NoCollinearity as usize;
+            verdicts[collinearity] = self.check.assumptions[collinearity].clone();
+            let with_them = std::mem::replace(&mut self.check.assumptions, verdicts);
+            let log_may_explain = self.leads.log.is_some_and(|gain| gain.ratio < 0.8);
+            self.leads = Leads {
+                codes: std::mem::take(&mut self.leads.codes),
+                log_may_explain,
+                ..rest.leads
+            };
+            self.set_aside = Some((variation.without, with_them));
+            outliers.are_set_aside = true;
+        } else if searched.is_too_many()
+            && matches!(outliers.verdict, Verdict::Fail | Verdict::Handled)
+        {
+            let could_follow =
+                [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality];
+            for premise in could_follow {
+                self.check.assumptions[premise as usize].recheck("The outliers may be the cause.");
+            }
+        }
+        self.check.outliers = outliers;
+        Ok(())
+    }
+
+    /// The assumptions on a refit, which has no outliers left to look for.
+    fn rest(executor: &Executor<'_>, (refit, asked): (&Fit, &Fit), depth: Depth) -> Result<Self> {
+        let measured = refit.measured(executor)?;
+        let (residuals, check) =
+            (Residuals::new(refit, &measured), Check::new(asked.summary().clone(), Vec::new()));
+        let mut own = Self { check, leads: Leads::default(), set_aside: None };
+        match residuals.sigma == 0.0 || residuals.df < 3.0 {
+            true => own.without_noise(Premise::NoCollinearity.untestable("")),
+            false => {
+                let depth = if depth == Depth::Figures { depth } else { Depth::Assumptions };
+                own.scan(executor, (refit, asked), (&measured, residuals), depth, None)?;
+            }
+        }
+        Ok(own)
+    }
+
+    fn note_on_influence(&mut self, asked: &Fit) {
+        let Check { summary, influential, outliers, .. } = &mut self.check;
+        if !asked.has_leverage() {
+            influential.clear();
+            summary.notes.push(note!(NoLeverage, "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown."));
+        }
+        let is_dominant = |row: &&super::InfluentialRow| row.cooks_distance > 1.0 && asked.n >= 30;
+        if let Some(row) =
+            influential.first().filter(is_dominant).filter(|_| outliers.rows.is_empty())
+        {
+            let place = Place { source: row.source.clone(), line: row.line, row: row.row };
+            summary.notes.push(note!(DominantRow, "One row dominates the fit and may cause any failure here. Look at it first: {place}."));
+        }
+        if outliers.are_set_aside {
+            let rows = named(&outliers.rows, outliers.count);
+            summary.notes.push(note!(SetAside, "The seven assumptions are judged without {rows}."));
+        }
+    }
+
+    /// Goes back to the verdicts on all the rows, as something else explains the outliers.
+    pub fn restore_rows(&mut self, why: &str) {
+        self.check.outliers.recheck(why);
+        self.check.outliers.are_set_aside = false;
+        self.check.summary.notes.retain(|note| note.kind != NoteKind::SetAside);
+        if let Some((_, with_them)) = self.set_aside.take() {
+            self.check.assumptions = with_them;
+        }
+    }
+
+    pub fn of_generalized(check: Check, probes: Vec<Probe>, influential: Vec<RowId>) -> Self {
+        Self { check, leads: Leads { probes, influential, ..Leads::default() }, set_aside: None }
+    }
+
+    /// Whether a curve is worth looking for. One that is only in doubt would often be validated by
+    /// the same chance that raised the doubt.
+    pub fn misses_pattern(&self) -> bool {
+        self.of(Premise::FunctionalForm).verdict == Verdict::Fail
+    }
+
+    /// What the log of the response is worth, if it could mend something.
+    pub fn calls_for_log(&self) -> Option<LogGain> {
+        let [form, variance, normality] =
+            [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
+                .map(|of| self.of(of).verdict);
+        let could_help = form.is_doubt()
+            || variance.is_doubt()
+            || variance == Verdict::Handled
+            || normality == Verdict::Fail;
+        self.leads.log.filter(|gain| could_help && gain.ratio < 1.0)
+    }
+
+    pub fn of(&self, premise: Premise) -> &Assumption {
+        &self.check.assumptions[premise as usize]
+    }
+}

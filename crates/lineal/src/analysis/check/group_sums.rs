@@ -1,0 +1,154 @@
+//! Tests of whether a group's errors move together, from sums for a bounded number of groups.
+//!
+//! Residuals may sum to zero in each group whatever the errors are. So one test is of their
+//! products with each estimate's weights, and the other of how each follows the group's last.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::classic::Lag;
+use crate::base::{Distribution, add_all};
+
+/// Of more groups, those of least hash are kept.
+const KEPT: usize = 2_000;
+/// How many slopes are followed, beside the mean.
+const FOLLOWED: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct GroupSums {
+    groups: HashMap<u64, Group>,
+    cutoff: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Group {
+    rows: f64,
+    /// Of the residuals, in the data's order.
+    sum: f64,
+    lag: Lag,
+    /// For each followed estimate: the sum of the scores, and that of their squares as in HC2.
+    scores: Vec<[f64; 2]>,
+}
+
+/// What one estimate's scores show.
+pub(super) struct Tested {
+    /// Its position among the watched estimates.
+    pub estimate: usize,
+    pub p_value: f64,
+    /// The factor by which clustering widens its error.
+    pub ratio: f64,
+}
+
+impl Default for GroupSums {
+    fn default() -> Self {
+        Self { groups: HashMap::default(), cutoff: u64::MAX }
+    }
+}
+
+/// Positions among `count` watched estimates, of which the mean is the last.
+fn followed(count: usize) -> impl Iterator<Item = usize> + Clone {
+    (0..count).filter(move |&at| at < FOLLOWED || at + 1 == count)
+}
+
+impl GroupSums {
+    /// `hashes` names each row's group. `scores` has those of one watched estimate after another.
+    pub fn add(
+        &mut self,
+        hashes: impl Iterator<Item = Option<u64>>,
+        [residuals, scores, leverage]: [&[f64]; 3],
+    ) {
+        let (rows, estimates) = (residuals.len(), followed(scores.len() / residuals.len()));
+        for (row, hash) in hashes.enumerate() {
+            let Some(hash) = hash.filter(|&hash| hash <= self.cutoff) else { continue };
+            let group = self.groups.entry(hash).or_insert_with(|| Group {
+                scores: vec![[0.0; 2]; estimates.clone().count()],
+                ..Group::default()
+            });
+            group.rows += 1.0;
+            group.sum += residuals[row];
+            group.lag.merge(Lag::of_one(residuals[row]));
+            let inflation = (1.0 - leverage[row]).max(1e-9).recip();
+            for ([total, squares], estimate) in group.scores.iter_mut().zip(estimates.clone()) {
+                let score = scores[estimate * rows + row];
+                *total += score;
+                *squares += score * score * inflation;
+            }
+        }
+        self.bound();
+    }
+
+    fn bound(&mut self) {
+        if self.groups.len() > 2 * KEPT {
+            self.cutoff = self.least()[KEPT - 1];
+            self.groups.retain(|hash, _| *hash <= self.cutoff);
+        }
+    }
+
+    fn least(&self) -> Vec<u64> {
+        let mut hashes: Vec<u64> = self.groups.keys().copied().collect();
+        hashes.sort_unstable();
+        hashes.truncate(KEPT);
+        hashes
+    }
+
+    fn kept(&self) -> Vec<&Group> {
+        self.least()
+            .iter()
+            .map(|hash| &self.groups[hash])
+            .filter(|group| group.rows > 1.0)
+            .collect()
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.cutoff = self.cutoff.min(later.cutoff);
+        self.groups.retain(|hash, _| *hash <= self.cutoff);
+        for (hash, more) in later.groups.into_iter().filter(|(hash, _)| *hash <= self.cutoff) {
+            let group = self.groups.entry(hash).or_default();
+            group.rows += more.rows;
+            group.sum += more.sum;
+            group.lag.merge(more.lag);
+            group.scores.resize(more.scores.len(), [0.0; 2]);
+            add_all(group.scores.as_flattened_mut(), more.scores.as_flattened());
+        }
+        self.bound();
+    }
+
+    /// A test for each followed estimate. `are_centered` allows for group means that the leverages do not.
+    ///
+    /// A group's squared sum over its sum of squares has mean 1 however the spread varies, and the
+    /// groups' total is no wider than a chi-square.
+    pub fn tests(&self, watched: usize, are_centered: bool) -> Vec<Tested> {
+        let groups = self.kept();
+        let test = |(at, estimate): (usize, usize)| {
+            let each = groups.iter().map(|group| {
+                let lost = if are_centered { group.rows / (group.rows - 1.0) } else { 1.0 };
+                (group.scores[at][0].powi(2), group.scores[at][1] * lost)
+            });
+            let (between, within) = each.clone().fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            let ratios = each.filter(|of| of.1 > 1e-12 * within).map(|of| of.0 / of.1);
+            let df = ratios.clone().count() as f64;
+            let p_value = Distribution::ChiSquared(df).upper_tail(ratios.sum());
+            let ratio = (between / within).sqrt();
+            (df >= 3.0 && within > 1e-18).then_some(Tested { estimate, p_value, ratio })
+        };
+        followed(watched).enumerate().filter_map(test).collect()
+    }
+
+    /// The p-value for a group's residuals being no more like their neighbours than like its others.
+    ///
+    /// Over all orders of a group's rows, the mean of its lagged products is known. This is a t test
+    /// of the groups' departures from that, each over its own sum of squares.
+    pub fn serial_p_value(&self) -> Option<f64> {
+        let departure = |Group { rows, sum, lag, .. }: &Group| {
+            let (expected, spread) =
+                ((sum * sum - lag.squares) / rows, lag.squares - sum * sum / rows);
+            (*rows > 3.0 && spread > 0.0).then(|| (lag.products - expected) / spread * rows.sqrt())
+        };
+        let departures: Vec<f64> = self.kept().into_iter().filter_map(departure).collect();
+        let count = departures.len() as f64;
+        let mean = departures.iter().sum::<f64>() / count;
+        let variance = departures.iter().map(|of| (of - mean).powi(2)).sum::<f64>() / (count - 1.0);
+        let t = mean / (variance / count).sqrt();
+        (count >= 4.0 && t.is_finite()).then(|| Distribution::T(count - 1.0).upper_tail(t))
+    }
+}

@@ -1,0 +1,281 @@
+//! The verdict on outliers and influence.
+
+use super::excerpt;
+use super::forward::{self, Apart, LEVELS};
+use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::result::short_of_proof;
+use super::suspects::Point;
+use super::{InfluentialRow, Outliers, OutlyingRow, Verdict};
+use crate::base::{LOSS, Place, finite, words};
+use crate::design::CONSTANT;
+use crate::estimate::ResistantLoss;
+use crate::fit::Fit;
+use crate::pass::Executor;
+use crate::source::RowId;
+use crate::spec::Options;
+
+/// From this many rows on, outliers matter only if they move an estimate by two standard errors.
+const MANY: f64 = 1_000.0;
+/// A row with this leverage is fitted whatever its response.
+const SOLE: f64 = 0.99;
+const LISTED: usize = 100;
+const NAMED: usize = 5;
+
+/// What the search of one fit's rows found.
+pub(super) enum Finding {
+    Nothing,
+    /// The responses are such that no row can be called outlying, and why.
+    Moot(&'static str),
+    Apart(Apart),
+    /// A row that alone sets a slope, with that slope's name.
+    Sole(Point, String),
+}
+
+/// A finding, with what it takes to put it in words.
+pub(super) struct Searched {
+    pub finding: Finding,
+    /// The name of each watched estimate, or `None` for the fitted mean.
+    estimates: Vec<Option<String>>,
+    read_by_part: Vec<u64>,
+    n: f64,
+}
+
+fn harmful_shift(n: f64) -> f64 {
+    if n < MANY { 1.0 } else { 2.0 }
+}
+
+impl Evidence<'_> {
+    pub fn search(&self) -> Searched {
+        let (scanned, design) = (self.scanned, &self.measured.design);
+        let name = |column: &Option<usize>| column.map(|at| design.columns[at].name.clone());
+        let (n, df) = (scanned.n, self.fit.df_residual as f64);
+        let finding = if self.fit.quantile.is_some() {
+            Finding::Moot("A quantile does not depend on how far out the furthest responses lie.")
+        } else if scanned.sums.piles.is_mostly_tied(n) {
+            Finding::Moot("Most rows share one response, so the others are not outliers.")
+        } else if let Some(apart) = forward::search(&scanned.points, (n, df), harmful_shift(n)) {
+            Finding::Apart(apart)
+        } else {
+            self.sole_row().unwrap_or(Finding::Nothing)
+        };
+        let estimates = scanned.watched.iter().map(name).collect();
+        Searched { finding, estimates, read_by_part: scanned.read_by_part.clone(), n }
+    }
+
+    /// An indicator may be meant for one row, but a slope is not.
+    fn sole_row(&self) -> Option<Finding> {
+        let (design, spans) = (&self.measured.design, &self.measured.spans);
+        let is_slope = |&column: &usize| {
+            let (own, moments) = (&design.columns[column], &self.measured.moments);
+            let (span, mean) = (spans[own.number], moments.mean(column));
+            let is_indicator = span.min == 0.0
+                && span.max == 1.0
+                && (moments.spread(column).powi(2) - mean * (1.0 - mean)).abs() < 1e-9;
+            column != CONSTANT && own.is_dense && !is_indicator && !design.has_groups()
+        };
+        self.scanned.points.iter().filter(|point| point.leverage >= SOLE).find_map(|point| {
+            let pulls = point.pulls.iter().zip(&self.scanned.watched);
+            let mut columns = pulls.filter(|(pull, _)| pull.powi(2) > 0.5).filter_map(|of| *of.1);
+            let column = columns.find(is_slope).filter(|_| self.fit.has_leverage())?;
+            Some(Finding::Sole(point.clone(), design.columns[column].name.clone()))
+        })
+    }
+}
+
+impl Searched {
+    fn apart(&self) -> Option<&Apart> {
+        if let Finding::Apart(apart) = &self.finding { Some(apart) } else { None }
+    }
+
+    /// The estimate that they move most, and by how many standard errors. A slope is the more telling.
+    fn largest_shift(&self, apart: &Apart) -> (Option<&str>, f64) {
+        let shifts = self.estimates.iter().zip(&apart.shifts);
+        let shifts = shifts.map(|(name, shift)| (name.as_deref(), shift.abs()));
+        let is_harmful = |shift: f64| shift >= harmful_shift(self.n);
+        let rank = |of: &(Option<&str>, f64)| (is_harmful(of.1), of.0.is_some(), of.1.to_bits());
+        shifts.max_by_key(rank).unwrap_or((None, 0.0))
+    }
+
+    fn verdict(&self) -> Verdict {
+        let apart = match &self.finding {
+            Finding::Nothing => return Verdict::Ok,
+            Finding::Moot(_) => return Verdict::NotApplicable,
+            Finding::Sole(..) => return Verdict::Fail,
+            Finding::Apart(apart) => apart,
+        };
+        let is_harmful = self.largest_shift(apart).1 >= harmful_shift(self.n)
+            || self.n < MANY && apart.inflation >= WIDER_ERRORS;
+        match (apart.p_value < LEVELS[0], is_harmful) {
+            (true, true) => Verdict::Fail,
+            (true, false) => Verdict::Minor,
+            (false, true) => Verdict::Inconclusive,
+            (false, false) => Verdict::Ok,
+        }
+    }
+
+    /// The rows to judge the rest without, in order. It is empty if they are not all known.
+    pub fn to_set_aside(&self) -> Vec<RowId> {
+        let mut rows = match &self.finding {
+            Finding::Apart(apart) if apart.stands_for == 1.0 && self.verdict() == Verdict::Fail => {
+                apart.rows.iter().map(|(point, _)| point.id).collect()
+            }
+            Finding::Sole(point, _) => vec![point.id],
+            _ => Vec::new(),
+        };
+        rows.sort();
+        rows.dedup();
+        rows
+    }
+
+    /// Whether the rows are a group too large to be listed.
+    pub fn is_too_many(&self) -> bool {
+        self.apart().is_some_and(|apart| apart.stands_for > 1.0)
+    }
+
+    /// Whether errors whose spread typically varies by this factor would put rows so far out.
+    pub fn is_within_spread(&self, spread: f64) -> bool {
+        let furthest = self.apart().map_or(f64::INFINITY, |apart| apart.rows[0].1.abs());
+        // A wider estimate of the spread is usually their own doing.
+        furthest < spread.min(2.0) * forward::bonferroni(self.n, self.n)
+    }
+
+    /// A row whose leverage leaves it no Cook's distance, for the list of influential rows.
+    pub fn sole_row(&self, executor: &Executor<'_>) -> Option<InfluentialRow> {
+        let Finding::Sole(point, _) = &self.finding else { return None };
+        let Place { source, line, row } = executor.locate(point.id, &self.read_by_part);
+        let (leverage, studentized_residual, cooks_distance) = (point.leverage, None, f64::NAN);
+        Some(InfluentialRow { source, line, row, leverage, studentized_residual, cooks_distance })
+    }
+
+    fn rows(&self, executor: &Executor<'_>) -> Vec<OutlyingRow> {
+        let mut points: Vec<(&Point, f64)> = match &self.finding {
+            Finding::Apart(apart) => apart.rows.iter().map(|(point, t)| (point, *t)).collect(),
+            Finding::Sole(point, _) => vec![(point, f64::NAN)],
+            _ => Vec::new(),
+        };
+        points.dedup_by_key(|(point, _)| point.id);
+        points.truncate(LISTED);
+        let ids: Vec<RowId> = points.iter().map(|(point, _)| point.id).collect();
+        let names = excerpt::row_names(executor, &ids);
+        let row = |((point, studentized), name): ((&Point, f64), Option<String>)| {
+            let Place { source, line, row } = executor.locate(point.id, &self.read_by_part);
+            let name = name.filter(|name| row.is_none_or(|row| *name != row.to_string()));
+            let (leverage, studentized_residual) = (point.leverage, finite(studentized));
+            OutlyingRow { source, line, row, name, leverage, studentized_residual }
+        };
+        points.into_iter().zip(names).map(row).collect()
+    }
+
+    /// `asked` is the fit to judge; `fits` are least squares with the rows, and without them.
+    pub fn judge(
+        &self,
+        executor: &Executor<'_>,
+        asked: &Fit,
+        fits: (&Fit, Option<&Fit>),
+    ) -> Outliers {
+        let verdict = self.verdict();
+        let apart = match &self.finding {
+            Finding::Moot(why) => return Outliers::new(verdict, *why),
+            Finding::Apart(apart) if verdict != Verdict::Ok => apart,
+            Finding::Sole(_, slope) => {
+                let rows = self.rows(executor);
+                let message = format!(
+                    "The slope of `{slope}` rests on {} alone, which the line passes through whatever its response. Look that row up, or get more rows like it.",
+                    named(&rows, 1)
+                );
+                return Outliers { rows, count: 1, ..Outliers::new(verdict, message) };
+            }
+            _ => {
+                return Outliers::new(
+                    verdict,
+                    "No row or group of rows stands apart from the rest.",
+                );
+            }
+        };
+        let (rows, count) =
+            (self.rows(executor), (apart.rows.len() as f64 * apart.stands_for) as u64);
+        let (which, (estimate, shift)) = (named(&rows, count), self.largest_shift(apart));
+        let [lie, they, s] = if count == 1 { ["lies", "It", "s"] } else { ["lie", "They", ""] };
+        let nearest = apart.rows.last().map_or(0.0, |row| row.1.abs());
+        let (distance, more) = (two_digits(nearest), if count == 1 { "" } else { " or more" });
+        let mut message = match apart.stands_for > 1.0 {
+            true => {
+                let share = two_digits(100.0 * count as f64 / self.n);
+                format!("About {share}% of the rows, such as {},", named(&rows[..3], 3))
+            }
+            false => which[..1].to_uppercase() + &which[1..],
+        };
+        message +=
+            &format!(" {lie} {distance}{more} standard deviations from the line of the others. ");
+        let values = |name: &str| Some([fits.1?.estimate(name)?, fits.0.estimate(name)?]);
+        message += &match estimate {
+            _ if verdict == Verdict::Minor => {
+                format!("{they} move{s} no estimate enough to matter.")
+            }
+            _ if shift < harmful_shift(self.n) => {
+                format!(
+                    "{they} widen{s} the standard errors {} times.",
+                    two_digits(apart.inflation)
+                )
+            }
+            Some(name) if let Some(values) = values(name) => {
+                let [from, to] = values.map(|value| words::number(value, 3));
+                format!("{they} move{s} least squares' `{name}` from {from} to {to}.")
+            }
+            Some(name) => {
+                format!("{they} move{s} `{name}` by {} standard errors.", two_digits(shift))
+            }
+            None => {
+                format!("{they} move{s} the fitted mean by {} standard errors.", two_digits(shift))
+            }
+        };
+        let (effect, p_value) = (finite(shift), finite(apart.p_value));
+        let found = Outliers { rows, count, effect, p_value, ..Outliers::new(verdict, message) };
+        resisted(found, asked, apart)
+    }
+}
+
+/// Settles whether the fit's loss allows for the rows, and if not, offers one that does.
+fn resisted(mut found: Outliers, asked: &Fit, apart: &Apart) -> Outliers {
+    if found.verdict == Verdict::Minor {
+        return found;
+    }
+    // Huber's loss bounds the pull of a response, but not that of the predictors.
+    let usual = asked.coefficients.len() as f64 / asked.n as f64;
+    let have_leverage = apart.rows.iter().any(|(point, _)| point.leverage > 3.0 * usual);
+    match asked.options().loss {
+        Some(loss) if loss == ResistantLoss::Bisquare || !have_leverage => {
+            found.verdict = Verdict::Handled;
+            found.add("This fit discounts such rows.");
+        }
+        _ => {
+            if found.verdict == Verdict::Inconclusive {
+                found.add(&short_of_proof(apart.p_value));
+            }
+            found.add("Look for a slip in the data.");
+            let options =
+                Options { loss: Some(ResistantLoss::Bisquare), ..asked.options().clone() };
+            let can_resist = !asked.design.has_groups()
+                && !asked.design.is_instrumented()
+                && asked.coefficients.len() <= 200
+                && options.validate().is_ok();
+            found.remedy = can_resist.then(|| LOSS.is(ResistantLoss::Bisquare).into());
+        }
+    }
+    found
+}
+
+/// Such as `lines 4 (Nevada), 9 (Utah) and 12 more`, for the first of `count` rows.
+pub(super) fn named(rows: &[OutlyingRow], count: u64) -> String {
+    let has_files = rows.iter().any(|row| row.row.is_none());
+    let each = rows.iter().take(NAMED).map(|row| {
+        let number = words::count(row.line.or(row.row).unwrap_or_default());
+        let name = row.name.as_ref().map_or_else(String::new, |name| format!(" ({name})"));
+        let file = if has_files { format!(" of {}", row.source) } else { String::new() };
+        format!("{}{file}{name}", number.replace(',', ""))
+    });
+    let rest = count.saturating_sub(rows.len().min(NAMED) as u64);
+    let rest = (rest > 0).then(|| format!("{} more", words::count(rest)));
+    let noun = if rows.iter().all(|row| row.line.is_some()) { "line" } else { "row" };
+    format!("{noun}{} {}", if count == 1 { "" } else { "s" }, words::list(each.chain(rest)))
+}

@@ -1,0 +1,115 @@
+//! Advice that has proved itself, and where following it leads.
+
+use lineal::check::Premise;
+use lineal::{Executor, Fit, Options, Source, Table, Verdict};
+use serde_json::json;
+
+use crate::invariance::Partitions;
+use crate::support::{Random, open};
+use crate::verdicts::{check, column, of};
+
+/// The fit at which the advice stops, which must take two rounds at most.
+fn settle(formula: &str, data: &impl Source) -> Fit {
+    let mut fit = lineal::fit(formula, data, &Options::default()).unwrap();
+    for _ in 0..3 {
+        let Some(next) = fit.check(data).unwrap().next else { return fit };
+        fit = lineal::fit(&*next.formula, data, &next.fit_options).unwrap();
+    }
+    panic!("the advice goes on, to {}", fit.formula);
+}
+
+#[test]
+fn the_advice_on_real_data_settles_at_a_better_model() {
+    for (data, formula, range) in
+        [("sample:houses", "price ~ .", 1e4..2e6), ("sample:boston", "target ~ .", 0.0..60.0)]
+    {
+        let data = open(data);
+        let last = settle(formula, &data);
+        let error = |formula: &str, options: &Options| {
+            let options = Options { cv: Some(10), ..options.clone() };
+            lineal::fit(formula, &data, &options).unwrap().cv.as_ref().unwrap().rmse
+        };
+        let (before, after) =
+            (error(formula, &Options::default()), error(&last.formula, last.options()));
+        assert!(after < before, "{}: {after} against {before}", last.formula);
+        let predictions = last.predict(&data, &Default::default()).unwrap().values;
+        assert!(predictions.iter().all(|value| range.contains(value)), "{}", last.formula);
+    }
+}
+
+fn shapes(rows: usize) -> Table<'static> {
+    let random = &mut Random::new(8);
+    let [a, b, e] = [(); 3].map(|()| random.normals(rows));
+    let size = column(rows, |row| (0.8 * a[row]).exp());
+    let is_high = |row: usize| a[row] + 0.2 * b[row] > 0.5;
+    Table::new()
+        .numbers("power", column(rows, |row| size[row].powi(2) * (0.2 * e[row]).exp()))
+        .numbers("logged", column(rows, |row| 2.0 * a[row] + e[row]))
+        .numbers("squared", column(rows, |row| a[row] * a[row] + e[row]))
+        .numbers("waved", column(rows, |row| 3.0 * (1.5 * a[row]).tanh() + 0.5 * e[row]))
+        .numbers("crossed", column(rows, |row| a[row] * b[row] + e[row]))
+        .numbers("size", size)
+        .text("kind", (0..rows).map(|row| if is_high(row) { "high" } else { "low" }))
+        .numbers("a", a)
+        .numbers("b", b)
+}
+
+#[test]
+fn the_simplest_change_that_works_is_offered() {
+    let data = shapes(400);
+    for (formula, better) in [
+        ("power ~ size", "log(power) ~ log(size)"),
+        ("logged ~ size + b", "logged ~ log(size) + b"),
+        ("squared ~ a + b", "squared ~ a + b + I(a^2)"),
+        ("crossed ~ a + b", "crossed ~ a + b + a:b"),
+    ] {
+        let found = check(formula, &data, json!({}));
+        let advice = found.advice.as_ref().expect(formula);
+        assert_eq!((&*advice.remedy, &*found.next.as_ref().unwrap().formula), (better, better));
+        assert_ne!(
+            of(&check(better, &data, json!({})), Premise::FunctionalForm).verdict,
+            Verdict::Fail
+        );
+        if !found.outliers.are_set_aside && found.outliers.rows.is_empty() {
+            // The figures are those that `--cv 10` gives.
+            let error = |formula| check(formula, &data, json!({"cv": 10})).summary.cv.unwrap().rmse;
+            let figures = &advice.validation;
+            assert_eq!([figures.before, figures.after], [formula, better].map(error));
+        }
+    }
+    let waved = check("waved ~ a", &data, json!({})).next.unwrap().formula;
+    assert!(waved.starts_with("waved ~ ns(a, ") && !waved.contains('+'), "{waved}");
+}
+
+#[test]
+fn a_column_that_the_formula_leaves_out_counts() {
+    let random = &mut Random::new(6);
+    let x = column(400, |row| row as f64 / 40.0);
+    let is_on = |row: usize| row / 25 % 3 == 0 || row > 330;
+    let y = column(400, |row| x[row] + 8.0 * f64::from(is_on(row)) + random.normal());
+    let data = Table::new().numbers("x", x).numbers("y", y).numbers("noise", random.normals(400));
+    let data = data.text("state", (0..400).map(|row| if is_on(row) { "on" } else { "off" }));
+    let formula = check("y ~ x", &data, json!({})).next.unwrap().formula;
+    assert_eq!(formula, "y ~ x + state");
+}
+
+#[test]
+fn large_or_remote_data_is_tried_on_an_excerpt() {
+    let whole = Partitions(shapes(100_000));
+    for data in [Executor::new(&whole.0), Executor::on_cluster(&whole.0, &whole)] {
+        let advice = check("squared ~ a", data, json!({"where": "b > -1"})).advice.unwrap();
+        assert_eq!(advice.remedy, "squared ~ a + I(a^2)");
+        assert!((8_000..20_000).contains(&advice.validation.rows));
+    }
+}
+
+#[test]
+fn a_missing_intercept_and_an_aliased_term_are_mended_together() {
+    let data = open("sample:boston");
+    let next = check("target ~ 0 + RM + I(2 * RM)", &data, json!({})).next.unwrap();
+    let after =
+        lineal::fit(&*next.formula, &data, &next.fit_options).unwrap().check(&data).unwrap();
+    for premise in [Premise::ZeroMean, Premise::NoCollinearity, Premise::ConstantVariance] {
+        assert_ne!(of(&after, premise).verdict, Verdict::Fail, "{}", next.formula);
+    }
+}

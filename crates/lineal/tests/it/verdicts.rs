@@ -1,0 +1,316 @@
+//! One small data set for each thing that a statistician would notice.
+
+use lineal::check::{Assumption, Premise};
+use lineal::{Check, Executor, Table, Verdict};
+use serde_json::{Value, json};
+
+use crate::invariance::Partitions;
+use crate::support::{Random, assert_close, assert_contains, note, open, options};
+
+pub fn column(rows: usize, value: impl FnMut(usize) -> f64) -> Vec<f64> {
+    (0..rows).map(value).collect()
+}
+
+pub fn check<'a>(formula: &str, data: impl Into<Executor<'a>>, given: Value) -> Check {
+    let data = data.into();
+    lineal::fit(formula, &data, &options(given)).unwrap().check(&data).unwrap()
+}
+
+pub fn of(check: &Check, premise: Premise) -> &Assumption {
+    &check.assumptions[premise as usize]
+}
+
+fn outlying_rows(check: &Check) -> Vec<u64> {
+    let mut rows: Vec<u64> = check.outliers.rows.iter().filter_map(|of| of.row).collect();
+    rows.sort_unstable();
+    rows
+}
+
+fn only_outliers_fail(check: &Check) {
+    assert_eq!(check.outliers.verdict, Verdict::Fail, "{}", check.outliers.message);
+    assert!(check.has_failure());
+    assert!(
+        check.assumptions.iter().all(|of| of.verdict != Verdict::Fail),
+        "{:#?}",
+        check.assumptions
+    );
+}
+
+/// `y = 2x + e` in `rows` rows, with a change to each row's `x` and `y`.
+fn line(rows: usize, change: impl Fn(usize, &mut f64, &mut f64)) -> Table<'static> {
+    let random = &mut Random::new(3);
+    let mut x = column(rows, |_| 20.0 + 3.0 * random.normal());
+    let mut y = column(rows, |row| 2.0 * x[row] + random.normal());
+    (0..rows).for_each(|row| change(row, &mut x[row], &mut y[row]));
+    Table::new().numbers("x", x).numbers("y", y).numbers("t", column(rows, |row| row as f64))
+}
+
+fn carried_over(random: &mut Random, rows: usize, correlation: f64) -> Vec<f64> {
+    let mut last = 0.0;
+    column(rows, |_| {
+        last = correlation * last + random.normal();
+        last
+    })
+}
+
+#[test]
+fn one_row_off_a_near_exact_line_fails_with_its_deleted_residual() {
+    let x = column(11, |row| row as f64);
+    let y =
+        column(11, |row| x[row] + [0.01, -0.01, 0.0][row % 3] + if row == 8 { 4.0 } else { 0.0 });
+    let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+    only_outliers_fail(&found);
+    assert_eq!(outlying_rows(&found), [9]);
+    // The search's updates must agree with the closed form for one row.
+    let [searched, closed] =
+        [found.outliers.rows[0].studentized_residual, found.influential[0].studentized_residual];
+    assert_close(searched.unwrap(), closed.unwrap(), 1e-7, "studentised residual");
+    assert_eq!(found.next.unwrap().options, ["--loss bisquare"]);
+}
+
+#[test]
+fn a_row_that_alone_sets_a_slope_fails_but_one_alone_in_its_level_does_not() {
+    let data = line(15, |row, x, y| (*x, *y) = if row == 11 { (30.0, 9.0) } else { (8.0, *y) });
+    let found = check("y ~ x", &data, json!({}));
+    only_outliers_fail(&found);
+    assert_eq!((outlying_rows(&found), found.influential[0].row), (vec![12], Some(12)));
+    assert!(found.next.is_none() && json!(found.influential[0])["cooks_distance"].is_null());
+    for formula in ["y ~ I(x > 9)", "y ~ I(0 + (x > 9))"] {
+        assert_eq!(check(formula, &data, json!({})).outliers.verdict, Verdict::Ok, "{formula}");
+    }
+}
+
+#[test]
+fn a_typing_error_draws_no_log_or_cubic() {
+    let data = line(120, |row, _, y| *y *= if row == 11 { 10.0 } else { 1.0 });
+    for formula in ["y ~ x", "x ~ y"] {
+        let found = check(formula, &data, json!({}));
+        only_outliers_fail(&found);
+        assert_eq!(outlying_rows(&found), [12]);
+        assert!(note(&found.summary.notes, "set_aside").contains("without row 12"));
+        assert_eq!(found.next.unwrap().formula, formula);
+        let resistant = check(formula, &data, json!({"loss": "bisquare"}));
+        assert_eq!(resistant.outliers.verdict, Verdict::Handled);
+        assert!(!resistant.has_failure() && resistant.next.is_none());
+    }
+}
+
+#[test]
+fn rows_that_mask_each_other_are_found_with_or_without_time() {
+    let data = line(48, |row, x, y| {
+        if (20..26).contains(&row) {
+            (*x, *y) = (40.0 + *x / 30.0, 30.0 + *y / 30.0);
+        }
+    });
+    for given in [json!({}), json!({"time": "t"})] {
+        let found = check("y ~ x", &data, given);
+        only_outliers_fail(&found);
+        assert_eq!(outlying_rows(&found), [21, 22, 23, 24, 25, 26]);
+    }
+}
+
+#[test]
+fn among_many_rows_outliers_fail_only_if_they_move_an_estimate() {
+    let off_by =
+        |size: f64| line(50_000, move |row, _, y| *y += if row == 33_333 { size } else { 0.0 });
+    let harmless = check("y ~ x", &off_by(12.0), json!({}));
+    assert_eq!((harmless.outliers.verdict, harmless.has_failure()), (Verdict::Minor, false));
+
+    let whole = Partitions(off_by(1e5));
+    let found = check("y ~ x", &whole.0, json!({}));
+    only_outliers_fail(&found);
+    assert_eq!(outlying_rows(&found), [33_334]);
+    let verdicts = |check: Check| json!([check.outliers, check.assumptions]);
+    let remote = check("y ~ x", Executor::on_cluster(&whole.0, &whole), json!({}));
+    assert_contains(&verdicts(remote), &verdicts(found), 1e-5, "cluster");
+
+    let group = line(50_000, |row, x, y| {
+        (*x, *y) = if row % 10 == 0 { (*x + 40.0, 0.1 * *y) } else { (*x, *y) }
+    });
+    let found = check("y ~ x", &group, json!({}));
+    only_outliers_fail(&found);
+    assert!(found.outliers.count.abs_diff(5_000) < 500, "{}", found.outliers.message);
+}
+
+#[test]
+fn rare_events_are_not_outliers() {
+    let data = line(200, |row, _, y| *y = f64::from(row % 50 == 0));
+    assert_eq!(check("y ~ x", &data, json!({})).outliers.verdict, Verdict::NotApplicable);
+}
+
+/// 40 units of 8 periods. `slow` is `x` plus errors that carry over within each unit.
+fn panel() -> Table<'static> {
+    let random = &mut Random::new(5);
+    let mut series = || (0..40).flat_map(|_| carried_over(random, 8, 0.9)).collect::<Vec<_>>();
+    let (x, e) = (series(), series());
+    let (noise, slopes) = (random.normals(320), random.normals(40));
+    let clean = column(320, |row| x[row] + noise[row]);
+    Table::new()
+        .numbers("id", column(320, |row| (row / 8) as f64))
+        .numbers("period", column(320, |row| (row % 8) as f64))
+        .numbers("post", column(320, |row| f64::from(row % 8 >= 4)))
+        .numbers("treat", column(320, |row| f64::from(row >= 160)))
+        .numbers("slow", column(320, |row| x[row] + e[row]))
+        .numbers("fanning", column(320, |row| clean[row] + slopes[row / 8] * (1 + row % 8) as f64))
+        .numbers("slip", column(320, |row| clean[row] + if row == 99 { 90.0 } else { 0.0 }))
+        .numbers("clean", clean)
+        .numbers("x", x)
+}
+
+#[test]
+fn an_outlier_among_absorbed_effects_does_not_implicate_its_level() {
+    for formula in ["slip ~ x | id", "slip ~ x | id + period", "slip ~ x + (1 | id)"] {
+        let found = check(formula, &panel(), json!({}));
+        only_outliers_fail(&found);
+        assert_eq!(outlying_rows(&found), [100], "{formula}");
+    }
+}
+
+/// The factor that a message gives as a bound, which must hold for every coefficient.
+fn assert_bound<'a>(message: &str, formula: &str, data: impl Into<Executor<'a>>, better: Value) {
+    let data = data.into();
+    let [plain, better] =
+        [json!({}), better].map(|of| lineal::fit(formula, &data, &options(of)).unwrap());
+    let ratios = plain.coefficients.iter().zip(&better.coefficients).filter_map(|(a, b)| {
+        let ratio = b.std_error? / a.std_error?;
+        Some((ratio.max(ratio.recip()), &a.term))
+    });
+    let (worst, term) = ratios.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    let stated = message.split_once("up to ").unwrap().1;
+    let bound: f64 = stated.split(' ').next().unwrap().parse().unwrap();
+    assert!(
+        (worst..worst + 0.1).contains(&bound) && stated.contains(&format!("`{term}`")),
+        "{message}"
+    );
+}
+
+#[test]
+fn absorbed_factors_and_units_are_tried_as_clusters() {
+    let (data, formula) = (panel(), "slow ~ x | id + period");
+    let found = of(&check(formula, &data, json!({})), Premise::Independence).clone();
+    assert_eq!((found.verdict, found.remedy.as_deref()), (Verdict::Fail, Some("--cluster id")));
+    assert_bound(&found.message, formula, &data, json!({"cluster": ["id"]}));
+    let verdict = |formula, given| of(&check(formula, &data, given), Premise::Independence).verdict;
+    assert_eq!(verdict(formula, json!({"cluster": ["id"]})), Verdict::Handled);
+    assert_eq!(verdict("clean ~ x | id + period", json!({})), Verdict::Ok);
+    let by_unit = check("slow ~ x", &data, json!({"time": "period", "unit": "id"}));
+    assert_eq!(of(&by_unit, Premise::Independence).remedy.as_deref(), Some("--cluster id"));
+}
+
+#[test]
+fn a_slope_that_varies_by_group_is_made_random() {
+    let found = check("fanning ~ x + period + (1 | id)", &panel(), json!({}));
+    assert_eq!(of(&found, Premise::Independence).verdict, Verdict::Fail);
+    let better = found.next.unwrap().formula;
+    assert_eq!(better, "fanning ~ x + period + (1 + period | id)");
+    assert!(!check(&better, &panel(), json!({})).has_failure());
+}
+
+#[test]
+fn terms_that_the_effects_are_meant_to_absorb_are_no_failure() {
+    let found = check("clean ~ x + post * treat | id + period", &panel(), json!({}));
+    assert_eq!(of(&found, Premise::NoCollinearity).verdict, Verdict::Ok);
+}
+
+#[test]
+fn a_stated_bound_holds_for_every_coefficient() {
+    let (houses, formula) = (open("sample:houses"), "log(price) ~ .");
+    let found = check(formula, &houses, json!({}));
+    assert_bound(
+        &of(&found, Premise::ConstantVariance).message,
+        formula,
+        &houses,
+        json!({"se": "hc3"}),
+    );
+}
+
+#[test]
+fn wandering_series_are_differenced_and_the_correlation_is_the_fits_own() {
+    let random = &mut Random::new(2);
+    let mut drifting = || {
+        let steps = carried_over(random, 200, 1.0);
+        column(200, |row| steps[row] + 0.5 * row as f64)
+    };
+    let (x, y) = (drifting(), drifting());
+    let data =
+        Table::new().numbers("x", &x).numbers("y", &y).numbers("t", column(200, |row| row as f64));
+    let found = check("y ~ x", &data, json!({"time": "t"}));
+    let [intercept, slope] = ["(Intercept)", "x"].map(|term| found.summary.estimate(term).unwrap());
+    let e = column(200, |row| y[row] - intercept - slope * x[row]);
+    let own =
+        e.windows(2).map(|of| of[0] * of[1]).sum::<f64>() / e.iter().map(|e| e * e).sum::<f64>();
+    let independence = of(&found, Premise::Independence);
+    assert!(
+        independence.message.contains(&format!("correlation {}", lineal::words::number(own, 2)))
+    );
+    assert_eq!(independence.verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "diff(y) ~ diff(x)");
+}
+
+#[test]
+fn a_season_is_found_and_added() {
+    let data =
+        line(96, |row, _, y| *y += if row % 12 == 11 { 2.0 } else { (row % 12) as f64 / 3.0 });
+    let found = check("y ~ x", &data, json!({"time": "t"}));
+    assert_eq!(of(&found, Premise::FunctionalForm).verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "y ~ x + fourier(t, 12, 6)");
+
+    let sales = open(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/data/sales.csv"));
+    let found = check("log(sales) ~ date", &sales, json!({"time": "date"}));
+    assert_eq!(found.next.unwrap().formula, "log(sales) ~ date + month(date)");
+}
+
+#[test]
+fn a_classic_test_that_the_robust_one_does_not_confirm_is_inconclusive() {
+    let (mut doubted, random) = (0, &mut Random::new(4));
+    for _ in 0..30 {
+        let [a, b, e] = [(); 3].map(|()| random.normals(35));
+        let y = column(35, |row| (0.6 * a[row] + 0.6 * b[row] + 0.3 * e[row]).exp());
+        let found = check(
+            "y ~ a + b",
+            &Table::new().numbers("a", a).numbers("b", b).numbers("y", y),
+            json!({}),
+        );
+        let form = of(&found, Premise::FunctionalForm);
+        if found.classic.as_ref().unwrap().reset.p_value.unwrap() < 0.001
+            && !found.outliers.are_set_aside
+        {
+            assert_ne!(form.verdict, Verdict::Ok);
+        }
+        doubted += usize::from(form.message.starts_with("RESET"));
+    }
+    assert!(doubted > 0);
+}
+
+#[test]
+fn shrinkage_is_not_blamed_on_the_errors() {
+    let clean = line(500, |_, _, _| {});
+    let uneven = line(500, |_, x, y| *y = 2.0 * *x + (*y - 2.0 * *x) * (0.2 * (*x - 20.0)).exp());
+    for (data, verdict) in [(clean, Verdict::Ok), (uneven, Verdict::Minor)] {
+        let found = check("y ~ x", &data, json!({"ridge": 5.0}));
+        assert_eq!(of(&found, Premise::ConstantVariance).verdict, verdict);
+        assert!(!found.has_failure(), "{found:#?}");
+    }
+}
+
+#[test]
+fn near_collinearity_caps_and_codes_each_get_a_next_step() {
+    let data = line(16, |row, x, _| *x = row as f64 + *x / 100.0);
+    let found = check("y ~ x + t", &data, json!({}));
+    let collinearity = of(&found, Premise::NoCollinearity);
+    assert!(
+        collinearity.verdict == Verdict::Inconclusive
+            && collinearity.message.contains("--ridge cv")
+    );
+
+    let capped = check("y ~ x", &line(400, |_, _, y| *y = y.min(50.0)), json!({}));
+    assert!(note(&capped.summary.notes, "capped").contains("at its greatest value, 50,"));
+
+    let coded = check(
+        "y ~ x",
+        &line(400, |row, x, _| *x = if row % 80 == 7 { -99.99 } else { *x }),
+        json!({}),
+    );
+    assert!(note(&coded.summary.notes, "missing_code").starts_with("`x` is -99.99 in 5 rows"));
+    assert_eq!(coded.next.unwrap().options, ["--na -99.99"]);
+}
