@@ -209,16 +209,19 @@ class Fit(Result):
             partial(_influence, prepared, only, (self._options or {}).get("threads")), output
         )
 
-    def check(self, data: Any = None, *, verbose: bool = False, **reading: Any) -> Check:
+    def check(
+        self, data: Any = None, *, focus: str | None = None, verbose: bool = False, **reading: Any
+    ) -> Check:
         """Judges the seven assumptions, and finds the most influential rows.
 
         Args:
             data: The rows that were fitted. Only a loaded model needs them, here and in `explain`,
                 `plot`, `report`, `residuals` and `influence`.
+            focus: A coefficient to follow under other errors, rows and models.
             verbose: Also print each verdict's evidence, and the classic tests.
         """
         native, rows = self._with_rows(data, reading)
-        return Check(_lineal.check(native, rows.native, verbose))
+        return Check(_lineal.check(native, rows.native, verbose, focus))
 
     def effects(
         self,
@@ -268,9 +271,10 @@ class Fit(Result):
 
         Args:
             kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"order"`,
-                `"histogram"`, `"response"`, `"event"`, `"effects"`, `"coefficients"` or
-                `"forecast"`; for descent, boosting and penalties, `"loss"`, `"surface"` or `"path"`.
-            term: The term whose `"effects"` to draw.
+                `"histogram"`, `"response"`, `"event"`, `"effects"`, `"coefficients"`, `"focus"` or
+                `"forecast"`; for descent, boosting and penalties, `"loss"`, `"surface"` or
+                `"path"`.
+            term: The term whose `"effects"` or `"focus"` to draw.
             of: The variable whose `"response"` or `"event"` to draw.
             within: For a `"response"`, a column whose levels each get a line.
             ahead: How many times a forecast has; 12 by default.
@@ -280,10 +284,12 @@ class Fit(Result):
         options = {"kind": kind, "term": term, "of": of, "within": within, "ahead": ahead}
         return Figure(_lineal.plot(native, rows.native, {**options, "title": title}))
 
-    def report(self, path: Path, data: Any = None, **reading: Any) -> None:
+    def report(
+        self, path: Path, data: Any = None, *, focus: str | None = None, **reading: Any
+    ) -> None:
         """Writes the whole analysis, with pictures, as one HTML file that needs no network."""
         native, rows = self._with_rows(data, reading)
-        _lineal.report(native, rows.native, os.path.expanduser(path), self._call())
+        _lineal.report(native, rows.native, os.path.expanduser(path), self._call(), focus)
 
     def _call(self) -> str:
         """The Python that makes this fit again, if that is known."""

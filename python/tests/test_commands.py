@@ -133,3 +133,13 @@ def test_notebooks_show_names_as_text():
     fit = lineal.fit(None, {"<b>x": [1, 2, 4, 5, 7], "y": [1, 3, 2, 6, 6]})
     for shown in [fit._repr_html_(), fit.check()._repr_html_()]:
         assert "&lt;b&gt;x" in shown and "<b>x" not in shown
+
+
+def test_focus_is_that_of_the_command_and_reaches_the_report(tmp_path):
+    arguments = ["sample:houses", "log(price) ~ log(area) + baths", "--focus", "baths"]
+    fit = lineal.fit(arguments[1], arguments[0])
+    focus = fit.check(focus="baths").focus
+    assert_same(focus, command_json("check", *arguments)["focus"])
+    fit.report(tmp_path / "report.html", focus="baths")
+    assert focus["message"] in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "as fitted" in fit.plot("focus", term="baths").svg()

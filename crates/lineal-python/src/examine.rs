@@ -15,9 +15,15 @@ use crate::options;
 use crate::shown::Shown;
 
 #[pyfunction]
-pub fn check(py: Python<'_>, fit: &Fit, data: &Data, verbose: bool) -> PyResult<Shown> {
+pub fn check(
+    py: Python<'_>,
+    fit: &Fit,
+    data: &Data,
+    verbose: bool,
+    focus: Option<&str>,
+) -> PyResult<Shown> {
     fit.examine(py, data, |fit, rows| {
-        let check = fit.check(rows)?;
+        let check = fit.check_with_focus(rows, focus)?;
         Ok(Shown::new(&check, lineal_view::check(fit, &check, verbose)))
     })
 }

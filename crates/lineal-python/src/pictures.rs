@@ -52,13 +52,24 @@ pub fn plot(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Fig
 }
 
 #[pyfunction]
-pub fn report(py: Python<'_>, fit: &Fit, data: &Data, path: PathBuf, call: &str) -> PyResult<()> {
+pub fn report(
+    py: Python<'_>,
+    fit: &Fit,
+    data: &Data,
+    path: PathBuf,
+    call: &str,
+    focus: Option<&str>,
+) -> PyResult<()> {
     let output = detached(py, || {
         lineal_view::check_report_path(&path).and_then(|()| fit.output(&path, data.paths()))
     })?;
     let page = match fit.several() {
-        Some(fits) => data.run(py, |rows| lineal_view::report_all(fits, rows, call))?,
-        None => fit.examine(py, data, |fit, rows| lineal_view::report(fit, rows, call))?,
+        Some(fits) => {
+            data.run(py, |rows| lineal_view::report_with_focus(fits, rows, call, focus))?
+        }
+        None => fit.examine(py, data, |fit, rows| {
+            lineal_view::report_with_focus(&fit.clone().into(), rows, call, focus)
+        })?,
     };
     detached(py, || output.write_whole(page))
 }

@@ -44,6 +44,10 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
         document.push(Block::Table(Table::new(["assumption", "effect", "p"], evidence.map(row))));
         check.classic.iter().for_each(|tests| add_classic(&mut document, tests));
     }
+    if let Some(focus) = &check.focus {
+        document.heading(crate::focus::title(focus));
+        crate::focus::add(&mut document, fit, focus, crate::figure::ALONE);
+    }
     if let Some(next) = &check.next {
         let all = "This holds all the advice above.";
         document.push(Block::Finding {

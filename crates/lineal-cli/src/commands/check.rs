@@ -20,6 +20,10 @@ pub struct Check {
     #[arg(long, help_heading = "Output")]
     strict: bool,
 
+    /// Follow this coefficient under other errors, rows and models: would the conclusion survive?
+    #[arg(long, value_name = "TERM", help_heading = "Output")]
+    focus: Option<String>,
+
     /// Add each verdict's evidence, and the classic tests
     #[arg(long, help_heading = "Output")]
     verbose: bool,
@@ -45,7 +49,9 @@ impl Check {
         if self.rows.is_some() && fits.single().is_none() {
             return refusal();
         }
-        let mut checks = watched(&input, |data| fits.examine(data, |fit, rows| fit.check(rows)))?;
+        let mut checks = watched(&input, |data| {
+            fits.examine(data, |fit, rows| fit.check_with_focus(rows, self.focus.as_deref()))
+        })?;
         if let [lineal::Check { next: Some(next), .. }] = &mut checks[..] {
             next.command = Some(command(&self.model, arguments, next));
         }
@@ -63,7 +69,8 @@ impl Check {
 }
 
 /// The options about this run's output, each with whether it takes a value.
-const OUTPUTS: [(&str, bool); 7] = [
+const OUTPUTS: [(&str, bool); 8] = [
+    ("--focus", true),
     ("--json", false),
     ("--strict", false),
     ("--verbose", false),

@@ -120,6 +120,10 @@ pub struct Report {
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: PathBuf,
 
+    /// Also follow this coefficient under other errors, rows and models
+    #[arg(long, value_name = "TERM", help_heading = "Output")]
+    focus: Option<String>,
+
     #[command(flatten)]
     model: Model,
 }
@@ -132,7 +136,9 @@ impl Report {
         let words = arguments.iter().map(|word| lineal::words::shell(&word.to_string_lossy()));
         let command =
             std::iter::once("lineal".to_owned()).chain(words).collect::<Vec<_>>().join(" ");
-        let page = watched(&input, |data| lineal_view::report_all(&fit, data, &command))?;
+        let page = watched(&input, |data| {
+            lineal_view::report_with_focus(&fit, data, &command, self.focus.as_deref())
+        })?;
         allow_closed_pipe(output.write_whole(page))?;
         Ok(Outcome::Done)
     }

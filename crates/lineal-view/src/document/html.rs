@@ -69,6 +69,7 @@ pub(crate) fn block(block: &Block) -> String {
                 code.iter().map(|code| format!(" Try: <code>{}</code>", prose(code))).collect();
             format!("<p><strong>{}.</strong> {}{code}</p>\n", prose(title), prose(text))
         }
+        Block::Picture { svg, .. } => format!("<figure>{svg}</figure>\n"),
         Block::Table(table) => self::table(table),
     }
 }

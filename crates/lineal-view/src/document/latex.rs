@@ -118,6 +118,7 @@ pub(super) fn block(block: &Block) -> String {
             let code: String = code.iter().map(|of| format!(" Try: {}", self::code(of))).collect();
             ragged(format!("\\textbf{{{}.}} {}{code}", escape(title), prose(text)))
         }
+        Block::Picture { .. } => String::new(),
         Block::Table(table) => self::table(table),
     }
 }

@@ -24,6 +24,7 @@ pub(super) fn markdown(block: &Block) -> String {
                 code.iter().map(|code| format!(" Try:\n\n    {}", printable(code))).collect();
             format!("**{}.** {}{code}\n", escape_markdown(title), escape_markdown(text))
         }
+        Block::Picture { .. } => String::new(),
         Block::Table(table) => {
             let header = table.header.iter().map(|name| escape_markdown(name)).collect();
             let body = table.rows.iter().filter(|row| !row.is_empty());

@@ -53,6 +53,11 @@ pub(crate) enum Block {
         code: Option<String>,
     },
     Table(Table),
+    /// A picture, for the formats that can hold one.
+    Picture {
+        terminal: String,
+        svg: String,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

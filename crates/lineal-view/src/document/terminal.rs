@@ -26,6 +26,7 @@ pub(super) fn block(block: &Block) -> String {
                 + &fill(text.split(' '), ["   ", " ", "   "])
                 + &code
         }
+        Block::Picture { terminal, .. } => terminal.clone(),
         Block::Table(table) => self::table(table),
     }
 }

@@ -23,7 +23,7 @@ pub(crate) use svg::dark_rules;
 use text::{Font, Ruler};
 
 /// The width in pixels of a chart that stands alone.
-const ALONE: f64 = 640.0;
+pub(crate) const ALONE: f64 = 640.0;
 /// The width of one among several.
 const PANEL: f64 = 300.0;
 

@@ -40,7 +40,7 @@ pub struct PlotOptions {
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t, help_heading = "Picture"))]
     pub kind: Picture,
 
-    /// With `--kind effects`, draw this term alone
+    /// With `--kind effects`, draw this term alone; with `--kind focus`, follow this one
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", help_heading = "Picture"))]
     pub term: Option<String>,
 
@@ -65,7 +65,7 @@ impl PlotOptions {
     /// Refuses options that contradict each other.
     pub fn validate(&self) -> Result<()> {
         let misplaced = [
-            (self.term.is_some(), TERM, Picture::Effects),
+            (self.term.is_some() && self.kind != Picture::Focus, TERM, Picture::Effects),
             (self.of.is_some() && self.kind != Picture::Event, OF, Picture::Response),
             (self.within.is_some(), WITHIN, Picture::Response),
             (self.ahead.is_some(), AHEAD, Picture::Forecast),
@@ -123,6 +123,11 @@ fn figure(fit: &Fit, data: &Executor<'_>, options: &PlotOptions) -> Result<Figur
             .transpose()?,
         Picture::Surface => Some(surface(fit, &fit.surface(data)?)),
         Picture::Fit => whole(fit, &pictures()?),
+        Picture::Focus => {
+            let term =
+                term.ok_or_else(|| Error::usage(format!("{} needs {TERM}", KIND.is("focus"))))?;
+            Some(crate::focus::chart(fit, &fit.focus(data, term)?))
+        }
         Picture::Event => Some(event(fit, &fit.event(options.of.as_deref())?)),
         Picture::Response => {
             return responses(fit, data, options.of.as_deref(), options.within.as_deref());

@@ -28,17 +28,27 @@ const LEADING: usize = 3;
 /// The whole analysis of a fit, from the data that it was fitted on. `command` is shown as the way
 /// to make the report again, unless it is empty.
 pub fn report<'a>(fit: &Fit, data: impl Into<Executor<'a>>, command: &str) -> Result<String> {
-    let data = data.into();
-    let mut page = Page::default();
-    Analysis::new(fit, &data)?.write(&mut page)?;
-    page.reproduce(command);
-    Ok(page.finish(&fit.formula))
+    report_all(&fit.clone().into(), data, command)
 }
 
 /// The same for whatever [`lineal::fit_all`] gives: an overview of several fits, then each in turn.
 pub fn report_all<'a>(fits: &Fits, data: impl Into<Executor<'a>>, command: &str) -> Result<String> {
-    let Some(overview) = fits.overview() else { return report(&fits[0], data, command) };
+    report_with_focus(fits, data, command, None)
+}
+
+/// The same with the [`focus`](Fit::focus) on a term, if one is named.
+pub fn report_with_focus<'a>(
+    fits: &Fits,
+    data: impl Into<Executor<'a>>,
+    command: &str,
+    term: Option<&str>,
+) -> Result<String> {
     let mut page = Page::default();
+    let Some(overview) = fits.overview() else {
+        Analysis::new(&fits[0], &data.into(), term)?.write(&mut page)?;
+        page.reproduce(command);
+        return Ok(page.finish(&fits[0].formula));
+    };
     let count = words::counted(fits.len() as u64, "fit");
     page.markup(&format!("<h1>{count} of {}</h1>\n", prose(&overview.formula)));
     let (position, mut table) = (page.position(), crate::fits(fits));
@@ -46,7 +56,7 @@ pub fn report_all<'a>(fits: &Fits, data: impl Into<Executor<'a>>, command: &str)
     page.markup("<h2>Side by side</h2>\n");
     page.document(&table);
     let contents = fits.examine(data, |fit, data| {
-        let (link, analysis) = (page.part(&fits.label(fit)), Analysis::new(fit, data)?);
+        let (link, analysis) = (page.part(&fits.label(fit)), Analysis::new(fit, data, term)?);
         analysis.write(&mut page)?;
         Ok(format!("<li>{link}: {}</li>\n", prose(&analysis.teller().headline())))
     })?;
@@ -85,11 +95,13 @@ struct Analysis<'a> {
     data: &'a Executor<'a>,
     check: Result<Check, String>,
     pictures: Pictures,
+    focus: Option<lineal::check::Focus>,
 }
 
 impl<'a> Analysis<'a> {
-    fn new(fit: &'a Fit, data: &'a Executor<'a>) -> Result<Self> {
+    fn new(fit: &'a Fit, data: &'a Executor<'a>, term: Option<&str>) -> Result<Self> {
         use Picture::*;
+        let focus = term.map(|term| fit.focus(data, term)).transpose()?;
         // A descent's steps are drawn on its strongest partial residuals.
         let stepped = fit.trace().is_some_and(|trace| trace.is_descent()).then_some(Effects);
         let kinds = &Vec::from_iter(
@@ -99,7 +111,7 @@ impl<'a> Analysis<'a> {
         );
         let wanted = Wanted { kinds, most_effects: MOST_FINDINGS, term: None };
         let (pictures, check) = fit.pictures_and_check(data, wanted)?;
-        Ok(Self { fit, data, check: optional(check)?, pictures })
+        Ok(Self { fit, data, check: optional(check)?, pictures, focus })
     }
 
     fn teller(&self) -> Teller<'_> {
@@ -110,6 +122,12 @@ impl<'a> Analysis<'a> {
         self.opening(page);
         page.with_contents(|page| {
             self.findings(page);
+            if let Some(focus) = &self.focus {
+                let mut document = Document::default();
+                crate::focus::add(&mut document, self.fit, focus, WIDTH);
+                page.section("focus", &crate::focus::title(focus));
+                page.document(&document);
+            }
             match &self.check {
                 Ok(check) => assumptions::write(page, self.fit, check, &self.pictures),
                 Err(reason) => page.aside(&format!("The assumptions are left out: {reason}.")),
@@ -194,6 +212,13 @@ impl<'a> Analysis<'a> {
                 page.aside(&teller.preamble());
             }
             teller.quality().into_iter().for_each(|quality| page.paragraph(quality));
+            if let Some(focus) = &self.focus {
+                page.markup(&format!(
+                    "<p>{} {}</p>\n",
+                    page.link("focus", "Would it survive?"),
+                    prose(&focus.message)
+                ));
+            }
             teller.caveats().for_each(|caveat| page.aside(&caveat));
             self.check.iter().for_each(|check| trust::write(page, fit, check));
         });

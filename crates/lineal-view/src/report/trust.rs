@@ -5,6 +5,9 @@ use lineal::{Check, Fit, Verdict};
 
 use super::page::Page;
 
+const OUTLIERS: (&str, &str) =
+    ("Some unusual rows pull the fit", "so it may not describe the rest");
+
 /// What is wrong if it fails, and what that spoils.
 fn in_plain_words(premise: Premise) -> (&'static str, &'static str) {
     match premise {
@@ -40,19 +43,29 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check) {
     let with = |verdict: Verdict| {
         check.assumptions.iter().filter(applies).filter(move |each| each.verdict == verdict)
     };
-    let failure = |each: &Assumption| {
-        let (fault, harm) = in_plain_words(each.name);
-        format!("{}, {harm}.", page.link(&format!("{:?}", each.name), fault))
-    };
-    let failures = Vec::from_iter(with(Verdict::Fail).map(failure));
-    if !failures.is_empty() {
-        page.markup("<p><strong>Take care.</strong></p>\n");
-        return page.list(&failures);
+    let mut is_clear = true;
+    for (verdict, opening) in [
+        (Verdict::Fail, "<strong>Take care.</strong>"),
+        (Verdict::Inconclusive, "There are signs of this, but no proof:"),
+    ] {
+        let own = with(verdict).map(|each| (format!("{:?}", each.name), in_plain_words(each.name)));
+        let outliers = (check.outliers.verdict == verdict).then(|| ("trust".to_owned(), OUTLIERS));
+        let item = |(anchor, (fault, harm)): (String, (&str, &str))| {
+            format!("{}, {harm}.", page.link(&anchor, fault))
+        };
+        let items = Vec::from_iter(outliers.into_iter().chain(own).map(item));
+        if !items.is_empty() {
+            page.markup(&format!("<p>{opening}</p>\n"));
+            page.list(&items);
+            is_clear = false;
+        }
     }
-    let untested = match with(Verdict::NotTestable).count() {
-        0 => String::new(),
-        count => format!(", but these rows cannot test {count} of them"),
-    };
-    let link = page.link("trust", "No assumption is seen to fail");
-    page.markup(&format!("<p>{link}{untested}.</p>\n"));
+    if is_clear {
+        let untested = match with(Verdict::NotTestable).count() {
+            0 => String::new(),
+            count => format!(", but these rows cannot test {count} of them"),
+        };
+        let link = page.link("trust", "No assumption is seen to fail");
+        page.markup(&format!("<p>{link}{untested}.</p>\n"));
+    }
 }

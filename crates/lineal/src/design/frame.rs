@@ -223,6 +223,14 @@ impl Frame {
         }
     }
 
+    /// Every input that a term is made of.
+    pub fn inputs_of_term(&self, term: &super::Term) -> Vec<usize> {
+        let of_numbers = term.numbers.iter().flat_map(|&number| self.numbers[number].expr.inputs());
+        of_numbers
+            .chain(term.factor.into_iter().flat_map(|factor| self.inputs_of(factor)))
+            .collect()
+    }
+
     /// The same rows, each of weight 1, with no other number and no factor.
     pub fn bare(&self) -> Self {
         let Self { inputs, learned, needed, subset, .. } = self.clone();

@@ -27,6 +27,22 @@ impl Formula {
         }
     }
 
+    /// A model of the same response with only these predictors.
+    pub(crate) fn with_only(&self, predictors: &str) -> String {
+        [&self.text[..self.predictors.span.start], predictors].concat()
+    }
+
+    /// The formula with more typed after its absorbed effects.
+    pub(crate) fn absorbing(&self, more: &str) -> String {
+        let end = self.absorbed.as_ref().unwrap_or(&self.predictors).span.end;
+        self.spliced(&(end..end), more)
+    }
+
+    /// A label as a formula must spell it.
+    pub(crate) fn text_of(label: &str) -> String {
+        format!("\"{}\"", label.replace('\\', "\\\\").replace('"', "\\\""))
+    }
+
     pub(crate) fn has_dot(&self) -> bool {
         self.added().iter().any(|node| matches!(node.syntax, Syntax::Dot))
     }

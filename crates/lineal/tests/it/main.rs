@@ -12,6 +12,7 @@ mod effects;
 mod estimators;
 mod exact;
 mod explain;
+mod focus;
 mod forecasts;
 mod formulas;
 mod generalized;

@@ -209,11 +209,11 @@ fn try_rows(
 ) -> Result<Outcome> {
     let design = &measured.design;
     let is_positive = |number: usize| measured.spans[number].min > 0.0;
-    let positive = design
-        .predictor_inputs()
-        .filter(|&(number, _)| // Over a narrow range, such as that of years, a log is as good as straight.
+    let positive = design.predictor_inputs().filter(|&(number, _)| {
+        // Over a narrow range, such as that of years, a log is as good as straight.
         let is_wide = measured.spans[number].max >= 1.25 * measured.spans[number].min;
-        is_positive(number) && is_wide && design.frame.kind_of(number) == Kind::Number);
+        is_positive(number) && is_wide && design.frame.kind_of(number) == Kind::Number
+    });
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {

@@ -13,6 +13,7 @@ mod diagnosis;
 mod durbin_watson;
 mod errors;
 mod excerpt;
+mod focus;
 mod forward;
 mod generalized;
 mod group_sums;
@@ -34,6 +35,8 @@ mod vif;
 pub use binned::Bin;
 pub(crate) use binned::BinPass;
 pub(crate) use excerpt::ExcerptPass;
+pub(crate) use focus::PullsPass;
+pub use focus::{Alternative, Control, Focus};
 pub(crate) use generalized::ProbePass;
 pub use result::*;
 pub(crate) use scan::ScanPass;
@@ -59,6 +62,17 @@ impl Fit {
     /// ```
     pub fn check<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Check> {
         self.judge(&self.options().executor(data), None)
+    }
+
+    /// The same with the [`focus`](Self::focus) on a term, if one is named.
+    pub fn check_with_focus<'a>(
+        &self,
+        data: impl Into<Executor<'a>>,
+        term: Option<&str>,
+    ) -> Result<Check> {
+        let executor = data.into();
+        let focus = term.map(|term| self.focus(&executor, term)).transpose()?;
+        Ok(Check { focus, ..self.check(&executor)? })
     }
 
     /// If it reads the residuals, it also runs a pass for pictures and leaves its state.

@@ -35,6 +35,9 @@ pub struct Check {
     pub binned_residuals: Vec<super::Bin>,
     /// The textbook tests, for comparison with other tools. The verdicts do not rest on them.
     pub classic: Option<Classic>,
+    /// One coefficient under other choices, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<super::Focus>,
 }
 
 impl Check {
@@ -54,6 +57,7 @@ impl Check {
             influential,
             binned_residuals,
             classic,
+            focus: None,
         }
     }
 

@@ -161,8 +161,7 @@ pub(super) fn scan(
         pictures: pictures.cloned(),
     };
     let folded = executor.run(&pass.design().frame, &pass)?;
-    let influential =
-        folded.state.influential.located(executor, &folded.read_by_part);
+    let influential = folded.state.influential.located(executor, &folded.read_by_part);
     let mut sums = folded.state;
     let series = std::mem::take(&mut sums.series);
     let ordered = pass.time.map(|time| Ordered::new(&series, design.frame.kind_of(time)));

@@ -68,10 +68,7 @@ impl Variable {
 
     /// Whether a term is made of it.
     pub fn is_in(&self, frame: &Frame, term: &Term) -> bool {
-        let of_numbers =
-            term.numbers.iter().flat_map(|&number| frame.numbers[number].expr.inputs());
-        let of_levels = term.factor.into_iter().flat_map(|factor| frame.inputs_of(factor));
-        of_numbers.chain(of_levels).any(|input| self.inputs.contains(&input))
+        frame.inputs_of_term(term).iter().any(|input| self.inputs.contains(input))
     }
 
     pub fn value(&self, label: &str) -> Value {

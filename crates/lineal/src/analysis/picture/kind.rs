@@ -36,6 +36,8 @@ pub enum Picture {
     Event,
     /// The estimates and their intervals
     Coefficients,
+    /// The coefficient that --term names, under every defensible alternative
+    Focus,
     /// The error by step or by penalty
     Loss,
     /// Contours of the error over slope and intercept, with the path taken
