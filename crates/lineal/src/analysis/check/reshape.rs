@@ -84,15 +84,15 @@ impl Search<'_> {
         if let Some(gain) = start.diagnosis.calls_for_log()
             && let Some(logged) = self.with_logs()?
         {
-            let logged = match gain.is_favoured() {
-                true => self.follow_leads(&logged)?.unwrap_or(logged),
-                false => logged,
-            };
+            let curved =
+                gain.is_favoured().then(|| self.follow_leads(&logged)).transpose()?.flatten();
             // No curve can even out the spread.
             let is_uneven = self.is_in_doubt(start, Premise::ConstantVariance);
             let is_first = gain.beats_curves() || gain.is_favoured() && is_uneven;
-            match self.prove(&logged, is_first)? {
-                Some(found) if is_first || !found.leaves_more => return Ok(Some(found)),
+            match self.prove(curved.as_ref().unwrap_or(&logged), is_first)? {
+                Some(found) if is_first || curved.is_none() && !found.leaves_more => {
+                    return Ok(Some(found));
+                }
                 found => fallback = found,
             }
         }
@@ -101,7 +101,8 @@ impl Search<'_> {
         }
         let curved =
             self.follow_leads(start)?.map(|step| self.prove(&step, false)).transpose()?.flatten();
-        let rank = |found: &Reshaped| (found.leaves_more, found.validation.after.to_bits());
+        // Of two that both mend the form, the first is the simpler.
+        let rank = |found: &Reshaped| found.leaves_more.then_some(found.validation.after.to_bits());
         let best = curved.into_iter().chain(fallback).min_by_key(rank);
         let is_needed = |column: &Reshaped| {
             best.as_ref().is_none_or(|best| {
