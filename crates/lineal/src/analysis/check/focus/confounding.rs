@@ -28,9 +28,10 @@ impl Fit {
     pub(super) fn is_least_squares(&self) -> bool {
         let is_other =
             self.instruments.is_some() || self.quantile.is_some() || self.resistance.is_some();
-        matches!(self.kind(), ModelKind::Linear)
-            && !is_other
-            && self.options().nonnegative.is_none()
+        match self.kind() {
+            ModelKind::Linear => !is_other && self.options().nonnegative.is_none(),
+            ModelKind::Generalized(_) | ModelKind::Mixed => false,
+        }
     }
 }
 
