@@ -63,8 +63,12 @@ fn chart(fit: &Fit, response: &Response, shown: &[Series]) -> Chart {
     let is_seen =
         |at: &&Estimate| !first.x.levels.is_empty() || (across[0]..=across[1]).contains(&at.x);
     let curves = Vec::from_iter(all.iter().flat_map(|of| &of.curve).filter(is_seen).copied());
-    // Neither they nor a wide interval may more than double the axis.
-    let plain = Axis::linear("", core.chain(curves.iter().map(|at| at.value))).range;
+    // Neither they nor an unusually wide interval may more than double the axis.
+    let mut intervals = Vec::from_iter(curves.iter().filter_map(|at| at.confidence));
+    intervals.sort_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])));
+    let usual =
+        intervals[..(intervals.len() / 2 + 1).min(intervals.len())].iter().flatten().copied();
+    let plain = Axis::linear("", core.chain(curves.iter().map(|at| at.value)).chain(usual)).range;
     let slack = (plain[1] - plain[0]) / 2.0;
     let reach = heights(&curves).map(|value| value.max(plain[0] - slack).min(plain[1] + slack));
     let own = values

@@ -20,7 +20,7 @@ pub(super) fn sentence(term: &str, all: &[Alternative]) -> String {
             of.is_significant() == Some(is_significant)
                 && opposite.is_none_or(|is| is == is_opposite(of))
         });
-        words::list(chosen.map(|of| &of.name))
+        Vec::from_iter(chosen.map(|of| of.name.as_str())).join(", or ")
     };
     let reversed = telling().filter(is_opposite).take(MOST_NAMED).map(|of| {
         format!(
