@@ -18,8 +18,8 @@ const GAP: f64 = 1.4;
 /// The resistant line is fitted to this many rows at most, in this many columns.
 const FITTED: usize = 400;
 const WIDEST: usize = 40;
-/// The search reports a set whose p-value is under the first of these, or else the second.
-pub(super) const LEVELS: [f64; 2] = [0.004, 0.01];
+/// The search reports a set whose p-value is under the first of these that any set's is.
+pub(super) const LEVELS: [f64; 3] = [0.004, 0.01, 0.05];
 
 /// Some rows that stand apart.
 #[derive(Clone)]
@@ -145,7 +145,7 @@ fn restore(
     (n, sigma_with_all, stands_for): (f64, f64, f64),
     harmful: f64,
 ) -> Option<Apart> {
-    let mut weaker = None;
+    let mut weaker: Option<Apart> = None;
     while let Some((nearest, size)) = sizes(&deletion, true).min_by(|a, b| a.1.total_cmp(&b.1)) {
         let (sigma, count) = (deletion.sigma(), deletion.rows(true).count() as f64);
         let has_gap = sizes(&deletion, false).all(|(_, other)| size >= GAP * other);
@@ -155,7 +155,9 @@ fn restore(
         let ways = (2.0 * count * (count - 1.0) / deletion.df).exp().min(1.0 + count.powi(3));
         let choices = if deletion.df > 200.0 { n } else { n * ways };
         let p_value = choices * Distribution::T(deletion.df).two_sided(size / sigma);
-        if (has_gap || is_harmful) && p_value < LEVELS[usize::from(weaker.is_none())] {
+        let level =
+            LEVELS.iter().rfind(|&&level| weaker.as_ref().is_none_or(|of| level <= of.p_value));
+        if (has_gap || is_harmful) && level.is_some_and(|&level| p_value < level) {
             let rows = deletion.rows(true);
             let shift = |estimate: usize| {
                 let moves =

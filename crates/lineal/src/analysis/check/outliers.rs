@@ -16,6 +16,8 @@ use crate::spec::Options;
 
 /// From this many rows on, outliers matter only if they move an estimate by two standard errors.
 const MANY: f64 = 1_000.0;
+/// With fewer rows, only a gross group of outliers can be told from chance.
+const FEW: f64 = 60.0;
 /// A row with this leverage is fitted whatever its response.
 const SOLE: f64 = 0.99;
 const LISTED: usize = 100;
@@ -53,10 +55,13 @@ impl Evidence<'_> {
             Finding::Moot("A quantile does not depend on how far out the furthest responses lie.")
         } else if scanned.sums.piles.is_mostly_tied(n) {
             Finding::Moot("Most rows share one response, so the others are not outliers.")
-        } else if let Some(apart) = forward::search(&scanned.points, (n, df), harmful_shift(n)) {
-            Finding::Apart(apart)
         } else {
-            self.sole_row().unwrap_or(Finding::Nothing)
+            match forward::search(&scanned.points, (n, df), harmful_shift(n)) {
+                Some(apart) if apart.p_value < LEVELS[1] => Finding::Apart(apart),
+                doubtful => {
+                    self.sole_row().or(doubtful.map(Finding::Apart)).unwrap_or(Finding::Nothing)
+                }
+            }
         };
         let estimates = scanned.watched.iter().map(name).collect();
         Searched { finding, estimates, read_by_part: scanned.read_by_part.clone(), n }
@@ -105,11 +110,14 @@ impl Searched {
         };
         let is_harmful = self.largest_shift(apart).1 >= harmful_shift(self.n)
             || self.n < MANY && apart.inflation >= WIDER_ERRORS;
+        // One clean data set in twenty has such a row, but seldom one that does this much harm.
+        let is_gross = self.largest_shift(apart).1 >= 2.0 * harmful_shift(self.n)
+            || apart.inflation >= WIDER_ERRORS.powi(2);
         match (apart.p_value < LEVELS[0], is_harmful) {
             (true, true) => Verdict::Fail,
             (true, false) => Verdict::Minor,
-            (false, true) => Verdict::Inconclusive,
-            (false, false) => Verdict::Ok,
+            (false, true) if apart.p_value < LEVELS[1] || is_gross => Verdict::Inconclusive,
+            (false, _) => Verdict::Ok,
         }
     }
 
@@ -186,9 +194,14 @@ impl Searched {
                 return Outliers { rows, count: 1, ..Outliers::new(verdict, message) };
             }
             _ => {
+                let few = if self.n < FEW {
+                    " With so few rows, a group of them could hide."
+                } else {
+                    ""
+                };
                 return Outliers::new(
                     verdict,
-                    "No row or group of rows stands apart from the rest.",
+                    format!("No row or group of rows stands clearly apart from the rest.{few}"),
                 );
             }
         };

@@ -112,7 +112,7 @@ impl<'a> Subject<'a> {
     pub fn alternatives(&self, pulls: Option<&Pulls>) -> Result<Vec<Alternative>> {
         let mut all = Vec::from_iter(alternative("as fitted", self.coefficient()));
         all.extend(self.other_errors()?);
-        if let Some(pulls) = pulls {
+        if let Some(pulls) = pulls.filter(|of| !of.strongest.is_empty()) {
             let name = match pulls.strongest.len() {
                 1 => "without the most influential row".to_owned(),
                 count => format!("without the {count} most influential rows"),

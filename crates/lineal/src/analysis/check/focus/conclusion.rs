@@ -20,16 +20,12 @@ pub(super) fn sentence(term: &str, all: &[Alternative]) -> String {
             of.is_significant() == Some(is_significant)
                 && opposite.is_none_or(|is| is == is_opposite(of))
         });
-        Vec::from_iter(chosen.map(|of| of.name.as_str())).join(", or ")
+        let name = |of: &Alternative| {
+            if is_opposite(&of) { format!("at {}", signed(of)) } else { of.name.clone() }
+        };
+        Vec::from_iter(chosen.map(name)).join(", or ")
     };
-    let reversed = telling().filter(is_opposite).take(MOST_NAMED).map(|of| {
-        format!(
-            "{}{} {}",
-            if of.estimate > 0.0 { "+" } else { "" },
-            words::number(of.estimate, 3),
-            of.name
-        )
-    });
+    let reversed = telling().filter(is_opposite).take(MOST_NAMED).map(signed);
     let scope =
         if others.iter().any(|of| of.is_sampled) { " that was fitted on all the rows" } else { "" };
     let mut clauses = Vec::new();
@@ -59,4 +55,13 @@ pub(super) fn sentence(term: &str, all: &[Alternative]) -> String {
     }
     clauses.insert(0, format!("{term} is {}", words::number(own.estimate, 3)));
     clauses.join("; ") + "."
+}
+
+fn signed(of: &Alternative) -> String {
+    format!(
+        "{}{} {}",
+        if of.estimate > 0.0 { "+" } else { "" },
+        words::number(of.estimate, 3),
+        of.name
+    )
 }

@@ -99,7 +99,7 @@ impl Fit {
         })
     }
 
-    /// The design column of a coefficient, or of a term that has only one.
+    /// The design column of a coefficient, or of a term or a variable that has only one.
     fn column_in_focus(&self, name: &str) -> Result<usize> {
         if self.is_shrunken() {
             return Err(Error::usage(format!(
@@ -122,7 +122,16 @@ impl Fit {
             words::names(columns.map(|at| &design.columns[at].name))
         };
         let coefficient = |column: usize| &self.coefficients[column - design.predictors().start];
-        match Vec::from_iter(design.predictors().filter(is_it))[..] {
+        let is_made_of_it = |&column: &usize| {
+            let inputs = design.frame.inputs_of_term(&design.terms[design.columns[column].term]);
+            !inputs.is_empty()
+                && inputs.iter().all(|&at| plain(&design.frame.inputs[at].name) == plain(name))
+        };
+        let mut found = Vec::from_iter(design.predictors().filter(is_it));
+        if found.is_empty() {
+            found.extend(design.predictors().filter(is_made_of_it));
+        }
+        match found[..] {
             [] => Err(Error::usage(format!(
                 "{FOCUS} names `{name}`, which is no coefficient of the model"
             ))

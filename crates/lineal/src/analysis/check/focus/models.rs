@@ -43,7 +43,12 @@ impl Subject<'_> {
             // A number with few values has too few for the knots.
             let alone = Variation {
                 formula: formula.with_only(curve.rsplit(" + ").next().unwrap_or_default()),
-                options: Options { r#where: own.options.r#where.clone(), ..Options::default() },
+                options: Options {
+                    ml: false,
+                    loss: None,
+                    quantile: None,
+                    ..own.options.with_errors(None, &[])
+                },
                 ..own.clone()
             };
             if unless_stopped(alone.fit(rows))?.is_some() {
