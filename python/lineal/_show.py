@@ -23,7 +23,7 @@ def show(
         fits: Fits or model files, which may differ in their rows, family and errors.
         keep: Only these coefficients, terms or variables, in this order.
         label: The text to show for a coefficient, a term or a variable, by its name.
-        digits: How many decimals; by default 3, or enough for two digits of the smallest error.
+        digits: How many decimals; by default 3, or enough for two digits of each error.
         stars: Mark p-values under 0.05, 0.01 and 0.001.
     """
     given = [fits] if isinstance(fits, Fit | str) or not isinstance(fits, Iterable) else list(fits)

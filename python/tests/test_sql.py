@@ -107,6 +107,16 @@ def test_months_quarters_and_codes_stay_as_a_file_spells_them(dialect, terms, tm
     assert disagreement(fit, "response", new, RUN[dialect](fit.to_sql(dialect), table)) < 1e-12
 
 
+@in_each
+@pytest.mark.parametrize("first", ["a", "NA"])
+def test_a_word_for_a_gap_is_no_new_group(dialect, first):
+    data = {"g": [first, "b", "c"] * 3, "y": [1.0, 5, 9, 2, 6, 8, 1, 4, 9]}
+    fit = lineal.fit("y ~ (1 | g)", data)
+    found = RUN[dialect](fit.to_sql(dialect), pa.table({"g": ["new", "#N/A", "#div/0!", "NA"]}))
+    own = pytest.approx(fit.predict(data)[0]) if first == "NA" else None
+    assert found == [pytest.approx(5), None, None, own]
+
+
 def test_sqlite_reports_a_column_that_is_not_there():
     with pytest.raises(sqlite3.OperationalError, match="no such column: h"):
         run_sqlite(lineal.fit("y ~ h", rows(0, 400)).to_sql("sqlite"), pa.table({"x": [1]}))

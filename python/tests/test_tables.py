@@ -22,7 +22,7 @@ def test_show_gives_what_the_command_prints(houses, tmp_path):
         assert table.format(format) == command(*arguments, f"--format={format}")
     assert table.to_dict() == command_json(*arguments)
     assert len(table.models) == 3
-    assert pickle.loads(pickle.dumps(table)).format("html") == table._repr_html_()
+    assert pickle.loads(pickle.dumps(table)).format("html").endswith(table._repr_html_())
 
 
 def test_show_refuses_what_it_cannot_show(houses):

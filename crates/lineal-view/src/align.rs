@@ -1,21 +1,30 @@
 //! Several models' coefficients, lined up in rows.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
-use lineal::Summary;
 use lineal::results::AbsorbedFactor;
 use lineal::source::Levels;
+use lineal::{Coefficient, Summary};
 
 /// A row for each coefficient that any model has, in order of appearance, with its position in
 /// each. `a:b` and `b:a` share a row.
 pub(crate) fn coefficients(models: &[&Summary]) -> Vec<Vec<Option<usize>>> {
+    by_key(models.iter().map(|model| model.coefficients.iter().map(Coefficient::id)))
+}
+
+/// The same, where those with equal keys share a row.
+pub(crate) fn by_key<K: Hash + Eq>(
+    models: impl ExactSizeIterator<Item = impl Iterator<Item = K>>,
+) -> Vec<Vec<Option<usize>>> {
     let (mut places, mut rows) = (HashMap::new(), Vec::<Vec<Option<usize>>>::new());
-    for (index, model) in models.iter().enumerate() {
-        for (position, each) in model.coefficients.iter().enumerate() {
-            let mut place = *places.entry(each.id()).or_insert(rows.len());
+    let count = models.len();
+    for (index, keys) in models.enumerate() {
+        for (position, key) in keys.enumerate() {
+            let mut place = *places.entry(key).or_insert(rows.len());
             if rows.get(place).is_none_or(|row| row[index].is_some()) {
                 place = rows.len();
-                rows.push(vec![None; models.len()]);
+                rows.push(vec![None; count]);
             }
             rows[place][index] = Some(position);
         }

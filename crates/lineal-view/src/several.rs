@@ -44,7 +44,7 @@ pub fn checks(fits: &Fits, checks: &[Check], verbose: bool) -> Document {
     for (fit, own) in each {
         document.heading(format!("{}: {}", fits.label(fit), words::counted(fit.n, "row")));
         document.blocks.extend(own.blocks.into_iter().skip(1));
-        let Table { header, rows } = own.data.unwrap_or_default();
+        let Table { header, rows, .. } = own.data.unwrap_or_default();
         data.header = key_names(overview, "group").map(str::to_owned).chain(header).collect();
         data.rows.extend(rows.into_iter().map(|row| keys(overview, fit).chain(row).collect()));
     }

@@ -318,7 +318,10 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
         if let Some((df, squares)) = fit.anova_residual() {
             let mut cells = vec![Some(Cell::count(df)), squares.map(|sum| Cell::number(sum, 6))];
             cells.resize(table.header.len() - 1, None);
-            table.rows.push(Cell::row(RESIDUALS, cells));
+            let name = fit.deviance.map_or(RESIDUALS.to_owned(), |deviance| {
+                format!("{RESIDUALS} (deviance {})", number(deviance, 6))
+            });
+            table.rows.push(Cell::row(&name, cells));
         }
         document.push(Block::Table(table));
     }

@@ -21,11 +21,67 @@ pub(crate) enum Extra {
 pub(crate) struct Columns {
     extra: Extra,
     has_tests: bool,
+    has_deviance: bool,
+}
+
+/// One row, before its columns are chosen.
+#[derive(Default)]
+struct Entry<'a> {
+    kind: &'a str,
+    term: &'a str,
+    numbers: [Option<f64>; 6],
+    df: Option<f64>,
+    /// That of the statistic.
+    distribution: &'a str,
+    df1: Option<f64>,
+    /// The degrees of freedom of the error.
+    df2: Option<f64>,
+    squares: Option<f64>,
+    deviance: Option<f64>,
+}
+
+impl<'a> Entry<'a> {
+    fn of_coefficient(of: &'a Coefficient) -> Self {
+        let numbers =
+            [of.estimate, of.std_error, of.statistic, of.p_value, of.conf_low, of.conf_high];
+        let distribution = of.statistic.map_or("", |_| of.df.map_or("z", |_| "t"));
+        let (kind, term, df) = ("coefficient", &of.term, of.df);
+        Self { kind, term, numbers, df, distribution, df2: df, ..Self::default() }
+    }
+
+    fn tested(mut self, test: Option<FTest>) -> Self {
+        self.numbers[2] = test.map(|of| of.quoted());
+        self.numbers[3] = test.map(|of| of.p_value);
+        let distribution = test.map_or("", |of| of.df2.map_or("chi-square", |_| "F"));
+        let (df1, df2) = (test.map(|of| of.df1 as f64), test.and_then(|of| of.df2));
+        Self { distribution, df1, df2, ..self }
+    }
+}
+
+fn entries(fit: &Fit) -> impl Iterator<Item = Entry<'_>> {
+    let tests = hypotheses(fit).map(|(term, &test, difference)| {
+        let estimate = difference.as_ref().map(Entry::of_coefficient).unwrap_or_default();
+        Entry { kind: "test", term, ..estimate.tested(test) }
+    });
+    let terms = fit.anova.iter().flatten().map(|of| Entry {
+        kind: "anova",
+        term: &of.term,
+        df1: Some(of.df1 as f64),
+        squares: of.sum_of_squares,
+        ..Entry::default().tested(of.test())
+    });
+    let residuals = fit.anova_residual().map(|(df, squares)| {
+        let (df, deviance) = (Some(df as f64), fit.deviance);
+        Entry { kind: "anova", term: RESIDUALS, df, df2: df, squares, deviance, ..Entry::default() }
+    });
+    fit.coefficients.iter().map(Entry::of_coefficient).chain(tests).chain(terms).chain(residuals)
 }
 
 impl Columns {
     pub fn new(fit: &Fit, extra: Extra) -> Self {
-        Self { extra, has_tests: fit.options().test.is_some() || fit.options().anova }
+        let options = fit.options();
+        let has_deviance = options.anova && fit.deviance.is_some();
+        Self { extra, has_tests: options.test.is_some() || options.anova, has_deviance }
     }
 
     pub fn header<'a>(self) -> impl Iterator<Item = &'a str> {
@@ -34,57 +90,36 @@ impl Columns {
             Extra::Df => Some("df"),
             Extra::Rows => Some("n"),
         };
-        let (kind, tests) =
-            self.has_tests.then_some(("kind", ["df1", "df2", "sum_of_squares"])).unzip();
+        let (kind, tests) = self
+            .has_tests
+            .then_some(("kind", ["distribution", "df1", "df2", "sum_of_squares"]))
+            .unzip();
         kind.into_iter()
             .chain(["term"])
             .chain(NUMBERS)
             .chain(extra)
             .chain(tests.into_iter().flatten())
+            .chain(self.has_deviance.then_some("deviance"))
     }
 
     pub fn rows(self, fit: &Fit) -> Vec<Vec<Cell>> {
-        let row = |kind: &str, term: &str, (usual, df): ([Option<f64>; 6], _), test: [_; 3]| {
-            let extra = match self.extra {
-                Extra::None => None,
-                Extra::Df => Some(df),
-                Extra::Rows => Some(Some(fit.n as f64)),
-            };
-            let (kind, test) = self.has_tests.then_some((kind, test)).unzip();
-            let numbers = usual.into_iter().chain(extra).chain(test.into_iter().flatten());
-            let names = kind.into_iter().chain([term]).map(Cell::text);
-            names.chain(numbers.map(|number| Cell::Number(number, String::new()))).collect()
+        let number = |value| Cell::Number(value, String::new());
+        let row = |of: Entry<'_>| {
+            let mut cells = Vec::from_iter(self.has_tests.then(|| Cell::text(of.kind)));
+            cells.push(Cell::text(of.term));
+            cells.extend(of.numbers.map(number));
+            match self.extra {
+                Extra::None => {}
+                Extra::Df => cells.push(number(of.df)),
+                Extra::Rows => cells.push(number(Some(fit.n as f64))),
+            }
+            if self.has_tests {
+                cells.push(Cell::text(of.distribution));
+                cells.extend([of.df1, of.df2, of.squares].map(number));
+            }
+            cells.extend(self.has_deviance.then(|| number(of.deviance)));
+            cells
         };
-        let numbers = |of: &Coefficient| {
-            (
-                [of.estimate, of.std_error, of.statistic, of.p_value, of.conf_low, of.conf_high],
-                of.df,
-            )
-        };
-        let tested = |test: Option<FTest>, difference: Option<&Coefficient>| {
-            let (mut usual, df) = difference.map(numbers).unwrap_or_default();
-            [usual[2], usual[3]] = [test.map(|of| of.quoted()), test.map(|of| of.p_value)];
-            (usual, df)
-        };
-        let each =
-            fit.coefficients.iter().map(|of| row("coefficient", &of.term, numbers(of), [None; 3]));
-        let mut rows = Vec::from_iter(each);
-        for (text, &test, difference) in hypotheses(fit) {
-            let dfs = [test.map(|of| of.df1 as f64), test.and_then(|of| of.df2), None];
-            rows.push(row("test", text, tested(test, difference.as_ref()), dfs));
-        }
-        for of in fit.anova.iter().flatten() {
-            let dfs = [Some(of.df1 as f64), of.df2, of.sum_of_squares];
-            rows.push(row("anova", &of.term, tested(of.test(), None), dfs));
-        }
-        if let Some((df, squares)) = fit.anova_residual() {
-            rows.push(row(
-                "anova",
-                RESIDUALS,
-                Default::default(),
-                [Some(df as f64), None, squares],
-            ));
-        }
-        rows
+        entries(fit).map(row).collect()
     }
 }

@@ -94,6 +94,7 @@ fn rows_are_chosen_ordered_and_renamed() {
         ("1.json --keep bath", "`bath`, which is in none"),
         ("2.json --label bath=B", "did you mean `baths`?"),
         ("2.json --label baths", "no `=`"),
+        ("2.json --label baths=", "no text after"),
         ("1.json --digits 99", "--digits must"),
         ("1.json 2.json --format sql", "one model"),
         ("1.json --dialect spark", "need --format sql"),
@@ -113,23 +114,112 @@ fn groups_get_columns_and_what_is_withheld_is_no_number() {
 }
 
 #[test]
+fn a_row_holds_coefficients_of_one_meaning() {
+    let shell = with_models(
+        "sample:penguins",
+        &[
+            "'body_mass_g ~ species + sex + I(bill_depth_mm ^ 2)'",
+            "'body_mass_g ~ species + sex + I(bill_depth_mm^2)' --where 'species != \"Adelie\"'",
+            "'body_mass_g ~ 0 + species + sex'",
+        ],
+    );
+    let table = rows(&shell, "?.json --label 'I(bill_depth_mm^2)=Square'");
+    let filled = |name| Vec::from_iter(row(&table, name).iter().map(|cell| !cell.is_empty()));
+    assert_eq!(filled("species[Gentoo] (vs Adelie)"), [true, false, false]);
+    assert_eq!(filled("species[Gentoo] (vs Chinstrap)"), [false, true, false]);
+    assert_eq!(filled("species[Gentoo] (vs zero)"), [false, false, true]);
+    assert_eq!(filled("sex[male]"), [true, true, true]);
+    assert_eq!(filled("Square"), [true, true, false]);
+    let text = shell.output("lineal show ?.json");
+    assert!(text.contains("species = Adelie in (1), Chinstrap in (2); sex = female."), "{text}");
+    let csv = shell.output("lineal show ?.json --format csv");
+    assert!(csv.contains("\nspecies (reference level),Adelie,Chinstrap,\n"), "{csv}");
+}
+
+#[test]
+fn a_tiny_error_adds_decimals_only_where_they_are_needed() {
+    let models = ["'price ~ baths'", "'price ~ I(area^2)'", "'log(price) ~ area'"];
+    let shell = with_models("sample:houses", &models);
+    shell.output("lineal fit sample:houses 'price ~ I(area * 1e30)' --save tiny.json");
+    let decimals = |arguments: &str, model: usize| {
+        let table = rows(&shell, arguments);
+        let estimates = table.iter().skip(1).take_while(|row| row[0] != "Standard errors");
+        let cells = estimates.filter_map(|row| row[model].trim_end_matches(')').split_once('.'));
+        Vec::from_iter(cells.map(|(_, decimals)| decimals.len()))
+    };
+    assert_eq!(decimals("?.json", 1), [3, 3, 3, 3]);
+    assert_eq!(decimals("?.json", 2), [3, 3, 5, 5]);
+    assert_eq!(decimals("?.json", 3), [6, 6, 6, 6]);
+    assert_eq!(decimals("?.json --digits 1", 3), [1, 1, 1, 1]);
+    assert!(shell.output("lineal show tiny.json --stars").contains("e-30)"));
+    let latex = shell.output("lineal show 2.json --stars --format latex");
+    let intercept = row(&rows(&shell, "2.json 1.json"), "(Intercept)")[0].clone();
+    assert!(latex.contains(&format!("& {intercept}\\rlap")), "{latex}");
+}
+
+#[test]
+fn columns_say_what_sets_them_apart() {
+    let shell = with_models(
+        "sample:houses",
+        &[
+            "'price ~ area' --where 'area > 900' --counts baths --holdout 0.25",
+            "'price ~ area + baths' --lasso 50",
+            "'price ~ area + baths' --method boost --steps 7",
+            "'price ~ 1 | area ~ baths + bedrooms' --cluster neighborhood",
+            "'price ~ area + bedrooms' --nonnegative bedrooms",
+            "'central_air ~ area + neighborhood' --family binomial",
+        ],
+    );
+    let (table, csv) = (rows(&shell, "?.json"), shell.output("lineal show ?.json --format csv"));
+    for (name, model, shown) in [
+        ("Rows where", 0, "area > 900"),
+        ("Counts", 0, "baths"),
+        ("Held out", 0, "25%"),
+        ("Penalty", 1, "50"),
+        ("Steps", 2, "7"),
+        ("Instrumented", 3, "area"),
+        ("Instruments", 3, "baths + bedrooms"),
+        ("Clusters", 3, "28"),
+        ("Model", 5, "logit, separated"),
+    ] {
+        assert_eq!(row(&table, name)[model], shown);
+        assert!(csv.lines().any(|line| line.starts_with(name) && line.contains(shown)), "{csv}");
+    }
+    let bounded = shell.output("lineal show 5.json --stars");
+    assert!(bounded.matches("(held)").count() == 2 && !bounded.contains("determine"), "{bounded}");
+    let wide = shell.output("lineal show ?.json");
+    assert!(wide.lines().any(|line| line.starts_with("Standard errors") && line.contains("none")));
+}
+
+#[test]
 fn csv_holds_the_tests_in_one_table() {
     let shell = Shell::new();
     let fit = "lineal fit sample:penguins 'body_mass_g ~ species * sex'";
     assert!(shell.output(&format!("{fit} --format csv")).starts_with("term,estimate,"));
     let ran = shell.run(&format!("{fit} --anova --test 'sex[male] = 600' --format csv"));
     let rows = Vec::from_iter(ran.out.lines().map(|line| Vec::from_iter(line.split(','))));
-    assert!(rows.iter().all(|row| row.len() == 11) && !ran.err.contains("CSV"));
+    assert!(rows.iter().all(|row| row.len() == 12) && !ran.err.contains("CSV"));
     let kinds = Vec::from_iter(rows[6..].iter().map(|row| row[0]));
     assert_eq!(kinds, ["coefficient", "test", "anova", "anova", "anova", "anova"]);
     // R: deviance(lm(body_mass_g ~ species * sex, penguins)), on 327 degrees of freedom.
-    assert_eq!([rows[11][1], rows[11][8]], ["Residuals", "327"]);
-    assert!((rows[11][10].parse::<f64>().unwrap() / 31302628.2847298 - 1.0).abs() < 1e-12);
+    assert_eq!([rows[11][1], rows[11][9], rows[11][10]], ["Residuals", "", "327"]);
+    assert!((rows[11][11].parse::<f64>().unwrap() / 31302628.2847298 - 1.0).abs() < 1e-12);
 
     let each = shell
         .output("lineal fit sample:penguins 'body_mass_g ~ sex' --by species --anova --format csv");
     assert!(each.starts_with("group,kind,term,") && each.matches(",anova,").count() == 6, "{each}");
-    assert!(each.lines().all(|line| line.split(',').count() == 13));
+    assert!(each.lines().all(|line| line.split(',').count() == 14));
+
+    assert_eq!(Vec::from_iter(rows[6..].iter().map(|row| row[8])), ["t", "F", "F", "F", "F", ""]);
+    shell.write("counts.csv", "g,y\na,1\na,3\nb,4\nb,4\n");
+    let fit = "lineal fit counts.csv 'y ~ g' --family poisson --anova";
+    let csv = shell.output(&format!("{fit} --format csv"));
+    let rows = Vec::from_iter(csv.lines().map(|line| Vec::from_iter(line.split(','))));
+    let distributions = Vec::from_iter(rows.iter().map(|row| row[8]));
+    assert_eq!(distributions, ["distribution", "z", "z", "chi-square", ""]);
+    let deviance = 2.0 * (0.5_f64.ln() + 3.0 * 1.5_f64.ln());
+    assert!((rows[4][12].parse::<f64>().unwrap() - deviance).abs() < 1e-10);
+    assert!(shell.output(fit).contains(&format!("Residuals (deviance {deviance:.4}")));
 }
 
 #[test]

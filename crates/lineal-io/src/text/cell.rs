@@ -3,15 +3,12 @@
 use std::borrow::Cow;
 
 use encoding_rs::WINDOWS_1252;
+use lineal::source::SHEET_ERRORS;
 
 use super::quotes::unquote;
 
 /// What marks a gap among numbers, in any letter case.
 const MARKERS: &[&str] = &["na", "n/a", "nan", "-nan", "null", ".", "?", "<na>", "nat", "\\n"];
-/// What a spreadsheet shows where a formula has no value.
-const SHEET_ERRORS: &[&str] = &[
-    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
-];
 const CURRENCIES: &[&str] = &[
     "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₺", "₪", "₫", "₱", "₦", "₴", "฿", "¢", "R$", "US$",
     "A$", "C$", "zł", "Kč", "kr", "CHF", "USD", "EUR", "GBP",

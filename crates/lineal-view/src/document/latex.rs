@@ -174,14 +174,18 @@ fn table(table: &Table) -> String {
         .filter_map(|row| row.get(column))
         .any(Cell::is_starred)
     {
-        true => r"r@{\qquad}",
+        // Three stars take up half of this.
+        true => r"r@{\hspace{3em}}",
         false if table.is_numeric(column) => "r",
         false => "l",
     };
     let line = |cells: Vec<String>| cells.join(" & ") + " \\\\\n";
     let mut parts = vec![line(table.header.iter().map(|name| escape(name)).collect())];
     for rows in table.rows.split(Vec::is_empty) {
-        let even = |column| even_decimals(rows.iter().filter_map(|row| row.get(column)));
+        let even = |column| {
+            even_decimals(rows.iter().filter_map(|row| row.get(column)))
+                .filter(|_| !table.is_laid_out)
+        };
         let decimals = Vec::from_iter(columns.clone().map(even));
         let row = |row: &Vec<Cell>| {
             line(row.iter().zip(&decimals).map(|(of, &even)| cell(of, even)).collect())

@@ -59,6 +59,8 @@ pub(crate) enum Block {
 pub(crate) struct Table {
     pub header: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
+    /// Whether its decimals and its lines are to stay as they are, however wide that makes it.
+    pub is_laid_out: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -154,6 +156,7 @@ impl Table {
         Self {
             header: header.into_iter().map(Into::into).collect(),
             rows: rows.into_iter().collect(),
+            is_laid_out: false,
         }
     }
 

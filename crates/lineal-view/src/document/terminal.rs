@@ -64,7 +64,7 @@ fn table(table: &Table) -> String {
     let rest = |widths: &[usize]| widths[1..].iter().map(|width| width + GAP).sum::<usize>();
 
     let mut cells = columns(true);
-    if widths(&cells)[0] + rest(&widths(&cells)) > WIDTH {
+    if !table.is_laid_out && widths(&cells)[0] + rest(&widths(&cells)) > WIDTH {
         cells = columns(false);
     }
     let mut widths = widths(&cells);
@@ -73,7 +73,9 @@ fn table(table: &Table) -> String {
     let wraps = last > 0 && !table.is_numeric(last);
     let fixed =
         if wraps { rest(&widths[..last]) + GAP + widths[last].min(30) } else { rest(&widths) };
-    widths[0] = widths[0].min(WIDTH.saturating_sub(fixed).max(LEAST_LABEL));
+    if !table.is_laid_out {
+        widths[0] = widths[0].min(WIDTH.saturating_sub(fixed).max(LEAST_LABEL));
+    }
 
     let is_numeric: Vec<bool> = (0..=last).map(|index| table.is_numeric(index)).collect();
     let mut text = String::new();

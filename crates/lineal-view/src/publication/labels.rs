@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use lineal::message::option::LABEL;
+use lineal::message::option::{KEEP, LABEL};
 use lineal::results::CoefficientName;
 use lineal::{Coefficient, Error, Fit, Result, words};
+
+use super::squeezed;
 
 pub(super) struct Labels<'a> {
     /// Each as typed: `name=Text`.
@@ -16,8 +18,12 @@ pub(super) struct Labels<'a> {
 }
 
 impl<'a> Labels<'a> {
-    pub fn new(given: &'a [String], fits: &'a [&'a Fit]) -> Self {
-        Self { given, fits, met: RefCell::default() }
+    pub fn new(given: &'a [String], fits: &'a [&'a Fit]) -> Result<Self> {
+        if let Some(empty) = given.iter().find(|label| label.trim_end().ends_with('=')) {
+            let problem = format!("{LABEL} has no text after the `=` in {}", words::names([empty]));
+            return Err(Error::usage(problem).help(format!("to leave rows out, use {KEEP}")));
+        }
+        Ok(Self { given, fits, met: RefCell::default() })
     }
 
     /// A name may hold `=`, as `I(x == 1)` does, and so may a text: each place is tried.
@@ -35,7 +41,8 @@ impl<'a> Labels<'a> {
 
     fn find(&self, name: &str) -> Option<String> {
         self.met.borrow_mut().0.insert(name.to_owned());
-        self.find_by(|own| own == name)
+        let is_call = name.contains('(') && !self.fits.iter().any(|fit| fit.reads(name));
+        self.find_by(|own| own == name || (is_call && squeezed(own) == squeezed(name)))
     }
 
     /// A variable, or an expression such as `log(area)`, with each column in it renamed.

@@ -1,7 +1,10 @@
 //! Several models as one table for publication, each with its own rows, family and errors.
 
+mod decimals;
+mod description;
 mod labels;
 mod layout;
+mod references;
 
 use std::collections::BTreeSet;
 
@@ -31,7 +34,7 @@ pub struct TableOptions {
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=TEXT"))]
     pub label: Vec<String>,
 
-    /// How many decimals; by default 3, or enough for two digits of the smallest error
+    /// How many decimals; by default 3, or enough for two digits of each error
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub digits: Option<usize>,
 
@@ -72,7 +75,7 @@ pub fn publication<'a>(fits: &[&'a Fit], options: &TableOptions) -> Result<Publi
     }
     let models = Vec::from_iter(fits.iter().map(|&fit| fit.summary()));
     let names = Vec::from_iter(fits.iter().map(|&fit| fit.coefficient_names()));
-    let labels = Labels::new(&options.label, fits);
+    let labels = Labels::new(&options.label, fits)?;
     let row = |positions: Vec<Option<usize>>| {
         let (model, position) = align::first(&positions);
         let (first, name) = (&models[model].coefficients[position], names[model][position].clone());
@@ -80,7 +83,8 @@ pub fn publication<'a>(fits: &[&'a Fit], options: &TableOptions) -> Result<Publi
         let label = labels.coefficient(first, &name);
         Row { term: &first.term, label, coefficients: each.collect(), name }
     };
-    let terms = kept(align::coefficients(&models).into_iter().map(row).collect(), &options.keep)?;
+    let rows = align::by_key(names.iter().map(|names| names.iter().map(references::meaning)));
+    let terms = kept(references::arranged(rows.into_iter().map(row).collect()), &options.keep)?;
     let document = layout::document(fits, &terms, &labels, options);
     labels.check_used()?;
     Ok(Publication { terms, models, document })
@@ -90,6 +94,20 @@ pub fn publication<'a>(fits: &[&'a Fit], options: &TableOptions) -> Result<Publi
 fn bare(name: &str) -> &str {
     let inner = name.trim().strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
     inner.filter(|inner| !inner.contains('`')).unwrap_or(name.trim())
+}
+
+/// An expression without the spaces that mean nothing: those outside quotes.
+fn squeezed(typed: &str) -> String {
+    let mut open = None;
+    let matters = |&letter: &char| {
+        match open {
+            None if matches!(letter, '`' | '"' | '\'') => open = Some(letter),
+            Some(quote) if quote == letter => open = None,
+            _ => {}
+        }
+        open.is_some() || !letter.is_whitespace()
+    };
+    typed.chars().filter(matters).collect()
 }
 
 fn unknown(option: OptionName, name: &str, known: &BTreeSet<String>) -> Error {

@@ -1,6 +1,8 @@
 //! What the coefficients' names are made of, for tables that choose and rename them.
 
 use super::Fit;
+use crate::design::Coding;
+use crate::formula::Formula;
 use crate::infer::CoefficientId;
 
 /// Where one coefficient comes from.
@@ -11,6 +13,8 @@ pub struct CoefficientName<'a> {
     pub term: &'a str,
     /// Each variable that it multiplies, as typed, with any level in brackets: `district`, `[east]`.
     pub parts: Vec<(&'a str, &'a str)>,
+    /// For each part, the level that it is measured from, unless it is measured from zero.
+    pub references: Vec<Option<&'a str>>,
     /// The data's columns that its term reads.
     pub columns: Vec<&'a str>,
 }
@@ -37,9 +41,20 @@ impl Fit {
             let inputs = (term.numbers.iter().flat_map(|&of| frame.numbers[of].expr.inputs()))
                 .chain(term.factor.into_iter().flat_map(|factor| frame.inputs_of(factor)));
             let columns = inputs.map(|input| frame.inputs[input].column()).collect();
-            CoefficientName { term: &term.name, parts: parts.collect(), columns }
+            let references = Vec::from_iter(term.parts.iter().map(|part| match part.coding {
+                Coding::Contrasts(factor) => Some(frame.levels(factor).name(0)),
+                _ => None,
+            }));
+            CoefficientName { term: &term.name, parts: parts.collect(), references, columns }
         };
         design.predictors().map(name).collect()
+    }
+
+    /// What is instrumented and its instruments, as typed.
+    pub fn instrumentation(&self) -> Option<[String; 2]> {
+        let formula: Formula = self.formula.parse().ok()?;
+        let (instrumented, instruments) = formula.instrumented.as_ref()?;
+        Some([instrumented, instruments].map(|side| formula.text()[side.span.clone()].to_owned()))
     }
 
     /// Whether its formula or its options name this column of the data.

@@ -2,6 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+/// What a spreadsheet shows where a formula has no value, in lower case.
+pub const SHEET_ERRORS: &[&str] = &[
+    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!",
+];
+
 /// The values that have been declared missing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Missing {

@@ -30,7 +30,7 @@ pub use decoder::Decoder;
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub(crate) use lagged::{LagMemory, LagTable, Lagged, Timeline};
 pub use map::map_rows;
-pub use missing::Missing;
+pub use missing::{Missing, SHEET_ERRORS};
 pub use notation::{Notation, Percent, Unit};
 pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;

@@ -8,7 +8,7 @@ use super::dialect::{chain, when};
 use crate::base::Result;
 use crate::design::Input;
 use crate::source::dates::{Written, time_of_day};
-use crate::source::{Form, Kind, Missing, Unit};
+use crate::source::{Form, Kind, Missing, SHEET_ERRORS, Unit};
 
 pub(super) struct Column<'a> {
     pub dialect: Dialect,
@@ -155,6 +155,24 @@ impl<'a> Column<'a> {
             tests.extend(forms.map(|gap| format!("{number} <> {}", dialect.number(gap))));
         }
         Ok(chain(&tests, " AND "))
+    }
+
+    /// Tests that it is none of the words that a text file has for a gap, but for those in `levels`.
+    pub fn is_no_marker(&self, levels: &[String]) -> Vec<String> {
+        let keeps_labels = self.input.field.notation.missing.iter().any(|of| of.trim().is_empty());
+        if !self.is_text() || keeps_labels {
+            return Vec::new();
+        }
+        let is_none_of = |text: String, markers: &[&str], same: fn(&str, &str) -> bool| {
+            let gaps = markers.iter().filter(|gap| !levels.iter().any(|level| same(level, gap)));
+            let gaps = Vec::from_iter(gaps.map(|gap| self.dialect.text(gap)));
+            (!gaps.is_empty()).then(|| format!("{text} NOT IN ({})", gaps.join(", ")))
+        };
+        let tests = [
+            is_none_of(self.text(), &["NA"], str::eq),
+            is_none_of(format!("LOWER({})", self.text()), SHEET_ERRORS, str::eq_ignore_ascii_case),
+        ];
+        tests.into_iter().flatten().collect()
     }
 
     /// A value that is NULL at its gaps. Those of a required column are tested once, before all else.

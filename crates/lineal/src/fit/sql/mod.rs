@@ -15,11 +15,11 @@ use dialect::chain;
 use super::scorer::Scorer;
 use super::{Fit, Fits, PredictOptions, Scale};
 use crate::base::{Error, Result, words};
-use crate::design::{CONSTANT, Design, Expr, Input, LinearCombination, ONE};
+use crate::design::{CONSTANT, Design, Expr, Input, Label, LinearCombination, ONE};
 use crate::estimate::AbsorbedEffects;
 use crate::moments::NullSpaceProbe;
 use crate::prepare::Effects;
-use crate::source::{Field, Form, Kind};
+use crate::source::{Field, Form, Kind, uncross_level};
 
 impl Fit {
     /// One SQL expression of a table's columns, which gives what [`predict`](Self::predict) does,
@@ -102,7 +102,19 @@ impl Prediction<'_> {
             terms.items.push(self.writer.number(offset)?);
             terms.numbers.push(offset);
         }
+        let mut tests = Vec::new();
         for random in &scorer.effects.random {
+            // A new group has no effect, so a gap must not pass for one.
+            let levels = random.levels.names();
+            let levels = match frame.factors[random.factor].label {
+                Label::Cross(..) => levels.flat_map(uncross_level).collect(),
+                _ => Vec::from_iter(levels.map(str::to_owned)),
+            };
+            for input in frame.inputs_of(random.factor) {
+                if !frame.inputs[input].is_optional {
+                    tests.extend(self.writer.column(input)?.is_no_marker(&levels));
+                }
+            }
             for (index, &number) in random.numbers.iter().enumerate() {
                 let effects = random.effects.iter().skip(index).step_by(random.numbers.len());
                 let effect =
@@ -110,7 +122,6 @@ impl Prediction<'_> {
                 self.add(&mut terms, format!("COALESCE({effect}, 0e0)"), number)?;
             }
         }
-        let mut tests = Vec::new();
         if let Some(NullSpaceProbe(probe)) = &scorer.unestimable {
             tests.push(self.cancels(&self.line(probe)?, 0.0));
         }
