@@ -21,14 +21,15 @@ from lineal._errors import (
 )
 from lineal._fit import Fit, fit, load
 from lineal._lineal import VERSION as __version__
-from lineal._results import Check, Effects, Figure, Result, Table
+from lineal._results import Check, Effects, Figure, Hypothesis, Result, Score, Table
 from lineal._samples import sample, samples, simulate
 from lineal._show import show
-from lineal._survey import Exploration, compare, explore
+from lineal._survey import Comparison, Exploration, compare, explore
 from lineal._windows import Windows
 
 __all__ = [
     "Check",
+    "Comparison",
     "ConvergenceError",
     "DataError",
     "Effects",
@@ -37,10 +38,12 @@ __all__ = [
     "FileError",
     "Fit",
     "FormulaError",
+    "Hypothesis",
     "LinealError",
     "LinealWarning",
     "ModelError",
     "Result",
+    "Score",
     "Table",
     "UsageError",
     "Windows",

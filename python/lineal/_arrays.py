@@ -6,6 +6,7 @@ from typing import Any
 from lineal._data import Columns, check_aligned, columns_of, is_scalar
 from lineal._errors import UsageError
 from lineal._fit import Fit, fit, is_unnamed
+from lineal._keys import unused
 
 
 def fit_arrays(
@@ -36,7 +37,7 @@ def fit_arrays(
             is_pair = option == "cluster" and isinstance(value, list | tuple)
             is_pair = is_pair and not all(map(is_scalar, value))
             given = {f"{option}{at}": each for at, each in enumerate(value, 1)} if is_pair else {}
-            columns = {_unused(name, features): v for name, v in (given or {option: value}).items()}
+            columns = {unused(name, features): v for name, v in (given or {option: value}).items()}
             options[option] = list(columns) if is_pair else next(iter(columns))
             added |= columns
     check_aligned({"X": _rows_of(X), **added, "y": y})
@@ -53,17 +54,13 @@ def _rows_of(X: Any) -> Any:
 
 def _responses(y: Any, taken: list[str]) -> dict[str, Any]:
     if len(getattr(y, "shape", ())) != 2:
-        return {_unused("y", taken): y}
+        return {unused("y", taken): y}
     table = columns_of(y)
     names = [f"y{at}" for at in range(1, len(table.names) + 1)] if y.shape[1] > 1 else ["y"]
-    return {_unused(name, taken): table.fetch(at) for at, name in enumerate(names)}
+    return {unused(name, taken): table.fetch(at) for at, name in enumerate(names)}
 
 
 def _in_memory(table: Columns) -> Columns:
     if not isinstance(table.rows, int):
         raise UsageError("X is a query that has not been run\nhelp: use fit, with a formula")
     return table
-
-
-def _unused(name: str, taken: list[str]) -> str:
-    return _unused(name + "_", taken) if name in taken else name

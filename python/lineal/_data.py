@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._columns import column, from_polars, known_as
-from lineal._errors import DataError, UsageError, warn
+from lineal._errors import DataError, ModelError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table
+from lineal._lazy import extend_lazy_frame, extend_relation, project_relation
 from lineal._lineal import Column, Data
 from lineal._results import Path, Table
 
@@ -66,7 +68,7 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self._data, self._kind = data, known_as(data)
+        self.data, self._kind, self._reading = data, known_as(data), reading
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
@@ -83,11 +85,24 @@ class Rows:
             self.native = Data.frame(table.names, table.fetch, table.rows, table.index, reading)
             self.can_change = table.can_change
 
-    def map(self, compute: Compute, output: Path | None) -> Any:
-        """Computes values for each row, and gives them in the data's own kind of table."""
+    def map(
+        self,
+        compute: Compute,
+        output: Path | None,
+        sql: Callable[[], str] | None = None,
+        *,
+        is_table: bool = False,
+    ) -> Any:
+        """Computes values for each row, and gives them in the data's own kind of table.
+
+        `sql` gives DuckDB's expression for the one column, if it may have one. One column
+        comes by itself, unless `is_table`.
+        """
         output = output and os.path.expanduser(output)
+        if self._kind in ("polars.LazyFrame", "duckdb.DuckDBPyRelation") and not output:
+            return self._extended(compute, sql)
         arrays, notes = compute(self.spark.nothing() if self.spark else self.native, output)
-        warn(notes, stacklevel=3)
+        warn(notes)
         if self.spark:
             return self.spark.map([name for name, _ in arrays], compute)
         if output:
@@ -97,12 +112,32 @@ class Rows:
             table = sys.modules["pandas"].DataFrame(table, self._index, copy=False)
         elif self._kind.startswith("polars"):
             table = table.to_polars()
-        return table[arrays[0][0]] if len(arrays) == 1 else table
+        return table[arrays[0][0]] if len(arrays) == 1 and not is_table else table
+
+    def _extended(self, compute: Compute, sql: Callable[[], str] | None) -> Any:
+        """The query, with the new columns after its own."""
+
+        def values(rows: Any) -> Table:
+            arrays, notes = compute(Rows(rows, {**self._reading}).native, None)
+            warn(notes)
+            return Table(arrays)
+
+        # No rows are needed to name the columns, or to refuse data of the wrong types.
+        arrays, notes = compute(Rows(self.data.limit(0), {**self._reading}).native, None)
+        names = self.native.names_after([name for name, _ in arrays])
+        if self._kind == "polars.LazyFrame":
+            return extend_lazy_frame(self.data, names, values)
+        if sql and len(names) == 1 and not self._reading:
+            with suppress(ModelError):
+                relation = project_relation(self.data, names[0], sql())
+                warn(notes)
+                return relation
+        return extend_relation(self.data, names, values)
 
     def tidy(self, columns: list[TidyColumn]) -> Any:
         """A table of new rows, in the data's own kind of table."""
         make = {"pandas": as_pandas, "polars": as_polars}.get(self._kind.partition(".")[0])
-        return make(columns, self._data) if make else as_table(columns)
+        return make(columns, self.data) if make else as_table(columns)
 
 
 def _refuse(reading: dict[str, Any], *allowed: str) -> None:

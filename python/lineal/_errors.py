@@ -1,6 +1,7 @@
 """What lineal raises, and how it warns."""
 
 import json
+import sys
 import warnings
 from collections.abc import Iterable
 
@@ -43,7 +44,7 @@ class FileError(LinealError, OSError):
 
 
 class LinealWarning(UserWarning):
-    """A note on a result that has no room for one, such as an array of predictions."""
+    """A note without which a fit or its predictions could mislead."""
 
     kind: str = ""
     """A stable name to match on, such as `outside_range`."""
@@ -66,9 +67,12 @@ def exception(message: str, details: str) -> LinealError:
     return error
 
 
-def warn(notes: Iterable[tuple[str, str]], stacklevel: int) -> None:
-    """Gives each note, a kind and a message, as a warning."""
+def warn(notes: Iterable[tuple[str, str]]) -> None:
+    """Gives each note, a kind and a message, as a warning about the line that called lineal."""
     for kind, message in notes:
         warning = LinealWarning(message)
         warning.kind = kind
-        warnings.warn(warning, stacklevel=stacklevel + 1)
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_globals.get("__package__") == __package__:
+            frame, level = frame.f_back, level + 1
+        warnings.warn(warning, stacklevel=level)

@@ -1,8 +1,9 @@
 """Fitted models, and the functions that make them."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,14 @@ from numpy.typing import NDArray
 from lineal import _lineal
 from lineal._data import Rows, columns_of
 from lineal._errors import UsageError, warn
-from lineal._results import Check, Effects, Figure, Path, Result, Table
+from lineal._keys import TidyColumn, as_pandas, as_polars, as_table, labelled, unused
+from lineal._options import FitOptions, StandardErrors
+from lineal._results import Check, Effects, Figure, Hypothesis, Path, Result, Score, Table
 from lineal._windows import Windows
 
-_KEYS = ("group", "response", "term")
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 _NUMBERS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
 
 
@@ -42,6 +47,37 @@ class Fit(Result):
     bic: float | None
     f_statistic: dict[str, Any] | None
     notes: list[dict[str, str]]
+    level: float
+    coefficients: list[dict[str, Any]]
+    standard_errors: dict[str, Any] | None
+    reference_levels: list[dict[str, str]]
+    missing: list[dict[str, Any]]
+    # A fit has these only if its model or its options call for them.
+    group: str
+    by: str
+    responses: list[str]
+    not_fitted: list[dict[str, str]]
+    multivariate: dict[str, Any]
+    iterations: dict[str, Any]
+    penalty: dict[str, Any]
+    r_squared_centered: float
+    deviance: float
+    generalized: dict[str, Any]
+    resistance: dict[str, Any]
+    quantile: dict[str, Any]
+    instruments: dict[str, Any]
+    tests: list[dict[str, Any]]
+    test: dict[str, Any]
+    difference: dict[str, Any]
+    anova: list[dict[str, Any]]
+    cv: dict[str, Any]
+    holdout: dict[str, Any]
+    absorbed: list[dict[str, Any]]
+    r_squared_within: float | None
+    random_effects: list[dict[str, Any]]
+    reml_criterion: float | None
+    r_squared_marginal: float | None
+    r_squared_conditional: float | None
     _options: dict[str, Any] | None = None
 
     def __init__(self, native: _lineal.Fit, rows: Rows | None = None) -> None:
@@ -84,39 +120,100 @@ class Fit(Result):
 
     @cached_property
     def fits(self) -> dict[Any, "Fit"]:
-        """Each fit by its group, or its response, or for several of both by `(group, response)`."""
+        """Each fit by its group, or its response, or for several of both by `(group, response)`.
+
+        A group is the value that the data has; with `by="a:b"`, a tuple of them.
+        """
         members = self._native.members()
         if not members:
             return {self._values.get("group", self.response): self}
-        is_multiple = len({response for _, response, _ in members}) > 1
-        return {
-            response if group is None else (group, response) if is_multiple else group: Fit(
-                native, self._rows
-            )
-            for group, response, native in members
-        }
+        groups = self._native.keys()
+        table = self._rows.tidy(groups) if self._rows else as_table(groups)
+        parts = [_plain(table[name]) for name, *_ in groups]
+        if len({response for _, response, _ in members}) > 1:
+            parts.append([response for _, response, _ in members])
+        keys = parts[0] if len(parts) == 1 else zip(*parts, strict=True)
+        return {key: Fit(of, self._rows) for key, (*_, of) in zip(keys, members, strict=True)}
+
+    def _columns(self) -> list[TidyColumn]:
+        members = self._native.members() or [(None, "", self._native)]
+        terms = [list(fit.by_term("estimate")) for *_, fit in members]
+        rows = np.repeat(np.arange(len(members)), [len(own) for own in terms])
+        groups = self._native.keys()
+        keys = [*groups]
+        taken = [name for name, *_ in groups]
+        if len({response for _, response, _ in members}) > 1:
+            keys.append(labelled(unused("response", taken), [name for _, name, _ in members]))
+        columns = [(name, kind, codes[rows], labels) for name, kind, codes, labels in keys]
+        columns.append(labelled(unused("term", taken), [term for own in terms for term in own]))
+        for name in _NUMBERS:
+            values = [value for *_, fit in members for value in fit.by_term(name).values()]
+            columns.append((unused(name, taken), "number", np.array(values), None))
+        return columns
 
     def table(self) -> Table:
-        """The coefficients, a row for each. Several fits add `group` or `response`, or both."""
-        members = self._native.members() or [(None, "", self._native)]
-        rows = [(*key, term) for *key, fit in members for term in fit.by_term("estimate")]
-        table = Table({name: [row[at] for row in rows] for at, name in enumerate(_KEYS)})
-        if members[0][0] is None:
-            del table["group"]
-        if len(set(table["response"])) <= 1:
-            del table["response"]
-        for name in _NUMBERS:
-            table[name] = np.array([x for *_, fit in members for x in fit.by_term(name).values()])
+        """The coefficients, a row for each. Several fits add the columns of `by`, or `response`."""
+        columns = self._columns()
+        table = as_table(columns)
+        table.update({name: table[name].tolist() for name, kind, *_ in columns if kind == "text"})
         return table
 
     def to_pandas(self) -> Any:
-        """The coefficients as a pandas data frame, indexed by term."""
-        table = self.table()
-        return table.to_pandas().set_index([key for key in _KEYS if key in table])
+        """The coefficients as a pandas data frame, indexed by any groups or responses, and term."""
+        frame = as_pandas(self._columns(), self._rows and self._rows.data)
+        return frame.set_index(list(frame.columns[: -len(_NUMBERS)]))
 
     def to_polars(self) -> Any:
         """The coefficients as a polars data frame."""
-        return self.table().to_polars()
+        return as_polars(self._columns(), self._rows and self._rows.data)
+
+    def hypothesis(self, text: str) -> Hypothesis:
+        """Tests hypotheses together, as in `"a = b, c = 0"`, by the fit's own standard errors."""
+        return Hypothesis(self._native.hypothesis(text))
+
+    def with_errors(
+        self,
+        se: StandardErrors | None = None,
+        data: Any = None,
+        *,
+        cluster: str | Sequence[str] | None = None,
+        lags: int | None = None,
+        time: str | None = None,
+        level: float | None = None,
+        **reading: Any,
+    ) -> "Fit":
+        """The same estimates with other standard errors, which takes the rows again.
+
+        `se`, `cluster` and `lags` replace the fit's own; `time` and `level` do if they are given.
+        """
+        rows = self._rows_of(data, reading)
+        _refuse(reading)
+        errors = {"se": se, "cluster": cluster, "lags": lags}
+        given = {"time": time, "level": level}
+        result = Fit(self._native.with_errors(rows.native, errors | given), rows)
+        if self._options is not None:
+            kept = {name: value for name, value in self._options.items() if name not in errors}
+            result._options = kept | {k: v for k, v in (errors | given).items() if v is not None}
+        warn(result._native.warnings())
+        return result
+
+    def score(self, data: Any, **reading: Any) -> Score:
+        """Measures the error on rows that have the response. Each counts once."""
+        rows = self._rows_of(data, reading)
+        _refuse(reading)
+        return Score(self._native.score(rows.native))
+
+    def design(self, data: Any = None, *, output: Path | None = None, **reading: Any) -> Any:
+        """The design matrix: a column for each coefficient, in the form that `predict` gives.
+
+        Levels, centres and knots are the fit's. A row with a gap or a new level is all missing.
+        """
+        rows = self._rows_of(data, reading)
+        _refuse(reading)
+        return rows.map(self._designed, output, is_table=True)
+
+    def _designed(self, data: _lineal.Data, output: Path | None) -> Any:
+        return self._native.design(data, output)
 
     def predict(
         self,
@@ -149,8 +246,9 @@ class Fit(Result):
             output: For data in files, a CSV or Parquet file to write in place of a result.
 
         Returns:
-            For pandas and polars, a series, or with an interval or terms a data frame. For Spark,
-            the frame with the new columns after its own. Otherwise an array, or a `Table`.
+            For pandas and polars, a series, or with an interval or terms a data frame. For a Spark
+            frame, a lazy frame or a DuckDB relation, the same with the new columns after its own.
+            Otherwise an array, or a `Table`.
         """
         if percent is not None:
             reading["percent"] = percent
@@ -165,14 +263,15 @@ class Fit(Result):
         if ahead is not None:
             path = output and os.path.expanduser(output)
             columns, notes = self._native.forecast(rows.native, max(ahead, 0), options, path)
-            warn(notes, stacklevel=2)
+            warn(notes)
             return None if output else rows.tidy(columns)
         if rows.spark and self._native.has_lags():
             raise UsageError(
                 "a lag needs the rows in order of time, and on Spark they have none\n"
                 "help: make that column there, with a window function, and fit the model to it"
             )
-        return rows.map(partial(self._predicted, options), output)
+        sql = None if reading else partial(self.to_sql, "duckdb", scale=scale)
+        return rows.map(partial(self._predicted, options), output, sql)
 
     def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
         return self._native.predict(data, options, output)
@@ -300,8 +399,7 @@ class Fit(Result):
     def _with_rows(self, data: Any, reading: dict[str, Any]) -> tuple[_lineal.Fit, Rows]:
         """The fit and its own rows. Rows that could be others are put to the test of a refit."""
         rows = self._rows_of(data, reading)
-        for name in reading:
-            raise UsageError(f"there is no option `{name}` here")
+        _refuse(reading)
         if data is not None:
             return self._native.refit(rows.native), rows
         if rows.can_change:
@@ -331,6 +429,16 @@ class Fit(Result):
         return self
 
 
+def _refuse(options: dict[str, Any]) -> None:
+    for name in options:
+        raise UsageError(f"there is no option `{name}` here")
+
+
+def _plain(column: Any) -> list[Any]:
+    """The values of any library's column, as Python's."""
+    return list(column.tolist() if isinstance(column, np.ndarray) else column)
+
+
 def _influence(
     prepared: bytes, only: str | None, threads: int | None, data: _lineal.Data, output: Path | None
 ) -> Any:
@@ -349,10 +457,21 @@ def load(path: Path) -> Fit:
 
 @overload
 def fit(
-    formula: str | None, data: Any, *, window: int | Literal["expanding"], **options: Any
+    formula: str | None,
+    data: Any,
+    *,
+    window: int | Literal["expanding"],
+    **options: "Unpack[FitOptions]",
 ) -> Windows: ...
 @overload
-def fit(formula: str | None, data: Any, *, window: None = None, **options: Any) -> Fit: ...
+def fit(
+    formula: str | None,
+    data: Any,
+    *,
+    holdout: Any = None,
+    window: None = None,
+    **options: "Unpack[FitOptions]",
+) -> Fit: ...
 def fit(
     formula: str | None, data: Any, *, holdout: Any = None, window: Any = None, **options: Any
 ) -> Fit | Windows:
@@ -388,6 +507,7 @@ def fit(
     given, rows = {**options}, Rows(data, options)
     result = Fit(_lineal.Fit(formula, rows.native, options, held_out), rows)
     result._options = given
+    warn(result._native.warnings())
     return result
 
 

@@ -1,5 +1,7 @@
 """The library's tidy tables, whose keys came from the user's data and must join back to it."""
 
+from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -48,7 +50,8 @@ def as_polars(columns: list[TidyColumn], data: Any) -> Any:
 
     def series(name: str, kind: str, array: NDArray[Any], labels: list[str] | None) -> Any:
         values = _numbers(kind, array) if labels is None else _labels(kind, labels)
-        own = polars.Series(name, labels if kind == "text" else values, nan_to_null=True)
+        is_text = values.dtype == object
+        own = polars.Series(name, values.tolist() if is_text else values, nan_to_null=True)
         own = own.cast(types[name]) if kind != "number" and name in types else own
         return own if labels is None else own.gather(array)
 
@@ -67,14 +70,29 @@ def _numbers(kind: str, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _labels(kind: str, labels: list[str]) -> NDArray[Any]:
-    match kind:
-        case "key":
-            return np.array([int(x) if x.lstrip("-").isdigit() else float(x) for x in labels])
-        case "truth":
-            return np.array([label == "true" for label in labels])
-        case "time":
-            return np.array(labels, dtype="M8[us]")
-        # A file's quarters, such as 1990Q1, stay as they were written.
-        case "date" if not any("Q" in label for label in labels):
-            return np.array(labels, dtype="M8[D]")
+    # Labels that their type cannot hold, such as 1990Q1, stay as they were written.
+    with suppress(ValueError):
+        match kind:
+            case "key":
+                values = np.array([int(x) if x.lstrip("-").isdigit() else float(x) for x in labels])
+                # Codes such as 007 and 7 are two keys.
+                if len(set(values.tolist())) == len(set(labels)):
+                    return values
+            case "truth":
+                return np.array([label == "true" for label in labels])
+            case "time":
+                return np.array(labels, dtype="M8[us]")
+            case "date":
+                return np.array(labels, dtype="M8[D]")
     return np.array(labels, dtype=object)
+
+
+def labelled(name: str, texts: list[str]) -> TidyColumn:
+    """A column of text."""
+    codes = {text: at for at, text in enumerate(dict.fromkeys(texts))}
+    return name, "text", np.array([codes[text] for text in texts], np.uint32), list(codes)
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, or if that is taken, one like it."""
+    return unused(name + "_", taken) if name in taken else name

@@ -1,9 +1,10 @@
 """Results that are not fits: tables of values, documents and pictures."""
 
+import html
 import json
 import os
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from lineal._lineal import Shown
 
 Format = Literal["table", "csv", "markdown", "latex", "html"]
 Path = str | os.PathLike[str]
+
+_MOST_LINES = 200
+_MOST_HTML = 100_000
 
 
 class Table(dict[str, Any]):
@@ -48,13 +52,23 @@ class _Written:
 
     def __init__(self, shown: Shown) -> None:
         self.json, self._html = shown.json, shown.html()
+        self._columns = shown.columns()
         self._texts = {format: shown.render({"format": format}) for format in get_args(Format)}
 
     def render(self, options: dict[str, Any]) -> str:
         return self._texts[options["format"]]
 
+    def columns(self) -> str:
+        return self._columns
+
     def html(self) -> str:
         return self._html
+
+
+def _column(cells: list[Any]) -> Any:
+    if any(isinstance(cell, str) for cell in cells):
+        return [None if cell is None else str(cell) for cell in cells]
+    return np.array(cells, float)
 
 
 class Result:
@@ -71,16 +85,31 @@ class Result:
         """The result as text. `csv` is its main table alone, at full precision."""
         return self._shown.render({"format": format})
 
+    def table(self) -> Table:
+        """Its main table, at full precision. Among numbers, a gap is NaN."""
+        return Table({name: _column(cells) for name, cells in json.loads(self._shown.columns())})
+
+    def to_pandas(self) -> Any:
+        """That table as a pandas data frame."""
+        return self.table().to_pandas()
+
+    def to_polars(self) -> Any:
+        """That table as a polars data frame."""
+        return self.table().to_polars()
+
     @cached_property
     def _values(self) -> dict[str, Any]:
         values = self.to_dict()
         return values if isinstance(values, dict) else {}
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._values:
-            message = f"this {type(self).__name__} has no attribute {name!r}"
-            raise AttributeError(message, name=name, obj=self)
-        return self._values[name]
+    # Type checkers would take any misspelling for an attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_") or name not in self._values:
+                message = f"this {type(self).__name__} has no attribute {name!r}"
+                raise AttributeError(message, name=name, obj=self)
+            return self._values[name]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_shown": _Written(self._shown)}
@@ -88,11 +117,50 @@ class Result:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._values]
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.format().rstrip()
 
+    def __repr__(self) -> str:
+        lines = str(self).split("\n")
+        if len(lines) > _MOST_LINES:
+            lines[30:-15] = [f"... {len(lines) - 45:,} more lines: print() shows them all"]
+        return "\n".join(lines)
+
     def _repr_html_(self) -> str:
-        return self._shown.html()
+        whole = self._shown.html()
+        return whole if len(whole) <= _MOST_HTML else f"<pre>{html.escape(repr(self))}</pre>"
+
+
+class Hypothesis(Result):
+    """A test of some hypotheses together. If the errors cannot give one, `note` says why."""
+
+    hypothesis: str
+    value: float | None = None
+    """The F statistic; where `df2` is `None`, chi-square over `df1`."""
+    df1: int | None = None
+    df2: float | None = None
+    p_value: float | None = None
+    difference: dict[str, Any] | None
+    """For a single hypothesis, its left side less its right, with an error and an interval."""
+    note: dict[str, str] | None
+
+    def __init__(self, shown: Shown) -> None:
+        super().__init__(shown)
+        vars(self).update(self._values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Hypothesis, (_Written(self._shown),)
+
+
+class Score(Result):
+    """The error of a fit's predicted means on some rows, in `units`."""
+
+    n: int
+    n_dropped: int
+    units: str
+    rmse: float
+    mae: float
+    r_squared: float | None
 
 
 class Check(Result):
@@ -152,7 +220,7 @@ class Figure:
 
     def png(self) -> bytes:
         """The bytes of a PNG file."""
-        warn(self._native.png_notes(), stacklevel=2)
+        warn(self._native.png_notes())
         return self._native.png()
 
     def save(self, path: Path) -> None:

@@ -1,24 +1,81 @@
 """What looks at a table as a whole, or at several models of it."""
 
+import os
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from lineal import _lineal
 from lineal._data import Rows
 from lineal._errors import UsageError
-from lineal._results import Figure, Result
+from lineal._fit import Fit
+from lineal._options import FitOptions
+from lineal._results import Figure, Result, Table
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_FIGURES = ("r_squared", "adj_r_squared", "aic", "bic", "comparable_rmse", "cv_rmse")
 
 
-def compare(formulas: Iterable[str], data: Any, **options: Any) -> Result:
+class Comparison(Result):
+    """Several models of the same rows."""
+
+    n: int
+    units: str
+    same_response: bool
+    models: list[dict[str, Any]]
+    """Each one's summary and cross-validated error."""
+    tests: list[dict[str, Any]]
+    """The tests of those that are nested."""
+    notes: list[dict[str, str]]
+
+    def table(self) -> Table:
+        """A row for each model. What the data cannot determine is NaN."""
+        table = Table({name: [of[name] for of in self.models] for name in ("formula", "n")})
+        table.update({name: np.array([of[name] for of in self.models], float) for name in _FIGURES})
+        return table
+
+
+def compare(
+    formulas: Iterable[str] | Iterable[Fit],
+    data: Any = None,
+    *,
+    holdout: float | None = None,
+    **options: "Unpack[FitOptions]",
+) -> Comparison:
     """Fits two or more models to the same rows, and sets them side by side.
 
-    `models` has each one's summary and cross-validated error, and `tests` the F tests of those
-    that are nested. The data and options are as for `fit`.
+    The data and options are as for `fit`. Fits of one table with the same options may stand in
+    place of the formulas, the data and the options.
     """
-    listed = [formulas] if isinstance(formulas, str) else list(formulas)
+    listed: list[Any] = [formulas] if isinstance(formulas, str) else list(formulas)
+    given: dict[str, Any] = {**options, **({} if holdout is None else {"holdout": holdout})}
+    if len(listed) > 1 and data is None and all(isinstance(each, Fit) for each in listed):
+        data, shared = _shared(listed)
+        listed, given = [fit.formula for fit in listed], shared | given
     if len(listed) < 2 or not all(isinstance(formula, str) for formula in listed):
         raise UsageError('compare takes two or more formulas, as in (["y ~ a", "y ~ a + b"], data)')
-    return Result(_lineal.compare(listed, Rows(data, options).native, options))
+    return Comparison(_lineal.compare(listed, Rows(data, given).native, given))
+
+
+def _shared(fits: list[Fit]) -> tuple[Any, dict[str, Any]]:
+    """The data and the options that all these fits have."""
+    rows, options = fits[0]._rows, fits[0]._options
+    for fit in fits:
+        if rows and fit._rows and options is not None and fit._options == options:
+            own = fit._rows.data
+            if own is rows.data or (
+                isinstance(own, str | os.PathLike) and str(own) == str(rows.data)
+            ):
+                fit._with_rows(None, {})
+                continue
+        raise UsageError(
+            "compare needs fits of one table, with the same options\n"
+            "help: give it their formulas and the data; show() takes any fits"
+        )
+    return rows and rows.data, {**(options or {})}
 
 
 class Exploration(Result):

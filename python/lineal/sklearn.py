@@ -4,25 +4,31 @@ They solve from sums that are kept to about 30 digits, so `partial_fit` on any d
 gives what `fit` gives on all of them.
 """
 
-from numbers import Real
+from collections.abc import Iterator
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lineal._data import Rows, columns_of
-from lineal._errors import DataError, UsageError, warn
+from lineal._errors import DataError, UsageError
 from lineal._fit import Fit
-from lineal._lineal import Data, Running
+from lineal._keys import unused
+from lineal._lineal import Running
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["Lasso", "LinearRegression", "Ridge"]
 
-_TOO_FEW_ROWS = "There are too few rows for these columns, so the last get 0. Ridge uses them all."
+_BATCH_CELLS = 1 << 22
+"""How much of a sparse matrix is dense at a time."""
+_MOST_PICKLED = 200
+"""The sums of more columns than this would be most of a pickle, which is seldom fitted further."""
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,55 +38,96 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
     intercept_: Any
     rank_: int
     result_: Any
+    _is_partial = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
         """Fits `y`, or each of its columns, on `X`."""
-        self._learn(X, y, sample_weight, is_first=True)
-        if self.rank_ < self.n_features_in_:
-            notes = (self.result_[0] if isinstance(self.result_, list) else self.result_).notes
-            if any(note["kind"] == "too_few_rows" for note in notes):
-                warn([("too_few_rows", _TOO_FEW_ROWS)], stacklevel=2)
-        return self
+        self._is_partial = False
+        return self._learn(X, y, sample_weight, is_first=True)
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "Self":
         """Adds these rows to all those seen since `fit`, and fits them together, exactly."""
+        self._is_partial = True
         return self._learn(X, y, sample_weight, is_first=not hasattr(self, "coef_"))
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
         """A prediction for each row."""
         check_is_fitted(self, "coef_")
-        return np.asarray(validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_)
+        rows = validate_data(self, X, reset=False, accept_sparse="csr")
+        return np.asarray(rows @ self.coef_.T + self.intercept_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "_sums" in state and not self._is_partial and self.n_features_in_ > _MOST_PICKLED:
+            state["_sums"] = []
+        return state
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise UsageError(f"fit_intercept must be True or False, not {self.fit_intercept!r}")
+        if not isinstance(self.n_jobs, Integral | None):
+            raise UsageError(f"n_jobs must be a whole number or None, not {self.n_jobs!r}")
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
         return {}
 
+    def _names(self) -> list[str]:
+        """The features' own, unless one could not be told from another coefficient's."""
+        own = [str(name).strip() for name in getattr(self, "feature_names_in_", [])]
+        if len(set(own) - {"", "(Intercept)"}) == self.n_features_in_:
+            return own
+        return [f"x{number}" for number in range(1, self.n_features_in_ + 1)]
+
     def _learn(self, X: Any, y: Any, sample_weight: Any, *, is_first: bool) -> "Self":
-        X, y = validate_data(self, X, y, reset=is_first, y_numeric=True, multi_output=True)
-        weights = _weights(sample_weight, len(X))
-        options = {"weights": "weight", "threads": self.n_jobs if (self.n_jobs or 0) > 0 else None}
-        targets = [_rows(X, target, weights) for target in y.reshape(len(y), -1).T]
-        total_weight = float(weights.sum()) + (0.0 if is_first else self._total_weight)
-        if is_first:
-            sums = [Running.start(rows, bool(self.fit_intercept), options) for rows in targets]
-        elif len(targets) == len(self._sums):
-            sums = [old.plus(rows, options) for old, rows in zip(self._sums, targets, strict=True)]
-        else:
+        self._check_parameters()
+        X, y = validate_data(
+            self, X, y, reset=is_first, accept_sparse="csr", y_numeric=True, multi_output=True
+        )
+        y = y.toarray() if issparse(y) else y
+        weights, targets = _weights(sample_weight, len(y)), y.reshape(len(y), -1).T
+        if not is_first and not self._sums:
+            raise UsageError(
+                "this model was pickled after fit, without its sums\n"
+                "help: to go on after pickling, start with partial_fit"
+            )
+        if not is_first and len(targets) != len(self._sums):
             raise DataError(f"y has {len(targets)} columns, and earlier had {len(self._sums)}")
-        fits = [Fit(each.fit(options | self._penalty(total_weight))) for each in sums]
+        names = self._names()
+        weight, response = unused("weight", names), unused("y", names)
+        options = {"weights": weight, "threads": self.n_jobs if (self.n_jobs or 0) > 0 else None}
+        sums = [] if is_first else list(self._sums)
+        for part, matrix in _batches(X, weights):
+            for at, target in enumerate(targets):
+                added = {weight: weights[part], response: target[part]}
+                rows = Rows(columns_of(matrix).named(names).beside(added), {}).native
+                if at < len(sums):
+                    sums[at] = sums[at].plus(rows, options)
+                else:
+                    sums.append(Running.start(rows, bool(self.fit_intercept), options))
+        total_weight = float(weights.sum()) + (0.0 if is_first else self._total_weight)
+        penalty = self._penalty(total_weight)
+        fits = [Fit(each.fit(options | penalty)) for each in sums]
         self._sums: list[Running] = sums
         self._total_weight: float = total_weight
-        self._publish(fits, is_flat=y.ndim == 1)
+        self._publish(fits, is_flat=y.ndim == 1, is_penalized=any(penalty.values()))
         return self
 
-    def _publish(self, fits: list[Fit], *, is_flat: bool) -> None:
-        estimates = np.array([list(fit.coef.values()) for fit in fits])
-        slopes = estimates[:, -self.n_features_in_ :]
-        intercepts = np.array([fit.coef.get("(Intercept)", 0.0) for fit in fits])
-        self.rank_ = int(np.isfinite(slopes[0]).sum())
+    def _publish(self, fits: list[Fit], *, is_flat: bool, is_penalized: bool) -> None:
+        estimates, width = np.array([list(fit.coef.values()) for fit in fits]), self.n_features_in_
+        self.rank_ = int(np.isfinite(estimates[0, -width:]).sum())
         # A column that the others determine is left out, which is to give it no effect.
-        slopes = np.nan_to_num(slopes)
+        estimates = np.nan_to_num(estimates)
+        if self.rank_ < width and not is_penalized:
+            estimates = _shortest(estimates, fits[0], width)
+        slopes = estimates[:, -width:]
+        intercepts = estimates[:, 0] if estimates.shape[1] > width else np.zeros(len(fits))
         # scikit-learn's penalised models flatten a `y` of one column, and its plain one does not.
         is_one = is_flat or (len(fits) == 1 and isinstance(self, _Penalized))
         self.coef_ = slopes[0] if is_one else slopes
@@ -97,8 +144,32 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return np.asarray(weights)
 
 
-def _rows(X: NDArray[Any], y: NDArray[Any], weights: NDArray[np.float64]) -> Data:
-    return Rows(columns_of(X).beside({"weight": weights, "y": y}), {}).native
+def _batches(X: Any, weights: NDArray[np.float64]) -> Iterator[tuple[Any, NDArray[Any]]]:
+    """Some rows at a time, by position and as a dense matrix."""
+    if not issparse(X):
+        yield slice(None), X
+        return
+    # A batch whose weights are all zero would be refused.
+    rows = np.flatnonzero(weights) if weights.any() else np.arange(len(weights))
+    size = max(_BATCH_CELLS // X.shape[1], 1)
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        yield part, X[part].toarray(order="F")
+
+
+def _shortest(estimates: NDArray[np.float64], fit: Fit, width: int) -> NDArray[np.float64]:
+    """Of all the coefficients that fit as well, those with the least sum of squared slopes.
+
+    They are scikit-learn's, and so agree on a row that breaks a relation between the columns, as an
+    encoder's row of zeros for a new category does.
+    """
+    directions = fit._native.null_space()
+    basis = np.zeros((estimates.shape[1], len(directions)))
+    for at, direction in enumerate(directions):
+        for position, amount in direction:
+            basis[position, at] = amount
+    steps = np.linalg.lstsq(basis[-width:], estimates[:, -width:].T, rcond=None)[0]
+    return np.asarray(estimates - (basis @ steps).T)
 
 
 class LinearRegression(_Linear):
@@ -109,7 +180,7 @@ class LinearRegression(_Linear):
         n_jobs: How many threads to use; all cores by default. It never changes a result.
 
     Attributes:
-        coef_: The slopes. Of columns that determine each other, the last gets 0.
+        coef_: The slopes. Columns that determine each other share their effect.
         intercept_: The intercept, or 0.
         rank_: How many slopes were estimated.
         result_: The `lineal.Fit`, with standard errors; a list of them for a matrix `y`.
@@ -128,10 +199,10 @@ class _Penalized(_Linear):
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
 
-    def _checked_alpha(self) -> float:
-        if not (np.ndim(self.alpha) == 0 and 0 <= self.alpha < np.inf):
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):
             raise UsageError(f"alpha must be one number, from 0 up, not {self.alpha!r}")
-        return float(self.alpha)
 
 
 class Ridge(_Penalized):
@@ -141,7 +212,7 @@ class Ridge(_Penalized):
     """
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
-        return {"ridge": self._checked_alpha() / total_weight}
+        return {"ridge": float(self.alpha) / total_weight}
 
 
 class Lasso(_Penalized):
@@ -151,4 +222,4 @@ class Lasso(_Penalized):
     """
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
-        return {"lasso": self._checked_alpha()}
+        return {"lasso": float(self.alpha)}

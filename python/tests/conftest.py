@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -86,3 +87,10 @@ def run_examples(tmp_path, monkeypatch):
             names = session.globs
 
     return run
+
+
+def predictions(result):
+    """The values that `predict` gave, for which a query must be run."""
+    if hasattr(result, "fetchnumpy"):
+        return np.ma.filled(result.fetchnumpy()["prediction"], np.nan)
+    return np.asarray(result.collect()["prediction"] if hasattr(result, "collect") else result)

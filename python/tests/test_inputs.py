@@ -1,5 +1,6 @@
 """Every kind of table gives the file's result."""
 
+import contextlib
 import datetime
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
-from conftest import PENGUINS, assert_same, numbers
+from conftest import PENGUINS, assert_same, numbers, predictions
 
 import lineal
 
@@ -66,9 +67,11 @@ def test_predictions_line_up_with_each_kind_of_table(kind, penguins):
     fit = lineal.fit("body_mass_g ~ flipper_length_mm + sex", PENGUINS)
     a, b, c = fit.coef.values()
     expected = a + b * penguins.flipper_length_mm + c * penguins.sex.map({"female": 0, "male": 1})
-    with pytest.warns(lineal.LinealWarning, match="No prediction for 11 of 344 rows"):
-        predicted = fit.predict(KINDS[kind](penguins))
-    np.testing.assert_allclose(np.asarray(predicted), expected, rtol=1e-12)
+    warns = pytest.warns(lineal.LinealWarning, match="No prediction for 11 of 344 rows")
+    # DuckDB computes its own, so lineal never meets the rows.
+    with contextlib.nullcontext() if kind == "duckdb" else warns:
+        predicted = predictions(fit.predict(KINDS[kind](penguins)))
+    np.testing.assert_allclose(predicted, expected, rtol=1e-12)
 
 
 def unaligned(matrix):

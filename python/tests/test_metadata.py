@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.dataset
 import pytest
+from conftest import predictions
 
 import lineal
 
@@ -77,7 +78,9 @@ def test_an_instant_is_the_same_in_every_zone(kind):
     expected = np.polyval(np.polyfit(range(6), Y, 1), range(6))
     for zone in ["UTC", "America/Lima", datetime.timezone(datetime.timedelta(hours=-3))]:
         moved = zoned.assign(t=zoned.t.dt.tz_convert(zone))
-        np.testing.assert_allclose(fit.predict(FRAMES[kind](moved)), expected, rtol=1e-8)
+        np.testing.assert_allclose(
+            predictions(fit.predict(FRAMES[kind](moved))), expected, rtol=1e-8
+        )
 
 
 @pytest.mark.parametrize("kind", FRAMES)

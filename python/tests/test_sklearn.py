@@ -3,11 +3,13 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 from sklearn.utils.estimator_checks import check_estimator
 
 import lineal
@@ -29,7 +31,6 @@ def rows():
     return X, y, random.uniform(0, 2, len(X))
 
 
-@pytest.mark.filterwarnings("ignore:There are too few rows")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", PEERS)
 def test_scikit_learns_own_checks_pass(name):
@@ -79,9 +80,60 @@ def test_penalties_take_more_columns_than_rows_in_any_units(name, alpha):
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-def test_least_squares_warns_of_more_columns_than_rows(rows):
-    with pytest.warns(lineal.LinealWarning, match="too few rows"):
-        assert lineal.sklearn.LinearRegression().fit(rows[0][:4], rows[1][:4]).rank_ == 3
+def test_least_squares_takes_more_columns_than_rows(rows):
+    X, y = rows[0][:4], rows[1][:4]
+    model = lineal.sklearn.LinearRegression().fit(X, y)
+    assert model.rank_ == 3
+    np.testing.assert_allclose(model.coef_, linear_model.LinearRegression().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("is_sparse", [True, False])
+def test_a_new_category_is_predicted_as_scikit_learn_does(fit_intercept, is_sparse):
+    X = np.array([list("aabbccab"), list("uvuvuvvu")]).T
+    y, new = [10, 12, 20, 23, 100, 104, 13, 19], [["new", "u"], ["c", "new"], ["a", "v"]]
+
+    def predicted(library, is_sparse):
+        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=is_sparse)
+        model = library.LinearRegression(fit_intercept=fit_intercept)
+        return make_pipeline(encoder, model).fit(X, y).predict(new)
+
+    np.testing.assert_allclose(predicted(lineal.sklearn, is_sparse), predicted(linear_model, False))
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_sparse_rows_are_taken_a_batch_at_a_time(name, rows, monkeypatch):
+    monkeypatch.setattr(lineal.sklearn, "_BATCH_CELLS", 100)
+    X, y, weights = rows
+    X[:50, 0], X[X < 0], weights[:30] = 0, 0, 0
+    make = lambda: getattr(lineal.sklearn, name)(**PEERS[name])  # noqa: E731
+    found, expected = make().fit(sparse.csc_array(X), y, weights), make().fit(X, y, weights)
+    np.testing.assert_allclose(found.predict(sparse.csr_array(X)), expected.predict(X), rtol=1e-11)
+
+
+def test_features_keep_their_names(rows):
+    names = ["y", "weight", "floor area", "a:b", "Y"]
+    model = lineal.sklearn.LinearRegression().fit(pd.DataFrame(rows[0], columns=names), rows[1])
+    assert list(model.result_.coef) == ["(Intercept)", *names]
+    np.testing.assert_allclose(model.coef_, linear_model.LinearRegression().fit(*rows[:2]).coef_)
+
+
+@pytest.mark.parametrize("given", [{"fit_intercept": "False"}, {"n_jobs": 1.5}, {"alpha": "1"}])
+def test_parameters_are_checked(given, rows):
+    with pytest.raises(lineal.UsageError, match=next(iter(given))):
+        lineal.sklearn.Ridge(**given).fit(*rows)
+
+
+def test_a_wide_model_pickles_without_its_sums():
+    random = np.random.default_rng(3)
+    X, y = random.normal(size=(20, 300)), random.normal(size=20)
+    model = lineal.sklearn.Ridge().fit(X, y)
+    pickled = pickle.dumps(model)
+    assert len(pickled) < 1000 * X.shape[1]
+    np.testing.assert_array_equal(pickle.loads(pickled).predict(X), model.predict(X))
+    with pytest.raises(lineal.UsageError, match="start with partial_fit"):
+        pickle.loads(pickled).partial_fit(X, y)
+    assert pickle.loads(pickle.dumps(model.partial_fit(X, y))).partial_fit(X, y).result_.n == 60
 
 
 def test_fit_starts_afresh_and_a_failed_batch_is_not_kept(rows):

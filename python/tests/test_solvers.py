@@ -19,6 +19,7 @@ from solvers.verdict import judge
 CASES = json.loads(Path(__file__).with_name("solvers.json").read_text(encoding="utf-8"))
 
 
+@pytest.mark.filterwarnings("ignore:The likelihood is flat")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['solver']}-{case['seed']}")
 def test_the_best_answer_is_reached(case, tmp_path):
     problem = importlib.import_module(f"solvers.{case['solver']}").draw(case["seed"])

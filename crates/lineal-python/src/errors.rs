@@ -52,10 +52,11 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
     made.map_or_else(|failure| failure, PyErr::from_value)
 }
 
-/// Notes as `warn` takes them: a kind and a message.
+/// The serious notes as `warn` takes them: a kind and a message.
 pub fn warnings(notes: Vec<Note>) -> Warnings {
     let kind = |note: &Note| serde_json::json!(note.kind).as_str().unwrap_or_default().to_owned();
-    notes.iter().map(|note| (kind(note), note.message.spelled(&as_keyword))).collect()
+    let serious = notes.iter().filter(|note| note.kind.is_serious());
+    serious.map(|note| (kind(note), note.message.spelled(&as_keyword))).collect()
 }
 
 /// For data that cannot be taken over from Python.

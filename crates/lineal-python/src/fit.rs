@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lineal::source::{Place, RowMap, until_settled};
-use lineal::{Coefficient, Error, Executor, Fits, NoteKind, Options, PredictOptions, Result};
+use lineal::{Coefficient, Error, Executor, Fits, Note, Options, PredictOptions, Result};
 use lineal_io::Output;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::data::{Arrays, Data, Mapped, arrays};
-use crate::errors::{Warnings, detached, raised, warnings};
-use crate::options;
+use crate::errors::{Warnings, detached, exception, raised, warnings};
+use crate::options::{self, as_keyword};
 use crate::shown::Shown;
 use crate::time::{TidyColumn, tidy_columns};
 
@@ -92,6 +92,61 @@ impl Fit {
             (fit.group.clone(), fit.response.clone(), Self { fits, chosen: Some(index), paths })
         };
         self.fits.iter().enumerate().filter(|_| self.chosen.is_none()).map(member).collect()
+    }
+
+    /// The columns that make the groups, with a row for each of `members`.
+    fn keys(&self, py: Python<'_>) -> PyResult<Vec<TidyColumn>> {
+        tidy_columns(py, self.several().map(Fits::keys).unwrap_or_default())
+    }
+
+    /// The first serious note of each kind, however many fits have one.
+    fn warnings(&self) -> Warnings {
+        let shared = self.several().into_iter().flat_map(|fits| fits.notes()).map(|of| (None, of));
+        let own = self.all().iter().flat_map(|fit| fit.notes.iter().map(move |of| (Some(fit), of)));
+        let mut notes = Vec::<Note>::new();
+        for (fit, note) in shared.chain(own).filter(|(_, note)| note.kind.is_serious()) {
+            if notes.iter().all(|earlier| earlier.kind != note.kind) {
+                notes.push(match self.several().zip(fit) {
+                    Some((fits, fit)) => {
+                        let (label, message) = (fits.label(fit), note.message.spelled(&as_keyword));
+                        Note::new(note.kind, format!("{label}, and perhaps others: {message}"))
+                    }
+                    None => note.clone(),
+                });
+            }
+        }
+        warnings(notes)
+    }
+
+    fn null_space(&self, py: Python<'_>) -> PyResult<Vec<Vec<(usize, f64)>>> {
+        detached(py, || Ok(self.one()?.null_space()))
+    }
+
+    fn hypothesis(&self, py: Python<'_>, text: &str) -> PyResult<Shown> {
+        detached(py, || {
+            let found = self.one()?.hypothesis(text)?;
+            Ok(Shown::new(&found, lineal_view::hypothesis(self.one()?, &found)))
+        })
+    }
+
+    fn score(&self, py: Python<'_>, data: &Data) -> PyResult<Shown> {
+        data.run(py, |rows| {
+            let found = self.one()?.clone().score(rows)?.clone();
+            Ok(Shown::new(&found, lineal_view::score(self.one()?, &found)))
+        })
+    }
+
+    fn design<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        output: Option<PathBuf>,
+    ) -> PyResult<Mapped<'py>> {
+        let map = || {
+            let (fit, source) = (self.one()?, data.source());
+            Ok(data.map(py, &*fit.design_matrix(source)?, fit.options().threads, output.clone()))
+        };
+        raised(py, until_settled(|| data.source().revisions(), map))?
     }
 
     /// One number of every coefficient, by term, without the cost of the whole summary.
@@ -181,25 +236,29 @@ impl Fit {
             }
             None => tidy_columns(py, forecast.table())?,
         };
-        // The times themselves show the step.
-        let notes = forecast.notes.into_iter().filter(|note| note.kind != NoteKind::TimeStep);
-        Ok((columns, warnings(notes.collect())))
+        Ok((columns, warnings(forecast.notes)))
     }
 
     /// The same model fitted again, which is refused unless `data` gives the same estimates.
     fn refit(&self, py: Python<'_>, data: &Data) -> PyResult<Self> {
-        data.run(py, |rows| {
-            let first = &self.fits[0];
-            let again = lineal::fit_all(first.formula.as_str(), rows, first.options())?;
-            let chosen = self.one().ok().and_then(|fit| again.iter().position(|b| is_same(fit, b)));
-            let all_agree = self.fits.len() == again.len()
-                && self.fits.iter().zip(again.iter()).all(|(a, b)| is_same(a, b));
-            if chosen.is_none() && !all_agree {
-                let problem = "these are not the rows that were fitted, or they have been changed";
-                let place = Place::whole(rows.source().name());
-                return Err(Error::data(problem).at(place).help("fit the model again"));
-            }
-            Ok(Self { fits: again.into(), chosen, paths: self.paths.clone() })
+        self.again(py, data, self.fits[0].options())?.ok_or_else(|| {
+            let problem = "these are not the rows that were fitted, or they have been changed";
+            let error = Error::data(problem).at(Place::whole(data.source().name()));
+            exception(py, &error.help("fit the model again"))
+        })
+    }
+
+    /// The same estimates with other standard errors.
+    fn with_errors(&self, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (py, own) = (options.py(), self.fits[0].options().clone());
+        let Options { se, cluster, lags, time, level, .. } = options::parse(options)?;
+        let (time, level) = (time.or(own.time.clone()), level.or(own.level));
+        self.again(py, data, &Options { se, cluster, lags, time, level, ..own })?.ok_or_else(|| {
+            let error = Error::data("with these errors the estimates are not the fit's own").help(
+                "the data has changed, a cluster or a time is missing, or they alter the folds \
+                 or the hold-out: fit the model again with these options",
+            );
+            exception(py, &error)
         })
     }
 }
@@ -216,6 +275,18 @@ fn is_same(fit: &lineal::Fit, other: &lineal::Fit) -> bool {
 }
 
 impl Fit {
+    /// Its formula fitted with these options, if that gives the same estimates.
+    fn again(&self, py: Python<'_>, data: &Data, options: &Options) -> PyResult<Option<Self>> {
+        data.run(py, |rows| {
+            let again = lineal::fit_all(self.fits[0].formula.as_str(), rows, options)?;
+            let chosen = self.one().ok().and_then(|fit| again.iter().position(|b| is_same(fit, b)));
+            let all_agree = self.fits.len() == again.len()
+                && self.fits.iter().zip(again.iter()).all(|(a, b)| is_same(a, b));
+            let paths = self.paths.clone();
+            Ok((chosen.is_some() || all_agree).then(|| Self { fits: again.into(), chosen, paths }))
+        })
+    }
+
     pub fn one(&self) -> Result<&lineal::Fit> {
         self.chosen.map(|index| &self.fits[index]).ok_or_else(|| {
             Error::usage("this needs one fit, and there are several")

@@ -83,7 +83,29 @@ fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal
         .chain(count.map(|count| json!(count as u64)))
         .chain(word.map(Value::from))
         .find(|form| refusal(form).is_none())
-        .ok_or_else(|| Error::usage(format!("`{name}` cannot be {value}: {why}")))
+        .ok_or_else(|| {
+            Error::usage(format!("`{name}` cannot be {}: {}", shown(given), wanted(&why)))
+        })
+}
+
+fn shown(value: &Bound<'_, PyAny>) -> String {
+    value.repr().map(|text| text.to_string()).unwrap_or_default()
+}
+
+/// What an option takes, from serde's words for it, which are Rust's.
+fn wanted(refusal: &serde_json::Error) -> String {
+    let refusal = refusal.to_string();
+    let Some((_, expected)) = refusal.rsplit_once(", expected ") else { return refusal };
+    let expected = match expected {
+        "usize" | "u64" | "u32" => "a whole number, from 0 up",
+        "i32" | "i64" => "a whole number",
+        "f64" => "a number",
+        "a boolean" => "True or False",
+        "a sequence" => "a string or a list of them",
+        "string or map" => "a string",
+        other => &other.replace('`', "\""),
+    };
+    format!("it must be {expected}")
 }
 
 fn plain(value: &Bound<'_, PyAny>) -> Option<Value> {

@@ -49,6 +49,11 @@ impl Shown {
         Ok(table.unwrap_or(&self.document).render(format))
     }
 
+    /// The main table, as JSON: a name and a list for each column.
+    fn columns(&self) -> String {
+        serde_json::json!(self.table.as_ref().unwrap_or(&self.document).columns()).to_string()
+    }
+
     fn html(&self) -> String {
         self.document.html()
     }

@@ -3,6 +3,7 @@
 //! Each result becomes a [`Document`], which renders in any [`Format`].
 
 mod align;
+mod answers;
 mod check;
 mod compare;
 mod document;
@@ -22,9 +23,10 @@ mod tidy;
 mod units;
 mod windows;
 
+pub use answers::{hypothesis, score};
 pub use check::check;
 pub use compare::compare;
-pub use document::{Document, Format, printable};
+pub use document::{Content, Document, Format, printable};
 pub use effects::effects;
 pub use explain::explain;
 pub use figure::Figure;

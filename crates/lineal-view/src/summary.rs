@@ -1,6 +1,6 @@
 //! A fit's summary.
 
-use lineal::results::{ErrorsKind, ErrorsUsed, FTest, Scheme, TermTest};
+use lineal::results::{ErrorsKind, ErrorsUsed, FTest, Holdout, Scheme, TermTest};
 use lineal::{Coefficient, Fit, Options, words};
 
 use crate::document::{Block, Cell, Document, Table, fact, number, p_value, percent, share_digits};
@@ -235,16 +235,15 @@ pub(crate) fn validation(fit: &Fit) -> impl Iterator<Item = String> {
 let (folds, how) = (words::counted(cv.folds as u64, "fold"), scheme(fit, cv.scheme));
 format!("Cross-validated in {folds}{how}{skipped}, in units of {units}: RMSE {rmse} (SD between folds {spread}), R² {r_squared}.")
     });
-    cv.chain(fit.holdout.iter().map(|holdout| {
-        let (skipped, how) = (skipped(holdout.n_dropped), scheme(fit, holdout.scheme));
-        let (rmse, mae, r_squared) =
-            (number(holdout.rmse, 6), number(holdout.mae, 6), number(holdout.r_squared, 4));
-        let rows = words::counted(holdout.n, "held-out row");
-        let units = &holdout.units;
-        format!(
-            "On {rows}{how}{skipped}, in units of {units}: RMSE {rmse}, MAE {mae}, R² {r_squared}."
-        )
-    }))
+    cv.chain(fit.holdout.iter().map(|holdout| held_out(fit, holdout)))
+}
+
+pub(crate) fn held_out(fit: &Fit, holdout: &Holdout) -> String {
+    let (skipped, how) = (skipped(holdout.n_dropped), scheme(fit, holdout.scheme));
+    let (rmse, mae, r_squared) =
+        (number(holdout.rmse, 6), number(holdout.mae, 6), number(holdout.r_squared, 4));
+    let (rows, units) = (words::counted(holdout.n, "held-out row"), &holdout.units);
+    format!("On {rows}{how}{skipped}, in units of {units}: RMSE {rmse}, MAE {mae}, R² {r_squared}.")
 }
 
 /// Each hypothesis that was tested, with its test and its left side less its right.
@@ -257,9 +256,29 @@ pub(crate) fn hypotheses(
     fit.tests.iter().map(|of| (&of.hypothesis, &of.test, &of.difference)).chain(only)
 }
 
+fn outcome(test: &Option<FTest>) -> String {
+    test.as_ref().map_or("cannot be tested".to_owned(), f_test)
+}
+
+/// Sentences on one hypothesis.
+pub(crate) fn tested(
+    fit: &Fit,
+    text: &str,
+    test: &Option<FTest>,
+    gap: &Option<Coefficient>,
+) -> Vec<String> {
+    let gap = gap.iter().map(|gap| {
+        let [estimate, error, low, high] =
+            [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
+        format!(
+            "Its left side less its right is {estimate}, with standard error {error} and {}% interval {low} to {high}.",
+            percent(fit)
+        )
+    });
+    [format!("Test of {text}: {}.", outcome(test))].into_iter().chain(gap).collect()
+}
+
 pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
-    let outcome =
-        |test: &Option<FTest>| test.as_ref().map_or("cannot be tested".to_owned(), f_test);
     let mut tests = Vec::new();
     if let Some(instruments) = &fit.instruments {
         let stages = instruments.first_stage.iter();
@@ -283,12 +302,7 @@ pub(crate) fn add_tests(document: &mut Document, fit: &Fit) {
         tests.push(format!("Wu-Hausman test that least squares would do: {hausman}."));
     }
     for (text, test, gap) in hypotheses(fit) {
-        tests.push(format!("Test of {text}: {}.", outcome(test)));
-        tests.extend(gap.iter().map(|gap| {
-        let [estimate, error, low, high] = [gap.estimate, gap.std_error, gap.conf_low, gap.conf_high].map(|of| number(of, 4));
-        let percent = percent(fit);
-        format!("Its left side less its right is {estimate}, with standard error {error} and {percent}% interval {low} to {high}.")
-    }));
+        tests.extend(tested(fit, text, test, gap));
     }
     if !tests.is_empty() {
         document.push(Block::Bullets(tests));

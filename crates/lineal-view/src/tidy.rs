@@ -1,9 +1,9 @@
 //! The rows of a fit's CSV: its coefficients, and then any tests that were asked for.
 
-use lineal::results::FTest;
+use lineal::results::{FTest, Hypothesis};
 use lineal::{Coefficient, Fit};
 
-use crate::document::Cell;
+use crate::document::{Cell, Table};
 use crate::summary::{RESIDUALS, hypotheses};
 
 const NUMBERS: [&str; 6] =
@@ -49,6 +49,11 @@ impl<'a> Entry<'a> {
         Self { kind, term, numbers, df, distribution, df2: df, ..Self::default() }
     }
 
+    fn of_test(term: &'a str, test: Option<FTest>, difference: &'a Option<Coefficient>) -> Self {
+        let estimate = difference.as_ref().map(Self::of_coefficient).unwrap_or_default();
+        Self { kind: "test", term, ..estimate.tested(test) }
+    }
+
     fn tested(mut self, test: Option<FTest>) -> Self {
         self.numbers[2] = test.map(|of| of.quoted());
         self.numbers[3] = test.map(|of| of.p_value);
@@ -58,11 +63,17 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// One hypothesis, in the columns that it would have in its fit's table.
+pub(crate) fn hypothesis(of: &Hypothesis) -> Table {
+    let columns = Columns { extra: Extra::None, has_tests: true, has_deviance: false };
+    Table::new(
+        columns.header(),
+        [columns.row(Entry::of_test(&of.hypothesis, of.test, &of.difference), 0)],
+    )
+}
+
 fn entries(fit: &Fit) -> impl Iterator<Item = Entry<'_>> {
-    let tests = hypotheses(fit).map(|(term, &test, difference)| {
-        let estimate = difference.as_ref().map(Entry::of_coefficient).unwrap_or_default();
-        Entry { kind: "test", term, ..estimate.tested(test) }
-    });
+    let tests = hypotheses(fit).map(|(term, &test, gap)| Entry::of_test(term, test, gap));
     let terms = fit.anova.iter().flatten().map(|of| Entry {
         kind: "anova",
         term: &of.term,
@@ -103,23 +114,24 @@ impl Columns {
     }
 
     pub fn rows(self, fit: &Fit) -> Vec<Vec<Cell>> {
+        entries(fit).map(|entry| self.row(entry, fit.n)).collect()
+    }
+
+    fn row(self, of: Entry<'_>, n: u64) -> Vec<Cell> {
         let number = |value| Cell::Number(value, String::new());
-        let row = |of: Entry<'_>| {
-            let mut cells = Vec::from_iter(self.has_tests.then(|| Cell::text(of.kind)));
-            cells.push(Cell::text(of.term));
-            cells.extend(of.numbers.map(number));
-            match self.extra {
-                Extra::None => {}
-                Extra::Df => cells.push(number(of.df)),
-                Extra::Rows => cells.push(number(Some(fit.n as f64))),
-            }
-            if self.has_tests {
-                cells.push(Cell::text(of.distribution));
-                cells.extend([of.df1, of.df2, of.squares].map(number));
-            }
-            cells.extend(self.has_deviance.then(|| number(of.deviance)));
-            cells
-        };
-        entries(fit).map(row).collect()
+        let mut cells = Vec::from_iter(self.has_tests.then(|| Cell::text(of.kind)));
+        cells.push(Cell::text(of.term));
+        cells.extend(of.numbers.map(number));
+        match self.extra {
+            Extra::None => {}
+            Extra::Df => cells.push(number(of.df)),
+            Extra::Rows => cells.push(number(Some(n as f64))),
+        }
+        if self.has_tests {
+            cells.push(Cell::text(of.distribution));
+            cells.extend([of.df1, of.df2, of.squares].map(number));
+        }
+        cells.extend(self.has_deviance.then(|| number(of.deviance)));
+        cells
     }
 }

@@ -6,6 +6,7 @@ mod latex;
 mod markup;
 mod terminal;
 
+use lineal::source::distinct_names;
 use lineal::{Fit, Note, words};
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,16 @@ pub(crate) enum Cell {
     Text(String),
     /// A number, and how it is shown.
     Number(Option<f64>, String),
+}
+
+/// What one cell of a table holds.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Content {
+    /// A name or some words.
+    Text(String),
+    /// A number at full precision.
+    Number(f64),
 }
 
 impl Block {
@@ -184,6 +195,29 @@ impl Document {
         }
     }
 
+    fn main_table(&self) -> Option<&Table> {
+        let first = self
+            .blocks
+            .iter()
+            .find_map(|block| if let Block::Table(table) = block { Some(table) } else { None });
+        self.data.as_ref().or(first)
+    }
+
+    /// The columns of the table that [`Format::Csv`] writes, by name.
+    pub fn columns(&self) -> Vec<(String, Vec<Option<Content>>)> {
+        let Some(table) = self.main_table() else { return Vec::new() };
+        let contents = |at: usize| {
+            let rows = table.rows.iter().filter(|row| !row.is_empty());
+            let cell = |row: &Vec<Cell>| match row.get(at) {
+                Some(Cell::Text(text)) if !text.is_empty() => Some(Content::Text(text.clone())),
+                Some(&Cell::Number(value, _)) => value.map(Content::Number),
+                _ => None,
+            };
+            rows.map(cell).collect()
+        };
+        distinct_names(&table.header).into_iter().zip((0..).map(contents)).collect()
+    }
+
     /// Writes it out.
     pub fn render(&self, format: Format) -> String {
         let render = match format {
@@ -191,12 +225,7 @@ impl Document {
             Format::Markdown => markup::markdown,
             Format::Latex => latex::block,
             Format::Html => return html::STYLE.to_owned() + &self.html(),
-            Format::Csv => {
-                let first = self.blocks.iter().find_map(|block| {
-                    if let Block::Table(table) = block { Some(table) } else { None }
-                });
-                return self.data.as_ref().or(first).map(markup::csv).unwrap_or_default();
-            }
+            Format::Csv => return self.main_table().map(markup::csv).unwrap_or_default(),
         };
         self.blocks.iter().map(render).collect::<Vec<_>>().join("\n")
     }

@@ -54,6 +54,22 @@ pub enum NoteKind {
     #[serde(other)] Other,
 }
 
+impl NoteKind {
+    /// Whether a result with such a note may mislead someone who does not read it.
+    #[rustfmt::skip]
+    pub fn is_serious(self) -> bool {
+        use NoteKind::*;
+        matches!(
+            self,
+            NumbersAsText | TooFewRows | GroupNotFitted | ConstantResponse | NoResidualDf
+                | WeakInstruments | Separation | FlatLikelihood | Overdispersed
+                | LevelIsCluster | FewClusters | OneCluster | VarianceVanished
+                | NotPredicted | NotScored | NoInterval | OutsideRange | NewGroups | UnitWeight
+                | NormalMean | NotCentered | NoLeverage | MissingGlyphs
+        )
+    }
+}
+
 /// A [`Note`] of some [`NoteKind`], whose message is formatted.
 macro_rules! note {
     ($kind:ident, $($message:tt)*) => {

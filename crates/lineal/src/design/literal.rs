@@ -35,8 +35,15 @@ impl Binder<'_> {
                     let problem = "expected a date like 2024-03-15 or 2024-03-15 14:30:00";
                     self.formula.error(&literal.span, problem)
                 })?;
+                // A time that names no zone is one on the clocks of the column's own.
+                let is_local = field.notation.zone.as_deref().is_some_and(|zone| zone != "UTC")
+                    && Written::parse(text.trim()).is_some_and(|written| !written.has_zone);
                 match field.kind {
                     Kind::Date => time.value() / 86_400.0,
+                    _ if compares && is_local => {
+                        let clock = Expr::Input(self.input(position, Form::Clock)?);
+                        return Ok(Some([clock, Expr::Constant(time.value())]));
+                    }
                     _ if compares && !time.suits_a_double() => return by_label(self, text.clone()),
                     _ => time.value(),
                 }

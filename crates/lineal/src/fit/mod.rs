@@ -7,6 +7,8 @@ mod fits;
 mod forecast;
 mod grouped;
 mod holdout;
+mod keys;
+mod matrix;
 mod multivariate;
 mod names;
 mod notes;

@@ -1,0 +1,43 @@
+"""New columns for a query. Two runs of it may order its rows differently, so values that came
+apart from it could not be paired with them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from lineal._results import Table
+
+Values = Callable[[Any], Table]
+"""From rows in memory to the new columns."""
+
+
+def extend_lazy_frame(frame: Any, names: list[str], values: Values) -> Any:
+    polars = sys.modules["polars"]
+
+    def extended(rows: Any) -> Any:
+        return rows.hstack(Table(zip(names, values(rows).values(), strict=True)).to_polars())
+
+    # A later filter or slice must wait, as a lag reads other rows.
+    return frame.map_batches(
+        extended,
+        schema={**frame.collect_schema(), **dict.fromkeys(names, polars.Float64)},
+        predicate_pushdown=False,
+        projection_pushdown=False,
+        slice_pushdown=False,
+        streamable=False,
+    )
+
+
+def project_relation(relation: Any, name: str, sql: str) -> Any:
+    """With one more column, which DuckDB computes itself."""
+    return relation.project(f'*, {sql} AS "{name}"')
+
+
+def extend_relation(relation: Any, names: list[str], values: Values) -> Any:
+    """Runs the query once, and gives a relation over the result, on the default connection."""
+    import pyarrow
+
+    table = pyarrow.table(relation)
+    for name, column in zip(names, values(table).to_arrow().columns, strict=True):
+        table = table.append_column(name, column)
+    return sys.modules["duckdb"].from_arrow(table)

@@ -1,0 +1,61 @@
+"""The keyword options, for type checkers. A test holds them to the library's own declaration."""
+
+from collections.abc import Sequence
+from typing import Literal, TypedDict
+
+StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "driscoll-kraay", "cr1"]
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a file. `na` and `percent` also apply to a table in memory."""
+
+    na: str | float | Sequence[str | float] | None
+    sheet: str | int | None
+    separator: str | None
+    decimal: str | None
+    header: bool | None
+    skip: int | None
+    subheader: int | None
+    last_line: int | None
+    quotes: Literal["double", "backslash"] | None
+    totals: bool | None
+    encoding: str | None
+    dates: Literal["dmy", "mdy", "ymd"] | None
+    century: int | None
+    percent: Literal["points", "fraction"] | None
+    text: str | Sequence[str] | None
+
+
+class FitOptions(ReadOptions, total=False):
+    """Those of `lineal fit --help`, but for `window` and `holdout`, which `fit` names itself."""
+
+    where: str | None
+    weights: str | None
+    counts: str | None
+    loss: Literal["huber", "bisquare"] | None
+    quantile: float | None
+    nonnegative: str | Sequence[str] | None
+    family: Literal["gaussian", "binomial", "poisson", "gamma", "negbin", "quasipoisson"] | None
+    link: Literal["identity", "logit", "probit", "log", "inverse"] | None
+    by: str | Sequence[str] | None
+    ml: bool | None
+    time: str | None
+    unit: str | Sequence[str] | None
+    method: Literal["exact", "descent", "boost"] | None
+    rate: float | None
+    steps: int | Literal["cv"] | None
+    plain: bool | None
+    ridge: float | Literal["cv"] | None
+    lasso: float | Literal["cv"] | None
+    l1_ratio: float | None
+    unpenalized: str | Sequence[str] | None
+    se: StandardErrors | None
+    cluster: str | Sequence[str] | None
+    lags: int | None
+    level: float | None
+    test: str | Sequence[str] | None
+    anova: bool | None
+    cv: int | None
+    folds: str | None
+    seed: int | None
+    threads: int | None

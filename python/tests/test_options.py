@@ -1,0 +1,59 @@
+"""The typed options are those that the library declares, and are refused in Python's words."""
+
+import re
+from pathlib import Path
+from typing import Literal, get_args, get_origin, get_type_hints
+
+import pytest
+
+import lineal
+from lineal import _lineal
+from lineal._options import FitOptions
+
+TYPES = get_type_hints(FitOptions)
+WORDS = {
+    name: get_args(get_args(hint)[0])
+    for name, hint in TYPES.items()
+    if get_origin(get_args(hint)[0]) is Literal
+}
+
+
+def refusal(**options):
+    with pytest.raises(lineal.UsageError) as raised:
+        lineal.fit("price ~ area", "sample:houses", **options)
+    return str(raised.value)
+
+
+def test_the_names_are_the_librarys():
+    declared = refusal(zzzzzzzzzz=1).partition("the options are ")[2].split(", ")
+    assert {*TYPES, "window", "holdout"} == {*declared, *_lineal.reading_options()}
+
+
+@pytest.mark.parametrize("name", WORDS)
+def test_the_literals_are_the_librarys(name):
+    declared = re.findall('"(.*?)"', refusal(**{name: "zzz"}).partition("it must be")[2])
+    assert tuple(declared) == WORDS[name]
+
+
+def test_mypy_catches_slips(tmp_path, monkeypatch):
+    api = pytest.importorskip("mypy.api")
+    monkeypatch.setenv("MYPYPATH", str(Path(lineal.__path__[0]).parent))
+    lines = [
+        "import lineal",
+        "fit = lineal.fit('y ~ x', 'a.csv', se='hc3', cluster=['a'], ridge='cv', holdout=0.2)",
+        "lineal.fit('y ~ x', 'a.csv', clusters='a')",
+        "lineal.fit('y ~ x', 'a.csv', se='hc9')",
+        "fit.rsquared",
+    ]
+    report = api.run(["--cache-dir", str(tmp_path), "-c", "\n".join(lines)])[0]
+    assert re.findall(r"<string>:(\d): error", report) == ["3", "4", "5"]
+
+
+def test_no_refusal_speaks_rust():
+    assert refusal(cv=-1) == "`cv` cannot be -1: it must be a whole number, from 0 up"
+    assert refusal(anova="yes") == "`anova` cannot be 'yes': it must be True or False"
+    for name in TYPES:
+        message = refusal(**{name: [[True]]})
+        assert not re.search(r"usize|[uif](32|64)|variant|sequence|invalid type|enum", message), (
+            message
+        )
