@@ -45,8 +45,10 @@ def test_mypy_catches_slips(tmp_path, monkeypatch):
         "lineal.fit('y ~ x', 'a.csv', se='hc9')",
         "fit.rsquared",
     ]
-    report = api.run(["--cache-dir", str(tmp_path), "-c", "\n".join(lines)])[0]
-    assert re.findall(r"<string>:(\d): error", report) == ["3", "4", "5"]
+    script = tmp_path / "slips.py"
+    script.write_text("\n".join(lines))
+    report = api.run(["--cache-dir", str(tmp_path / "cache"), str(script)])[0]
+    assert set(re.findall(r"slips.py:(\d): error", report)) == {"3", "4", "5"}
 
 
 def test_no_refusal_speaks_rust():
