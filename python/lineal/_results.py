@@ -172,6 +172,8 @@ class Check(Result):
     """The `verdict` on outliers and influence, with its `message`, `remedy` and `rows`."""
     next: dict[str, Any] | None
     """All the remedies together: a `formula`, and the `options` to add."""
+    focus: dict[str, Any]
+    """If a term was named: its `alternatives`, `robustness_value` and `rows_to_flip`."""
     vif: list[dict[str, Any]]
     influential: list[dict[str, Any]]
 

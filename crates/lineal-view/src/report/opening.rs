@@ -19,7 +19,7 @@ fn is_unfinished(fit: &Fit) -> bool {
 /// The R² on rows that were not fitted, with their number.
 fn validated(fit: &Fit) -> Option<(f64, u64)> {
     let holdout = fit.holdout.as_ref().and_then(|of| Some((of.r_squared?, of.n)));
-    holdout.or_else(|| Some((Option::from(fit.cv.as_ref()?.r_squared)?, fit.n)))
+    holdout.or_else(|| Some((fit.cv.as_ref()?.r_squared?, fit.n)))
 }
 
 fn share(share: f64) -> String {

@@ -150,9 +150,10 @@ impl Subject<'_> {
     /// predict each length to try, scaled by how the last refit bore them out.
     pub fn rows_to_flip(&self, Pulls { away, .. }: &Pulls) -> Result<Option<u64>> {
         let size = self.estimate.abs();
-        let totals = Vec::from_iter(
-            away.iter().scan(0.0, |total, (pull, _)| Some(*total += pull).map(|()| *total)),
-        );
+        let totals = Vec::from_iter(away.iter().scan(0.0, |total, (pull, _)| {
+            *total += pull;
+            Some(*total)
+        }));
         let is_large = self.fit.n > MOST_REFITTED;
         // Among many rows, leaving out a few is nearly linear.
         if is_large && totals.last().is_none_or(|total| *total < 0.7 * size) {
@@ -181,6 +182,6 @@ impl Subject<'_> {
                 None => too_few = count,
             }
         }
-        Ok(Some(enough as u64).filter(|_| enough <= away.len()))
+        Ok((enough <= away.len()).then_some(enough as u64))
     }
 }
