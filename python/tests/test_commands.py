@@ -31,7 +31,9 @@ def test_checks_and_explanations_equal_the_command_lines(name):
     fit = lineal.fit(FORMULA, HOUSES)
     result = getattr(fit, name)()
     assert result.to_dict() == command_json(name, HOUSES, FORMULA)
-    assert f"{result}\n" == command(name, HOUSES, FORMULA)
+    # Only the shell knows how to name the data in the command that a check ends with.
+    printed = command(name, HOUSES, FORMULA).replace(f"Try: lineal check {HOUSES} ", "Try: ")
+    assert f"{result}\n" == printed
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert getattr(pickle.loads(pickle.dumps(fit)), name)(HOUSES).to_dict() == result.to_dict()
 

@@ -78,7 +78,6 @@ fn flip(fit: &Fit, focus: &Focus) -> Option<String> {
 }
 
 /// The estimates and their intervals, one above the other.
-
 pub(crate) fn chart(fit: &Fit, Focus { term, alternatives, .. }: &Focus) -> Chart {
     let values =
         alternatives.iter().flat_map(|of| [of.conf_low, Some(of.estimate), of.conf_high]).flatten();

@@ -225,8 +225,8 @@ impl<'a> Teller<'a> {
             Some(format!("{} where {with} is {}", self.units.change(of)?, of.within.as_ref()?))
         };
         if effects.len() <= MOST_SPELLED {
-            return Some(Vec::from_iter(effects.iter().filter_map(at)).join("; "))
-                .filter(|_| effects.len() > 1);
+            return (effects.len() > 1)
+                .then(|| Vec::from_iter(effects.iter().filter_map(at)).join("; "));
         }
         let order = |a: &&Effect, b: &&Effect| {
             a.estimate.partial_cmp(&b.estimate).unwrap_or(std::cmp::Ordering::Equal)

@@ -85,7 +85,7 @@ fn the_simplest_change_that_works_is_offered() {
 fn a_column_that_the_formula_leaves_out_counts() {
     let random = &mut Random::new(6);
     let x = column(400, |row| row as f64 / 40.0);
-    let is_on = |row: usize| row / 25 % 3 == 0 || row > 330;
+    let is_on = |row: usize| (row / 25).is_multiple_of(3) || row > 330;
     let y = column(400, |row| x[row] + 8.0 * f64::from(is_on(row)) + random.normal());
     let data = Table::new().numbers("x", x).numbers("y", y).numbers("noise", random.normals(400));
     let data = data.text("state", (0..400).map(|row| if is_on(row) { "on" } else { "off" }));

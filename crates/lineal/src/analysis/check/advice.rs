@@ -36,6 +36,8 @@ struct Outcome {
     reshaped: Option<Reshaped>,
     /// The assumptions whose own formulas did not work.
     refuted: Vec<Premise>,
+    /// Whether the better formula is of changes.
+    is_differenced: bool,
     /// Whether the trial had all the fitted rows.
     is_whole: bool,
 }
@@ -56,14 +58,18 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         true => unless_stopped(on_few_rows(executor, fit, &found))?.unwrap_or_default(),
         false => Outcome::default(),
     };
-    let Outcome { better, reshaped, refuted, is_whole } = outcome;
+    let Outcome { better, reshaped, refuted, is_differenced, is_whole } = outcome;
     if let Some((_, after)) = better.as_ref().filter(|_| is_whole)
         && found.check.outliers.verdict.is_doubt()
         && matches!(after.check.outliers.verdict, Verdict::Ok | Verdict::Minor)
     {
-        found.restore_rows("With the better formula they no longer stand out.");
+        found.restore_rows("With the better formula they no longer move the fit.");
     }
     let check = &mut found.check;
+    if is_differenced {
+        let form = &mut check.assumptions[Premise::FunctionalForm as usize];
+        form.recheck("Series that wander make such patterns by chance.");
+    }
     refuted.into_iter().for_each(|premise| check.assumptions[premise as usize].remedy = None);
     offer(check, reshaped);
 
@@ -280,7 +286,7 @@ impl Trials<'_> {
             match plain.diagnose(&remedy, Depth::Assumptions)?.filter(is_cure) {
                 // Curves in the levels of wandering series say nothing about their changes.
                 Some(_) if premise == Premise::Independence && !is_hierarchical => {
-                    return Ok((remedy, outcome));
+                    return Ok((remedy, Outcome { is_differenced: true, ..outcome }));
                 }
                 Some(after) => (formula, diagnosis) = (remedy, after),
                 None => outcome.refuted.push(premise),

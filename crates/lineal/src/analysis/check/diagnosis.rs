@@ -43,7 +43,7 @@ pub(super) struct Leads {
     /// The patterns that the model may miss, the clearest first.
     pub probes: Vec<Probe>,
     pub log: Option<LogGain>,
-    /// Whether the log is favoured with the outliers in, so that it may explain them.
+    /// Whether the log is favoured both with the outliers and without, so that it may explain them.
     pub log_may_explain: bool,
     /// The rows with the largest Cook's distances.
     pub influential: Vec<RowId>,
@@ -190,7 +190,8 @@ impl Diagnosis {
             let collinearity = Premise::NoCollinearity as usize;
             verdicts[collinearity] = self.check.assumptions[collinearity].clone();
             let with_them = std::mem::replace(&mut self.check.assumptions, verdicts);
-            let log_may_explain = self.leads.log.is_some_and(|gain| gain.ratio < 0.8);
+            let log_may_explain = self.leads.log.is_some_and(|gain| gain.ratio < 0.8)
+                && rest.leads.log.is_some_and(LogGain::is_favoured);
             self.leads = Leads {
                 codes: std::mem::take(&mut self.leads.codes),
                 log_may_explain,

@@ -220,6 +220,8 @@ impl Search<'_> {
                 }));
             }
             1 => changes.push((adding(&probe.terms), 2)),
+            // Each piece of a spline should have a few rows.
+            columns if 10 * columns as u64 > fit.n => {}
             columns => changes.extend(replacing(format!("ns({typed}, {})", 2 * columns), 2)),
         }
         changes

@@ -148,7 +148,7 @@ pub struct NextStep {
     #[serde(skip)]
     pub fit_options: Options,
     /// The whole command, which only the shell's front end can fill in.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip)]
     pub command: Option<String>,
 }
 
