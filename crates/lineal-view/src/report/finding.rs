@@ -36,8 +36,18 @@ impl<'a> Teller<'a> {
         Self { fit, findings, units }
     }
 
+    /// The p-value under which something is clear.
+    fn chance(&self) -> f64 {
+        1.0 - self.fit.level
+    }
+
+    /// The factors whose effects are absorbed.
+    pub fn absorbed(&self) -> impl Iterator<Item = &'a String> {
+        self.fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor)
+    }
+
     pub fn is_clear(&self, test: Option<FTest>) -> bool {
-        test.is_some_and(|test| test.p_value < 1.0 - self.fit.level)
+        test.is_some_and(|test| test.p_value < self.chance())
     }
 
     /// A sentence that starts with a word of ours gets a capital, but a name keeps its case.
@@ -50,10 +60,9 @@ impl<'a> Teller<'a> {
 
     /// Which rows a finding compares, to stand before it.
     pub fn scope(&self, finding: &Finding) -> String {
-        let absorbed = self.fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor);
         let random =
             self.fit.hierarchy.iter().flat_map(|of| &of.random_effects).map(|of| &of.group);
-        match words::list(absorbed.chain(random)) {
+        match words::list(self.absorbed().chain(random)) {
             groups if groups.is_empty() => groups,
             groups if finding.is_within_groups => format!("Within {groups}, "),
             groups => format!("Allowing for {groups}, "),
@@ -144,7 +153,7 @@ impl<'a> Teller<'a> {
                 if finding
                     .effect
                     .iter()
-                    .any(|of| of.p_value.is_some_and(|p| p < 1.0 - self.fit.level)) =>
+                    .any(|of| of.p_value.is_some_and(|p| p < self.chance())) =>
             {
                 format!("There is no clear link with {name}, taken through all its terms{tested}.")
             }
@@ -162,7 +171,7 @@ impl<'a> Teller<'a> {
                     if let Shape::Levels(count) = finding.shape { count as f64 } else { 2.0 };
                 let p_value = finding.effect.as_ref().and_then(|effect| effect.p_value);
                 let size = size.filter(|_| {
-                    p_value.is_none_or(|p| p * levels * (levels - 1.0) / 2.0 < 1.0 - self.fit.level)
+                    p_value.is_none_or(|p| p * levels * (levels - 1.0) / 2.0 < self.chance())
                 });
                 let whole = if tested.is_empty() {
                     self.claim(finding)
@@ -191,7 +200,7 @@ impl<'a> Teller<'a> {
                     && finding
                         .effect
                         .iter()
-                        .any(|of| of.p_value.is_some_and(|p| p >= 1.0 - self.fit.level)) =>
+                        .any(|of| of.p_value.is_some_and(|p| p >= self.chance())) =>
             {
                 format!("{} {span}.", self.units.is())
             }
@@ -208,8 +217,7 @@ impl<'a> Teller<'a> {
     /// The sentence for a variable whose effects in different rows cancel on average.
     fn by_parts(&self, finding: &Finding) -> Option<String> {
         let (effect, interaction) = finding.effect.as_ref().zip(finding.interaction.as_ref())?;
-        let is_cancelled =
-            self.is_clear(interaction.test) && effect.p_value? >= 1.0 - self.fit.level;
+        let is_cancelled = self.is_clear(interaction.test) && effect.p_value? >= self.chance();
         let each = self.each(interaction).filter(|_| is_cancelled)?;
         let (name, with, cause) = (&finding.variable, &interaction.with, Units::cause(effect));
         Some(format!(
@@ -362,7 +370,7 @@ impl<'a> Teller<'a> {
             _ => format!("The effects on {} by {period}", units.subject),
         };
         let is_cancelled =
-            event.after.iter().all(|of| of.p_value.is_none_or(|p| p >= 1.0 - self.fit.level));
+            event.after.iter().all(|of| of.p_value.is_none_or(|p| p >= self.chance()));
         let later = event.later.filter(|_| is_cancelled && self.is_clear(event.later));
         let later = later.map(|test| {
             format!("Period by period the later effects are clear ({}).", p_value(&test))

@@ -126,8 +126,7 @@ impl<'a> Teller<'a> {
     /// What the findings compare, to stand before them.
     pub fn preamble(&self) -> String {
         let (fit, is_several) = (self.fit, self.findings.variables.len() > 1);
-        let groups =
-            words::list(fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor));
+        let groups = words::list(self.absorbed());
         let compared = match (groups.is_empty(), is_several) {
             _ if self.findings.event.is_some() => {
                 "Each effect is a difference from the base period. ".to_owned()
@@ -222,8 +221,7 @@ impl<'a> Teller<'a> {
         } else if let Some(within) =
             fit.absorption.as_ref().and_then(|of| of.r_squared_within).filter(|share| *share >= 0.0)
         {
-            let groups =
-                words::list(fit.absorption.iter().flat_map(|of| &of.absorbed).map(|of| &of.factor));
+            let groups = words::list(self.absorbed());
             format!(
                 "The predictors account for {} of the variation in {name} within {groups}.",
                 share(within)

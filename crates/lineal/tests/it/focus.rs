@@ -86,6 +86,8 @@ fn every_kind_of_model_has_a_focus_and_only_least_squares_a_robustness_value() {
     }
     let logistic = focus("sold ~ log(v) + u", &data, json!({"family": "binomial"}), "v");
     assert!(logistic.term == "log(v)" && by_name(&logistic)["with splines for u"].is_object());
+    let summed = focus("cost ~ x + log(v + 1)", &data, json!({}), "x");
+    assert!(by_name(&summed)["with splines for v"].is_object());
     let fit = lineal::fit("cost ~ x + g", &data, &Default::default()).unwrap();
     for (term, message) in [("z", "no coefficient"), ("g", "has several")] {
         assert!(fit.focus(&data, term).unwrap_err().to_string().contains(message));

@@ -33,16 +33,14 @@ impl Subject<'_> {
         let less = |terms: &[&Term]| {
             String::from_iter(terms.iter().map(|term| format!(" - {}", design.typed(term))))
         };
-        let straight =
-            controls.iter().filter(|(_, terms)| self.is_straight(terms)).map(|(name, terms)| {
-                (name, format!("{} + ns({}, 3)", less(terms), design.typed(terms[0])))
-            });
+        let straight = controls.iter().filter(|(_, terms)| self.is_straight(terms));
         let (mut names, mut curves) = (Vec::new(), String::new());
-        for (name, curve) in straight.filter(|_| self.fit.df_residual > 10 * controls.len() as u64)
+        for (name, terms) in straight.filter(|_| self.fit.df_residual > 10 * controls.len() as u64)
         {
+            let spline = format!("ns({}, 3)", design.typed(terms[0]));
             // A number with few values has too few for the knots.
             let alone = Variation {
-                formula: formula.with_only(curve.rsplit(" + ").next().unwrap_or_default()),
+                formula: formula.with_only(&spline),
                 options: Options {
                     ml: false,
                     loss: None,
@@ -53,7 +51,7 @@ impl Subject<'_> {
             };
             if unless_stopped(alone.fit(rows))?.is_some() {
                 names.push(name);
-                curves += &curve;
+                curves += &format!("{} + {spline}", less(terms));
             }
         }
         if !names.is_empty() {
