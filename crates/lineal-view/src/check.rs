@@ -115,6 +115,7 @@ pub(crate) fn influential(check: &Check) -> Option<Block> {
     let rows = check.influential.iter().map(|row| {
         let number = row.line.or(row.row).unwrap_or_default();
         let place = if has_files { format!("{}:{number}", row.source) } else { number.to_string() };
+        let place = row.name.iter().fold(place, |place, name| format!("{place} ({name})"));
         let numbers = [
             Some(row.leverage),
             row.studentized_residual,

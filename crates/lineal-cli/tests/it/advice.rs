@@ -24,6 +24,7 @@ fn outliers_are_named_count_for_strict_and_end_in_a_command_that_runs() {
     let ran = shell.run("lineal check --strict 'my towns.csv' 'y ~ x' --se=hc1 --rows rows.csv");
     assert_eq!(ran.status, Some(3));
     assert!(ran.out.contains("Line 5 (Dunmore) lies"), "{}", ran.out);
+    assert!(ran.out.contains("\n5 (Dunmore) "), "{}", ran.out);
     let command = last_command(&ran.out);
     assert_eq!(command, "lineal check 'my towns.csv' 'y ~ x' --se=hc1 --loss bisquare");
     let again = shell.output(&format!("{command} --strict"));

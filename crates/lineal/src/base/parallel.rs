@@ -70,6 +70,21 @@ pub(crate) fn map<I: Sync, T: Send>(
     results
 }
 
+/// Two pieces of work, side by side if there are threads for that.
+pub(crate) fn join<A: Send, B>(
+    threads: usize,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
+    if threads <= 1 {
+        return (first(), second());
+    }
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
 struct Pipeline<T, F> {
     queue: Mutex<Queue<T>>,
     moved: Condvar,

@@ -69,6 +69,11 @@ impl Cache {
             Slot::Empty => Vec::new(),
         };
         *slot = Slot::Empty;
+        // Only a source that is asked for lags knows how to give them.
+        let is_lag = |request: &Request| request.column >= loading.source.columns().len();
+        if !requests.iter().any(is_lag) {
+            wanted.retain(|request| !is_lag(request));
+        }
         for request in requests {
             if !wanted.contains(request) {
                 wanted.push(*request);

@@ -113,3 +113,33 @@ fn a_missing_intercept_and_an_aliased_term_are_mended_together() {
         assert_ne!(of(&after, premise).verdict, Verdict::Fail, "{}", next.formula);
     }
 }
+
+#[test]
+fn another_number_does_not_displace_a_curve_that_works() {
+    let random = &mut Random::new(2);
+    let x = column(300, |_| random.normal().exp());
+    let y = column(300, |row| 2.0 * x[row].ln() + random.normal());
+    let half = column(300, |row| 0.5 * y[row] + 0.05 * random.normal());
+    let data = Table::new().numbers("x", x).numbers("y", y).numbers("half", half);
+    assert_eq!(check("y ~ x", &data, json!({})).next.unwrap().formula, "y ~ log(x)");
+}
+
+#[test]
+fn growth_curves_get_their_shape_and_their_random_slopes_in_one_round() {
+    let random = &mut Random::new(7);
+    let (rates, bends) = (random.normals(40), random.normals(40));
+    let t = column(400, |row| (row % 10) as f64 - 4.5);
+    let y = column(400, |row| {
+        let (id, time) = (row / 10, t[row]);
+        let rate = 2.0 + 3.0 * (id % 2) as f64 + 0.5 * rates[id];
+        rate * time + (0.5 + 0.1 * bends[id]) * time * time + 0.5 * random.normal()
+    });
+    let data = Table::new()
+        .numbers("t", t)
+        .numbers("y", y)
+        .numbers("id", column(400, |row| (row / 10) as f64))
+        .text("diet", (0..400).map(|row| ["a", "b"][row / 10 % 2]));
+    let next = check("y ~ t + diet + (1 | id)", &data, json!({})).next.unwrap().formula;
+    assert_eq!(next, "y ~ t + diet + (1 + t + I(t^2) | id) + t:diet + I(t^2)");
+    assert!(check(&next, &data, json!({})).next.is_none());
+}

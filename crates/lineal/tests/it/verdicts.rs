@@ -314,3 +314,81 @@ fn near_collinearity_caps_and_codes_each_get_a_next_step() {
     assert!(note(&coded.summary.notes, "missing_code").starts_with("`x` is -99.99 in 5 rows"));
     assert_eq!(coded.next.unwrap().options, ["--na -99.99"]);
 }
+
+#[test]
+fn a_row_of_great_leverage_needs_less_evidence_and_one_that_chance_explains_is_named() {
+    // The others alternate about the line by 1, so the deleted residual is known.
+    let with_far_row = |off: f64| {
+        let x = column(41, |row| if row == 40 { 60.0 } else { (row / 2) as f64 });
+        let e = |row: usize| if row == 40 { off } else { [1.0, -1.0][row % 2] };
+        let y = column(41, |row| x[row] + e(row));
+        check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}))
+    };
+    // Its prediction has a standard error of 1.026 √(1 + 1/40 + 50.5²/1330) = 1.76.
+    let found = with_far_row(6.0);
+    only_outliers_fail(&found);
+    assert_eq!(outlying_rows(&found), [41]);
+    assert_close(found.outliers.rows[0].studentized_residual.unwrap(), 6.0 / (40.0_f64 / 38.0 * (1.025 + 50.5 * 50.5 / 1330.0)).sqrt(), 1e-9, "t");
+    let found = with_far_row(3.0);
+    assert_eq!((found.outliers.verdict, found.outliers.count), (Verdict::Ok, 0));
+    assert!(found.outliers.message.contains("row 41 moves `x`"), "{}", found.outliers.message);
+}
+
+#[test]
+fn two_factors_are_probed_for_an_interaction() {
+    let random = &mut Random::new(4);
+    let y = column(120, |row| random.normal() + if row % 6 == 5 { 3.0 } else { 0.0 });
+    let data = Table::new()
+        .numbers("y", y)
+        .text("a", (0..120).map(|row| ["p", "q"][row % 2]))
+        .text("b", (0..120).map(|row| ["u", "v", "w"][row % 3]));
+    let found = check("y ~ a + b", &data, json!({}));
+    assert_eq!(of(&found, Premise::FunctionalForm).verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "y ~ a + b + a:b");
+    assert!(!check("y ~ a * b", &data, json!({})).has_failure());
+}
+
+#[test]
+fn slopes_of_few_groups_are_inconclusive_by_the_classic_test() {
+    let random = &mut Random::new(9);
+    let x = column(35, |row| (row % 7) as f64);
+    let y = column(35, |row| (1.0 + 0.4 * (row / 7) as f64) * x[row] + 0.5 * random.normal());
+    let id = column(35, |row| (row / 7) as f64);
+    let data = Table::new().numbers("x", x).numbers("y", y).numbers("id", id);
+    let found = check("y ~ x + (1 | id)", &data, json!({}));
+    assert!(of(&found, Premise::Independence).remedy.is_some(), "{:#?}", found.assumptions);
+    assert_eq!(found.next.unwrap().formula, "y ~ x + (1 + x | id)");
+}
+
+#[test]
+fn a_long_series_is_judged_on_stretches_in_any_order() {
+    let (rows, random) = (300_000, &mut Random::new(5));
+    let (x, e) = (random.normals(rows), carried_over(random, rows, 0.6));
+    let judge = |order: &dyn Fn(usize) -> usize, per_time: usize| {
+        let data = Table::new()
+            .numbers("x", column(rows, |row| x[order(row)]))
+            .numbers("y", column(rows, |row| x[order(row)] + e[order(row)]))
+            .numbers("t", column(rows, |row| (order(row) / per_time) as f64));
+        check("y ~ x", &data, json!({"time": "t"}))
+    };
+    let (sorted, shuffled) = (judge(&|row| row, 1), judge(&|row| row * 7_919 % rows, 1));
+    // The mean of such errors has √((1 + 0.6) / (1 - 0.6)) = 2 times the usual standard error.
+    let effect = |found: &Check| of(found, Premise::Independence).effect.unwrap();
+    assert_close(effect(&sorted), 2.0, 0.03, "effect");
+    assert_close(effect(&shuffled), effect(&sorted), 1e-9, "effect");
+
+    let [intercept, slope] = ["(Intercept)", "x"].map(|of| sorted.summary.estimate(of).unwrap());
+    let residuals = column(rows, |row| x[row] + e[row] - intercept - slope * x[row]);
+    let steps: f64 = residuals.array_windows().map(|[a, b]| (b - a).powi(2)).sum();
+    let expected = steps / residuals.iter().map(|of| of * of).sum::<f64>();
+    let statistic = |found: &Check| found.classic.as_ref().unwrap().durbin_watson.statistic;
+    assert_close(statistic(&sorted).unwrap(), expected, 1e-9, "Durbin-Watson");
+    assert_eq!(statistic(&shuffled), None);
+
+    // Summed by time: in threes there are too many times to keep, and in hundreds there are not.
+    for per_time in [3, 100] {
+        let panel = judge(&|row| row, per_time);
+        assert_eq!(of(&panel, Premise::Independence).verdict, Verdict::Fail);
+        assert_close(effect(&panel), 2.0, 0.1, "effect");
+    }
+}

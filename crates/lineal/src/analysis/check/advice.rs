@@ -53,15 +53,23 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     }
     let has_formula = |premise| found.of(premise).remedy.as_ref().is_some_and(|of| !is_option(&of));
     let could_reshape =
-        found.misses_pattern() || found.calls_for_log().is_some() || found.leads.log_may_explain;
+        found.may_miss_pattern() || found.calls_for_log().is_some() || found.leads.log_may_explain;
     let outcome = match could_reshape || REWRITTEN.into_iter().any(has_formula) {
         true => unless_stopped(on_few_rows(executor, fit, &found))?.unwrap_or_default(),
         false => Outcome::default(),
     };
-    let Outcome { better, reshaped, refuted, is_differenced, is_whole } = outcome;
+    let Outcome { better, mut reshaped, refuted, is_differenced, is_whole } = outcome;
+    // The next check may set other rows aside, and what it will say is what counts.
+    if let Some(((_, after), reshaped)) = better.as_ref().zip(reshaped.as_mut())
+        && after.misses_pattern()
+    {
+        reshaped.mended.retain(|premise| *premise != Premise::FunctionalForm);
+        reshaped.leaves_more = true;
+    }
     if let Some((_, after)) = better.as_ref().filter(|_| is_whole)
         && found.check.outliers.verdict.is_doubt()
-        && matches!(after.check.outliers.verdict, Verdict::Ok | Verdict::Minor)
+        && (matches!(after.check.outliers.verdict, Verdict::Ok | Verdict::Minor)
+            || after.check.outliers.names_none_of(&found.check.outliers))
     {
         found.restore_rows("With the better formula they no longer move the fit.");
     }
@@ -88,7 +96,8 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     let loss = if is_whole { after } else { &*check }.outliers.remedy.as_ref();
     // A few rows that fit almost exactly make outliers of their rounding.
     let is_new = check.outliers.rows.is_empty();
-    let loss = loss.filter(|_| !is_new || after.outliers.verdict == Verdict::Fail && fit.n >= 30);
+    let is_clear = after.outliers.verdict == Verdict::Fail || better.is_none();
+    let loss = loss.filter(|_| is_clear && (!is_new || fit.n >= 30));
     let loss = loss.filter(|_| fit.options().loss != Some(ResistantLoss::Bisquare));
     let has_errors = fit.has_robust_errors() && fit.options().se.is_none();
     let errors =
@@ -100,7 +109,9 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         command: None,
     };
     for remedy in [loss, remedy(Premise::FunctionalForm), errors].into_iter().flatten() {
-        if let Some(options) = with_remedy(&next.fit_options, remedy) {
+        if let Some(options) = with_remedy(&next.fit_options, remedy)
+            && options != next.fit_options
+        {
             next.fit_options = options;
             next.options.push(remedy.clone());
         }
@@ -166,8 +177,8 @@ fn offer(check: &mut Check, reshaped: Option<Reshaped>) {
 fn on_few_rows(executor: &Executor<'_>, fit: &Fit, found: &Diagnosis) -> Result<Outcome> {
     let (measured, source) = (fit.measured(executor)?, executor.source());
     let unused = unused_columns(executor, fit, &measured, found.misses_pattern());
-    let names: Vec<String> =
-        unused.iter().map(|of| Formula::quote(&source.columns()[of.column])).collect();
+    let named = |of: &Request| (Formula::quote(&source.columns()[of.column]), of.form);
+    let names = Vec::from_iter(unused.iter().map(named));
     let (mut variation, set_aside) =
         (Variation::of(fit)?.by_least_squares(), found.set_aside.as_ref());
     variation.without = set_aside.map_or_else(Vec::new, |of| of.0.clone());
@@ -211,20 +222,24 @@ fn try_rows(
     executor: &Executor<'_>,
     variation: Variation,
     (found, measured): (&Diagnosis, &Measured),
-    unused: &[String],
+    unused: &[(String, Form)],
 ) -> Result<Outcome> {
     let design = &measured.design;
     let is_positive = |number: usize| measured.spans[number].min > 0.0;
-    let positive = design.predictor_inputs().filter(|&(number, _)| {
-        // Over a narrow range, such as that of years, a log is as good as straight.
-        let is_wide = measured.spans[number].max >= 1.25 * measured.spans[number].min;
-        is_positive(number) && is_wide && design.frame.kind_of(number) == Kind::Number
+    let positive = design.predictor_terms().filter(|term| {
+        let expr = &design.frame.numbers[term.numbers[0]].expr;
+        // The first number with this expression is the one that keeps any absorbed effects.
+        design.frame.numbers.iter().position(|of| of.expr == *expr).is_some_and(|number| {
+            // Over a narrow range, such as that of years, a log is as good as straight.
+            let is_wide = measured.spans[number].max >= 1.25 * measured.spans[number].min;
+            is_positive(number) && is_wide && design.frame.kind_of(number) == Kind::Number
+        })
     });
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {
         plain: Trial { executor, variation, folds: None },
-        positive: positive.map(|(_, name)| Formula::quote(name)).collect(),
+        positive: positive.map(|term| design.typed(term)).collect(),
         unused,
         takes_log: is_positive(design.responses[0].number),
         rows: (width <= WIDEST).then_some(measured.moments.n),
@@ -241,7 +256,7 @@ fn try_rows(
         && let Some(reshaped) =
             trials.search(with_all.variation.clone(), start, |search| search.logs())?
         && let Some(better) = judged(reshaped.formula.clone())?
-        && !better.1.check.outliers.verdict.is_doubt()
+        && better.1.check.outliers.verdict != Verdict::Fail
     {
         return Ok(Outcome {
             better: Some(better),
@@ -261,7 +276,7 @@ struct Trials<'a> {
     /// It does not cross-validate.
     plain: Trial<'a>,
     positive: Vec<String>,
-    unused: &'a [String],
+    unused: &'a [(String, Form)],
     /// Whether the response is positive in every row, and not just in the trials'.
     takes_log: bool,
     /// How many rows were fitted, unless the model is too wide for a search.
@@ -276,6 +291,14 @@ impl Trials<'_> {
         let Some(mut diagnosis) = plain.diagnose(&formula, Depth::Assumptions)? else {
             return Ok((formula, outcome));
         };
+        // Random slopes would hide how a slope depends on the groups' own traits, so shapes go first.
+        if is_hierarchical
+            && diagnosis.misses_pattern()
+            && let Some(start) = plain.diagnose(&formula, Depth::Assumptions)?
+            && let Some(found) = self.search(plain.variation.clone(), start, |of| of.run())?
+        {
+            return Ok((found.formula.clone(), Outcome { reshaped: Some(found), ..outcome }));
+        }
         for premise in REWRITTEN {
             let remedy = diagnosis.of(premise).remedy.as_ref().filter(|of| !is_option(of));
             let Some(remedy) = remedy.map(|of| of.to_string()) else { continue };

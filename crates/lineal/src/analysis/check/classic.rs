@@ -133,8 +133,9 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
         if slopes > 0.0 { n * about_mean(&explained) / about_mean(&total) } else { f64::NAN };
 
     let (skewness, kurtosis) = shape(*powers);
-    let lag = scanned.ordered.as_ref().map_or(lag, |ordered| &ordered.residuals);
-    let statistic = finite(lag.durbin_watson()).filter(|_| evidence.has_order);
+    let statistic =
+        scanned.ordered.as_ref().map_or(Some(lag.durbin_watson()), |of| of.durbin_watson);
+    let statistic = statistic.and_then(finite).filter(|_| evidence.has_order);
     let jarque_bera = n / 6.0 * (skewness.powi(2) + (kurtosis - 3.0).powi(2) / 4.0);
     Classic {
         reset: test(Distribution::F(2.0, df - 2.0), reset),

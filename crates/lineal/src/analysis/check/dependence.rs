@@ -7,10 +7,11 @@ use super::durbin_watson::DurbinWatson;
 use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::scan::Direction;
 use super::seasons::{AtTime, Season};
+use super::stretches::{OWN, Stretches, total};
 use super::{Assumption, Premise, Verdict};
-use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, add_all, dot, words};
+use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, dot, words};
 use crate::design::{Expr, Term};
-use crate::infer::{ByGroup, Series, bandwidth};
+use crate::infer::{ByGroup, bandwidth};
 use crate::source::Kind;
 
 /// A series wanders if its rows times one less its lag-1 correlation is under this. That is Dickey
@@ -56,46 +57,51 @@ pub(super) struct Ordered {
     /// If most rows share their time with another, as in a panel: their sums by time, as if times
     /// were clusters, and the lag sums of each direction's.
     by_time: Option<(ByGroup, Vec<Lag>)>,
+    /// The share of the rows that these are from.
+    share: f64,
+    /// The statistic of all the rows, unless they are too many to sort.
+    pub durbin_watson: Option<f64>,
 }
 
 impl Ordered {
-    pub fn new(series: &Series, kind: Kind) -> Self {
-        let (rows, counts) = series.sorted();
-        let mut own = lags(&rows);
-        let mut rest = rows.iter();
-        let at_time = |&(time, count): &(f64, usize)| AtTime {
-            time,
-            rows: count as f64,
-            sum: rest.by_ref().take(count).map(|row| row[0]).sum(),
-        };
-        let season =
-            Season::find(&counts.iter().map(at_time).collect::<Vec<_>>(), kind, own[0].squares);
-        let by_time = (2 * counts.len() <= rows.len()).then(|| {
-            let (mut rest, mut totals) = (rows.iter(), ByGroup::new(0, own.len()));
-            totals.sums.resize(counts.len() * totals.width, 0.0);
-            for (total, (_, count)) in totals.sums.chunks_exact_mut(totals.width).zip(counts) {
-                for row in rest.by_ref().take(count) {
-                    add_all(total, &[row[0], row[0].powi(2), row[0].powi(4)]);
-                    add_all(&mut total[3..], &row[3..]);
-                }
-            }
+    /// For `n` rows, whose residuals have the lag sums `as_read` in the data's own order.
+    pub fn new(stretches: Stretches, kind: Kind, (n, as_read): (f64, Lag)) -> Self {
+        let are_in_order = stretches.are_in_order();
+        let (series, is_whole) = stretches.into_series();
+        let (entries, times) = series.sorted();
+        let mut own = lags(&Vec::from_iter(entries.iter().map(|entry| &entry[OWN..])));
+        let (mut rest, mut totals) = (&entries[..], ByGroup::new(0, own.len()));
+        let (mut at_times, mut squares) = (Vec::new(), 0.0);
+        for (time, count) in times {
+            let sums = total(rest.split_off(..count).unwrap_or_default());
+            at_times.push(AtTime { time, rows: sums[0], sum: sums[OWN] });
+            totals.sums.extend([sums[OWN], sums[1], sums[2]].iter().chain(&sums[OWN + 3..]));
+            squares += sums[1];
+        }
+        let rows: f64 = at_times.iter().map(|at| at.rows).sum();
+        let by_time = (2.0 * at_times.len() as f64 <= rows).then(|| {
             let carried = lags(&totals.groups().map(|sums| &sums[3..]).collect::<Vec<_>>());
             (totals, carried)
         });
+        let exact = if is_whole { Some(own[1]) } else { are_in_order.then_some(as_read) };
         Self {
             cleaned: own[0],
             residuals: own[1],
             fitted: own[2],
-            season,
+            season: Season::find(&at_times, kind, squares),
             scores: own.split_off(3),
             by_time,
+            share: rows / n,
+            durbin_watson: exact.map(|lag| lag.durbin_watson()),
         }
     }
 
     /// The variance of a direction's summed scores, given what it would be with independent rows.
     fn variance(&self, direction: usize, independent: f64) -> f64 {
         match &self.by_time {
-            Some((_, lags)) => lags[direction].squares * carried_over(lags, direction).powi(2),
+            Some((_, lags)) => {
+                lags[direction].squares / self.share * carried_over(lags, direction).powi(2)
+            }
             None => independent * widening(self.scores[direction].correlation().abs()).powi(2),
         }
     }
@@ -248,6 +254,8 @@ impl Evidence<'_> {
         let (own, is_short) = (&ordered.residuals, self.fit.n < FEW);
         let exact = is_short.then(|| DurbinWatson::new(&self.scanned.points)).flatten();
         let test = |lag: &Lag| {
+            // Errors that alternate are rarer, and leave the usual standard errors on the safe side.
+            let tests = if is_short && lag.correlation() < 0.0 { 4.0 * tests } else { tests };
             tests
                 * exact
                     .as_ref()

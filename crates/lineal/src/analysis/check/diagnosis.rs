@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::judge::{Evidence, LogGain};
 use super::outliers::{Searched, named};
 use super::probes::Probe;
+use super::result::DOUBT;
 use super::{
     Assumption, Check, Outliers, Premise, Verdict, classic, generalized, probes, scan, vif,
 };
@@ -43,7 +44,8 @@ pub(super) struct Leads {
     /// The patterns that the model may miss, the clearest first.
     pub probes: Vec<Probe>,
     pub log: Option<LogGain>,
-    /// Whether the log is favoured both with the outliers and without, so that it may explain them.
+    /// Whether a log may explain the outliers: the response's is favoured both with them and
+    /// without, or they are the far end of a predictor and bend the line.
     pub log_may_explain: bool,
     /// The rows with the largest Cook's distances.
     pub influential: Vec<RowId>,
@@ -164,7 +166,15 @@ impl Diagnosis {
         searched: &Searched,
         depth: Depth,
     ) -> Result<()> {
-        let without = searched.to_set_aside();
+        let could_follow = [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality];
+        // A doubt about some rows does not outweigh a failure that would explain them.
+        let is_outweighed = searched.verdict() == Verdict::Inconclusive
+            && could_follow.iter().any(|&premise| self.of(premise).verdict == Verdict::Fail);
+        let carries_over = fit.options().time.is_some()
+            && matches!(self.of(Premise::Independence).verdict, Verdict::Fail | Verdict::Handled)
+            && searched.is_within_spread(2.0);
+        let without =
+            if is_outweighed || carries_over { Vec::new() } else { searched.to_set_aside() };
         let variation = Variation { without, ..Variation::of(asked)?.by_least_squares() };
         let refit = (!variation.without.is_empty()).then(|| variation.fit(executor));
         let rank = |fit: &Fit| fit.coefficients.iter().filter(|of| of.estimate.is_some()).count();
@@ -172,26 +182,38 @@ impl Diagnosis {
         let refit =
             refit.filter(|refit| rank(refit) >= rank(fit) || searched.sole_row(executor).is_none());
         let mut outliers = searched.judge(executor, asked, (fit, refit.as_ref()));
+        // The ends of a missed curve always pull at the line.
+        if outliers.verdict == Verdict::Ok {
+            outliers.add(&searched.caution(executor, !self.misses_pattern()));
+        }
         self.check.influential.splice(0..0, searched.sole_row(executor));
         self.check.influential.dedup_by_key(|row| (row.source.clone(), row.line, row.row));
 
         let rest = refit.map(|refit| Self::rest(executor, (&refit, asked), depth)).transpose()?;
         let variance =
             &rest.as_ref().unwrap_or(self).check.assumptions[Premise::ConstantVariance as usize];
-        let is_uneven =
-            matches!(variance.verdict, Verdict::Fail | Verdict::Handled | Verdict::Minor);
+        let is_uneven = match variance.verdict {
+            // The furthest rows are much of the evidence for an uneven spread.
+            Verdict::Inconclusive => self.of(Premise::ConstantVariance).verdict == Verdict::Fail,
+            verdict => matches!(verdict, Verdict::Fail | Verdict::Handled | Verdict::Minor),
+        };
         if outliers.verdict.is_doubt()
             && is_uneven
+            && !searched.is_one_overriding_row()
             && searched.is_within_spread(rest.as_ref().unwrap_or(self).leads.spread)
         {
             outliers.recheck("The uneven spread alone could put rows so far out.");
+        } else if outliers.verdict.is_doubt() && carries_over {
+            outliers.recheck("Errors that carry over could put a run of rows so far out.");
         } else if let Some(rest) = rest {
             let mut verdicts = rest.check.assumptions;
             let collinearity = Premise::NoCollinearity as usize;
             verdicts[collinearity] = self.check.assumptions[collinearity].clone();
             let with_them = std::mem::replace(&mut self.check.assumptions, verdicts);
-            let log_may_explain = self.leads.log.is_some_and(|gain| gain.ratio < 0.8)
-                && rest.leads.log.is_some_and(LogGain::is_favoured);
+            let is_curved = with_them[Premise::FunctionalForm as usize].verdict == Verdict::Fail;
+            let log_may_explain = is_curved && searched.have_leverage(fit)
+                || self.leads.log.is_some_and(|gain| gain.ratio < 0.8)
+                    && rest.leads.log.is_some_and(LogGain::is_favoured);
             self.leads = Leads {
                 codes: std::mem::take(&mut self.leads.codes),
                 log_may_explain,
@@ -202,8 +224,6 @@ impl Diagnosis {
         } else if searched.is_too_many()
             && matches!(outliers.verdict, Verdict::Fail | Verdict::Handled)
         {
-            let could_follow =
-                [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality];
             for premise in could_follow {
                 self.check.assumptions[premise as usize].recheck("The outliers may be the cause.");
             }
@@ -261,10 +281,26 @@ impl Diagnosis {
         Self { check, leads: Leads { probes, influential, ..Leads::default() }, set_aside: None }
     }
 
-    /// Whether a curve is worth looking for. One that is only in doubt would often be validated by
-    /// the same chance that raised the doubt.
+    /// Whether the form fails.
     pub fn misses_pattern(&self) -> bool {
         self.of(Premise::FunctionalForm).verdict == Verdict::Fail
+    }
+
+    /// Whether the form misses a pattern of half the noise, which is worth a tenth of the error.
+    pub fn is_far_off(&self) -> bool {
+        self.of(Premise::FunctionalForm).effect >= Some(0.5)
+    }
+
+    /// Whether the form fails, or is in doubt for a pattern that a probe can name.
+    pub fn may_miss_pattern(&self) -> bool {
+        let form = self.of(Premise::FunctionalForm);
+        self.misses_pattern() || form.verdict.is_doubt() && form.p_value.is_some_and(|p| p < DOUBT)
+    }
+
+    /// A formula that gives one more slope to each group of a hierarchical model, if one needs it.
+    pub fn with_random_slope(&self) -> Option<&str> {
+        let is_hierarchical = self.check.summary.hierarchy.is_some();
+        self.of(Premise::Independence).remedy.as_deref().filter(|_| is_hierarchical)
     }
 
     /// What the log of the response is worth, if it could mend something.

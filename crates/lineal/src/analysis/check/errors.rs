@@ -8,7 +8,7 @@ use crate::pass::Executor;
 use crate::spec::{Options, StandardErrors};
 
 /// With more rows, the scan's own estimate is given, as each refit would read them all again.
-const MOST_REFITTED: u64 = 200_000;
+pub(super) const MOST_REFITTED: u64 = 200_000;
 
 /// The coefficient whose ordinary error is furthest from that under other options, and by what factor.
 fn worst(fit: &Fit, executor: &Executor<'_>, better: Options) -> Option<(String, f64)> {
@@ -44,6 +44,9 @@ impl Evidence<'_> {
                 "ordinary standard errors are off by up to {bound} times, for `{term}` against {against}"
             );
         }
+        if scanned.1 < 1.05 {
+            return "the ordinary standard errors are little affected".to_owned();
+        }
         let name = |column: usize| format!("`{}`", self.measured.design.columns[column].name);
         let (name, ratio) =
             (scanned.0.map_or("the fitted mean".to_owned(), name), two_digits(scanned.1));
@@ -56,7 +59,10 @@ impl Evidence<'_> {
             (Feature::LeverageCorrected, (StandardErrors::Hc3, "hc3")),
             (Feature::Robust, (StandardErrors::Hc1, "hc1")),
         ];
-        kinds.into_iter().find(|(feature, _)| self.asked.spec.supports(*feature)).map(|of| of.1)
+        // A row of leverage 1 may have left the chosen ones undefined.
+        let failed = self.asked.options().se.filter(|_| self.asked.model.covariance.is_none());
+        let kinds = kinds.into_iter().filter(|(feature, _)| self.asked.spec.supports(*feature));
+        kinds.map(|of| of.1).find(|of| Some(of.0) != failed)
     }
 
     pub fn off_by_spread(&self, scanned: (Option<usize>, f64)) -> String {

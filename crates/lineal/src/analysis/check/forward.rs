@@ -18,8 +18,9 @@ const GAP: f64 = 1.4;
 /// The resistant line is fitted to this many rows at most, in this many columns.
 const FITTED: usize = 400;
 const WIDEST: usize = 40;
-/// The search reports a set whose p-value is under the first of these that any set's is.
-pub(super) const LEVELS: [f64; 3] = [0.004, 0.01, 0.05];
+/// The search reports a set whose p-value is under the first of these that any set's is. The last
+/// is no evidence, and only earns a mention.
+pub(super) const LEVELS: [f64; 4] = [0.004, 0.01, 0.05, 1.0];
 
 /// Some rows that stand apart.
 #[derive(Clone)]
@@ -51,20 +52,30 @@ pub(super) fn search(points: &[Point], (n, df): (f64, f64), harmful: f64) -> Opt
     let sample: Vec<&Point> = points.iter().copied().filter(|point| point.is_sampled).collect();
     let suspect = (0.8 * bonferroni(n, df)).clamp(2.5, 4.0);
     let is_off_line = off_resistant_line(&sample, suspect);
+    let test = Test::new(&points, (n, df), harmful);
     let run = |points: &[&Point], mut deletion: Deletion, stands_for: f64| {
-        let sigma = deletion.sigma();
+        let test = Test { sigma_with_all: deletion.sigma(), stands_for, ..test };
         delete_suspects(&mut deletion, points, &is_off_line, suspect);
-        restore(deletion, points, (n, sigma, stands_for), harmful)
+        test.restore(deletion, points)
     };
-    let exact = run(&points, Deletion::of_fit(&points, df), 1.0);
+    let found = run(&points, Deletion::of_fit(&points, df), 1.0);
+    // Without the other suspects, a row of great leverage may be too uncertain to stand out.
+    let alone = test.most_telling_row(Deletion::of_fit(&points, df), &points);
+    let rank = |apart: &Apart| {
+        let is_harmless = apart.shifts.iter().all(|shift| shift.abs() < harmful);
+        let level = LEVELS.partition_point(|&level| level <= apart.p_value).min(3);
+        (level, level == 3 && is_harmless)
+    };
+    let exact = found.into_iter().chain(alone).min_by_key(rank);
     if sample.len() == points.len() && n <= super::suspects::HELD as f64 || sample.len() < 500 {
         return exact;
     }
     // A group may have too many rows to be held whole, and then shows only in the sample.
     let sampled = run(&sample, Deletion::of_sample(&sample), n / sample.len() as f64);
     let count = |apart: &Apart| apart.rows.len() as f64 * apart.stands_for;
-    let least = 2.0 * exact.as_ref().filter(|of| of.has_gap).map_or(0.0, count);
-    sampled.filter(|of| of.has_gap && of.rows.len() >= 5 && count(of) > least).or(exact)
+    let is_group = |apart: &&Apart| apart.has_gap && apart.p_value < LEVELS[2];
+    let least = 2.0 * exact.as_ref().filter(is_group).map_or(0.0, count);
+    sampled.filter(|of| is_group(&of) && of.rows.len() >= 5 && count(of) > least).or(exact)
 }
 
 /// An outlier drags its level's effect, which gives the level's other rows large residuals too.
@@ -139,43 +150,88 @@ fn sizes(deletion: &Deletion, are_deleted: bool) -> impl Iterator<Item = (usize,
     deletion.rows(are_deleted).map(|row| (row, deletion.standardized(row).abs()))
 }
 
-fn restore(
-    mut deletion: Deletion,
-    points: &[&Point],
-    (n, sigma_with_all, stands_for): (f64, f64, f64),
+/// How far a row of this leverage can move the fit: Cook and Weisberg's potential.
+fn potential(leverage: f64) -> f64 {
+    leverage.min(0.95) / (1.0 - leverage.min(0.95))
+}
+
+/// What a set of deleted rows is judged by.
+#[derive(Clone, Copy)]
+struct Test {
+    n: f64,
+    /// The total of all the rows' potentials.
+    potential: f64,
     harmful: f64,
-) -> Option<Apart> {
-    let mut weaker: Option<Apart> = None;
-    while let Some((nearest, size)) = sizes(&deletion, true).min_by(|a, b| a.1.total_cmp(&b.1)) {
-        let (sigma, count) = (deletion.sigma(), deletion.rows(true).count() as f64);
-        let has_gap = sizes(&deletion, false).all(|(_, other)| size >= GAP * other);
-        let pull = points[nearest].pulls.iter().fold(0.0, |most: f64, pull| most.max(pull.abs()));
-        let is_harmful = pull * deletion.miss(nearest).abs() >= harmful * sigma;
-        // Leaving out a large share of few rows flatters the rest, as there are many ways to do it.
-        let ways = (2.0 * count * (count - 1.0) / deletion.df).exp().min(1.0 + count.powi(3));
-        let choices = if deletion.df > 200.0 { n } else { n * ways };
-        let p_value = choices * Distribution::T(deletion.df).two_sided(size / sigma);
-        let level =
-            LEVELS.iter().rfind(|&&level| weaker.as_ref().is_none_or(|of| level <= of.p_value));
-        if (has_gap || is_harmful) && level.is_some_and(|&level| p_value < level) {
-            let rows = deletion.rows(true);
-            let shift = |estimate: usize| {
-                let moves =
-                    rows.clone().map(|row| points[row].pulls[estimate] * deletion.miss(row));
-                stands_for * moves.sum::<f64>() / sigma
-            };
-            let shifts = (0..points[nearest].pulls.len()).map(shift).collect();
-            let row = |row: usize| (points[row].clone(), deletion.standardized(row) / sigma);
-            let mut rows: Vec<_> = rows.map(row).collect();
-            rows.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
-            let inflation = sigma_with_all / sigma;
-            let apart = Apart { rows, p_value, inflation, shifts, stands_for, has_gap };
-            if p_value < LEVELS[0] {
-                return Some(apart);
-            }
-            weaker = Some(apart);
-        }
-        deletion.toggle(nearest);
+    sigma_with_all: f64,
+    stands_for: f64,
+}
+
+impl Test {
+    fn new(points: &[&Point], (n, df): (f64, f64), harmful: f64) -> Self {
+        // Leverages sum to the rank, and only those of held rows fall much short of the potential.
+        let excess = points.iter().map(|point| potential(point.leverage) - point.leverage);
+        let potential = n - df + excess.sum::<f64>();
+        Self { n, potential, harmful, sigma_with_all: 1.0, stands_for: 1.0 }
     }
-    weaker
+
+    /// Bonferroni's p-value from a row's own. The rows that could do most harm get a larger share
+    /// of the false alarms, which is fair as leverage owes nothing to the response.
+    fn adjusted(&self, p_value: f64, point: &Point) -> f64 {
+        let weighted = p_value * self.n.min(self.potential / potential(point.leverage));
+        if weighted < LEVELS[1] { weighted } else { p_value * self.n }
+    }
+
+    /// Of the rows that move an estimate alone, the one that chance explains least.
+    fn most_telling_row(&self, mut deletion: Deletion, points: &[&Point]) -> Option<Apart> {
+        let df = deletion.df;
+        let tested = sizes(&deletion, false).filter_map(|(row, size)| {
+            let (point, sigma) = (points[row], ((df - size * size).max(0.0) / (df - 1.0)).sqrt());
+            let shift = point.strongest_pull() * size / (1.0 - point.leverage).max(1e-9).sqrt();
+            let p_value = || Distribution::T(df - 1.0).two_sided(size / sigma);
+            (shift >= self.harmful * sigma).then(|| (row, self.adjusted(p_value(), point)))
+        });
+        let (row, p_value) = tested.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        deletion.toggle(row);
+        Some(self.apart(&deletion, points, p_value, false))
+    }
+
+    fn restore(&self, mut deletion: Deletion, points: &[&Point]) -> Option<Apart> {
+        let mut weaker: Option<Apart> = None;
+        while let Some((nearest, size)) = sizes(&deletion, true).min_by(|a, b| a.1.total_cmp(&b.1))
+        {
+            let (sigma, count) = (deletion.sigma(), deletion.rows(true).count() as f64);
+            let has_gap = sizes(&deletion, false).all(|(_, other)| size >= GAP * other);
+            let shift = points[nearest].strongest_pull() * deletion.miss(nearest).abs();
+            // Leaving out a large share of few rows flatters the rest, as there are many ways to.
+            let ways = (2.0 * count * (count - 1.0) / deletion.df).exp().min(1.0 + count.powi(3));
+            let ways = if deletion.df > 200.0 { 1.0 } else { ways };
+            let own = ways * Distribution::T(deletion.df).two_sided(size / sigma);
+            let p_value = self.adjusted(own, points[nearest]);
+            let level =
+                LEVELS.iter().rfind(|&&level| weaker.as_ref().is_none_or(|of| level <= of.p_value));
+            if (has_gap || shift >= self.harmful * sigma) && level.is_some_and(|&of| p_value < of) {
+                let apart = self.apart(&deletion, points, p_value, has_gap);
+                if p_value < LEVELS[0] {
+                    return Some(apart);
+                }
+                weaker = Some(apart);
+            }
+            deletion.toggle(nearest);
+        }
+        weaker
+    }
+
+    /// The rows that are now deleted.
+    fn apart(&self, deletion: &Deletion, points: &[&Point], p_value: f64, has_gap: bool) -> Apart {
+        let (rows, sigma, stands_for) = (deletion.rows(true), deletion.sigma(), self.stands_for);
+        let shift = |estimate: usize| {
+            let moves = rows.clone().map(|row| points[row].pulls[estimate] * deletion.miss(row));
+            stands_for * moves.sum::<f64>() / sigma
+        };
+        let shifts = (0..points[0].pulls.len()).map(shift).collect();
+        let row = |row: usize| (points[row].clone(), deletion.standardized(row) / sigma);
+        let mut rows: Vec<_> = rows.map(row).collect();
+        rows.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        Apart { rows, p_value, inflation: self.sigma_with_all / sigma, shifts, stands_for, has_gap }
+    }
 }

@@ -100,7 +100,7 @@ fn outliers(
         return Outliers::new(Verdict::Ok, "No single row both lies far out and moves the fit.");
     }
     let message = format!(
-        "The fit is pulled far out of its way by {}. Look for a slip in the data, which may also cause any other failure here.",
+        "The fit is pulled far out of its way by {}, which may also cause any other failure here.",
         named(&rows, count)
     );
     Outliers { rows, count, ..Outliers::new(Verdict::Fail, message) }
@@ -268,8 +268,11 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
             two_digits(ratio.sqrt()),
         ),
     });
+    let model_it =
+        format!("Robust errors allow for that; to model it, use {}.", FAMILY.is("negbin"));
     match fit.has_robust_errors() {
         true => found.handled("The chosen errors allow for that."),
+        false if model.family == Family::Poisson => found.adding(&model_it).remedied(SE.is("hc1")),
         false => found.remedied(SE.is("hc1")),
     }
 }

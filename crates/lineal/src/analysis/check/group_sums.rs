@@ -26,8 +26,9 @@ struct Group {
     /// Of the residuals, in the data's order.
     sum: f64,
     lag: Lag,
-    /// For each followed estimate: the sum of the scores, and that of their squares as in HC2.
-    scores: Vec<[f64; 2]>,
+    /// For each followed estimate: the sum of the scores, that of their squares as in HC2, and the
+    /// same two of the estimate's weights.
+    scores: Vec<[f64; 4]>,
 }
 
 /// What one estimate's scores show.
@@ -37,6 +38,10 @@ pub(super) struct Tested {
     pub p_value: f64,
     /// The factor by which clustering widens its error.
     pub ratio: f64,
+    /// The F test for each group's having a slope of its own, which takes the spread to be even.
+    pub classic: f64,
+    /// Whether the estimate compares rows within groups, and not groups with each other.
+    pub is_within: bool,
 }
 
 impl Default for GroupSums {
@@ -50,28 +55,48 @@ fn followed(count: usize) -> impl Iterator<Item = usize> + Clone {
     (0..count).filter(move |&at| at < FOLLOWED || at + 1 == count)
 }
 
+/// The p-value for the residuals' having no slope, in any group, on one followed estimate's weights;
+/// and whether nearly all the variation of those weights is within groups.
+fn own_slopes(groups: &[&Group], at: usize) -> (f64, bool) {
+    let (mut explained, mut total, mut slopes, mut df) = (0.0, 0.0, 0.0, 0.0);
+    let (mut within, mut all) = (0.0, 0.0);
+    for Group { rows, sum, lag, scores } in groups {
+        let [products, _, weights, squares] = scores[at];
+        let spread = squares - weights * weights / rows;
+        (within, all) = (within + spread, all + squares);
+        if spread > 1e-9 * squares {
+            explained += (products - weights * sum / rows).powi(2) / spread;
+            total += lag.squares - sum * sum / rows;
+            (slopes, df) = (slopes + 1.0, df + rows - 2.0);
+        }
+    }
+    let statistic = explained / (slopes - 1.0) / ((total - explained) / df);
+    let p_value = || Distribution::F(slopes - 1.0, df).upper_tail(statistic);
+    (if slopes > 1.0 && df > 0.0 { p_value() } else { 1.0 }, within > 0.9 * all)
+}
+
 impl GroupSums {
-    /// `hashes` names each row's group. `scores` has those of one watched estimate after another.
+    /// `hashes` names each row's group. `weights` has those of one watched estimate after another.
     pub fn add(
         &mut self,
         hashes: impl Iterator<Item = Option<u64>>,
-        [residuals, scores, leverage]: [&[f64]; 3],
+        [residuals, weights, leverage]: [&[f64]; 3],
     ) {
-        let (rows, estimates) = (residuals.len(), followed(scores.len() / residuals.len()));
+        let (rows, estimates) = (residuals.len(), followed(weights.len() / residuals.len()));
         for (row, hash) in hashes.enumerate() {
             let Some(hash) = hash.filter(|&hash| hash <= self.cutoff) else { continue };
             let group = self.groups.entry(hash).or_insert_with(|| Group {
-                scores: vec![[0.0; 2]; estimates.clone().count()],
+                scores: vec![[0.0; 4]; estimates.clone().count()],
                 ..Group::default()
             });
             group.rows += 1.0;
             group.sum += residuals[row];
             group.lag.merge(Lag::of_one(residuals[row]));
             let inflation = (1.0 - leverage[row]).max(1e-9).recip();
-            for ([total, squares], estimate) in group.scores.iter_mut().zip(estimates.clone()) {
-                let score = scores[estimate * rows + row];
-                *total += score;
-                *squares += score * score * inflation;
+            for (sums, estimate) in group.scores.iter_mut().zip(estimates.clone()) {
+                let weight = weights[estimate * rows + row];
+                let score = weight * residuals[row];
+                add_all(sums, &[score, score * score * inflation, weight, weight * weight]);
             }
         }
         self.bound();
@@ -107,7 +132,7 @@ impl GroupSums {
             group.rows += more.rows;
             group.sum += more.sum;
             group.lag.merge(more.lag);
-            group.scores.resize(more.scores.len(), [0.0; 2]);
+            group.scores.resize(more.scores.len(), [0.0; 4]);
             add_all(group.scores.as_flattened_mut(), more.scores.as_flattened());
         }
         self.bound();
@@ -129,7 +154,9 @@ impl GroupSums {
             let df = ratios.clone().count() as f64;
             let p_value = Distribution::ChiSquared(df).upper_tail(ratios.sum());
             let ratio = (between / within).sqrt();
-            (df >= 3.0 && within > 1e-18).then_some(Tested { estimate, p_value, ratio })
+            let (classic, is_within) = own_slopes(&groups, at);
+            let tested = Tested { estimate, p_value, ratio, classic, is_within };
+            (df >= 3.0 && within > 1e-18).then_some(tested)
         };
         followed(watched).enumerate().filter_map(test).collect()
     }

@@ -1,9 +1,11 @@
 //! Groups that the model names but its errors do not: absorbed factors, units and random effects.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use super::group_sums::Tested;
-use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::judge::{CLASSIC, Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, scramble, scramble_text, words};
 use crate::design::{Block, Design, Input, Names};
@@ -79,7 +81,7 @@ impl Evidence<'_> {
     fn tested_groupings(
         &self,
         applies: impl Fn(&Grouping, Option<usize>) -> bool,
-    ) -> Vec<(&Grouping, Option<usize>, f64, f64)> {
+    ) -> Vec<(&Grouping, Option<usize>, Tested)> {
         let (scanned, are_centered) = (self.scanned, self.fit.hierarchy.is_some());
         let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
             let mut tests = sums.tests(scanned.watched.len(), are_centered);
@@ -91,11 +93,17 @@ impl Evidence<'_> {
                 (tests.len() as f64, scanned.groupings.len() * (1 + serial.iter().len()));
             let p_value =
                 |test: &Tested| (test.p_value * count).min(serial.unwrap_or(1.0)) * ways as f64;
+            // Of slopes that could vary, the first that is measured within groups is the plainest.
             let rank = |test: &&Tested| {
-                (p_value(test) < 0.05 && test.ratio >= WIDER_ERRORS, test.ratio.to_bits())
+                let is_clear = p_value(test) < 0.05 && test.ratio >= WIDER_ERRORS;
+                let place =
+                    (are_centered && is_clear && test.is_within).then_some(Reverse(test.estimate));
+                (is_clear, place, test.ratio.to_bits())
             };
             let worst = tests.iter().max_by_key(rank)?;
-            Some((by, scanned.watched[worst.estimate], p_value(worst), worst.ratio))
+            let classic = worst.classic * count * ways as f64;
+            let adjusted = Tested { p_value: p_value(worst), classic, ..*worst };
+            Some((by, scanned.watched[worst.estimate], adjusted))
         });
         each.collect()
     }
@@ -103,7 +111,8 @@ impl Evidence<'_> {
     /// A verdict for each absorbed factor and for the unit, as if it were a cluster.
     pub fn as_clusters(&self) -> Vec<Assumption> {
         let (design, absorbs) = (&self.probed.design, self.probed.design.absorbs());
-        let judge = |(by, column, p_value, ratio): (&Grouping, Option<usize>, f64, f64)| {
+        let judge = |(by, column, test): (&Grouping, Option<usize>, Tested)| {
+            let Tested { p_value, ratio, .. } = test;
             let (name, chosen) = (&by.name, &self.asked.options().cluster);
             let position = design.absorbed.factors.iter().position(|&at| by.key == Key::Factor(at));
             let is_nested =
@@ -149,14 +158,28 @@ impl Evidence<'_> {
         let is_fixed = |by: &Grouping, column: Option<usize>| {
             let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
             let mut names = own.flat_map(|of| &of.columns).map(|&at| &design.columns[at].name);
-            column.is_some_and(|at| names.all(|name| *name != design.columns[at].name))
+            let column = column.map(|at| &design.columns[at]);
+            let simple = column.filter(|column| design.terms[column.term].parts.len() == 1);
+            simple.is_some_and(|column| names.all(|name| *name != column.name))
         };
-        let judge = |(by, column, p_value, ratio): (&Grouping, Option<usize>, f64, f64)| {
-            let term = &design.terms[design.columns[column?].term];
-            let found = Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| format!(
+        let judge = |(by, column, test): (&Grouping, Option<usize>, Tested)| {
+            let (term, ratio) = (&design.terms[design.columns[column?].term], test.ratio);
+            let is_harmful = ratio >= WIDER_ERRORS;
+            let mut found = Premise::Independence.graded(test.p_value, ratio, is_harmful, |_| format!(
                 "The effect of `{}` differs from one `{}` to the next, and the model gives them all the same, so its standard error is about {} times too small.",
                 term.name, by.name, two_digits(ratio)
             ));
+            if found.verdict == Verdict::Ok
+                && is_harmful
+                && self.fit.n < FEW
+                && test.classic < CLASSIC
+            {
+                found.verdict = Verdict::Inconclusive;
+                found.message = format!(
+                    "An F test suggests that the effect of `{}` differs from one `{}` to the next (p = {}), but there are too few of them for a test that allows for uneven spread to confirm it.",
+                    term.name, by.name, words::number(test.classic, 1)
+                ).into();
+            }
             let formula = self.fit.formula.parse::<Formula>().ok()?;
             let remedy = formula.with_random_slope(&by.name, &design.typed(term));
             found.verdict.is_doubt().then(|| remedy.into_iter().fold(found, Assumption::remedied))

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
+use super::excerpt::row_names;
+use super::outliers::says_more;
 use crate::base::{Place, finite};
 use crate::design::Block;
 use crate::fit::{Residuals, RowValues};
@@ -39,10 +41,26 @@ impl Influential {
 
     pub fn located(&self, executor: &Executor<'_>, read_by_part: &[u64]) -> Vec<InfluentialRow> {
         let row = |&(cooks_distance, id, leverage, studentized): &(f64, RowId, f64, f64)| {
-            let Place { source, line, row } = executor.locate(id, read_by_part);
-            let studentized_residual = finite(studentized);
-            InfluentialRow { source, line, row, leverage, studentized_residual, cooks_distance }
+            let place = executor.locate(id, read_by_part);
+            InfluentialRow::new(id, place, [leverage, studentized, cooks_distance])
         };
         self.0.iter().map(row).collect()
+    }
+}
+
+impl InfluentialRow {
+    pub(super) fn new(id: RowId, place: Place, figures: [f64; 3]) -> Self {
+        let (Place { source, line, row }, [leverage, studentized, cooks_distance]) =
+            (place, figures);
+        let studentized_residual = finite(studentized);
+        Self { id, source, line, row, name: None, leverage, studentized_residual, cooks_distance }
+    }
+
+    /// Gives rows the names that the data has for them, which may take a reading.
+    pub(super) fn name_all(rows: &mut [Self], executor: &Executor<'_>) {
+        let names = row_names(executor, &Vec::from_iter(rows.iter().map(|row| row.id)));
+        for (own, name) in rows.iter_mut().zip(names) {
+            own.name = name.filter(|name| says_more(name, own.row));
+        }
     }
 }

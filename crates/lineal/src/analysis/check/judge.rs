@@ -22,7 +22,7 @@ const NOT_NORMAL: f64 = 0.03;
 const LOG_HELPS: f64 = 0.9;
 /// With fewer rows, an effect is too uncertain to outweigh a classic test of such a p-value.
 pub(super) const FEW: u64 = 300;
-const CLASSIC: f64 = 0.001;
+pub(super) const CLASSIC: f64 = 0.001;
 
 pub(super) const HAS_INTERCEPT: &str =
     "The intercept absorbs any constant error, so this cannot be checked.";
@@ -132,7 +132,7 @@ impl Evidence<'_> {
                 )
             },
         );
-        let probe = Probe { pattern, terms: vec![term], expr: Expr::Constant(0.0), curve: None };
+        let probe = Probe::new(pattern, term, Expr::Constant(0.0));
         found.verdict.is_doubt().then_some((found, probe))
     }
 
@@ -179,6 +179,7 @@ impl Evidence<'_> {
             if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
         let p_value = p_value.max(self.beyond_carryover().unwrap_or(0.0));
         Premise::FunctionalForm.graded(self.shared(p_value * *tried as f64), *missed, *missed >= MISSED, |verdict| match verdict {
+            Verdict::Ok if *missed >= MISSED => format!("No clear sign of a missed curve or interaction. The likeliest is {pattern}, but there are too few rows to tell it from chance."),
             Verdict::Ok => self.no_sign("of a missed curve or interaction"),
             Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
             _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),

@@ -28,6 +28,7 @@ mod result;
 mod scan;
 mod seasons;
 mod spread;
+mod stretches;
 mod suspects;
 mod trial;
 mod vif;
@@ -44,7 +45,7 @@ pub(crate) use scan::ScanPass;
 use diagnosis::{Depth, Diagnosis};
 
 use super::picture::{Drawn, PicturePass};
-use crate::base::{ErrorKind, Result};
+use crate::base::{ErrorKind, Result, parallel};
 use crate::fit::Fit;
 use crate::pass::Executor;
 
@@ -70,9 +71,15 @@ impl Fit {
         data: impl Into<Executor<'a>>,
         term: Option<&str>,
     ) -> Result<Check> {
-        let executor = data.into();
-        let focus = term.map(|term| self.focus(&executor, term)).transpose()?;
-        Ok(Check { focus, ..self.check(&executor)? })
+        let executor = self.options().executor(data);
+        let Some(term) = term else { return self.check(&executor) };
+        self.column_in_focus(term)?;
+        // A pass over few rows keeps only one thread busy.
+        let is_small = self.n + self.n_dropped <= excerpt::ROWS;
+        let threads = if is_small && !executor.is_remote() { executor.threads() } else { 1 };
+        let (focus, check) =
+            parallel::join(threads, || self.focus(&executor, term), || self.check(&executor));
+        Ok(Check { focus: Some(focus?), ..check? })
     }
 
     /// If it reads the residuals, it also runs a pass for pictures and leaves its state.
@@ -82,7 +89,15 @@ impl Fit {
         pictures: Option<(&PicturePass, &mut Option<Drawn>)>,
     ) -> Result<Check> {
         let found = Diagnosis::new(executor, (self, self), Depth::Figures, pictures)?;
-        advice::advise(executor, self, found)
+        let mut check = advice::advise(executor, self, found)?;
+        let outliers = &mut check.outliers;
+        if outliers.verdict.is_doubt() && outliers.rows[0].studentized_residual.is_some() {
+            outliers.add("Look for a slip in the data.");
+        }
+        if self.n <= errors::MOST_REFITTED {
+            InfluentialRow::name_all(&mut check.influential, executor);
+        }
+        Ok(check)
     }
 }
 

@@ -20,6 +20,8 @@ const MANY: f64 = 1_000.0;
 const FEW: f64 = 60.0;
 /// A row with this leverage is fitted whatever its response.
 const SOLE: f64 = 0.99;
+/// How many standard errors one row must move an estimate by, for uneven spread not to excuse it.
+const OVERRIDING: f64 = 4.0;
 const LISTED: usize = 100;
 const NAMED: usize = 5;
 
@@ -101,7 +103,7 @@ impl Searched {
         shifts.max_by_key(rank).unwrap_or((None, 0.0))
     }
 
-    fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Verdict {
         let apart = match &self.finding {
             Finding::Nothing => return Verdict::Ok,
             Finding::Moot(_) => return Verdict::NotApplicable,
@@ -113,10 +115,11 @@ impl Searched {
         // One clean data set in twenty has such a row, but seldom one that does this much harm.
         let is_gross = self.largest_shift(apart).1 >= 2.0 * harmful_shift(self.n)
             || apart.inflation >= WIDER_ERRORS.powi(2);
+        let level = if is_gross { LEVELS[2] } else { LEVELS[1] };
         match (apart.p_value < LEVELS[0], is_harmful) {
             (true, true) => Verdict::Fail,
             (true, false) => Verdict::Minor,
-            (false, true) if apart.p_value < LEVELS[1] || is_gross => Verdict::Inconclusive,
+            (false, true) if apart.p_value < level => Verdict::Inconclusive,
             (false, _) => Verdict::Ok,
         }
     }
@@ -124,7 +127,7 @@ impl Searched {
     /// The rows to judge the rest without, in order. It is empty if they are not all known.
     pub fn to_set_aside(&self) -> Vec<RowId> {
         let mut rows = match &self.finding {
-            Finding::Apart(apart) if apart.stands_for == 1.0 && self.verdict() == Verdict::Fail => {
+            Finding::Apart(apart) if apart.stands_for == 1.0 && self.verdict().is_doubt() => {
                 apart.rows.iter().map(|(point, _)| point.id).collect()
             }
             Finding::Sole(point, _) => vec![point.id],
@@ -140,6 +143,17 @@ impl Searched {
         self.apart().is_some_and(|apart| apart.stands_for > 1.0)
     }
 
+    /// Whether any of the rows has three times the usual leverage.
+    pub fn have_leverage(&self, fit: &Fit) -> bool {
+        let usual = fit.coefficients.len() as f64 / fit.n as f64;
+        self.apart().is_some_and(|of| of.rows.iter().any(|row| row.0.leverage > 3.0 * usual))
+    }
+
+    /// Whether a single row moves an estimate so far that it matters whatever put it there.
+    pub fn is_one_overriding_row(&self) -> bool {
+        self.apart().is_some_and(|of| of.rows.len() == 1 && self.largest_shift(of).1 >= OVERRIDING)
+    }
+
     /// Whether errors whose spread typically varies by this factor would put rows so far out.
     pub fn is_within_spread(&self, spread: f64) -> bool {
         let furthest = self.apart().map_or(f64::INFINITY, |apart| apart.rows[0].1.abs());
@@ -150,9 +164,8 @@ impl Searched {
     /// A row whose leverage leaves it no Cook's distance, for the list of influential rows.
     pub fn sole_row(&self, executor: &Executor<'_>) -> Option<InfluentialRow> {
         let Finding::Sole(point, _) = &self.finding else { return None };
-        let Place { source, line, row } = executor.locate(point.id, &self.read_by_part);
-        let (leverage, studentized_residual, cooks_distance) = (point.leverage, None, f64::NAN);
-        Some(InfluentialRow { source, line, row, leverage, studentized_residual, cooks_distance })
+        let figures = [point.leverage, f64::NAN, f64::NAN];
+        Some(InfluentialRow::new(point.id, executor.locate(point.id, &self.read_by_part), figures))
     }
 
     fn rows(&self, executor: &Executor<'_>) -> Vec<OutlyingRow> {
@@ -167,11 +180,26 @@ impl Searched {
         let names = excerpt::row_names(executor, &ids);
         let row = |((point, studentized), name): ((&Point, f64), Option<String>)| {
             let Place { source, line, row } = executor.locate(point.id, &self.read_by_part);
-            let name = name.filter(|name| row.is_none_or(|row| *name != row.to_string()));
+            let name = name.filter(|name| says_more(name, row));
             let (leverage, studentized_residual) = (point.leverage, finite(studentized));
             OutlyingRow { source, line, row, name, leverage, studentized_residual }
         };
         points.into_iter().zip(names).map(row).collect()
+    }
+
+    /// What to add to a verdict of `ok`: the rows that would change an estimate by much, if any.
+    pub fn caution(&self, executor: &Executor<'_>, names_rows: bool) -> String {
+        let apart = self.apart().filter(|_| names_rows);
+        match apart.map(|apart| (apart.rows.len() as u64, self.largest_shift(apart))) {
+            Some((count, (Some(name), shift))) if shift >= harmful_shift(self.n) => format!(
+                "Still, {} move{} `{name}` by {} standard errors, and there are too few rows to tell that from chance.",
+                named(&self.rows(executor), count),
+                if count == 1 { "s" } else { "" },
+                two_digits(shift),
+            ),
+            _ if self.n < FEW => "With so few rows, a group of them could hide.".to_owned(),
+            _ => String::new(),
+        }
     }
 
     /// `asked` is the fit to judge; `fits` are least squares with the rows, and without them.
@@ -194,15 +222,8 @@ impl Searched {
                 return Outliers { rows, count: 1, ..Outliers::new(verdict, message) };
             }
             _ => {
-                let few = if self.n < FEW {
-                    " With so few rows, a group of them could hide."
-                } else {
-                    ""
-                };
-                return Outliers::new(
-                    verdict,
-                    format!("No row or group of rows stands clearly apart from the rest.{few}"),
-                );
+                let clear = "No row or group of rows stands clearly apart from the rest.";
+                return Outliers::new(verdict, clear);
             }
         };
         let (rows, count) =
@@ -244,18 +265,21 @@ impl Searched {
         };
         let (effect, p_value) = (finite(shift), finite(apart.p_value));
         let found = Outliers { rows, count, effect, p_value, ..Outliers::new(verdict, message) };
-        resisted(found, asked, apart)
+        resisted(found, asked, apart, self.have_leverage(asked))
     }
 }
 
+/// Whether a row's name is more than its number.
+pub(super) fn says_more(name: &str, row: Option<u64>) -> bool {
+    row.is_none_or(|row| name != row.to_string())
+}
+
 /// Settles whether the fit's loss allows for the rows, and if not, offers one that does.
-fn resisted(mut found: Outliers, asked: &Fit, apart: &Apart) -> Outliers {
+fn resisted(mut found: Outliers, asked: &Fit, apart: &Apart, have_leverage: bool) -> Outliers {
     if found.verdict == Verdict::Minor {
         return found;
     }
     // Huber's loss bounds the pull of a response, but not that of the predictors.
-    let usual = asked.coefficients.len() as f64 / asked.n as f64;
-    let have_leverage = apart.rows.iter().any(|(point, _)| point.leverage > 3.0 * usual);
     match asked.options().loss {
         Some(loss) if loss == ResistantLoss::Bisquare || !have_leverage => {
             found.verdict = Verdict::Handled;
@@ -265,7 +289,7 @@ fn resisted(mut found: Outliers, asked: &Fit, apart: &Apart) -> Outliers {
             if found.verdict == Verdict::Inconclusive {
                 found.add(&short_of_proof(apart.p_value));
             }
-            found.add("Look for a slip in the data.");
+
             let options =
                 Options { loss: Some(ResistantLoss::Bisquare), ..asked.options().clone() };
             let can_resist = !asked.design.has_groups()

@@ -17,6 +17,10 @@ const CURVED: usize = 20;
 const PAIRED: [usize; 2] = [20, 10];
 /// How many variables get a slope for each level of a factor, and how many levels it may have.
 const BY_LEVEL: usize = 6;
+/// How many such factors are crossed in pairs.
+const CROSSED: usize = 4;
+/// A probe is entangled if its variance inflation factor is over this.
+const ENTANGLED: f64 = 10.0;
 const MOST_CHOSEN: usize = 8;
 /// How many of the best probes get a robust test.
 const TESTED: usize = 4;
@@ -30,6 +34,21 @@ pub(super) struct Probe {
     pub terms: Vec<String>,
     pub expr: Expr,
     pub curve: Option<Curve>,
+    /// Whether the model's columns nearly determine it. A product of two predictors that seldom
+    /// vary apart predicts wildly where they do.
+    pub is_entangled: bool,
+}
+
+impl Probe {
+    /// One that bends no single variable.
+    pub fn new(pattern: String, term: String, expr: Expr) -> Self {
+        Self { pattern, terms: vec![term], expr, curve: None, is_entangled: false }
+    }
+
+    fn interaction([a, b]: [&str; 2], term: String, [x, y]: [&Expr; 2]) -> Self {
+        let product = Expr::binary(Operator::Times, x.clone(), y.clone());
+        Self::new(format!("an interaction of `{a}` and `{b}`"), term, product)
+    }
 }
 
 /// The variable that a probe bends, as a formula spells things.
@@ -92,7 +111,7 @@ pub(super) fn probe(
 
     // A sample would leave most absorbed levels with too few rows.
     let sample = Sample::of(&measured.read_by_part, moments.n).filter(|_| !design.absorbs());
-    let probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
+    let mut probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
     let log = Some(design.responses[0].number)
         .filter(|&number| measured.spans[number].min > 0.0 && design.offset.is_none())
         .filter(|_| !design.has_groups());
@@ -118,6 +137,10 @@ pub(super) fn probe(
     let Selection { tried, best, chosen } =
         select(&screened.moments, &basis, first..first + probes.len(), response);
     probed.tried = tried;
+    for &index in best.iter().chain(&chosen) {
+        let length = screened.moments.centered_length(first + index).value();
+        probes[index].is_entangled = (length / error(first + index)).powi(2) > ENTANGLED;
+    }
     probed.chosen = chosen.iter().map(|&index| probes[index].clone()).collect();
 
     // Only the few probes that are kept are evaluated from here on.
@@ -232,11 +255,14 @@ fn variables(measured: &Measured) -> Vec<Variable> {
 pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     let variables = variables(measured);
     let times = |a: &Expr, b: &Expr| Expr::binary(Operator::Times, a.clone(), b.clone());
-    let power = |variable: &Variable, exponent: u32| format!("I({}^{exponent})", variable.centered);
+    let power = |variable: &Variable, exponent: u32| {
+        format!("I({}^{exponent})", operand(&variable.centered))
+    };
     let curve = |variable: &Variable, terms, expr| {
         let (typed, (term, columns)) = (variable.typed.clone(), variable.term.clone());
         let curve = Some(Curve { typed, square: power(variable, 2), term, columns });
-        Probe { pattern: format!("a curve in `{}`", variable.name), terms, expr, curve }
+        let pattern = format!("a curve in `{}`", variable.name);
+        Probe { pattern, terms, expr, curve, is_entangled: false }
     };
     let mut probes = Vec::new();
     for (index, each) in variables.iter().enumerate() {
@@ -244,41 +270,56 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
         probes.push(curve(each, vec![power(each, 2)], square.clone()));
         if index < CURVED {
             let log = Expr::Apply(Function::Log, each.expr.clone().into());
-            probes.extend(
-                each.takes_log.then(|| curve(each, vec![format!("log({})", each.typed)], log)),
-            );
+            probes.extend(each.takes_log.then(|| curve(each, vec![log_of(&each.typed)], log)));
             let cube = times(&square, &each.standard);
             probes.push(curve(each, vec![power(each, 2), power(each, 3)], cube));
         }
-        probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| Probe {
-            pattern: format!("an interaction of `{}` and `{}`", earlier.name, each.name),
-            terms: vec![format!("{}:{}", earlier.centered, each.centered)],
-            expr: times(&earlier.standard, &each.standard),
-            curve: None,
+        probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| {
+            let term = format!("{}:{}", earlier.centered, each.centered);
+            Probe::interaction(
+                [&earlier.name, &each.name],
+                term,
+                [&earlier.standard, &each.standard],
+            )
         }));
     }
-    probes.extend(slopes_by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
+    probes.extend(by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
     probes
 }
 
-/// For the first few small factors, each level times each variable.
-fn slopes_by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
+/// A term as arithmetic takes it, which needs no `I`.
+fn operand(typed: &str) -> &str {
+    typed.strip_prefix('I').filter(|rest| rest.starts_with('(')).unwrap_or(typed)
+}
+
+pub(super) fn log_of(typed: &str) -> String {
+    match operand(typed) {
+        bracketed if bracketed != typed => format!("log{bracketed}"),
+        _ => format!("log({typed})"),
+    }
+}
+
+/// For the first few small factors, each level times each variable and each level of the others.
+fn by_level(design: &Design, variables: &[Variable]) -> Vec<Probe> {
     let small = design.predictor_terms().filter(|term| term.parts.len() == 1).filter_map(|term| {
         let (factor, frame) = (term.factor?, &design.frame);
         let Label::Input(input) = frame.factors[factor].label else { return None };
-        (frame.levels(factor).len() <= BY_LEVEL).then(|| (term, input, frame.levels(factor)))
+        let levels = Some(frame.levels(factor)).filter(|levels| levels.len() <= BY_LEVEL)?;
+        // With two levels, one says all.
+        let names = levels.names().skip(usize::from(levels.len() == 2));
+        Some((term, Vec::from_iter(names.map(|level| Expr::Is(input, level.to_owned())))))
     });
-    let mut probes = Vec::new();
-    for (term, input, levels) in small.take(2) {
-        // With two levels, one's slope says all.
-        for level in levels.names().skip(usize::from(levels.len() == 2)) {
-            let is_level = || Expr::Is(input, level.to_owned());
-            probes.extend(variables.iter().map(|variable| Probe {
-                pattern: format!("an interaction of `{}` and `{}`", variable.name, term.name),
-                terms: vec![format!("{}:{}", variable.typed, design.typed(term))],
-                expr: Expr::binary(Operator::Times, is_level(), variable.standard.clone()),
-                curve: None,
-            }));
+    let (small, mut probes) = (Vec::from_iter(small.take(CROSSED)), Vec::new());
+    for (index, (term, levels)) in small.iter().enumerate() {
+        let sloped = variables.iter().filter(|_| index < 2);
+        let sloped = sloped.map(|of| (&of.name, of.typed.clone(), &of.standard));
+        let crossed = small[..index].iter().flat_map(|(earlier, levels)| {
+            levels.iter().map(|level| (&earlier.name, design.typed(earlier), level))
+        });
+        for (name, typed, expr) in sloped.chain(crossed) {
+            let both = format!("{typed}:{}", design.typed(term));
+            let probe = |level| Probe::interaction([name, &term.name], both.clone(), [level, expr]);
+            probes.extend(levels.iter().map(probe));
         }
     }
     probes

@@ -6,13 +6,14 @@
 
 use super::diagnosis::{Depth, Diagnosis};
 use super::judge::LogGain;
-use super::probes::Probe;
+use super::probes::{Probe, log_of};
 use super::trial::{INFLUENTIAL, Trial, Tried};
 use super::{Premise, Validation, Verdict};
-use crate::base::Result;
+use crate::base::{Result, parallel};
 use crate::design::{Expr, Term};
 use crate::fit::Fit;
 use crate::formula::Formula;
+use crate::source::Form;
 
 /// How many predictors may be changed or added.
 const MOST_CHANGES: usize = 3;
@@ -23,6 +24,9 @@ const FOLLOWED: usize = 4;
 const WORTHWHILE: f64 = 0.9;
 /// A further change that does not end the failure must cut the error to this share.
 const FURTHER: f64 = 0.97;
+/// A change for a pattern that is only in doubt must cut the error to this share, as the chance
+/// that raised the doubt would validate it a little too.
+const CONVINCING: f64 = 0.95;
 /// Each step down the order of preference discounts a change's gain by this much.
 const PREFERENCE: f64 = 0.88;
 
@@ -39,10 +43,10 @@ pub(super) struct Reshaped {
 pub(super) struct Search<'a> {
     pub trial: &'a Trial<'a>,
     pub start: &'a Step,
-    /// The columns that can take a log in every row of the data, as a formula spells them.
+    /// The terms that can take a log in every row of the data, as a formula spells them.
     pub positive: &'a [String],
-    /// The same of those that the formula leaves out.
-    pub unused: &'a [String],
+    /// The same of those that the formula leaves out, and how each is read.
+    pub unused: &'a [(String, Form)],
 }
 
 /// A formula on the way, with its verdicts.
@@ -66,37 +70,70 @@ fn plain_terms(fit: &Fit) -> Vec<String> {
     let design = &fit.design;
     let inputs = |term: &Term| design.frame.numbers[term.numbers[0]].expr.inputs();
     let plain = design.predictor_terms().filter(|term| {
-        let Expr::Input(input) = design.frame.numbers[term.numbers[0]].expr else { return false };
-        let uses = design.predictor_terms().filter(|other| inputs(other).contains(&input));
-        term.factor.is_none() && uses.count() == 1
+        let expr = &design.frame.numbers[term.numbers[0]].expr;
+        let is_simple = matches!(expr, Expr::Input(_))
+            || term.parts.len() == 1
+                && term.name.starts_with("I(")
+                && !matches!(expr, Expr::Power(..));
+        let own = expr.inputs();
+        let uses = design
+            .predictor_terms()
+            .filter(|other| inputs(other).iter().any(|at| own.contains(at)));
+        is_simple && term.factor.is_none() && uses.count() == 1
     });
     plain.map(|term| design.typed(term)).collect()
 }
 
 impl Search<'_> {
-    /// Logs alone, if they mend something.
+    /// Logs alone, if they mend something: of the response, or else of one predictor.
     pub fn logs(&self) -> Result<Option<Reshaped>> {
-        Ok(self.with_logs()?.map(|step| self.prove(&step, true)).transpose()?.flatten())
+        if self.start.diagnosis.leads.log.is_some_and(LogGain::is_favoured)
+            && let Some(step) = self.step(self.with_logs()?.into_iter().next())?
+            && let Some(found) = self.prove(&step, true)?
+        {
+            return Ok(Some(found));
+        }
+        let formula = self.start.formula()?;
+        let logged = |term: &String| Some((formula.replacing(term, &log_of(term))?, 0));
+        let candidates = Vec::from_iter(self.positive_terms().iter().filter_map(logged));
+        let step = self.best(&candidates, self.start.tried.error)?;
+        let found = step.map(|step| self.prove(&step, false)).transpose()?.flatten();
+        Ok(found.filter(|found| !found.leaves_more))
+    }
+
+    fn positive_terms(&self) -> Vec<String> {
+        let mut terms = plain_terms(&self.start.tried.fit);
+        terms.retain(|term| self.positive.contains(term));
+        terms
     }
 
     pub fn run(&self) -> Result<Option<Reshaped>> {
         let (start, mut fallback) = (self.start, None);
-        if let Some(gain) = start.diagnosis.calls_for_log()
-            && let Some(logged) = self.with_logs()?
-        {
-            let curved =
-                gain.is_favoured().then(|| self.follow_leads(&logged)).transpose()?.flatten();
+        if let Some(gain) = start.diagnosis.calls_for_log() {
             // No curve can even out the spread.
             let is_uneven = self.is_in_doubt(start, Premise::ConstantVariance);
             let is_first = gain.beats_curves() || gain.is_favoured() && is_uneven;
-            match self.prove(curved.as_ref().unwrap_or(&logged), is_first)? {
-                Some(found) if is_first || curved.is_none() && !found.leaves_more => {
-                    return Ok(Some(found));
+            let (mut logs, mut proven) = (Vec::new(), Vec::new());
+            for tried in self.with_logs()? {
+                logs.extend(self.step(Some(tried))?);
+            }
+            logs.sort_by_key(Step::misses_pattern);
+            for logged in logs {
+                let curved = gain.is_favoured().then(|| self.follow_leads(&logged));
+                let curved = curved.transpose()?.flatten();
+                match self.prove(curved.as_ref().unwrap_or(&logged), is_first)? {
+                    Some(found) if !found.leaves_more && (is_first || curved.is_none()) => {
+                        return Ok(Some(found));
+                    }
+                    found => proven.extend(found),
                 }
-                found => fallback = found,
+            }
+            fallback = proven.into_iter().next();
+            if is_first && fallback.is_some() {
+                return Ok(fallback);
             }
         }
-        if !start.misses_pattern() {
+        if !start.diagnosis.may_miss_pattern() {
             return Ok(fallback);
         }
         let curved =
@@ -104,12 +141,13 @@ impl Search<'_> {
         // Of two that both mend the form, the first is the simpler.
         let rank = |found: &Reshaped| found.leaves_more.then_some(found.validation.after.to_bits());
         let best = curved.into_iter().chain(fallback).min_by_key(rank);
-        let is_needed = |column: &Reshaped| {
-            best.as_ref().is_none_or(|best| {
-                best.leaves_more || column.validation.after < WORTHWHILE * best.validation.after
-            })
-        };
-        Ok(self.with_column()?.filter(is_needed).or(best))
+        // Another number may be a second outcome, and would change what the coefficients mean. So
+        // only hidden groups can displace a curve that works.
+        let mends = best.as_ref().filter(|best| !best.leaves_more);
+        let column = self.with_column(mends.is_some())?.filter(|column| {
+            mends.is_none_or(|best| column.validation.after < WORTHWHILE * best.validation.after)
+        });
+        Ok(column.or(best))
     }
 
     fn is_in_doubt(&self, step: &Step, premise: Premise) -> bool {
@@ -117,40 +155,47 @@ impl Search<'_> {
         verdict.is_doubt() || matches!(verdict, Verdict::Handled | Verdict::Recheck)
     }
 
-    /// The candidate that gains most on the error `under`, each with its place in the order of preference.
-    fn best(&self, candidates: Vec<(String, i32)>, under: f64) -> Result<Option<Step>> {
-        let mut best: Option<(Tried, f64)> = None;
-        for (formula, place) in candidates {
-            let Some(tried) = self.trial.run(&formula)? else { continue };
-            let score = ((tried.error / under).powi(2) - 1.0) * PREFERENCE.powi(place);
-            let is_better = best.as_ref().is_none_or(|best| score < best.1) && tried.error < under;
-            if is_better && tried.compares_with(&self.start.tried) {
-                best = Some((tried, score));
-            }
-        }
-        let Some((tried, _)) = best else { return Ok(None) };
+    /// The candidates that gain on the error `under`, from the best. Each comes with its place in
+    /// the order of preference.
+    fn ranked(&self, candidates: &[(String, i32)], under: f64) -> Result<Vec<Tried>> {
+        let run = |(formula, _): &(String, i32)| self.trial.run(formula);
+        let all = parallel::map(self.trial.executor.threads(), candidates, run);
+        let all = all.into_iter().collect::<Result<Vec<_>>>()?;
+        let scored = all.into_iter().zip(candidates).filter_map(|(tried, (_, place))| {
+            let tried =
+                tried.filter(|of| of.error < under && of.compares_with(&self.start.tried))?;
+            Some((((tried.error / under).powi(2) - 1.0) * PREFERENCE.powi(*place), tried))
+        });
+        let mut scored = Vec::from_iter(scored);
+        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(scored.into_iter().map(|(_, tried)| tried).collect())
+    }
+
+    fn best(&self, candidates: &[(String, i32)], under: f64) -> Result<Option<Step>> {
+        self.step(self.ranked(candidates, under)?.into_iter().next())
+    }
+
+    fn step(&self, tried: Option<Tried>) -> Result<Option<Step>> {
+        let Some(tried) = tried else { return Ok(None) };
         let diagnosis = self.trial.diagnose(&tried.fit.formula, Depth::Assumptions)?;
         Ok(diagnosis.map(|diagnosis| Step { tried, diagnosis }))
     }
 
     /// The log of the response, alone or with those of a few predictors, as in a power law.
-    fn with_logs(&self) -> Result<Option<Step>> {
+    fn with_logs(&self) -> Result<Vec<Tried>> {
         let formula = self.start.formula()?;
         if formula.responses.len() > 1 || self.start.diagnosis.leads.log.is_none() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let logged = formula.with_response(|response| format!("log({response})"));
-        let mut terms = plain_terms(&self.start.tried.fit);
-        terms.retain(|term| self.positive.contains(term));
+        let terms = self.positive_terms();
         let both = terms.iter().try_fold(logged.clone(), |formula, term| {
-            formula.parse::<Formula>().ok()?.replacing(term, &format!("log({term})"))
+            formula.parse::<Formula>().ok()?.replacing(term, &log_of(term))
         });
         let both = both.filter(|_| (1..=MOST_CHANGES).contains(&terms.len()));
         // Curves may yet make up for a log that predicts worse at first.
-        self.best(
-            [logged].into_iter().chain(both).map(|of| (of, 0)).collect(),
-            10.0 * self.start.tried.error,
-        )
+        let candidates = Vec::from_iter([logged].into_iter().chain(both).map(|of| (of, 0)));
+        self.ranked(&candidates, 10.0 * self.start.tried.error)
     }
 
     /// Takes the best change for the clearest patterns, until none is missed.
@@ -158,12 +203,14 @@ impl Search<'_> {
         let mut last: Option<Step> = None;
         for _ in 0..MOST_CHANGES {
             let step = last.as_ref().unwrap_or(from);
-            if !step.misses_pattern() {
+            let is_first = std::ptr::eq(step, self.start);
+            if !(step.misses_pattern() || is_first && step.diagnosis.may_miss_pattern()) {
                 break;
             }
             let (formula, plain) = (step.formula()?, plain_terms(&step.tried.fit));
             let (mut patterns, mut candidates) = (Vec::new(), Vec::new());
-            for probe in &step.diagnosis.leads.probes {
+            let leads = step.diagnosis.leads.probes.iter();
+            for probe in leads.filter(|probe| probe.curve.is_some() || !probe.is_entangled) {
                 if !patterns.contains(&&probe.pattern) {
                     patterns.push(&probe.pattern);
                 }
@@ -176,14 +223,20 @@ impl Search<'_> {
                     }
                 }
             }
-            let is_first = std::ptr::eq(step, self.start);
             let earns_place = |next: &Step| {
                 is_first || !next.misses_pattern() || next.tried.error <= FURTHER * step.tried.error
             };
-            match self.best(candidates, step.tried.error)?.filter(earns_place) {
+            let bar = if step.misses_pattern() { 1.0 } else { CONVINCING };
+            match self.best(&candidates, bar * step.tried.error)?.filter(earns_place) {
                 Some(next) => last = Some(next),
                 None => break,
             }
+        }
+        // A term that is added may vary by group too.
+        while let Some(sloped) = last.as_ref().and_then(|of| of.diagnosis.with_random_slope())
+            && let Some(next) = self.best(&[(sloped.to_owned(), 0)], self.start.tried.error)?
+        {
+            last = Some(next);
         }
         Ok(last)
     }
@@ -210,7 +263,7 @@ impl Search<'_> {
             Some((formula.replacing(&curve.term, &new).filter(|_| is_free)?, place))
         };
         if plain.contains(typed) && self.positive.contains(typed) {
-            changes.extend(replacing(format!("log({typed})"), 0));
+            changes.extend(replacing(log_of(typed), 0));
         }
         match curve.columns {
             1 if lacks(&&curve.square) => {
@@ -219,6 +272,8 @@ impl Search<'_> {
                     replacing(format!("ns({typed}, {columns})"), place)
                 }));
             }
+            // With no folds to check it, a model with groups would gain one power after another.
+            1 if self.trial.folds.is_none() && !self.start.diagnosis.is_far_off() => {}
             1 => changes.push((adding(&probe.terms), 2)),
             // Each piece of a spline should have a few rows.
             columns if 10 * columns as u64 > fit.n => {}
@@ -228,11 +283,11 @@ impl Search<'_> {
     }
 
     /// Any column lowers the error if it is related to the response, so it must remove the failure too.
-    fn with_column(&self) -> Result<Option<Reshaped>> {
+    fn with_column(&self, only_groups: bool) -> Result<Option<Reshaped>> {
         let formula = self.start.formula()?;
-        let candidates =
-            self.unused.iter().map(|name| (formula.extended(&format!(" + {name}")), 0));
-        let step = self.best(candidates.collect(), self.start.tried.error)?;
+        let unused = self.unused.iter().filter(|(_, form)| !only_groups || *form == Form::Labels);
+        let candidates = unused.map(|(name, _)| (formula.extended(&format!(" + {name}")), 0));
+        let step = self.best(&Vec::from_iter(candidates), self.start.tried.error)?;
         let found = step.map(|step| self.prove(&step, false)).transpose()?.flatten();
         Ok(found.filter(|found| !found.leaves_more))
     }

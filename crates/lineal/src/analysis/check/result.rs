@@ -4,12 +4,13 @@ use serde::Serialize;
 
 use crate::base::{Message, finite, words};
 use crate::fit::Summary;
+use crate::source::RowId;
 use crate::spec::Options;
 
 /// A breach needs a p-value under this, after allowing for how many tests its check makes.
 const EVIDENCE: f64 = 0.01;
 /// Under this, a large effect is inconclusive.
-const DOUBT: f64 = 0.05;
+pub(super) const DOUBT: f64 = 0.05;
 
 /// A fit's summary and the verdicts on it. Serialised, this is the output of `check --json`.
 #[derive(Clone, Debug, Serialize)]
@@ -106,6 +107,13 @@ impl Outliers {
             rows,
             are_set_aside,
         }
+    }
+
+    /// Whether it names some rows, and none that another verdict on the same data does.
+    pub(super) fn names_none_of(&self, other: &Self) -> bool {
+        let place = |row: &OutlyingRow| (row.source.clone(), row.line, row.row);
+        let others = Vec::from_iter(other.rows.iter().map(place));
+        !self.rows.is_empty() && self.rows.iter().all(|row| !others.contains(&place(row)))
     }
 
     pub(super) fn add(&mut self, more: &str) {
@@ -275,6 +283,10 @@ pub struct InfluentialRow {
     pub line: Option<u64>,
     /// Its place among the rows of data, from 1.
     pub row: Option<u64>,
+    /// What the data's own column of row names calls it.
+    pub name: Option<String>,
+    #[serde(skip)]
+    pub(super) id: RowId,
     /// How unusual its predictors are, from 0 to 1.
     pub leverage: f64,
     /// Its residual, in standard deviations of a fit without it.

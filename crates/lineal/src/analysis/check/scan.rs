@@ -11,12 +11,13 @@ use super::influential::Influential;
 use super::piles::Piles;
 use super::probes::Probed;
 use super::spread::{SpreadPlan, SpreadSums};
+use super::stretches::Stretches;
 use super::suspects::{Point, SuspectPlan, Suspects};
 use crate::analysis::picture::{Drawn, PicturePass};
 use crate::base::{BLOCK_ROWS, Result, add_all, dot, norm};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
 use crate::fit::{Fit, Residuals};
-use crate::infer::{ByGroup, LEVERAGE_ONE, Series};
+use crate::infer::{ByGroup, LEVERAGE_ONE};
 use crate::moments::{Measured, Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
 
@@ -47,6 +48,7 @@ pub(crate) struct ScanPass {
     probes: usize,
     /// The time, unless the rows are on a cluster.
     time: Option<usize>,
+    stretch: f64,
     /// The origin of the model's columns, and the middle and the spread of the fitted values.
     origin: Vec<f64>,
     fitted: (f64, f64),
@@ -89,7 +91,7 @@ pub(crate) struct Sums {
     pub(super) groups: Vec<GroupSums>,
     pub(super) piles: Piles,
     /// For each row: `r`, `e`, the fitted value, then each direction's score.
-    series: Series,
+    series: Stretches,
     suspects: Suspects,
     pub(super) influential: Influential,
     pub(super) pictures: Option<Drawn>,
@@ -151,6 +153,7 @@ pub(super) fn scan(
         count: lines.len(),
         probes,
         time: design.time.filter(|_| !executor.is_remote()),
+        stretch: design.time.map_or(0.0, |time| Stretches::length(measured, time)),
         origin: root.origin.clone(),
         fitted,
         spread: SpreadPlan::new(measured, &residuals),
@@ -163,9 +166,11 @@ pub(super) fn scan(
     let folded = executor.run(&pass.design().frame, &pass)?;
     let influential = folded.state.influential.located(executor, &folded.read_by_part);
     let mut sums = folded.state;
-    let series = std::mem::take(&mut sums.series);
-    let ordered = pass.time.map(|time| Ordered::new(&series, design.frame.kind_of(time)));
+    let series = std::mem::replace(&mut sums.series, Stretches::new(0.0));
     let (n, sigma) = (folded.tally.used as f64, pass.residuals.sigma);
+    let ordered = pass
+        .time
+        .map(|time| Ordered::new(series, design.frame.kind_of(time), (n, sums.classic.lag)));
     let (points, read_by_part) =
         (std::mem::take(&mut sums.suspects).into_points(), folded.read_by_part);
     let (whitener, groupings) = (root, pass.groupings);
@@ -211,23 +216,26 @@ impl ScanPass {
         &self.residuals.design
     }
 
-    /// Adds each direction's sums, and returns its scores.
+    /// Each direction's weights for a block's rows.
+    fn weights(&self, block: &Block<'_>, roots: &[f64]) -> Vec<f64> {
+        let mut weights = self.directions.apply(self.design(), block);
+        if block.weights.is_some() {
+            weights.chunks_exact_mut(block.len()).for_each(|own| times(own, roots));
+        }
+        weights
+    }
+
+    /// Adds each direction's sums, and turns its weights into its scores.
     fn add_directions(
         &self,
         sums: &mut [Direction],
-        block: &Block<'_>,
-        roots: &[f64],
+        mut scores: Vec<f64>,
         [e, r, leverage]: [&[f64]; 3],
     ) -> Vec<f64> {
-        let mut scores = self.directions.apply(self.design(), block);
         let inflation: [f64; BLOCK_ROWS] =
             std::array::from_fn(|row| leverage.get(row).map_or(0.0, |h| 1.0 / (1.0 - h).max(1e-9)));
-        for (index, (sums, a)) in
-            sums.iter_mut().zip(scores.chunks_exact_mut(block.len())).enumerate()
+        for (index, (sums, a)) in sums.iter_mut().zip(scores.chunks_exact_mut(e.len())).enumerate()
         {
-            if block.weights.is_some() {
-                times(a, roots);
-            }
             sums.squares += dot(a, a, |a, _| a * a);
             sums.fourths += dot(a, a, |a, _| (a * a) * (a * a));
             sums.score += dot(a, e, |a, e| a * e);
@@ -262,7 +270,7 @@ impl Pass for ScanPass {
             groups: self.groupings.iter().map(|_| GroupSums::default()).collect(),
             piles: self.piles.clone(),
             suspects: Suspects::default(),
-            series: Series::default(),
+            series: Stretches::new(self.stretch),
             influential: Influential::default(),
             pictures: self.pictures.as_ref().map(Pass::start),
         }
@@ -279,7 +287,12 @@ impl Pass for ScanPass {
         let (e, r, leverage) = (&mut e[..rows], &mut r[..rows], &values.leverage[..rows]);
         times(e, &roots);
         times(r, &roots);
-        let scores = self.add_directions(&mut sums.directions, block, &roots, [e, r, leverage]);
+        let weights = self.weights(block, &roots);
+        for (groups, by) in sums.groups.iter_mut().zip(&self.groupings) {
+            let hashes = (0..rows).map(|row| by.of(block, row));
+            groups.add(hashes, [r, &weights[self.probes * rows..], leverage]);
+        }
+        let scores = self.add_directions(&mut sums.directions, weights, [e, r, leverage]);
 
         // A row of leverage 1 has no residual to speak of.
         let informative = || r.iter().zip(leverage).filter(|(_, h)| 1.0 - **h >= LEVERAGE_ONE);
@@ -298,12 +311,7 @@ impl Pass for ScanPass {
                     .for_each(|(index, value)| add(row, index, value));
             }
         }
-        for (groups, by) in sums.groups.iter_mut().zip(&self.groupings) {
-            groups.add(
-                (0..rows).map(|row| by.of(block, row)),
-                [r, &scores[self.probes * rows..], leverage],
-            );
-        }
+
         self.suspects.add(&mut sums.suspects, (design, block), &values, [e, &roots]);
         sums.piles.add(block);
         sums.neighbours.merge(Neighbours::new(r, design.responses_in(block)));

@@ -32,6 +32,10 @@ pub(super) struct Point {
 }
 
 impl Point {
+    pub fn strongest_pull(&self) -> f64 {
+        self.pulls.iter().fold(0.0, |most, pull| pull.abs().max(most))
+    }
+
     /// Its squared residual under a fit without it.
     fn unusualness(&self) -> f64 {
         if self.leverage > 0.99 {

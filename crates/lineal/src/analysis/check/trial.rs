@@ -76,9 +76,14 @@ impl<'a> Trial<'a> {
 }
 
 impl Tried {
-    /// Whether its error is in the same units as another's, and on the same rows.
+    /// Whether its error is in the same units as another's, on the same rows, with no more columns
+    /// that the data cannot tell apart.
     pub fn compares_with(&self, other: &Self) -> bool {
         let scored = |of: &Self| of.fit.cv.as_ref().map(|cv| (cv.units.clone(), cv.n_dropped));
-        self.fit.n == other.fit.n && scored(self) == scored(other)
+        let aliased =
+            |of: &Self| of.fit.coefficients.iter().filter(|of| of.estimate.is_none()).count();
+        self.fit.n == other.fit.n
+            && scored(self) == scored(other)
+            && aliased(self) <= aliased(other)
     }
 }

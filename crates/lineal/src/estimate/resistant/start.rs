@@ -4,7 +4,7 @@
 use faer::Mat;
 
 use super::ResistantLoss::Bisquare;
-use crate::base::{Result, add_scaled, dot, norm, scramble};
+use crate::base::{Result, add_scaled, dot, norm, parallel, scramble};
 use crate::estimate::Task;
 use crate::prepare::Rows;
 
@@ -190,11 +190,16 @@ pub(super) fn search(
     let x: Mat<f64> = rows.x.subcols(0, count).to_owned();
     let first = Rows { x, residuals, weights, counts, are_all: false };
     let (screen, all) = (Search::new(&first, least), Search::new(rows, least));
-    let start = |index: u64| {
+    let start = |&index: &u64| {
         task.report(index, STARTS)?;
         screen.refine(screen.through_random_rows(scramble(seed) ^ index), 1)
     };
-    let mut found = (0..STARTS).map(start).collect::<Result<Vec<_>>>()?;
+    let found = parallel::map(
+        task.executor.map_or(1, |rows| rows.threads()),
+        &Vec::from_iter(0..STARTS),
+        start,
+    );
+    let mut found = found.into_iter().collect::<Result<Vec<_>>>()?;
     found.sort_by(|a, b| a.1.total_cmp(&b.1));
     let refined = found.into_iter().take(REFINED).map(|(step, _)| all.refine(step, 200));
     let best = refined.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));

@@ -21,6 +21,21 @@ impl Series {
             .for_each(|row| self.values.extend(columns.iter().map(|column| column[row])));
     }
 
+    pub fn push(&mut self, time: f64, row: &[f64]) {
+        self.times.push(time);
+        self.values.extend(row);
+    }
+
+    /// Keeps the rows of some times, and says how many those are.
+    pub fn retain(&mut self, is_kept: impl Fn(f64) -> bool) -> usize {
+        let all = std::mem::take(self);
+        let rows = all.values.chunks_exact((all.values.len() / all.times.len().max(1)).max(1));
+        for (&time, row) in all.times.iter().zip(rows).filter(|(time, _)| is_kept(**time)) {
+            self.push(time, row);
+        }
+        self.times.len()
+    }
+
     /// Refuses to hold so many numbers.
     pub fn check_size(numbers: u64) -> Result<()> {
         if numbers > MAX_HELD as u64 {

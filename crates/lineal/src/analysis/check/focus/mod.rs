@@ -100,7 +100,7 @@ impl Fit {
     }
 
     /// The design column of a coefficient, or of a term or a variable that has only one.
-    fn column_in_focus(&self, name: &str) -> Result<usize> {
+    pub(super) fn column_in_focus(&self, name: &str) -> Result<usize> {
         if self.is_shrunken() {
             return Err(Error::usage(format!(
                 "{FOCUS} needs intervals, which a shrunken fit does not have"
