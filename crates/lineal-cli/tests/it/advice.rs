@@ -40,7 +40,7 @@ fn outliers_are_named_count_for_strict_and_end_in_a_command_that_runs() {
 #[test]
 fn a_long_command_is_not_wrapped_and_needs_no_formula_of_the_users() {
     let shell = Shell::new();
-    let command = last_command(&shell.output("lineal check sample:boston --level 0.9 --threads 1"));
-    assert!(command.len() > 80 && command.starts_with("lineal check sample:boston '"), "{command}");
+    let command = last_command(&shell.output("lineal check sample:houses --level 0.9 --threads 1"));
+    assert!(command.len() > 80 && command.starts_with("lineal check sample:houses '"), "{command}");
     shell.output(&command);
 }

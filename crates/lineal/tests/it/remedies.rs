@@ -140,6 +140,6 @@ fn growth_curves_get_their_shape_and_their_random_slopes_in_one_round() {
         .numbers("id", column(400, |row| (row / 10) as f64))
         .text("diet", (0..400).map(|row| ["a", "b"][row / 10 % 2]));
     let next = check("y ~ t + diet + (1 | id)", &data, json!({})).next.unwrap().formula;
-    assert_eq!(next, "y ~ t + diet + (1 + t + I(t^2) | id) + t:diet + I(t^2)");
+    assert_eq!(next, "y ~ t + diet + (1 + t + I(t^2) | id) + I(t^2) + t:diet");
     assert!(check(&next, &data, json!({})).next.is_none());
 }

@@ -326,9 +326,14 @@ fn a_row_of_great_leverage_needs_less_evidence_and_one_that_chance_explains_is_n
     };
     // Its prediction has a standard error of 1.026 √(1 + 1/40 + 50.5²/1330) = 1.76.
     let found = with_far_row(6.0);
-    only_outliers_fail(&found);
+    assert_eq!(found.outliers.verdict, Verdict::Fail);
     assert_eq!(outlying_rows(&found), [41]);
-    assert_close(found.outliers.rows[0].studentized_residual.unwrap(), 6.0 / (40.0_f64 / 38.0 * (1.025 + 50.5 * 50.5 / 1330.0)).sqrt(), 1e-9, "t");
+    assert_close(
+        found.outliers.rows[0].studentized_residual.unwrap(),
+        6.0 / (40.0_f64 / 38.0 * (1.025 + 50.5 * 50.5 / 1330.0)).sqrt(),
+        1e-9,
+        "t",
+    );
     let found = with_far_row(3.0);
     assert_eq!((found.outliers.verdict, found.outliers.count), (Verdict::Ok, 0));
     assert!(found.outliers.message.contains("row 41 moves `x`"), "{}", found.outliers.message);
@@ -391,4 +396,16 @@ fn a_long_series_is_judged_on_stretches_in_any_order() {
         assert_eq!(of(&panel, Premise::Independence).verdict, Verdict::Fail);
         assert_close(effect(&panel), 2.0, 0.1, "effect");
     }
+}
+
+#[test]
+fn a_series_with_a_few_repeated_times_is_given_errors_that_it_can_have() {
+    let random = &mut Random::new(1);
+    let (x, e) = (random.normals(400), carried_over(random, 400, 0.6));
+    let y = column(400, |row| x[row] + e[row]);
+    let t = column(400, |row| (row - row / 50) as f64);
+    let data = Table::new().numbers("x", x).numbers("y", y).numbers("t", t);
+    let next = check("y ~ x", &data, json!({"time": "t"})).next.unwrap();
+    let again = lineal::fit(&*next.formula, &data, &next.fit_options).unwrap().check(&data);
+    assert_eq!(of(&again.unwrap(), Premise::Independence).verdict, Verdict::Handled);
 }

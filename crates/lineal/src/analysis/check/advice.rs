@@ -99,7 +99,8 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     let is_clear = after.outliers.verdict == Verdict::Fail || better.is_none();
     let loss = loss.filter(|_| is_clear && (!is_new || fit.n >= 30));
     let loss = loss.filter(|_| fit.options().loss != Some(ResistantLoss::Bisquare));
-    let has_errors = fit.has_robust_errors() && fit.options().se.is_none();
+    let has_errors =
+        fit.has_serial_errors() || fit.has_robust_errors() && fit.options().se.is_none();
     let errors =
         remedy(Premise::Independence).or(remedy(Premise::ConstantVariance).filter(|_| !has_errors));
     let mut next = NextStep {

@@ -57,6 +57,8 @@ pub(super) struct Ordered {
     /// If most rows share their time with another, as in a panel: their sums by time, as if times
     /// were clusters, and the lag sums of each direction's.
     by_time: Option<(ByGroup, Vec<Lag>)>,
+    /// Whether any rows share their time.
+    has_ties: bool,
     /// The share of the rows that these are from.
     share: f64,
     /// The statistic of all the rows, unless they are too many to sort.
@@ -91,6 +93,7 @@ impl Ordered {
             season: Season::find(&at_times, kind, squares),
             scores: own.split_off(3),
             by_time,
+            has_ties: (at_times.len() as f64) < rows,
             share: rows / n,
             durbin_watson: exact.map(|lag| lag.durbin_watson()),
         }
@@ -379,7 +382,7 @@ impl Evidence<'_> {
         let is_enough = |lags: usize| self.worst(|index, _| ratio(index, lags)) < WIDER_ERRORS;
         let (usual, is_hac) = (bandwidth(self.fit.n) as usize, self.asked.has_serial_errors());
         if is_hac && is_enough(options.lags.unwrap_or(usual)) {
-            return found.handled("The Newey-West errors allow for that.");
+            return found.handled("The chosen errors allow for that.");
         } else if self.clusters_suffice(ordered) {
             return found.handled("The clustered errors allow for that.");
         }
@@ -387,11 +390,13 @@ impl Evidence<'_> {
         let lags = doubling
             .take_while(|&lags| 4 * lags as u64 <= self.fit.n)
             .find(|&lags| is_enough(lags));
+        // Driscoll and Kraay's errors are Newey and West's on each time's total.
+        let serial = SE.is(if ordered.has_ties { "driscoll-kraay" } else { "hac" });
         let (remedy, more) = match lags {
             None => return found.adding("No standard errors can allow for so much: model the changes from one time to the next."),
-            Some(lags) if is_hac => (LAGS.is(lags), "The Newey-West errors need more lags."),
-            Some(lags) if lags == usual => (SE.is("hac"), ""),
-            Some(lags) => (format!("{} {}", SE.is("hac"), LAGS.is(lags)), ""),
+            Some(lags) if is_hac => (LAGS.is(lags), "The chosen errors need more lags."),
+            Some(lags) if lags == usual => (serial, ""),
+            Some(lags) => (format!("{serial} {}", LAGS.is(lags)), ""),
         };
         let other =
             format!("These clusters do not allow for that: use this in place of {CLUSTER}.");
