@@ -3,7 +3,7 @@
 use lineal::check::{Alternative, Focus};
 use lineal::{Fit, words};
 
-use crate::document::{Block, Cell, Document, Table, number, percent};
+use crate::document::{Block, Cell, Document, Table, percent, share};
 use crate::figure::{Axis, Chart, Figure, Ink, Key, Pen, Scale};
 
 pub(crate) fn title(focus: &Focus) -> String {
@@ -33,10 +33,6 @@ pub(crate) fn add(document: &mut Document, fit: &Fit, focus: &Focus, width: f64)
     if !facts.is_empty() {
         document.push(Block::Bullets(facts));
     }
-}
-
-fn share(share: f64) -> String {
-    if share < 0.001 { "under 0.1%".to_owned() } else { number(100.0 * share, 2) + "%" }
 }
 
 fn confounding(

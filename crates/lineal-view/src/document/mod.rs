@@ -148,6 +148,14 @@ pub(crate) fn share_digits(share: Option<f64>, usual: usize) -> usize {
     if is_all_nines { 2 * usual + 2 } else { usual }
 }
 
+/// A share in per cent, for a sentence.
+pub(crate) fn share(share: f64) -> String {
+    match share {
+        ..0.001 => "under 0.1%".to_owned(),
+        _ => number(100.0 * share, share_digits(Some(share), 2)) + "%",
+    }
+}
+
 /// A fit's level of coverage, in per cent.
 pub(crate) fn percent(fit: &Fit) -> String {
     number(100.0 * fit.level, 6)

@@ -5,7 +5,7 @@ use lineal::results::{FitMethod, RandomEffects};
 use lineal::{Fit, NoteKind, Tuned, words};
 
 use super::finding::Teller;
-use crate::document::{number, percent, share_digits};
+use crate::document::{percent, share};
 use crate::units::about;
 
 /// On noise, the best of a path of penalties reaches about this validated R², over the rows' count.
@@ -20,13 +20,6 @@ fn is_unfinished(fit: &Fit) -> bool {
 fn validated(fit: &Fit) -> Option<(f64, u64)> {
     let holdout = fit.holdout.as_ref().and_then(|of| Some((of.r_squared?, of.n)));
     holdout.or_else(|| Some((fit.cv.as_ref()?.r_squared?, fit.n)))
-}
-
-fn share(share: f64) -> String {
-    match share {
-        ..0.005 => "under 1%".to_owned(),
-        _ => number(100.0 * share, share_digits(Some(share), 2)) + "%",
-    }
 }
 
 impl<'a> Teller<'a> {

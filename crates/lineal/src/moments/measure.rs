@@ -62,6 +62,23 @@ impl Measured {
         self.design.intercept || self.basis().constant().is_some()
     }
 
+    /// Whether a column holds only zeros and ones, or did before effects were absorbed from it.
+    pub fn is_binary(&self, column: usize) -> bool {
+        let Self { design, moments, spans, .. } = self;
+        let before = design
+            .absorbed
+            .before
+            .get(column)
+            .map(|&(mean, length)| (mean, length / moments.weight().sqrt()));
+        let (mean, spread) =
+            before.unwrap_or_else(|| (moments.mean(column), moments.spread(column)));
+        let number = design.columns[column].number;
+        // Between 0 and 1, only such a column varies this much.
+        let is_bounded = before.is_some() || spans[number].min >= 0.0 && spans[number].max <= 1.0;
+        number == ONE && before.is_none()
+            || is_bounded && (spread * spread / (mean * (1.0 - mean)) - 1.0).abs() < 1e-6
+    }
+
     /// The root of a response's total sum of squares: about its mean if the model can fit one,
     /// and otherwise about zero.
     pub fn total(&self, response: usize) -> Double {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::diagnosis::{Depth, Diagnosis};
-use super::excerpt::{Excerpt, ROWS};
+use super::excerpt::{self, Excerpt};
 use super::reshape::{Reshaped, Search, Step};
 use super::trial::Trial;
 use super::{Advice, Check, NextStep, Premise, Verdict, unless_stopped};
@@ -183,7 +183,7 @@ fn on_few_rows(executor: &Executor<'_>, fit: &Fit, found: &Diagnosis) -> Result<
     let (mut variation, set_aside) =
         (Variation::of(fit)?.by_least_squares(), found.set_aside.as_ref());
     variation.without = set_aside.map_or_else(Vec::new, |of| of.0.clone());
-    if measured.tally.read <= ROWS && !executor.is_remote() {
+    if !excerpt::is_needed(executor, &measured) {
         let outcome = try_rows(&executor.caching(), variation, (found, &measured), &names)?;
         return Ok(Outcome { is_whole: true, ..outcome });
     }

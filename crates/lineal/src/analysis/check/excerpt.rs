@@ -9,7 +9,12 @@ use crate::pass::{Executor, Pass, Recode};
 use crate::source::{Column, Field, Form, MISSING, Request, RowId, Scan, Source, Table};
 
 /// About how many rows an excerpt has.
-pub(super) const ROWS: u64 = 12_000;
+const ROWS: u64 = 12_000;
+
+/// Whether the data is too large or too far away for many refits.
+pub(super) fn is_needed(executor: &Executor<'_>, measured: &Measured) -> bool {
+    measured.tally.read > ROWS || executor.is_remote()
+}
 
 #[derive(Serialize, Deserialize)]
 enum Choice {

@@ -183,7 +183,8 @@ impl Evidence<'_> {
             let formula = self.fit.formula.parse::<Formula>().ok()?;
             // Each effect that varies needs a few groups to tell its variance from.
             let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
-            let effects = term.columns.len() + own.clone().map(|of| of.columns.len()).sum::<usize>();
+            let effects =
+                term.columns.len() + own.clone().map(|of| of.columns.len()).sum::<usize>();
             let groups = own.map(|of| self.measured.levels[of.factor].len()).max()?;
             let remedy = formula.with_random_slope(&by.name, &design.typed(term));
             let remedy = remedy.filter(|_| 2 * effects < groups);

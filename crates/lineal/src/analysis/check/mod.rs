@@ -74,9 +74,11 @@ impl Fit {
         let executor = self.options().executor(data);
         let Some(term) = term else { return self.check(&executor) };
         self.column_in_focus(term)?;
-        // A pass over few rows keeps only one thread busy.
-        let is_small = self.n + self.n_dropped <= excerpt::ROWS;
-        let threads = if is_small && !executor.is_remote() { executor.threads() } else { 1 };
+        // A pass over few rows keeps only one thread busy. The cache reads for both, one at a time.
+        let (executor, threads) = match excerpt::is_needed(&executor, &*self.measured(&executor)?) {
+            true => (executor, 1),
+            false => (executor.caching(), executor.threads()),
+        };
         let (focus, check) =
             parallel::join(threads, || self.focus(&executor, term), || self.check(&executor));
         Ok(Check { focus: Some(focus?), ..check? })

@@ -71,14 +71,10 @@ impl Evidence<'_> {
 
     /// An indicator may be meant for one row, but a slope is not.
     fn sole_row(&self) -> Option<Finding> {
-        let (design, spans) = (&self.measured.design, &self.measured.spans);
+        let design = &self.measured.design;
         let is_slope = |&column: &usize| {
-            let (own, moments) = (&design.columns[column], &self.measured.moments);
-            let (span, mean) = (spans[own.number], moments.mean(column));
-            let is_indicator = span.min == 0.0
-                && span.max == 1.0
-                && (moments.spread(column).powi(2) - mean * (1.0 - mean)).abs() < 1e-9;
-            column != CONSTANT && own.is_dense && !is_indicator && !design.has_groups()
+            let is_number = design.columns[column].is_dense && !self.measured.is_binary(column);
+            column != CONSTANT && is_number && !design.has_groups()
         };
         self.scanned.points.iter().filter(|point| point.leverage >= SOLE).find_map(|point| {
             let pulls = point.pulls.iter().zip(&self.scanned.watched);

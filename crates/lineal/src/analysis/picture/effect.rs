@@ -117,25 +117,9 @@ impl Fit {
     pub fn term_scales<'a>(&self, data: impl Into<Executor<'a>>) -> Result<Vec<Option<f64>>> {
         let measured = self.measured(&self.options().executor(data))?;
         let Measured { design, moments, .. } = &*measured;
-        let scale =
-            |column| if is_binary(&measured, column) { 1.0 } else { moments.spread(column) };
+        let scale = |column| if measured.is_binary(column) { 1.0 } else { moments.spread(column) };
         Ok(design.predictors().map(|column| (column != CONSTANT).then(|| scale(column))).collect())
     }
-}
-
-/// Whether a column holds only zeros and ones, or did before effects were absorbed from it.
-pub(super) fn is_binary(Measured { design, moments, spans, .. }: &Measured, column: usize) -> bool {
-    let before = design
-        .absorbed
-        .before
-        .get(column)
-        .map(|&(mean, length)| (mean, length / moments.weight().sqrt()));
-    let (mean, spread) = before.unwrap_or_else(|| (moments.mean(column), moments.spread(column)));
-    let number = design.columns[column].number;
-    // Between 0 and 1, only such a column varies this much.
-    let is_bounded = before.is_some() || spans[number].min >= 0.0 && spans[number].max <= 1.0;
-    number == ONE && before.is_none()
-        || is_bounded && (spread * spread / (mean * (1.0 - mean)) - 1.0).abs() < 1e-6
 }
 
 fn along(design: &Design, term: &Term) -> Along {

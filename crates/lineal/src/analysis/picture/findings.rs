@@ -211,7 +211,7 @@ fn of_term(finder: &Finder<'_>, measured: &Measured, term: &Term) -> Finding {
     let mut name = term.name.clone();
     if let [column] = estimated[..] {
         let (mut effect, is_binary) =
-            (Effect::from(coefficient(column)), super::effect::is_binary(measured, column));
+            (Effect::from(coefficient(column)), measured.is_binary(column));
         // Of `treated:after[no]` and `treated:after[yes]` the second is dropped, but it is what a reader means.
         if term.columns == (column..column + 2)
             && measured.moments.correlation(column, column + 1) < 1e-9 - 1.0
