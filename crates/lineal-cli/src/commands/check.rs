@@ -86,6 +86,7 @@ fn command(model: &Model, arguments: &[OsString], next: &NextStep) -> String {
     let keeps_clusters = |of: &Options| own.cluster.iter().all(|name| of.cluster.contains(name));
     let changes = [
         ("--loss", own.loss != better.loss),
+        ("--family", own.family != better.family),
         ("--link", own.link != better.link),
         ("--se", own.se != better.se),
         ("--lags", own.lags != better.lags),

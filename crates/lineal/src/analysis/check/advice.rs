@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
+use super::probes::is_bent_by_log;
 use super::reshape::{Reshaped, Search, Step};
 use super::trial::Trial;
-use super::{Advice, Check, NextStep, Premise, Verdict, unless_stopped};
+use super::{Advice, Check, NextStep, Premise, Validation, Verdict, unless_stopped};
 use crate::base::{Message, NA, Result, words};
 use crate::design::Names;
 use crate::estimate::ResistantLoss;
@@ -53,7 +54,7 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     }
     let has_formula = |premise| found.of(premise).remedy.as_ref().is_some_and(|of| !is_option(&of));
     let could_reshape =
-        found.may_miss_pattern() || found.calls_for_log().is_some() || found.leads.log_may_explain;
+        found.may_miss_pattern() || found.calls_for_log() || found.leads.log_may_explain;
     let outcome = match could_reshape || REWRITTEN.into_iter().any(has_formula) {
         true => unless_stopped(on_few_rows(executor, fit, &found))?.unwrap_or_default(),
         false => Outcome::default(),
@@ -79,8 +80,9 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         form.recheck("Series that wander make such patterns by chance.");
     }
     refuted.into_iter().for_each(|premise| check.assumptions[premise as usize].remedy = None);
-    offer(check, reshaped);
+    offer(check, reshaped, found.leads.is_cut_off);
 
+    let after_misses_pattern = better.as_ref().is_some_and(|(_, after)| after.misses_pattern());
     // What was measured on all the rows is worth more than the same from some of them.
     let after = better.as_ref().map_or(&*check, |(_, after)| &after.check);
     let remedy = |premise: Premise| {
@@ -97,7 +99,7 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     // A few rows that fit almost exactly make outliers of their rounding.
     let is_new = check.outliers.rows.is_empty();
     let is_clear = after.outliers.verdict == Verdict::Fail || better.is_none();
-    let loss = loss.filter(|_| is_clear && (!is_new || fit.n >= 30));
+    let loss = loss.filter(|_| is_clear && (!is_new || fit.n >= 30 && !after_misses_pattern));
     let loss = loss.filter(|_| fit.options().loss != Some(ResistantLoss::Bisquare));
     let has_errors =
         fit.has_serial_errors() || fit.has_robust_errors() && fit.options().se.is_none();
@@ -117,6 +119,9 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
             next.options.push(remedy.clone());
         }
     }
+    if let Some(advice) = check.advice.as_mut().filter(|_| !next.options.is_empty()) {
+        advice.message += " The options allow for what it leaves.";
+    }
     check.next = (better.is_some() || !next.options.is_empty()).then_some(next);
     Ok(found.check)
 }
@@ -126,6 +131,8 @@ fn with_remedy(options: &Options, remedy: &Message) -> Option<Options> {
     let named: BTreeMap<String, String> = remedy.options().into_iter().collect();
     let (mut options, word) = (options.clone(), |name| Some(serde_json::json!(named.get(name)?)));
     options.loss = word("loss").and_then(|of| serde_json::from_value(of).ok()).or(options.loss);
+    options.family =
+        word("family").and_then(|of| serde_json::from_value(of).ok()).or(options.family);
     options.link = word("link").and_then(|of| serde_json::from_value(of).ok()).or(options.link);
     if let Some(se) = word("se") {
         (options.se, options.lags, options.cluster) =
@@ -140,10 +147,10 @@ fn with_remedy(options: &Options, remedy: &Message) -> Option<Options> {
 }
 
 /// Words a change of formula, and makes it the remedy of what it mends.
-fn offer(check: &mut Check, reshaped: Option<Reshaped>) {
+fn offer(check: &mut Check, reshaped: Option<Reshaped>, is_cut_off: bool) {
     let Some(Reshaped { formula, validation, mended, leaves_more }) = reshaped else {
         let form = &mut check.assumptions[Premise::FunctionalForm as usize];
-        if form.verdict == Verdict::Fail && form.remedy.is_none() {
+        if form.verdict == Verdict::Fail && form.remedy.is_none() && !is_cut_off {
             form.add("No simple change of formula both mends that and predicts clearly better.");
         }
         return;
@@ -157,19 +164,21 @@ fn offer(check: &mut Check, reshaped: Option<Reshaped>) {
     let mended = mended.iter().map(|premise| premise.noun());
     let mends = words::list(mended.chain(leaves_more.then_some("part of the form")));
     let mends = if mends.is_empty() { "fits better".to_owned() } else { format!("mends {mends}") };
-    let how = if validation.is_cross_validated { "cross-validated" } else { "adjusted" };
+    let how = match validation {
+        Validation { is_by_likelihood: true, .. } => "adjusted error, on Box and Cox's scale,",
+        Validation { is_cross_validated: true, .. } => "cross-validated RMSE",
+        _ => "adjusted RMSE",
+    };
+    let influential = match validation.influential {
+        1 => String::new(),
+        count => format!("{count} "),
+    };
     let [before, after, before_without, after_without] =
         [validation.before, validation.after, validation.before_without, validation.after_without]
             .map(|error| words::number(error, 4));
     let message = format!(
-        "This formula {mends}. On {} its {how} RMSE is {after}, down from {before}; without the {} most influential, {after_without} against {before_without}{}.",
+        "This formula {mends}. On {} its {how} is {after}, down from {before}; without the {influential}most influential, {after_without} against {before_without}.",
         words::counted(validation.rows, "row"),
-        validation.influential,
-        if validation.after_without < validation.before_without {
-            ""
-        } else {
-            ", though by likelihood the log is still much the better"
-        },
     );
     check.advice = Some(Advice { message, remedy: formula, validation });
 }
@@ -226,23 +235,16 @@ fn try_rows(
     unused: &[(String, Form)],
 ) -> Result<Outcome> {
     let design = &measured.design;
-    let is_positive = |number: usize| measured.spans[number].min > 0.0;
-    let positive = design.predictor_terms().filter(|term| {
-        let expr = &design.frame.numbers[term.numbers[0]].expr;
-        // The first number with this expression is the one that keeps any absorbed effects.
-        design.frame.numbers.iter().position(|of| of.expr == *expr).is_some_and(|number| {
-            // Over a narrow range, such as that of years, a log is as good as straight.
-            let is_wide = measured.spans[number].max >= 1.25 * measured.spans[number].min;
-            is_positive(number) && is_wide && design.frame.kind_of(number) == Kind::Number
-        })
-    });
+    let positive = design
+        .predictor_terms()
+        .filter(|term| is_bent_by_log(measured, &design.frame.numbers[term.numbers[0]].expr));
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {
         plain: Trial { executor, variation, folds: None },
         positive: positive.map(|term| design.typed(term)).collect(),
         unused,
-        takes_log: is_positive(design.responses[0].number),
+        takes_log: found.leads.takes_log,
         rows: (width <= WIDEST).then_some(measured.moments.n),
     };
     let with_all = Trial {
@@ -256,6 +258,7 @@ fn try_rows(
         && let Some(start) = with_all.diagnose(&with_all.variation.formula, Depth::Assumptions)?
         && let Some(reshaped) =
             trials.search(with_all.variation.clone(), start, |search| search.logs())?
+        && trials.suits_the_rest(&reshaped.formula)?
         && let Some(better) = judged(reshaped.formula.clone())?
         && better.1.check.outliers.verdict != Verdict::Fail
     {
@@ -321,6 +324,13 @@ impl Trials<'_> {
         Ok((outcome.reshaped.as_ref().map_or(formula, |of| of.formula.clone()), outcome))
     }
 
+    /// Whether the rows that are not outliers favour a formula too.
+    fn suits_the_rest(&self, formula: &str) -> Result<bool> {
+        let (own, other) =
+            (self.plain.run(&self.plain.variation.formula)?, self.plain.run(formula)?);
+        Ok(own.zip(other).is_some_and(|(own, other)| other.scaled < own.scaled))
+    }
+
     fn search(
         &self,
         variation: Variation,
@@ -329,7 +339,7 @@ impl Trials<'_> {
     ) -> Result<Option<Reshaped>> {
         let trial = self.rows.map(|rows| Trial::new(self.plain.executor, variation, rows));
         let Some((trial, tried)) = trial.transpose()?.flatten() else { return Ok(None) };
-        diagnosis.leads.log = diagnosis.leads.log.filter(|_| self.takes_log);
+        diagnosis.leads.takes_log &= self.takes_log;
         let (start, positive, unused) =
             (&Step { tried, diagnosis }, &self.positive[..], self.unused);
         how(&Search { trial: &trial, start, positive, unused })

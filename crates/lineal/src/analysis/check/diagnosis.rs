@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::judge::{Evidence, LogGain};
+use super::judge::Evidence;
 use super::outliers::{Searched, named};
 use super::probes::Probe;
 use super::result::DOUBT;
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::analysis::picture::{Drawn, PicturePass};
 use crate::base::{NoteKind, Place, Result, note};
+use crate::design::Expr;
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Residuals, Variation};
 use crate::moments::Measured;
@@ -43,16 +44,26 @@ pub(super) struct Diagnosis {
 pub(super) struct Leads {
     /// The patterns that the model may miss, the clearest first.
     pub probes: Vec<Probe>,
-    pub log: Option<LogGain>,
-    /// Whether a log may explain the outliers: the response's is favoured both with them and
-    /// without, or they are the far end of a predictor and bend the line.
+    /// Whether the response is a column whose log could be modelled instead.
+    pub takes_log: bool,
+    /// Whether a log may explain the outliers: the response's, or that of a predictor whose far end
+    /// they are.
     pub log_may_explain: bool,
+    /// Whether so many responses lie at a cap or a floor that no formula can fit them.
+    pub is_cut_off: bool,
     /// The rows with the largest Cook's distances.
     pub influential: Vec<RowId>,
     /// Values that seem to mean "missing".
     pub codes: Vec<f64>,
     /// The typical factor between two rows' spreads.
     spread: f64,
+}
+
+fn takes_log(measured: &Measured) -> bool {
+    let design = &measured.design;
+    let expr = &design.frame.numbers[design.responses[0].number].expr;
+    let is_plain = design.offset.is_none() && !design.is_instrumented();
+    is_plain && matches!(expr, Expr::Input(_)) && probes::is_bent_by_log(measured, expr)
 }
 
 impl Diagnosis {
@@ -146,11 +157,17 @@ impl Diagnosis {
             evidence.normality(),
         ];
         evidence.reconcile(&mut check.assumptions, check.classic.as_ref());
+        let is_cut_off = scanned.sums.piles.is_cut_off(scanned.n);
+        if is_cut_off && form.verdict.is_doubt() {
+            let why = "A response that is cut off at a limit bends like that, and added terms would only chase the limit: see the note on it.";
+            check.assumptions[Premise::FunctionalForm as usize].add(why);
+        }
         check.influential.clone_from(&scanned.influential);
         check.summary.notes.extend(scanned.sums.piles.notes(scanned.n));
         self.leads = Leads {
             probes: evidence.leads(),
-            log: evidence.log_gain(),
+            takes_log: takes_log(measured),
+            is_cut_off,
             log_may_explain: false,
             influential: scanned.sums.influential.ids(),
             codes: scanned.sums.piles.codes(),
@@ -211,12 +228,11 @@ impl Diagnosis {
             verdicts[collinearity] = self.check.assumptions[collinearity].clone();
             let with_them = std::mem::replace(&mut self.check.assumptions, verdicts);
             let is_curved = with_them[Premise::FunctionalForm as usize].verdict == Verdict::Fail;
-            let log_may_explain = is_curved && searched.have_leverage(fit)
-                || self.leads.log.is_some_and(|gain| gain.ratio < 0.8)
-                    && rest.leads.log.is_some_and(LogGain::is_favoured);
+            let log_may_explain = self.leads.takes_log || is_curved && searched.have_leverage(fit);
             self.leads = Leads {
                 codes: std::mem::take(&mut self.leads.codes),
                 log_may_explain,
+                takes_log: self.leads.takes_log,
                 ..rest.leads
             };
             self.set_aside = Some((variation.without, with_them));
@@ -303,8 +319,8 @@ impl Diagnosis {
         self.of(Premise::Independence).remedy.as_deref().filter(|_| is_hierarchical)
     }
 
-    /// What the log of the response is worth, if it could mend something.
-    pub fn calls_for_log(&self) -> Option<LogGain> {
+    /// Whether the log of the response could mend something.
+    pub fn calls_for_log(&self) -> bool {
         let [form, variance, normality] =
             [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
                 .map(|of| self.of(of).verdict);
@@ -312,7 +328,7 @@ impl Diagnosis {
             || variance.is_doubt()
             || variance == Verdict::Handled
             || normality == Verdict::Fail;
-        self.leads.log.filter(|gain| could_help && gain.ratio < 1.0)
+        self.leads.takes_log && could_help
     }
 
     pub fn of(&self, premise: Premise) -> &Assumption {

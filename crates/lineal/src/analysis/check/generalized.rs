@@ -13,7 +13,7 @@ use super::{
 };
 use crate::base::{BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all};
 use crate::design::{Block, Design, Sample};
-use crate::estimate::{Generalized, HARMFUL};
+use crate::estimate::{Feature, Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
 use crate::loss::{Family, GlmPredictor, Link};
 use crate::moments::{Basis, Measured, Plan, Sums};
@@ -207,7 +207,8 @@ fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> 
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let size = two_digits(size);
             match verdict {
-                Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate one from chance.".to_owned(),
+                Verdict::Ok if p_value * tests < 0.1 => format!("Nothing is clearly amiss. The likeliest fault is this: {what}, but at {size} times the noise there are too few rows to tell that from chance."),
+                Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate breach from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
                 Verdict::Minor => format!("{what}, but at {size} times the noise it is too small to matter."),
                 _ => format!("{what}, {size} times the size of the noise."),
@@ -270,10 +271,16 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
     });
     let model_it =
         format!("Robust errors allow for that; to model it, use {}.", FAMILY.is("negbin"));
-    match fit.has_robust_errors() {
-        true => found.handled("The chosen errors allow for that."),
-        false if model.family == Family::Poisson => found.adding(&model_it).remedied(SE.is("hc1")),
-        false => found.remedied(SE.is("hc1")),
+    // With few rows for each coefficient, HC1 is too narrow, and may be narrower than the family's.
+    let is_small = fit.n < 100 || 10 * fit.df_residual < 9 * fit.n && !fit.design.absorbs();
+    match model.family {
+        _ if fit.has_robust_errors() => found.handled("The chosen errors allow for that."),
+        Family::Poisson if is_small => found.remedied(FAMILY.is(Family::Quasipoisson)),
+        Family::Poisson => found.adding(&model_it).remedied(SE.is("hc1")),
+        _ if is_small && fit.spec.supports(Feature::LeverageCorrected) => {
+            found.remedied(SE.is("hc3"))
+        }
+        _ => found.remedied(SE.is("hc1")),
     }
 }
 

@@ -166,12 +166,21 @@ impl GroupSums {
     /// Over all orders of a group's rows, the mean of its lagged products is known. This is a t test
     /// of the groups' departures from that, each over its own sum of squares.
     pub fn serial_p_value(&self) -> Option<f64> {
+        let groups = self.kept();
+        let total = |of: &dyn Fn(&Group) -> f64| groups.iter().map(|group| of(group)).sum::<f64>();
+        // A few long series say more by their rows than by their number.
+        if groups.len() < 30 && total(&|group| group.rows) >= 8.0 * groups.len() as f64 {
+            let excess =
+                total(&|of| of.lag.products - (of.sum * of.sum - of.lag.squares) / of.rows);
+            let z = excess / total(&|group| group.lag.squared_products).sqrt();
+            return z.is_finite().then(|| Distribution::Normal.upper_tail(z));
+        }
         let departure = |Group { rows, sum, lag, .. }: &Group| {
             let (expected, spread) =
                 ((sum * sum - lag.squares) / rows, lag.squares - sum * sum / rows);
             (*rows > 3.0 && spread > 0.0).then(|| (lag.products - expected) / spread * rows.sqrt())
         };
-        let departures: Vec<f64> = self.kept().into_iter().filter_map(departure).collect();
+        let departures: Vec<f64> = groups.iter().copied().filter_map(departure).collect();
         let count = departures.len() as f64;
         let mean = departures.iter().sum::<f64>() / count;
         let variance = departures.iter().map(|of| (of - mean).powi(2)).sum::<f64>() / (count - 1.0);

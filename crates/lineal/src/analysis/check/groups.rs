@@ -8,7 +8,7 @@ use super::group_sums::Tested;
 use super::judge::{CLASSIC, Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, scramble, scramble_text, words};
-use crate::design::{Block, Design, Input, Names};
+use crate::design::{Block, Design, Input, Names, Term};
 use crate::estimate::{Hierarchy, Varying};
 use crate::fit::Fit;
 use crate::formula::Formula;
@@ -80,12 +80,12 @@ impl Evidence<'_> {
     /// p-value that allows for all the tests made.
     fn tested_groupings(
         &self,
-        applies: impl Fn(&Grouping, Option<usize>) -> bool,
+        applies: impl Fn(&Grouping, Option<usize>, &Tested) -> bool,
     ) -> Vec<(&Grouping, Option<usize>, Tested)> {
         let (scanned, are_centered) = (self.scanned, self.fit.hierarchy.is_some());
         let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
             let mut tests = sums.tests(scanned.watched.len(), are_centered);
-            tests.retain(|test| applies(by, scanned.watched[test.estimate]));
+            tests.retain(|test| applies(by, scanned.watched[test.estimate], test));
             // The rows' order often follows time, and errors that carry over are the usual cause.
             let has_order = self.has_order && !scanned.sums.neighbours.are_sorted_by_response();
             let serial = sums.serial_p_value().filter(|_| has_order && !are_centered);
@@ -95,7 +95,8 @@ impl Evidence<'_> {
                 |test: &Tested| (test.p_value * count).min(serial.unwrap_or(1.0)) * ways as f64;
             // Of slopes that could vary, the first that is measured within groups is the plainest.
             let rank = |test: &&Tested| {
-                let is_clear = p_value(test) < 0.05 && test.ratio >= WIDER_ERRORS;
+                let has_evidence = p_value(test) < 0.05 || are_centered && test.classic < CLASSIC;
+                let is_clear = has_evidence && test.ratio >= WIDER_ERRORS;
                 let place =
                     (are_centered && is_clear && test.is_within).then_some(Reverse(test.estimate));
                 (is_clear, place, test.ratio.to_bits())
@@ -145,7 +146,7 @@ impl Evidence<'_> {
                 _ => self.with_errors(found, CLUSTER.is(words::shell(name))),
             }
         };
-        self.tested_groupings(|_, column| column.is_some() || !absorbs)
+        self.tested_groupings(|_, column, _| column.is_some() || !absorbs)
             .into_iter()
             .map(judge)
             .collect()
@@ -155,11 +156,19 @@ impl Evidence<'_> {
     pub fn random_slopes(&self) -> Option<Assumption> {
         let Hierarchy { random_effects, icc, .. } = self.fit.hierarchy.as_ref()?;
         let (design, varying) = (&self.measured.design, Varying::of(&self.measured.design));
-        let is_fixed = |by: &Grouping, column: Option<usize>| {
+        let is_fixed = |by: &Grouping, column: Option<usize>, test: &Tested| {
             let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
             let mut names = own.flat_map(|of| &of.columns).map(|&at| &design.columns[at].name);
             let column = column.map(|at| &design.columns[at]);
-            let simple = column.filter(|column| design.terms[column.term].parts.len() == 1);
+            // In an interaction, a trait of the groups gets weights that vary within them.
+            let is_crossed = |own: &Term| {
+                let mut products = design.predictor_terms().filter(|term| term.parts.len() > 1);
+                products.any(|term| term.parts.iter().any(|part| part.name == own.name))
+            };
+            let simple = column.filter(|column| {
+                let term = &design.terms[column.term];
+                term.parts.len() == 1 && (test.is_within || !is_crossed(term))
+            });
             simple.is_some_and(|column| names.all(|name| *name != column.name))
         };
         let judge = |(by, column, test): (&Grouping, Option<usize>, Tested)| {

@@ -18,8 +18,7 @@ pub(super) const WIDER_ERRORS: f64 = 1.2;
 const BIASED: f64 = 0.1;
 /// A gap of this much between the share of errors below a point and the normal's.
 const NOT_NORMAL: f64 = 0.03;
-/// The likelihood favours the log of the response if that is worth cutting the error to this share.
-const LOG_HELPS: f64 = 0.9;
+
 /// With fewer rows, an effect is too uncertain to outweigh a classic test of such a p-value.
 pub(super) const FEW: u64 = 300;
 pub(super) const CLASSIC: f64 = 0.001;
@@ -40,25 +39,6 @@ pub(super) struct Evidence<'a> {
     pub refits: Option<&'a Executor<'a>>,
 }
 
-/// What the log of the response is worth.
-#[derive(Clone, Copy)]
-pub(super) struct LogGain {
-    /// See [`Probed::log_ratio`].
-    pub ratio: f64,
-    missed: f64,
-}
-
-impl LogGain {
-    pub fn is_favoured(self) -> bool {
-        self.ratio <= LOG_HELPS
-    }
-
-    /// Whether it is still favoured once the missed curves are added.
-    pub fn beats_curves(self) -> bool {
-        self.ratio * self.missed.hypot(1.0) <= LOG_HELPS
-    }
-}
-
 pub(super) fn two_digits(value: f64) -> String {
     if value > 1e6 {
         return "over a million".to_owned();
@@ -74,7 +54,7 @@ impl Evidence<'_> {
     }
 
     pub fn no_sign(&self, of: &str) -> String {
-        let caution = ", but there are too few rows to tell a moderate one from chance";
+        let caution = ", but there are too few rows to tell a moderate breach from chance";
         let caution = if self.fit.n < 100 { caution } else { "" };
         format!("No sign {of}{caution}.")
     }
@@ -146,10 +126,6 @@ impl Evidence<'_> {
         let (season, best) =
             (self.season().map(|of| of.1), self.probed.best.iter().map(|of| &of.0));
         season.into_iter().chain(self.probed.chosen.iter().chain(best).cloned()).collect()
-    }
-
-    pub fn log_gain(&self) -> Option<LogGain> {
-        self.probed.log_ratio.map(|ratio| LogGain { ratio, missed: self.probed.missed })
     }
 
     pub fn functional_form(&self) -> Assumption {

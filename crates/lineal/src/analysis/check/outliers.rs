@@ -20,6 +20,8 @@ const MANY: f64 = 1_000.0;
 const FEW: f64 = 60.0;
 /// A row with this leverage is fitted whatever its response.
 const SOLE: f64 = 0.99;
+/// One with this much is worth a mention.
+const REMOTE: f64 = 0.5;
 /// How many standard errors one row must move an estimate by, for uneven spread not to excuse it.
 const OVERRIDING: f64 = 4.0;
 const LISTED: usize = 100;
@@ -40,6 +42,10 @@ pub(super) struct Searched {
     pub finding: Finding,
     /// The name of each watched estimate, or `None` for the fitted mean.
     estimates: Vec<Option<String>>,
+    /// Those that are slopes of numbers.
+    slopes: Vec<String>,
+    /// A row that a slope mostly rests on, with that slope's name.
+    remote: Option<(Point, String)>,
     read_by_part: Vec<u64>,
     n: f64,
 }
@@ -61,26 +67,35 @@ impl Evidence<'_> {
             match forward::search(&scanned.points, (n, df), harmful_shift(n)) {
                 Some(apart) if apart.p_value < LEVELS[1] => Finding::Apart(apart),
                 doubtful => {
-                    self.sole_row().or(doubtful.map(Finding::Apart)).unwrap_or(Finding::Nothing)
+                    let sole =
+                        self.sets_slope(SOLE).map(|(point, name)| Finding::Sole(point, name));
+                    sole.or(doubtful.map(Finding::Apart)).unwrap_or(Finding::Nothing)
                 }
             }
         };
         let estimates = scanned.watched.iter().map(name).collect();
-        Searched { finding, estimates, read_by_part: scanned.read_by_part.clone(), n }
+        let slopes = scanned.watched.iter().filter(|of| of.is_some_and(|at| self.is_slope(at)));
+        let (slopes, remote) = (slopes.filter_map(name).collect(), self.sets_slope(REMOTE));
+        let read_by_part = scanned.read_by_part.clone();
+        Searched { finding, estimates, slopes, remote, read_by_part, n }
     }
 
     /// An indicator may be meant for one row, but a slope is not.
-    fn sole_row(&self) -> Option<Finding> {
+    fn is_slope(&self, column: usize) -> bool {
+        let is_dense = self.measured.design.columns[column].is_dense;
+        column != CONSTANT && is_dense && !self.measured.is_binary(column)
+    }
+
+    /// A row of at least this leverage that holds half of what is known of a slope, and its name.
+    fn sets_slope(&self, leverage: f64) -> Option<(Point, String)> {
         let design = &self.measured.design;
-        let is_slope = |&column: &usize| {
-            let is_number = design.columns[column].is_dense && !self.measured.is_binary(column);
-            column != CONSTANT && is_number && !design.has_groups()
-        };
-        self.scanned.points.iter().filter(|point| point.leverage >= SOLE).find_map(|point| {
+        let applies = self.fit.has_leverage() && !design.has_groups();
+        let points = self.scanned.points.iter().filter(|of| applies && of.leverage >= leverage);
+        points.into_iter().find_map(|point| {
             let pulls = point.pulls.iter().zip(&self.scanned.watched);
             let mut columns = pulls.filter(|(pull, _)| pull.powi(2) > 0.5).filter_map(|of| *of.1);
-            let column = columns.find(is_slope).filter(|_| self.fit.has_leverage())?;
-            Some(Finding::Sole(point.clone(), design.columns[column].name.clone()))
+            let column = columns.find(|&column| self.is_slope(column))?;
+            Some((point.clone(), design.columns[column].name.clone()))
         })
     }
 }
@@ -165,11 +180,20 @@ impl Searched {
     }
 
     fn rows(&self, executor: &Executor<'_>) -> Vec<OutlyingRow> {
-        let mut points: Vec<(&Point, f64)> = match &self.finding {
+        let points = match &self.finding {
             Finding::Apart(apart) => apart.rows.iter().map(|(point, t)| (point, *t)).collect(),
             Finding::Sole(point, _) => vec![(point, f64::NAN)],
             _ => Vec::new(),
         };
+        self.described(executor, points)
+    }
+
+    /// Some rows, each with its studentised residual.
+    fn described(
+        &self,
+        executor: &Executor<'_>,
+        mut points: Vec<(&Point, f64)>,
+    ) -> Vec<OutlyingRow> {
         points.dedup_by_key(|(point, _)| point.id);
         points.truncate(LISTED);
         let ids: Vec<RowId> = points.iter().map(|(point, _)| point.id).collect();
@@ -186,16 +210,23 @@ impl Searched {
     /// What to add to a verdict of `ok`: the rows that would change an estimate by much, if any.
     pub fn caution(&self, executor: &Executor<'_>, names_rows: bool) -> String {
         let apart = self.apart().filter(|_| names_rows);
-        match apart.map(|apart| (apart.rows.len() as u64, self.largest_shift(apart))) {
-            Some((count, (Some(name), shift))) if shift >= harmful_shift(self.n) => format!(
+        let moved = apart.and_then(|apart| match self.largest_shift(apart) {
+            (Some(name), shift) if shift >= harmful_shift(self.n) && self.slopes.iter().any(|of| of == name) => Some(format!(
                 "Still, {} move{} `{name}` by {} standard errors, and there are too few rows to tell that from chance.",
-                named(&self.rows(executor), count),
-                if count == 1 { "s" } else { "" },
+                named(&self.rows(executor), apart.rows.len() as u64),
+                if apart.rows.len() == 1 { "s" } else { "" },
                 two_digits(shift),
-            ),
-            _ if self.n < FEW => "With so few rows, a group of them could hide.".to_owned(),
-            _ => String::new(),
-        }
+            )),
+            _ => None,
+        });
+        let remote = self.remote.as_ref().map(|(point, slope)| {
+            let row = named(&self.described(executor, vec![(point, f64::NAN)]), 1);
+            let leverage = two_digits(point.leverage);
+            format!("The slope of `{slope}` rests mostly on {row}, of leverage {leverage}: check its values.")
+        });
+        let few = "With so few rows, a group of them could hide.";
+        let few = (self.n < FEW && moved.is_none()).then(|| few.to_owned());
+        Vec::from_iter([moved, few, remote].into_iter().flatten()).join(" ")
     }
 
     /// `asked` is the fit to judge; `fits` are least squares with the rows, and without them.
@@ -250,7 +281,8 @@ impl Searched {
             }
             Some(name) if let Some(values) = values(name) => {
                 let [from, to] = values.map(|value| words::number(value, 3));
-                format!("{they} move{s} least squares' `{name}` from {from} to {to}.")
+                let them = if count == 1 { "it" } else { "them" };
+                format!("Least squares puts `{name}` at {to} with {them}, and at {from} without.")
             }
             Some(name) => {
                 format!("{they} move{s} `{name}` by {} standard errors.", two_digits(shift))

@@ -101,6 +101,11 @@ impl Piles {
         self.0.iter().any(|end| end.is_response && 2.0 * end.rows >= n)
     }
 
+    /// Whether a tenth of `n` rows have the response at a cap or a floor.
+    pub fn is_cut_off(&self, n: f64) -> bool {
+        self.0.iter().any(|end| end.is_cap(n) && 10.0 * end.rows >= n)
+    }
+
     /// The values that seem to mean "missing".
     pub fn codes(&self) -> Vec<f64> {
         let mut codes: Vec<f64> =

@@ -9,6 +9,7 @@ use crate::formula::{Formula, Operator};
 use crate::moments::{Basis, Measured, Moments, Regression};
 use crate::pass::Executor;
 use crate::prepare::measure;
+use crate::source::Kind;
 
 /// How many variables get a square, and how many of those a log and a cube.
 const SQUARED: usize = 100;
@@ -56,6 +57,8 @@ impl Probe {
 pub(super) struct Curve {
     pub typed: String,
     pub square: String,
+    /// Whether it takes `log1p`, as it has zeros.
+    pub is_amount: bool,
     /// The model's term for it, and how many columns that has.
     pub term: String,
     pub columns: usize,
@@ -77,8 +80,6 @@ pub(super) struct Probed {
     pub missed: f64,
     /// The same two for the constant, if the model cannot fit one.
     pub constant: Option<(LinearCombination, f64)>,
-    /// The error that would give this fit the likelihood of one to the response's log, over its own.
-    pub log_ratio: Option<f64>,
 }
 
 pub(super) fn probe(
@@ -112,12 +113,6 @@ pub(super) fn probe(
     // A sample would leave most absorbed levels with too few rows.
     let sample = Sample::of(&measured.read_by_part, moments.n).filter(|_| !design.absorbs());
     let mut probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
-    let log = Some(design.responses[0].number)
-        .filter(|&number| measured.spans[number].min > 0.0 && design.offset.is_none())
-        .filter(|_| !design.has_groups());
-    let log = log
-        .map(|number| &design.frame.numbers[number].expr)
-        .filter(|expr| matches!(expr, Expr::Input(_)));
     let with_probes = |probes: &[Probe]| {
         let mut design = Design::clone(design);
         probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
@@ -125,15 +120,9 @@ pub(super) fn probe(
     };
     let mut screening = with_probes(&probes);
     screening.frame.sample = sample.clone();
-    if let Some(expr) = log {
-        screening.add_extra("log of the response", Expr::Apply(Function::Log, expr.clone().into()));
-    }
     let screened = measure(executor, screening)?;
     let (first, basis) = (design.columns.len(), Basis::new(&screened.moments, own.clone()));
     let error = |column| basis.regress(column).residual.value();
-    probed.log_ratio = log
-        .map(|_| first + probes.len())
-        .map(|log| error(log) * screened.moments.mean(log).exp() / error(response));
     let Selection { tried, best, chosen } =
         select(&screened.moments, &basis, first..first + probes.len(), response);
     probed.tried = tried;
@@ -210,6 +199,8 @@ struct Variable {
     standard: Expr,
     /// Whether it is positive, and not a log already.
     takes_log: bool,
+    /// Whether it runs from zero to so much that one more makes little difference to its log.
+    is_amount: bool,
 }
 
 fn variables(measured: &Measured) -> Vec<Variable> {
@@ -243,7 +234,9 @@ fn variables(measured: &Measured) -> Vec<Variable> {
         let logs = [Function::Log, Function::Log2, Function::Log10, Function::Log1p];
         let takes_log = span.min > 0.0 && !matches!(expr, Expr::Apply(of, _) if logs.contains(&of));
         let term = (design.typed(term), term.columns.len());
-        let variable = Variable { centered, typed, name, term, takes_log, expr, standard };
+        let is_amount = span.min == 0.0 && span.max >= 50.0 && matches!(expr, Expr::Input(_));
+        let variable =
+            Variable { centered, typed, name, term, takes_log, is_amount, expr, standard };
         span.radius().is_normal().then_some(variable)
     };
     let simple = design
@@ -260,7 +253,8 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     };
     let curve = |variable: &Variable, terms, expr| {
         let (typed, (term, columns)) = (variable.typed.clone(), variable.term.clone());
-        let curve = Some(Curve { typed, square: power(variable, 2), term, columns });
+        let (square, is_amount) = (power(variable, 2), variable.is_amount);
+        let curve = Some(Curve { typed, square, is_amount, term, columns });
         let pattern = format!("a curve in `{}`", variable.name);
         Probe { pattern, terms, expr, curve, is_entangled: false }
     };
@@ -271,6 +265,9 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
         if index < CURVED {
             let log = Expr::Apply(Function::Log, each.expr.clone().into());
             probes.extend(each.takes_log.then(|| curve(each, vec![log_of(&each.typed)], log)));
+            let log1p = Expr::Apply(Function::Log1p, each.expr.clone().into());
+            let term = || vec![format!("log1p({})", each.typed)];
+            probes.extend(each.is_amount.then(|| curve(each, term(), log1p)));
             let cube = times(&square, &each.standard);
             probes.push(curve(each, vec![power(each, 2), power(each, 3)], cube));
         }
@@ -285,6 +282,17 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     }
     probes.extend(by_level(&measured.design, &variables[..variables.len().min(BY_LEVEL)]));
     probes
+}
+
+/// Whether some number is positive in every row, over a range on which its log is not as good as
+/// straight, as that of years is.
+pub(super) fn is_bent_by_log(measured: &Measured, expr: &Expr) -> bool {
+    let frame = &measured.design.frame;
+    // The first number with this expression is the one that keeps any absorbed effects.
+    frame.numbers.iter().position(|of| of.expr == *expr).is_some_and(|number| {
+        let span = measured.spans[number];
+        span.min > 0.0 && span.max >= 1.25 * span.min && frame.kind_of(number) == Kind::Number
+    })
 }
 
 /// A term as arithmetic takes it, which needs no `I`.

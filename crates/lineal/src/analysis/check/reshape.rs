@@ -5,7 +5,7 @@
 //! does without the most influential rows.
 
 use super::diagnosis::{Depth, Diagnosis};
-use super::judge::LogGain;
+
 use super::probes::{Probe, log_of};
 use super::trial::{INFLUENTIAL, Trial, Tried};
 use super::{Premise, Validation, Verdict};
@@ -27,6 +27,8 @@ const FURTHER: f64 = 0.97;
 /// A change for a pattern that is only in doubt must cut the error to this share, as the chance
 /// that raised the doubt would validate it a little too.
 const CONVINCING: f64 = 0.95;
+/// A log that the likelihood favours may raise the error in the response's units this many times.
+const TOLERATED: f64 = 1.5;
 /// Each step down the order of preference discounts a change's gain by this much.
 const PREFERENCE: f64 = 0.88;
 
@@ -87,8 +89,8 @@ fn plain_terms(fit: &Fit) -> Vec<String> {
 impl Search<'_> {
     /// Logs alone, if they mend something: of the response, or else of one predictor.
     pub fn logs(&self) -> Result<Option<Reshaped>> {
-        if self.start.diagnosis.leads.log.is_some_and(LogGain::is_favoured)
-            && let Some(step) = self.step(self.with_logs()?.into_iter().next())?
+        let best = self.with_logs()?.into_iter().next();
+        if let Some(step) = self.step(best.filter(|of| self.gain(of) <= WORTHWHILE))?
             && let Some(found) = self.prove(&step, true)?
         {
             return Ok(Some(found));
@@ -96,9 +98,19 @@ impl Search<'_> {
         let formula = self.start.formula()?;
         let logged = |term: &String| Some((formula.replacing(term, &log_of(term))?, 0));
         let candidates = Vec::from_iter(self.positive_terms().iter().filter_map(logged));
-        let step = self.best(&candidates, self.start.tried.error)?;
+        self.mending(&candidates)
+    }
+
+    /// The best of some changes, if it ends the failure.
+    fn mending(&self, candidates: &[(String, i32)]) -> Result<Option<Reshaped>> {
+        let step = self.best(candidates, self.start.tried.score())?;
         let found = step.map(|step| self.prove(&step, false)).transpose()?.flatten();
         Ok(found.filter(|found| !found.leaves_more))
+    }
+
+    /// The share of the error that a model leaves, by its likelihood.
+    fn gain(&self, tried: &Tried) -> f64 {
+        tried.scaled / self.start.tried.scaled
     }
 
     fn positive_terms(&self) -> Vec<String> {
@@ -109,17 +121,20 @@ impl Search<'_> {
 
     pub fn run(&self) -> Result<Option<Reshaped>> {
         let (start, mut fallback) = (self.start, None);
-        if let Some(gain) = start.diagnosis.calls_for_log() {
+        let logs = start.diagnosis.calls_for_log().then(|| self.with_logs()).transpose()?;
+        let logs = Vec::from_iter(logs.into_iter().flatten().filter(|of| self.gain(of) < 1.0));
+        if let Some(gain) = logs.first().map(|best| self.gain(best)) {
             // No curve can even out the spread.
             let is_uneven = self.is_in_doubt(start, Premise::ConstantVariance);
-            let is_first = gain.beats_curves() || gain.is_favoured() && is_uneven;
-            let (mut logs, mut proven) = (Vec::new(), Vec::new());
-            for tried in self.with_logs()? {
-                logs.extend(self.step(Some(tried))?);
+            let missed = start.diagnosis.of(Premise::FunctionalForm).effect.unwrap_or(0.0);
+            let is_first = gain * if is_uneven { 1.0 } else { missed.hypot(1.0) } <= WORTHWHILE;
+            let (mut steps, mut proven) = (Vec::new(), Vec::new());
+            for tried in logs {
+                steps.extend(self.step(Some(tried))?);
             }
-            logs.sort_by_key(Step::misses_pattern);
-            for logged in logs {
-                let curved = gain.is_favoured().then(|| self.follow_leads(&logged));
+            steps.sort_by_key(Step::misses_pattern);
+            for logged in steps {
+                let curved = (gain <= WORTHWHILE).then(|| self.follow_leads(&logged));
                 let curved = curved.transpose()?.flatten();
                 match self.prove(curved.as_ref().unwrap_or(&logged), is_first)? {
                     Some(found) if !found.leaves_more && (is_first || curved.is_none()) => {
@@ -133,7 +148,7 @@ impl Search<'_> {
                 return Ok(fallback);
             }
         }
-        if !start.diagnosis.may_miss_pattern() {
+        if !start.diagnosis.may_miss_pattern() || start.diagnosis.leads.is_cut_off {
             return Ok(fallback);
         }
         let curved =
@@ -155,7 +170,7 @@ impl Search<'_> {
         verdict.is_doubt() || matches!(verdict, Verdict::Handled | Verdict::Recheck)
     }
 
-    /// The candidates that gain on the error `under`, from the best. Each comes with its place in
+    /// The candidates that gain on the score `under`, from the best. Each comes with its place in
     /// the order of preference.
     fn ranked(&self, candidates: &[(String, i32)], under: f64) -> Result<Vec<Tried>> {
         let run = |(formula, _): &(String, i32)| self.trial.run(formula);
@@ -163,8 +178,8 @@ impl Search<'_> {
         let all = all.into_iter().collect::<Result<Vec<_>>>()?;
         let scored = all.into_iter().zip(candidates).filter_map(|(tried, (_, place))| {
             let tried =
-                tried.filter(|of| of.error < under && of.compares_with(&self.start.tried))?;
-            Some((((tried.error / under).powi(2) - 1.0) * PREFERENCE.powi(*place), tried))
+                tried.filter(|of| of.score() < under && of.compares_with(&self.start.tried))?;
+            Some((((tried.score() / under).powi(2) - 1.0) * PREFERENCE.powi(*place), tried))
         });
         let mut scored = Vec::from_iter(scored);
         scored.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -184,7 +199,7 @@ impl Search<'_> {
     /// The log of the response, alone or with those of a few predictors, as in a power law.
     fn with_logs(&self) -> Result<Vec<Tried>> {
         let formula = self.start.formula()?;
-        if formula.responses.len() > 1 || self.start.diagnosis.leads.log.is_none() {
+        if formula.responses.len() > 1 || !self.start.diagnosis.leads.takes_log {
             return Ok(Vec::new());
         }
         let logged = formula.with_response(|response| format!("log({response})"));
@@ -193,9 +208,8 @@ impl Search<'_> {
             formula.parse::<Formula>().ok()?.replacing(term, &log_of(term))
         });
         let both = both.filter(|_| (1..=MOST_CHANGES).contains(&terms.len()));
-        // Curves may yet make up for a log that predicts worse at first.
         let candidates = Vec::from_iter([logged].into_iter().chain(both).map(|of| (of, 0)));
-        self.ranked(&candidates, 10.0 * self.start.tried.error)
+        self.ranked(&candidates, 10.0 * self.start.tried.scaled)
     }
 
     /// Takes the best change for the clearest patterns, until none is missed.
@@ -224,17 +238,19 @@ impl Search<'_> {
                 }
             }
             let earns_place = |next: &Step| {
-                is_first || !next.misses_pattern() || next.tried.error <= FURTHER * step.tried.error
+                is_first
+                    || !next.misses_pattern()
+                    || next.tried.score() <= FURTHER * step.tried.score()
             };
             let bar = if step.misses_pattern() { 1.0 } else { CONVINCING };
-            match self.best(&candidates, bar * step.tried.error)?.filter(earns_place) {
+            match self.best(&candidates, bar * step.tried.score())?.filter(earns_place) {
                 Some(next) => last = Some(next),
                 None => break,
             }
         }
         // A term that is added may vary by group too.
         while let Some(sloped) = last.as_ref().and_then(|of| of.diagnosis.with_random_slope())
-            && let Some(next) = self.best(&[(sloped.to_owned(), 0)], self.start.tried.error)?
+            && let Some(next) = self.best(&[(sloped.to_owned(), 0)], from.tried.score())?
         {
             last = Some(next);
         }
@@ -265,6 +281,9 @@ impl Search<'_> {
         if plain.contains(typed) && self.positive.contains(typed) {
             changes.extend(replacing(log_of(typed), 0));
         }
+        if plain.contains(typed) && curve.is_amount {
+            changes.extend(replacing(format!("log1p({typed})"), 1));
+        }
         match curve.columns {
             1 if lacks(&&curve.square) => {
                 changes.push((adding(std::slice::from_ref(&curve.square)), 1));
@@ -287,9 +306,7 @@ impl Search<'_> {
         let formula = self.start.formula()?;
         let unused = self.unused.iter().filter(|(_, form)| !only_groups || *form == Form::Labels);
         let candidates = unused.map(|(name, _)| (formula.extended(&format!(" + {name}")), 0));
-        let step = self.best(&Vec::from_iter(candidates), self.start.tried.error)?;
-        let found = step.map(|step| self.prove(&step, false)).transpose()?.flatten();
-        Ok(found.filter(|found| !found.leaves_more))
+        self.mending(&Vec::from_iter(candidates))
     }
 
     /// `is_favoured` says that the likelihood calls for the change, whatever it leaves.
@@ -307,7 +324,13 @@ impl Search<'_> {
         let (before, after) = (start.tried.error, step.tried.error);
         let must_earn = (leaves_more || mended.is_empty()) && !is_favoured;
         let has_gain = if must_earn { after <= WORTHWHILE * before } else { after < before };
-        if !has_gain {
+        // Where errors grow with the response, an RMSE is that of the few largest rows.
+        let bar = if start.tried.is_logged { CONVINCING } else { WORTHWHILE };
+        let is_likelier = step.tried.is_logged
+            && !must_earn
+            && self.gain(&step.tried) <= bar
+            && after <= TOLERATED * before;
+        if !has_gain && !is_likelier {
             return Ok(None);
         }
         let influential =
@@ -320,21 +343,22 @@ impl Search<'_> {
         rows.dedup();
         let formulas = [start, step].map(|of| of.tried.fit.formula.as_str());
         let fewer = self.trial.without(&rows);
-        let [before_without, after_without] = formulas.map(|formula| fewer.run(formula));
-        let errors =
-            before_without?.zip(after_without?).map(|(before, after)| [before.error, after.error]);
-        let mut survives = errors.is_some_and(|[before, after]| after < before);
-        if !survives && is_favoured {
-            // Where errors grow with the response, an RMSE is that of the few largest rows.
-            let again = fewer.diagnose(formulas[0], Depth::Assumptions)?;
-            survives = again.and_then(|again| again.leads.log).is_some_and(LogGain::is_favoured);
-        }
-        let errors = errors.filter(|_| survives);
-        Ok(errors.map(|[before_without, after_without]| Reshaped {
+        let [Some(before), Some(after)] = [fewer.run(formulas[0])?, fewer.run(formulas[1])?] else {
+            return Ok(None);
+        };
+        let is_by_likelihood = !(has_gain && after.error < before.error);
+        let figures = [&start.tried, &step.tried, &before, &after];
+        let [before, after, before_without, after_without] =
+            figures.map(|of| if is_by_likelihood { of.scaled } else { of.error });
+        let survives =
+            !is_by_likelihood || is_likelier && after_without <= CONVINCING * before_without;
+        Ok(survives.then(|| Reshaped {
             formula: step.tried.fit.formula.clone(),
             validation: Validation {
                 rows: start.tried.fit.n,
-                is_cross_validated: self.trial.folds.is_some(),
+                is_cross_validated: self.trial.folds.is_some() && !is_by_likelihood,
+                is_by_likelihood: is_by_likelihood
+                    || step.tried.is_logged && self.trial.folds.is_none(),
                 before,
                 after,
                 influential: rows.len(),

@@ -168,6 +168,9 @@ pub struct Validation {
     pub rows: u64,
     /// If not, the RMSE is the fit's own, times its rows over its degrees of freedom.
     pub is_cross_validated: bool,
+    /// Whether the errors are those of a log, times the response's geometric mean. That is Box and
+    /// Cox's scale, on which errors compare as likelihoods do.
+    pub is_by_likelihood: bool,
     /// That of the formula as it was.
     pub before: f64,
     /// That of the better one.
@@ -383,6 +386,7 @@ impl Premise {
                 format!("{words} {}", short_of_proof(p_value))
             }
             words if verdict == Verdict::Ok && is_harmful && !words.contains("too few rows") => {
+                let words = words.replacen("No sign", "No clear sign", 1);
                 format!(
                     "{words} What there is looks large, but there are too few rows to tell it from chance."
                 )

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
-use crate::base::{Distribution, Gram, Panel, SE, Shift};
+use crate::base::{CLUSTER, Distribution, Gram, Panel, SE, Shift};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
 use crate::fit::Residuals;
 use crate::infer::LEVERAGE_ONE;
@@ -166,13 +166,17 @@ impl Evidence<'_> {
             _ => {
                 let intervals = if misleads { "prediction intervals mislead, and " } else { "" };
                 let errors = self.off_by_spread((column, ratio));
-                format!("The spread is uneven: errors are about {size} times wider for some rows than for others, so {intervals}{errors}.")
+                let is = if verdict == Verdict::Fail { "is" } else { "looks" };
+                format!("The spread {is} uneven: errors are about {size} times wider for some rows than for others, so {intervals}{errors}.")
             }
         });
         let found = match self.robust_errors() {
             _ if self.asked.model.covariance.is_some() && self.asked.has_robust_errors() => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),
             Some((_, errors)) => self.with_errors(found, SE.is(errors)),
+            None if self.asked.hierarchy.is_some() => found.adding(&format!(
+                "A hierarchical model has no errors that allow for that. Transform the response, or drop the random terms and use {CLUSTER}."
+            )),
             None => found,
         };
         (found, spread)

@@ -3,6 +3,7 @@
 use super::diagnosis::{Depth, Diagnosis};
 use super::unless_stopped;
 use crate::base::Result;
+use crate::design::{Expr, Function};
 use crate::fit::{Fit, Variation};
 use crate::pass::Executor;
 use crate::source::RowId;
@@ -26,6 +27,10 @@ pub(super) struct Trial<'a> {
 pub(super) struct Tried {
     pub fit: Fit,
     pub error: f64,
+    /// The error of generalised cross-validation. For a log it is multiplied by the response's
+    /// geometric mean, after Box and Cox, so that a few large rows do not rule it.
+    pub scaled: f64,
+    pub is_logged: bool,
 }
 
 impl<'a> Trial<'a> {
@@ -51,13 +56,21 @@ impl<'a> Trial<'a> {
             Some(folds) => variation.cross_validate(self.executor, folds),
             None => variation.fit(self.executor),
         };
-        Ok(unless_stopped(fit)?.and_then(|fit| {
-            let error = match &fit.cv {
-                Some(cv) => cv.rmse,
-                None => fit.rmse? * fit.n as f64 / fit.df_residual as f64,
-            };
-            (error.is_finite() && !fit.is_separated()).then_some(Tried { fit, error })
-        }))
+        let Some(fit) = unless_stopped(fit)? else { return Ok(None) };
+        let response = &fit.design.frame.numbers[fit.design.responses[0].number].expr;
+        let is_logged = matches!(response, Expr::Apply(Function::Log, _));
+        let unit = if is_logged { self.mean_response(&fit)?.exp() } else { 1.0 };
+        let scaled = unit * fit.rmse.unwrap_or(f64::NAN) * fit.n as f64 / fit.df_residual as f64;
+        let error = fit.cv.as_ref().map_or(scaled, |cv| cv.rmse);
+        let is_sound = error.is_finite() && !fit.is_separated();
+        Ok(is_sound.then_some(Tried { fit, error, scaled, is_logged }))
+    }
+
+    fn mean_response(&self, fit: &Fit) -> Result<f64> {
+        let measured = fit.measured(self.executor)?;
+        let column = measured.design.response_column();
+        let before = measured.design.absorbed.before.get(column);
+        Ok(before.map_or_else(|| measured.moments.mean(column), |&(mean, _)| mean))
     }
 
     /// The verdicts on a formula, under the options' own errors and time.
@@ -76,6 +89,11 @@ impl<'a> Trial<'a> {
 }
 
 impl Tried {
+    /// What it is ranked by among models of the same response.
+    pub fn score(&self) -> f64 {
+        if self.is_logged { self.scaled } else { self.error }
+    }
+
     /// Whether its error is in the same units as another's, on the same rows, with no more columns
     /// that the data cannot tell apart.
     pub fn compares_with(&self, other: &Self) -> bool {

@@ -5,7 +5,7 @@ use super::Alternative;
 use super::alternatives::Subject;
 use crate::base::{Result, words};
 use crate::design::{Expr, Label, Role, Term};
-use crate::estimate::ResistantLoss;
+use crate::estimate::{ResistantLoss, Varying};
 use crate::fit::Variation;
 use crate::formula::Formula;
 use crate::pass::Executor;
@@ -77,6 +77,9 @@ impl Subject<'_> {
             let fewer = Variation { options, ..own.with_formula(formula.extended(&less(terms))) };
             all.extend(self.refit(rows, &format!("without {name}"), &fewer)?);
         }
+        for (name, sloped) in self.random_slopes(rows, own, &formula)? {
+            all.extend(self.refit(rows, &name, &own.with_formula(sloped))?);
+        }
         if let Some([unit, time]) = self.panel() {
             let trends = formula.absorbing(&format!(
                 " + {}[{}]",
@@ -90,6 +93,39 @@ impl Subject<'_> {
             )?);
         }
         Ok(all)
+    }
+
+    /// A named formula for each variable of the term that varies within a random factor's groups, and
+    /// has the same slope in them all.
+    fn random_slopes(
+        &self,
+        rows: &Executor<'_>,
+        own: &Variation,
+        formula: &Formula,
+    ) -> Result<Vec<(String, String)>> {
+        let (design, mut found) = (&*self.fit.design, Vec::new());
+        let parts = &design.terms[design.columns[self.column].term].parts;
+        let is_part =
+            |term: &&Term| term.columns.len() == 1 && parts.iter().any(|of| of.name == term.name);
+        for varying in Varying::of(design) {
+            let groups = &design.frame.factors[varying.factor].name;
+            let is_fixed = |term: &&Term| {
+                let name = &design.columns[term.columns.start].name;
+                varying.columns.iter().all(|&at| design.columns[at].name != *name)
+            };
+            for term in design.predictor_terms().filter(is_part).filter(is_fixed) {
+                let (typed, response) = (design.typed(term), formula.with_only(""));
+                let options = Options { ml: false, ..own.options.clone() };
+                let formula_within = format!("{response}{typed} | {}", Formula::quote(groups));
+                let within = Variation { options, ..own.with_formula(formula_within) }.fit(rows);
+                let varies = unless_stopped(within)?
+                    .is_some_and(|fit| fit.coefficients.iter().any(|of| of.estimate.is_some()));
+                let sloped = formula.with_random_slope(groups, &typed).filter(|_| varies);
+                let name = format!("with a slope of {} for each {groups}", term.name);
+                found.extend(sloped.map(|sloped| (name, sloped)));
+            }
+        }
+        Ok(found)
     }
 
     /// The columns that the coefficient's meaning does not rest on, each with its terms, the strongest first.
