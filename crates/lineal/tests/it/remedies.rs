@@ -143,3 +143,40 @@ fn growth_curves_get_their_shape_and_their_random_slopes_in_one_round() {
     assert_eq!(next, "y ~ t + diet + (1 + t + I(t^2) | id) + I(t^2) + t:diet");
     assert!(check(&next, &data, json!({})).next.is_none());
 }
+
+#[test]
+fn a_power_law_gets_its_logs_though_its_largest_rows_look_like_outliers() {
+    for seed in 0..10 {
+        let random = &mut Random::new(seed);
+        let x = column(60, |_| (2.0 * random.normal()).exp());
+        let y = column(60, |row| x[row].powf(0.8) * (0.6 * random.normal()).exp());
+        let data = Table::new().numbers("x", x).numbers("y", y);
+        let found = check("y ~ x", &data, json!({}));
+        assert_eq!(found.next.unwrap().formula, "log(y) ~ log(x)", "seed {seed}");
+        let figures = found.advice.unwrap().validation;
+        assert!(figures.after < figures.before && figures.after_without < figures.before_without);
+    }
+}
+
+#[test]
+fn a_floor_is_not_chased_with_curves() {
+    let random = &mut Random::new(3);
+    let x = random.normals(400);
+    let y = column(400, |row| (1.0 + 2.0 * x[row] + 0.3 * random.normal()).max(0.0));
+    let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+    assert!(of(&found, Premise::FunctionalForm).message.contains("cut off at a limit"));
+    assert!(found.advice.is_none());
+}
+
+#[test]
+fn few_overdispersed_counts_are_scaled_and_many_get_robust_errors() {
+    for (rows, option) in [(30, "--family quasipoisson"), (600, "--se hc1")] {
+        let random = &mut Random::new(1);
+        let y = column(rows, |_| (3.0 + 0.6 * random.normal()).exp().round());
+        let data = Table::new().numbers("x", random.normals(rows)).numbers("y", y);
+        let next = check("y ~ x", &data, json!({"family": "poisson"})).next.unwrap();
+        assert_eq!(Vec::from_iter(next.options.iter().map(|of| of.to_string())), [option]);
+        let again = lineal::fit("y ~ x", &data, &next.fit_options).unwrap().check(&data).unwrap();
+        assert!(!again.has_failure());
+    }
+}

@@ -409,3 +409,34 @@ fn a_series_with_a_few_repeated_times_is_given_errors_that_it_can_have() {
     let again = lineal::fit(&*next.formula, &data, &next.fit_options).unwrap().check(&data);
     assert_eq!(of(&again.unwrap(), Premise::Independence).verdict, Verdict::Handled);
 }
+
+#[test]
+fn a_few_long_growing_series_fail_for_what_carries_over() {
+    let random = &mut Random::new(2);
+    let (wiggle, e) = (carried_over(random, 180, 0.8), carried_over(random, 180, 0.8));
+    let t = column(180, |row| (row % 30) as f64);
+    let y = column(180, |row| 10.0 * t[row] + wiggle[row] + e[row]);
+    let id = column(180, |row| (row / 30) as f64);
+    let data = Table::new().numbers("x", wiggle).numbers("y", y).numbers("t", t).numbers("id", id);
+    let found = check("y ~ x + t | id", &data, json!({"time": "t"}));
+    assert_eq!(of(&found, Premise::Independence).remedy.as_deref(), Some("--cluster id"));
+}
+
+#[test]
+fn a_trait_of_the_groups_is_not_given_a_random_slope() {
+    let random = &mut Random::new(6);
+    let (rates, t) = (random.normals(20), column(200, |row| (row % 10) as f64));
+    // Only the second diet's rates vary.
+    let rate = |id: usize| (id % 2) as f64 * (1.0 + 0.5 * rates[id]);
+    let y = column(200, |row| rate(row / 10) * t[row] + 0.5 * random.normal());
+    let data = Table::new()
+        .numbers("t", t)
+        .numbers("y", y)
+        .numbers("id", column(200, |row| (row / 10) as f64))
+        .text("diet", (0..200).map(|row| ["a", "b"][row / 10 % 2]));
+    let fit = lineal::fit("y ~ t * diet + (1 | id)", &data, &Default::default()).unwrap();
+    let found = fit.check_with_focus(&data, Some("t:diet[b]")).unwrap();
+    assert_eq!(found.next.unwrap().formula, "y ~ t * diet + (1 + t | id)");
+    let alternatives = found.focus.unwrap().alternatives;
+    assert!(alternatives.iter().any(|of| of.name == "with a slope of t for each id"));
+}

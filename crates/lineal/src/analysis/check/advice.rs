@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
-use super::probes::is_bent_by_log;
+use super::probes::{BENT, log_range};
 use super::reshape::{Reshaped, Search, Step};
 use super::trial::Trial;
 use super::{Advice, Check, NextStep, Premise, Validation, Verdict, unless_stopped};
@@ -237,7 +237,7 @@ fn try_rows(
     let design = &measured.design;
     let positive = design
         .predictor_terms()
-        .filter(|term| is_bent_by_log(measured, &design.frame.numbers[term.numbers[0]].expr));
+        .filter(|term| log_range(measured, &design.frame.numbers[term.numbers[0]].expr) >= BENT);
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {
@@ -324,11 +324,13 @@ impl Trials<'_> {
         Ok((outcome.reshaped.as_ref().map_or(formula, |of| of.formula.clone()), outcome))
     }
 
-    /// Whether the rows that are not outliers favour a formula too.
+    /// Whether the rows that are not outliers favour a formula too, if it takes the response's log.
     fn suits_the_rest(&self, formula: &str) -> Result<bool> {
         let (own, other) =
             (self.plain.run(&self.plain.variation.formula)?, self.plain.run(formula)?);
-        Ok(own.zip(other).is_some_and(|(own, other)| other.scaled < own.scaled))
+        Ok(own.zip(other).is_some_and(|(own, other)| {
+            other.scaled < own.scaled || own.is_logged == other.is_logged
+        }))
     }
 
     fn search(

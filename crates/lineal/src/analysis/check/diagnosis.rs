@@ -63,7 +63,9 @@ fn takes_log(measured: &Measured) -> bool {
     let design = &measured.design;
     let expr = &design.frame.numbers[design.responses[0].number].expr;
     let is_plain = design.offset.is_none() && !design.is_instrumented();
-    is_plain && matches!(expr, Expr::Input(_)) && probes::is_bent_by_log(measured, expr)
+    // With groups no folds can check a log, so it needs a range over which it makes a difference.
+    let least = if design.has_groups() { 3.0 } else { probes::BENT };
+    is_plain && matches!(expr, Expr::Input(_)) && probes::log_range(measured, expr) >= least
 }
 
 impl Diagnosis {

@@ -75,6 +75,22 @@ impl Grouping {
     }
 }
 
+/// The term whose slope would vary, if a column's scores differ between groups.
+fn slope_of<'a>(design: &'a Design, column: usize, test: &Tested) -> Option<&'a Term> {
+    let term = &design.terms[design.columns[column].term];
+    let is_in = |product: &Term, own: &Term| {
+        product.parts.len() > 1 && product.parts.iter().any(|part| part.name == own.name)
+    };
+    if term.parts.len() == 1 {
+        // In an interaction, a trait of the groups gets weights that vary within them.
+        let is_crossed = design.predictor_terms().any(|product| is_in(product, term));
+        return (test.is_within || !is_crossed).then_some(term);
+    }
+    let mut numbers =
+        design.predictor_terms().filter(|own| own.factor.is_none() && is_in(term, own));
+    numbers.next().filter(|_| test.is_within && numbers.next().is_none())
+}
+
 impl Evidence<'_> {
     /// Each grouping with its most telling test, among the estimates that `applies` to, and a
     /// p-value that allows for all the tests made.
@@ -87,7 +103,9 @@ impl Evidence<'_> {
             let mut tests = sums.tests(scanned.watched.len(), are_centered);
             tests.retain(|test| applies(by, scanned.watched[test.estimate], test));
             // The rows' order often follows time, and errors that carry over are the usual cause.
-            let has_order = self.has_order && !scanned.sums.neighbours.are_sorted_by_response();
+            // A response that rises throughout was sorted, unless a time says that it grew.
+            let is_sorted = scanned.sums.neighbours.are_sorted_by_response();
+            let has_order = self.has_order && (!is_sorted || scanned.ordered.is_some());
             let serial = sums.serial_p_value().filter(|_| has_order && !are_centered);
             let (count, ways) =
                 (tests.len() as f64, scanned.groupings.len() * (1 + serial.iter().len()));
@@ -156,23 +174,19 @@ impl Evidence<'_> {
     pub fn random_slopes(&self) -> Option<Assumption> {
         let Hierarchy { random_effects, icc, .. } = self.fit.hierarchy.as_ref()?;
         let (design, varying) = (&self.measured.design, Varying::of(&self.measured.design));
+        let own = |by: &Grouping| {
+            Vec::from_iter(varying.iter().filter(|of| by.key == Key::Factor(of.factor)))
+        };
         let is_fixed = |by: &Grouping, column: Option<usize>, test: &Tested| {
-            let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
-            let mut names = own.flat_map(|of| &of.columns).map(|&at| &design.columns[at].name);
-            let column = column.map(|at| &design.columns[at]);
-            // In an interaction, a trait of the groups gets weights that vary within them.
-            let is_crossed = |own: &Term| {
-                let mut products = design.predictor_terms().filter(|term| term.parts.len() > 1);
-                products.any(|term| term.parts.iter().any(|part| part.name == own.name))
+            let Some(term) = column.and_then(|column| slope_of(design, column, test)) else {
+                return false;
             };
-            let simple = column.filter(|column| {
-                let term = &design.terms[column.term];
-                term.parts.len() == 1 && (test.is_within || !is_crossed(term))
-            });
-            simple.is_some_and(|column| names.all(|name| *name != column.name))
+            let name = |column: &usize| &design.columns[*column].name;
+            let mut random = own(by).into_iter().flat_map(|of| &of.columns);
+            random.all(|column| name(column) != name(&term.columns.start))
         };
         let judge = |(by, column, test): (&Grouping, Option<usize>, Tested)| {
-            let (term, ratio) = (&design.terms[design.columns[column?].term], test.ratio);
+            let (term, ratio) = (slope_of(design, column?, &test)?, test.ratio);
             let is_harmful = ratio >= WIDER_ERRORS;
             let mut found = Premise::Independence.graded(test.p_value, ratio, is_harmful, |_| format!(
                 "The effect of `{}` differs from one `{}` to the next, and the model gives them all the same, so its standard error is about {} times too small.",
@@ -191,12 +205,19 @@ impl Evidence<'_> {
             }
             let formula = self.fit.formula.parse::<Formula>().ok()?;
             // Each effect that varies needs a few groups to tell its variance from.
-            let own = varying.iter().filter(|of| by.key == Key::Factor(of.factor));
-            let effects =
-                term.columns.len() + own.clone().map(|of| of.columns.len()).sum::<usize>();
-            let groups = own.map(|of| self.measured.levels[of.factor].len()).max()?;
-            let remedy = formula.with_random_slope(&by.name, &design.typed(term));
-            let remedy = remedy.filter(|_| 2 * effects < groups);
+            let effects = 1 + own(by).iter().map(|of| of.columns.len()).sum::<usize>();
+            let groups = self.measured.levels[own(by).first()?.factor].len();
+            let remedy = match term.columns.len() {
+                1 => formula
+                    .with_random_slope(&by.name, &design.typed(term))
+                    .filter(|_| 2 * effects < groups),
+                // One variance for all of a factor's levels.
+                _ => term.factor.map(|factor| {
+                    let names =
+                        [&by.name, &design.frame.factors[factor].name].map(|of| Formula::quote(of));
+                    formula.extended(&format!(" + (1 | {})", names.join(":")))
+                }),
+            };
             found.verdict.is_doubt().then(|| remedy.into_iter().fold(found, Assumption::remedied))
         };
         let slopes = self.tested_groupings(is_fixed).into_iter().filter_map(judge);

@@ -22,6 +22,8 @@ const BY_LEVEL: usize = 6;
 const CROSSED: usize = 4;
 /// A probe is entangled if its variance inflation factor is over this.
 const ENTANGLED: f64 = 10.0;
+/// Over a narrower [`log_range`], such as that of years, a log is as good as straight.
+pub(super) const BENT: f64 = 1.25;
 const MOST_CHOSEN: usize = 8;
 /// How many of the best probes get a robust test.
 const TESTED: usize = 4;
@@ -284,15 +286,13 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     probes
 }
 
-/// Whether some number is positive in every row, over a range on which its log is not as good as
-/// straight, as that of years is.
-pub(super) fn is_bent_by_log(measured: &Measured, expr: &Expr) -> bool {
+/// A number's greatest value over its least, or 0 if it has no log in some row.
+pub(super) fn log_range(measured: &Measured, expr: &Expr) -> f64 {
     let frame = &measured.design.frame;
     // The first number with this expression is the one that keeps any absorbed effects.
-    frame.numbers.iter().position(|of| of.expr == *expr).is_some_and(|number| {
-        let span = measured.spans[number];
-        span.min > 0.0 && span.max >= 1.25 * span.min && frame.kind_of(number) == Kind::Number
-    })
+    let number = frame.numbers.iter().position(|of| of.expr == *expr);
+    let span = number.filter(|&at| frame.kind_of(at) == Kind::Number).map(|at| measured.spans[at]);
+    span.filter(|span| span.min > 0.0).map_or(0.0, |span| span.max / span.min)
 }
 
 /// A term as arithmetic takes it, which needs no `I`.

@@ -17,9 +17,12 @@ use crate::source::Form;
 
 /// How many predictors may be changed or added.
 const MOST_CHANGES: usize = 3;
+/// How many may take a log together with the response.
+const MOST_LOGGED: usize = 6;
 /// How many of the clearest patterns are followed at each step.
 const FOLLOWED: usize = 4;
-/// A change that mends the clearest patterns but leaves others must cut the error to this share.
+/// A change that mends the clearest patterns but leaves others must cut the error to this share, and
+/// to `CONVINCING` for each coefficient that it adds.
 /// Without such a bar, real data would draw three more terms in every round.
 const WORTHWHILE: f64 = 0.9;
 /// A further change that does not end the failure must cut the error to this share.
@@ -121,8 +124,7 @@ impl Search<'_> {
 
     pub fn run(&self) -> Result<Option<Reshaped>> {
         let (start, mut fallback) = (self.start, None);
-        let logs = start.diagnosis.calls_for_log().then(|| self.with_logs()).transpose()?;
-        let logs = Vec::from_iter(logs.into_iter().flatten().filter(|of| self.gain(of) < 1.0));
+        let logs = if start.diagnosis.calls_for_log() { self.with_logs()? } else { Vec::new() };
         if let Some(gain) = logs.first().map(|best| self.gain(best)) {
             // No curve can even out the spread.
             let is_uneven = self.is_in_doubt(start, Premise::ConstantVariance);
@@ -207,9 +209,9 @@ impl Search<'_> {
         let both = terms.iter().try_fold(logged.clone(), |formula, term| {
             formula.parse::<Formula>().ok()?.replacing(term, &log_of(term))
         });
-        let both = both.filter(|_| (1..=MOST_CHANGES).contains(&terms.len()));
-        let candidates = Vec::from_iter([logged].into_iter().chain(both).map(|of| (of, 0)));
-        self.ranked(&candidates, 10.0 * self.start.tried.scaled)
+        let both = both.filter(|_| (1..=MOST_LOGGED).contains(&terms.len()));
+        let both = both.map(|both| (both, terms.len().min(3) as i32 - 1));
+        self.ranked(&Vec::from_iter([(logged, 0)].into_iter().chain(both)), self.start.tried.scaled)
     }
 
     /// Takes the best change for the clearest patterns, until none is missed.
@@ -224,7 +226,9 @@ impl Search<'_> {
             let (formula, plain) = (step.formula()?, plain_terms(&step.tried.fit));
             let (mut patterns, mut candidates) = (Vec::new(), Vec::new());
             let leads = step.diagnosis.leads.probes.iter();
-            for probe in leads.filter(|probe| probe.curve.is_some() || !probe.is_entangled) {
+            // A log that needs a product to fit what was a straight line has only bent it.
+            let was_bent = self.is_in_doubt(self.start, Premise::FunctionalForm);
+            for probe in leads.filter(|of| of.curve.is_some() || was_bent && !of.is_entangled) {
                 if !patterns.contains(&&probe.pattern) {
                     patterns.push(&probe.pattern);
                 }
@@ -323,14 +327,18 @@ impl Search<'_> {
         let leaves_more = step.misses_pattern() && !mended.contains(&Premise::FunctionalForm);
         let (before, after) = (start.tried.error, step.tried.error);
         let must_earn = (leaves_more || mended.is_empty()) && !is_favoured;
-        let has_gain = if must_earn { after <= WORTHWHILE * before } else { after < before };
+        let added =
+            step.tried.fit.coefficients.len().saturating_sub(start.tried.fit.coefficients.len());
+        let earned = WORTHWHILE.min(CONVINCING.powi(added as i32));
+        let has_gain = if must_earn { after <= earned * before } else { after < before };
         // Where errors grow with the response, an RMSE is that of the few largest rows.
         let bar = if start.tried.is_logged { CONVINCING } else { WORTHWHILE };
         let is_likelier = step.tried.is_logged
             && !must_earn
             && self.gain(&step.tried) <= bar
             && after <= TOLERATED * before;
-        if !has_gain && !is_likelier {
+        let breaks_form = leaves_more && !self.is_in_doubt(start, Premise::FunctionalForm);
+        if !has_gain && !is_likelier || breaks_form {
             return Ok(None);
         }
         let influential =
