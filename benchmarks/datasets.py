@@ -186,6 +186,11 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "small.parquet": (500, lambda _: numbers(500, 13), pl.DataFrame.write_parquet),
     "line.parquet": (2 * M, lambda n: numbers(n, 1), pl.DataFrame.write_parquet),
     "tall.parquet": (2 * M, lambda n: numbers(n, 20), pl.DataFrame.write_parquet),
+    "outcomes.parquet": (
+        2 * M,
+        lambda n: panel(n).drop("y", "firm", "day"),
+        pl.DataFrame.write_parquet,
+    ),
     "broad.parquet": (100_000, lambda n: numbers(n, 300), pl.DataFrame.write_parquet),
     "short-x10.csv": (5 * M, short, ten_times),
 }

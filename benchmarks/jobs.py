@@ -370,6 +370,26 @@ GROUPS: dict[str, list[Job]] = {
     "memory": [in_memory(size, kind) for size in SIZES for kind in ["polars", "pandas", "numpy"]],
     "cluster": [
         Job("spark", "tall.parquet", (Python("MLlib", "spark.mllib"),), function="spark.ours"),
+        Job(
+            "spark-logistic",
+            "outcomes.parquet",
+            (Python("MLlib", "spark.mllib_logistic"),),
+            1,
+            "won ~ .",
+            tolerance=1e-5,
+            function="spark.ours",
+            options={"family": "binomial"},
+        ),
+        Job(
+            "spark-predict",
+            "outcomes.parquet",
+            (Python("a native expression", "spark.expression"),),
+            0.8,
+            "won ~ .",
+            tolerance=1e-12,
+            function="spark.predict",
+            options={"family": "binomial"},
+        ),
     ],
     "scaling": [
         Job(

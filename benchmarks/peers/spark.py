@@ -1,13 +1,14 @@
-"""Fits to a Parquet file through a warm Spark session: lineal's and MLlib's."""
+"""Fits to a Parquet file, and predictions for it, through a warm Spark session."""
 
 import os
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from pyspark.ml.classification import LogisticRegression
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.regression import LinearRegression
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, functions
 
 import lineal
 from peers import Answer, Call, Prepared, Task
@@ -30,16 +31,51 @@ def _warm(task: Task, fit: Callable[[Any], Answer]) -> Call:
 
 @Prepared
 def ours(task: Task) -> Call:
-    return _warm(task, lambda frame: {"estimate": lineal.fit(task.formula, frame).coef})
+    return _warm(
+        task, lambda frame: {"estimate": lineal.fit(task.formula, frame, **task.options).coef}
+    )
 
 
-@Prepared
-def mllib(task: Task) -> Call:
+def _by_mllib(task: Task, estimator: Callable[[], Any]) -> Call:
     def fit(frame: Any) -> Answer:
-        names = frame.columns[:-1]
+        *names, response = frame.columns
         vectors = VectorAssembler(inputCols=names, outputCol="features").transform(frame)
-        model = LinearRegression(labelCol="y", solver="normal").fit(vectors)
+        model = estimator().setLabelCol(response).fit(vectors)
         slopes = dict(zip(names, model.coefficients.toArray().tolist(), strict=True))
         return {"estimate": {"(Intercept)": model.intercept} | slopes}
 
     return _warm(task, fit)
+
+
+@Prepared
+def mllib(task: Task) -> Call:
+    return _by_mllib(task, lambda: LinearRegression(solver="normal"))
+
+
+@Prepared
+def mllib_logistic(task: Task) -> Call:
+    return _by_mllib(task, LogisticRegression)
+
+
+def _summary(predicted: Any) -> Answer:
+    """Figures that take every prediction to compute, and little else."""
+    row = predicted.selectExpr([f"{name}(prediction) {name}" for name in ("mean", "min", "max")])
+    return {"prediction": row.first().asDict()}
+
+
+@Prepared
+def predict(task: Task) -> Call:
+    fit = lineal.fit(task.formula, task.data, **task.options)
+    return _warm(task, lambda frame: _summary(fit.predict(frame)))
+
+
+@Prepared
+def expression(task: Task) -> Call:
+    """The same coefficients, written out by hand."""
+    (_, intercept), *slopes = lineal.fit(task.formula, task.data, **task.options).coef.items()
+
+    def scored(frame: Any) -> Answer:
+        line = sum((slope * frame[name] for name, slope in slopes), functions.lit(intercept))
+        return _summary(frame.withColumn("prediction", 1 / (1 + functions.exp(-line))))
+
+    return _warm(task, scored)

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from lineal._errors import DataError
 from lineal._lineal import Column
 
+NOT_IN_ARROW = ("Null", "Int128", "UInt128")
+"""Arrow has no such types, or reads polars' form of them as damaged."""
+
 _DOUBLES = np.dtype(np.float64)
 _KNOWN = {
     "pandas": ["DataFrame", "Series", "Index"],
@@ -79,13 +82,10 @@ def column(values: Any) -> Column:
 
 
 def from_polars(series: Any, dtype: Any) -> Column:
-    match type(dtype).__name__:
-        case "Object":
-            return _from_objects(series.to_list())
-        # Arrow has no such types, or reads polars' form of them as damaged.
-        case "Null" | "Int128" | "UInt128":
-            return Column.arrow(series.cast(float))
-    return Column.arrow(series)
+    kind = type(dtype).__name__
+    if kind == "Object":
+        return _from_objects(series.to_list())
+    return Column.arrow(series.cast(float) if kind in NOT_IN_ARROW else series)
 
 
 def _from_pandas(array: Any) -> Column:

@@ -4,8 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +13,15 @@ from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._columns import column, from_polars, known_as
-from lineal._errors import DataError, ModelError, UsageError, warn
+from lineal._errors import DataError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table
-from lineal._lazy import extend_lazy_frame, extend_relation, project_relation
+from lineal._lazy import (
+    extend_lazy_frame,
+    extend_relation,
+    project_relation,
+    stream_lazy_frame,
+    stream_relation,
+)
 from lineal._lineal import Column, Data
 from lineal._results import Path, Table
 
@@ -25,7 +31,10 @@ if TYPE_CHECKING:
 Fetch = Callable[[int], Column]
 Compute = Callable[[Data, Path | None], Any]
 """From data, and a file to write or none, to named arrays and notes."""
+Sql = Callable[[str], str | None]
+"""From a dialect to the expression for the one new column, if SQL can say it."""
 
+_QUERIES = ("polars.LazyFrame", "duckdb.DuckDBPyRelation", "pyspark.DataFrame")
 _READING = frozenset(_lineal.reading_options())
 
 
@@ -35,7 +44,8 @@ class Columns:
 
     names: list[str]
     fetch: Fetch
-    rows: "int | _Query"
+    rows: int | Callable[[list[int]], Any]
+    """For a query, a function from the positions of some columns to an Arrow stream of them."""
     _: KW_ONLY
     can_change: bool = False
     index: Sequence[str] = ()
@@ -85,26 +95,35 @@ class Rows:
             self.native = Data.frame(table.names, table.fetch, table.rows, table.index, reading)
             self.can_change = table.can_change
 
+    @property
+    def is_query(self) -> bool:
+        """Whether new columns are added to it as a query, which will run again to give them."""
+        return self._kind in _QUERIES
+
+    def afresh(self) -> "Rows":
+        """The rows as they are now, if they come from a query; none of an earlier run is kept."""
+        is_run = self.is_query or self._kind == "pyarrow.Dataset"
+        return Rows(self.data, {**self._reading}) if is_run else self
+
     def map(
         self,
         compute: Compute,
         output: Path | None,
-        sql: Callable[[], str] | None = None,
+        sql: Sql | None = None,
         *,
         is_table: bool = False,
     ) -> Any:
         """Computes values for each row, and gives them in the data's own kind of table.
 
-        `sql` gives DuckDB's expression for the one column, if it may have one. One column
-        comes by itself, unless `is_table`.
+        One column comes by itself, unless `is_table`.
         """
         output = output and os.path.expanduser(output)
-        if self._kind in ("polars.LazyFrame", "duckdb.DuckDBPyRelation") and not output:
+        if self.is_query and not self.spark and not output:
             return self._extended(compute, sql)
         arrays, notes = compute(self.spark.nothing() if self.spark else self.native, output)
         warn(notes)
         if self.spark:
-            return self.spark.map([name for name, _ in arrays], compute)
+            return self.spark.map([name for name, _ in arrays], compute, sql)
         if output:
             return None
         table = Table(arrays)
@@ -114,7 +133,7 @@ class Rows:
             table = table.to_polars()
         return table[arrays[0][0]] if len(arrays) == 1 and not is_table else table
 
-    def _extended(self, compute: Compute, sql: Callable[[], str] | None) -> Any:
+    def _extended(self, compute: Compute, sql: Sql | None) -> Any:
         """The query, with the new columns after its own."""
 
         def values(rows: Any) -> Table:
@@ -127,11 +146,9 @@ class Rows:
         names = self.native.names_after([name for name, _ in arrays])
         if self._kind == "polars.LazyFrame":
             return extend_lazy_frame(self.data, names, values)
-        if sql and len(names) == 1 and not self._reading:
-            with suppress(ModelError):
-                relation = project_relation(self.data, names[0], sql())
-                warn(notes)
-                return relation
+        if sql and not self._reading and (expression := sql("duckdb")):
+            warn(notes)
+            return project_relation(self.data, names[0], expression)
         return extend_relation(self.data, names, values)
 
     def tidy(self, columns: list[TidyColumn]) -> Any:
@@ -275,40 +292,21 @@ def _from_stream(stream: Any, *, may_be_empty: bool = True) -> Columns:
     return Columns(names, columns.__getitem__, rows, index=_index_of(metadata.get("pandas")))
 
 
-class _Query:
-    """Runs a query for just the columns that are asked for, and keeps them for later passes."""
-
-    def __init__(self, select: Callable[[list[int]], Columns]) -> None:
-        self._select = select
-        self._kept: dict[int, Column] = {}
-
-    def __call__(self, positions: list[int]) -> tuple[int, list[Column]]:
-        # Without a column there would be no rows to count.
-        needed = {*positions} or {*self._kept} or {0}
-        if not needed <= self._kept.keys():
-            wanted = sorted(needed.union(self._kept))
-            table = self._select(wanted)
-            self._kept = {position: table.fetch(at) for at, position in enumerate(wanted)}
-        return len(self._kept[needed.pop()]), [self._kept[position] for position in positions]
-
-
 def _from_lazy_frame(frame: Any) -> Columns:
-    polars = sys.modules["polars"]
-    head = _from_polars(polars.DataFrame(schema=frame.collect_schema()))
-    query = _Query(lambda positions: _from_polars(frame.select(polars.nth(positions)).collect()))
-    return Columns(head.names, head.fetch, query)
+    head = _from_polars(sys.modules["polars"].DataFrame(schema=frame.collect_schema()))
+    return replace(head, rows=partial(stream_lazy_frame, frame))
 
 
 def _from_relation(relation: Any) -> Columns:
-    def select(positions: list[int]) -> Columns:
-        return _from_stream(relation.project(", ".join(f"#{at + 1}" for at in positions)))
-
     # The order of an enum's levels comes only with a row.
     head = _from_stream(relation.limit(int(any(each.id == "enum" for each in relation.types))))
-    return Columns(head.names, head.fetch, _Query(select))
+    return replace(head, rows=partial(stream_relation, relation))
 
 
 def _from_dataset(dataset: Any) -> Columns:
     head = columns_of(dataset.head(1))
-    query = _Query(lambda wanted: columns_of(dataset.to_table([head.names[at] for at in wanted])))
-    return replace(head, rows=query)
+
+    def stream(positions: list[int]) -> Any:
+        return dataset.scanner(columns=[head.names[at] for at in positions]).to_reader()
+
+    return replace(head, rows=stream)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from lineal import _lineal
 from lineal._data import Rows, columns_of
-from lineal._errors import UsageError, warn
+from lineal._errors import ModelError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table, labelled, unused
 from lineal._options import FitOptions, StandardErrors
 from lineal._results import Check, Effects, Figure, Hypothesis, Path, Result, Score, Table
@@ -258,7 +259,9 @@ class Fit(Result):
                 raise UsageError(
                     "one group's fit needs the rows to predict\nhelp: give it the data"
                 )
-            self._with_rows(None, {})
+            # A query's predictions come beside its own rows, whatever those are by then.
+            if not rows.is_query:
+                self._with_rows(None, {})
         options = {"interval": interval, "level": level, "scale": scale, "terms": terms, **reading}
         if ahead is not None:
             path = output and os.path.expanduser(output)
@@ -270,8 +273,15 @@ class Fit(Result):
                 "a lag needs the rows in order of time, and on Spark they have none\n"
                 "help: make that column there, with a window function, and fit the model to it"
             )
-        sql = None if reading else partial(self.to_sql, "duckdb", scale=scale)
+        sql = None if reading or interval or terms else partial(self._sql, rows.native, scale)
         return rows.map(partial(self._predicted, options), output, sql)
+
+    def _sql(self, data: _lineal.Data, scale: str, dialect: str) -> str | None:
+        """The expression that predicts these rows, if there is one."""
+        with suppress(ModelError):
+            if self._native.sql_suits(data):
+                return self._native.to_sql({"dialect": dialect, "scale": scale})
+        return None
 
     def _predicted(self, options: dict[str, Any], data: _lineal.Data, output: Path | None) -> Any:
         return self._native.predict(data, options, output)
@@ -320,7 +330,9 @@ class Fit(Result):
             verbose: Also print each verdict's evidence, and the classic tests.
         """
         native, rows = self._with_rows(data, reading)
-        return Check(_lineal.check(native, rows.native, verbose, focus))
+        shown, notes = _lineal.check(native, rows.native, verbose, focus)
+        warn(notes)
+        return Check(shown)
 
     def effects(
         self,
@@ -408,9 +420,10 @@ class Fit(Result):
         _refuse(reading)
         if data is not None:
             return self._native.refit(rows.native), rows
-        if rows.can_change:
-            self._native.refit(rows.native)
-        return self._native, rows
+        now = rows.afresh()
+        if rows.can_change or now is not rows:
+            self._native.refit(now.native)
+        return self._native, now
 
     def _rows_of(self, data: Any, reading: dict[str, Any]) -> Rows:
         if data is None:

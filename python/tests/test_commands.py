@@ -26,14 +26,18 @@ def test_every_command_has_its_function():
     assert "fit" in commands and commands <= {*lineal.__all__, *dir(lineal.Fit)}
 
 
+def in_python(text):
+    return text.replace("--se hc3", 'se="hc3"')
+
+
 @pytest.mark.parametrize("name", ["check", "explain"])
 def test_checks_and_explanations_equal_the_command_lines(name):
     fit = lineal.fit(FORMULA, HOUSES)
     result = getattr(fit, name)()
-    assert result.to_dict() == command_json(name, HOUSES, FORMULA)
+    assert repr(result.to_dict()) == in_python(repr(command_json(name, HOUSES, FORMULA)))
     # Only the shell knows how to name the data in the command that a check ends with.
     printed = command(name, HOUSES, FORMULA).replace(f"Try: lineal check {HOUSES} ", "Try: ")
-    assert f"{result}\n" == printed
+    assert f"{result}\n" == in_python(printed.replace("' --", "', --"))
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert getattr(pickle.loads(pickle.dumps(fit)), name)(HOUSES).to_dict() == result.to_dict()
 

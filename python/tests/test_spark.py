@@ -1,4 +1,4 @@
-"""Fits on real executor processes equal fits on this machine."""
+"""Fits on Spark, in one process and on separate executors, equal fits on this machine."""
 
 import os
 import shutil
@@ -17,9 +17,14 @@ if os.environ.get("CI") != "true" and not (find_spec("pyspark") and shutil.which
 
 FORMULA = "y ~ x + `odd.name` + log(size) + kind + sunny + day"
 
+# In `local[2,2]` the second number lets a task fail once.
+MASTERS = ["local[2,2]", "local-cluster[2,1,1024]"]
+one_master = pytest.mark.parametrize("spark", MASTERS[:1], indirect=True, scope="module")
+"""For slow tests of what does not depend on where the executors are."""
 
-@pytest.fixture(scope="module")
-def spark():
+
+@pytest.fixture(scope="module", params=MASTERS)
+def spark(request):
     from pyspark.sql import SparkSession
 
     with pytest.MonkeyPatch.context() as environment:
@@ -35,7 +40,7 @@ def spark():
             "spark.sql.execution.arrow.maxRecordsPerBatch": "100",
             "spark.executorEnv.PYTHONPATH": os.path.dirname(lineal.__path__[0]),
         }
-        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings)
+        session = SparkSession.builder.master(request.param).config(map=settings)
         with session.getOrCreate() as session:
             yield session
 
@@ -102,6 +107,7 @@ def test_other_models_need_no_code_for_spark(formula, options, frame, local):
     assert_same(lineal.fit(formula, frame, **options).to_dict(), expected, 1e-9)
 
 
+@one_master
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
@@ -180,7 +186,8 @@ def test_timestamps_may_be_used_or_not(spark):
     np.testing.assert_allclose(found, np.polyval(line, x))
 
 
-def test_intervals_pass_through_a_prediction(spark):
+@pytest.mark.parametrize("options", [{}, {"terms": True}])
+def test_intervals_pass_through_a_prediction(options, spark):
     rows = spark.range(4).selectExpr(
         "id as x",
         "make_ym_interval(-id, 2) as months",
@@ -188,8 +195,8 @@ def test_intervals_pass_through_a_prediction(spark):
         "make_dt_interval(id, 1) as days",
         "array(named_struct('a', make_ym_interval(id))) as nested",
     )
-    predicted = lineal.fit("y ~ x", {"x": [0, 1, 2], "y": [1, 3, 5]}).predict(rows)
-    assert predicted.dtypes == [*rows.dtypes, ("prediction", "double")]
+    predicted = lineal.fit("y ~ x", {"x": [0, 1, 2], "y": [1, 3, 5]}).predict(rows, **options)
+    assert predicted.dtypes[:6] == [*rows.dtypes, ("prediction", "double")]
     as_text = [f"string({name})" for name in rows.columns]
     assert predicted.selectExpr(as_text).collect() == rows.selectExpr(as_text).collect()
     assert [row[0] for row in predicted.select("prediction").collect()] == [1, 3, 5, 7]
@@ -258,6 +265,11 @@ def test_effects_equal_the_local_ones(frame, local):
     assert_same(found, expected, 1e-8)
 
 
+def is_native(frame):
+    return "MapInArrow" not in frame._jdf.queryExecution().analyzed().toString()
+
+
+@one_master
 def test_sql_predicts_as_the_model_does(spark):
     import sql_cases as cases
     from pyspark.sql.pandas.types import from_arrow_schema
@@ -278,6 +290,94 @@ def test_sql_predicts_as_the_model_does(spark):
             found = spark.sql(f"SELECT {fit.to_sql('spark', scale=scale)} FROM t").collect()
             error = cases.disagreement(fit, scale, rows, [value for (value,) in found])
             assert error < 1e-12, fit.formula
+
+
+@one_master
+@pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
+@pytest.mark.parametrize(
+    ("options", "changes", "native"),
+    [
+        ({}, {"kind": "if(id < 9, 'new', kind)", "size": "if(id % 50 = 0, -1, size)"}, True),
+        ({}, {"prediction": "x", "sunny": "if(id % 9 = 0, null, sunny)"}, True),
+        ({"by": "firm"}, {"firm": "firm + 1"}, True),
+        ({}, {"x": "string(x)"}, False),
+        ({}, {"x": "make_dt_interval(0, 0, 0, x)"}, False),
+        ({"family": "binomial", "link": "probit"}, {}, False),
+    ],
+)
+def test_a_prediction_is_native_where_sql_can_say_it(options, changes, native, frame, local):
+    from pyspark.sql.functions import expr
+
+    formula = "I(y > 110) ~ x + log(size) + kind + sunny + day"
+    fit = lineal.fit(formula, local, **options)
+    new = frame.withColumns({name: expr(text) for name, text in changes.items()})
+    predicted = fit.predict(new)
+    assert is_native(predicted) == native and predicted.columns[:-1] == new.columns
+    found = predicted.toArrow().columns[-1]
+    expected = fit.predict(new.toArrow())
+    assert 0 < found.null_count == np.isnan(expected).sum() < len(expected)
+    np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
+
+
+def test_odd_columns_and_names_pass_through_a_prediction(spark):
+    rows = spark.range(3).selectExpr(
+        "id as x",
+        "null as nothing",
+        "parse_json('{\"a\": 1}') as variant",
+        "map('a', id) as `a.b`",
+        "map(id, binary('a')) as `a.b`",
+        "named_struct('n', 1, 'n', 2) as repeats",
+        "'a' collate utf8_lcase as collated",
+        "cast(id as decimal(38, 10)) as decimal",
+    )
+    fit = lineal.fit("y ~ x", {"x": [0, 1, 2], "y": [1, 3, 5]})
+
+    def texts(frame):
+        own = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
+        return own.selectExpr([f"string(c{at})" for at in range(len(rows.columns))]).collect()
+
+    assert lineal.fit("decimal ~ x", rows).coef["x"] == 1
+    for predicted in (fit.predict(rows), fit.predict(rows, terms=True)):
+        assert predicted.dtypes[: len(rows.columns)] == rows.dtypes
+        assert texts(predicted) == texts(rows)
+        assert [row[0] for row in predicted.select("prediction").collect()] == [1, 3, 5]
+
+
+def test_a_frame_whose_values_change_is_refused(spark, frame, local):
+    # Spark fixes the seed of rand() with the plan, and Java's own has none.
+    draw = "double(reflect('java.lang.Math', 'random'))"
+    rows = spark.range(2000).selectExpr(f"{draw} as x").selectExpr("x", f"x + {draw} as y")
+    with pytest.raises(lineal.DataError, match="changed between two readings: `[xy]` has other"):
+        lineal.fit("y ~ x", rows, se="hc1")
+    fit, other = lineal.fit("y ~ x", rows), frame.withColumn("y", -frame["y"])
+    for examine in (fit.check, fit.residuals, lambda: lineal.fit("y ~ x", local).effects(other)):
+        with pytest.raises(lineal.DataError, match="not the rows that were fitted"):
+            examine()
+
+
+def test_rows_may_move_between_partitions(frame, local):
+    from pyspark.sql.functions import expr
+
+    moved = frame.withColumn("to", expr("reflect('java.lang.Math', 'random')")).repartition(3, "to")
+    found, expected = (lineal.fit(FORMULA, rows, se="hc1") for rows in (moved, local))
+    assert found.std_error == pytest.approx(expected.std_error, rel=1e-10)
+
+
+@pytest.mark.parametrize(("options", "fan_in"), [({}, 64), ({}, 2), ({"family": "binomial"}, 64)])
+def test_a_query_runs_once(options, fan_in, spark, monkeypatch):
+    monkeypatch.setattr("lineal._spark.FAN_IN", fan_in)
+    context = spark.sparkContext
+    read, cached = context.accumulator(0), context._jsc.getPersistentRDDs().size()
+
+    def counting(batches):
+        for batch in batches:
+            read.add(batch.num_rows)
+            yield batch
+
+    rows = spark.range(300, numPartitions=2).selectExpr("id % 7 as x", "id % 3 % 2 as y")
+    fit = lineal.fit("y ~ x", rows.mapInArrow(counting, rows.schema).repartition(3), **options)
+    assert fit.n == read.value == 300
+    assert context._jsc.getPersistentRDDs().size() == cached
 
 
 def test_terms_are_those_of_this_machine(frame, local):

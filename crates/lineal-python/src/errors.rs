@@ -45,7 +45,7 @@ pub fn call_back<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
 /// The exception for an error: its type follows the kind, and it carries the details.
 pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
     let details = serde_json::json!(error).to_string();
-    let message = error.clone().spelled(&as_keyword).to_string();
+    let message = error.clone().spelled(as_keyword).to_string();
     let made = py
         .import("lineal._errors")
         .and_then(|errors| errors.call_method1("exception", (message, details)));
@@ -56,7 +56,7 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
 pub fn warnings(notes: Vec<Note>) -> Warnings {
     let kind = |note: &Note| serde_json::json!(note.kind).as_str().unwrap_or_default().to_owned();
     let serious = notes.iter().filter(|note| note.kind.is_serious());
-    serious.map(|note| (kind(note), note.message.spelled(&as_keyword))).collect()
+    serious.map(|note| (kind(note), note.message.spelled(as_keyword))).collect()
 }
 
 /// For data that cannot be taken over from Python.

@@ -9,11 +9,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::data::{Data, Mapped};
-use crate::errors::detached;
+use crate::errors::{Warnings, detached, warnings};
 use crate::fit::Fit;
 use crate::options;
 use crate::shown::Shown;
 
+/// The verdicts, and the serious notes that the check has added.
 #[pyfunction]
 pub fn check(
     py: Python<'_>,
@@ -21,10 +22,12 @@ pub fn check(
     data: &Data,
     verbose: bool,
     focus: Option<&str>,
-) -> PyResult<Shown> {
+) -> PyResult<(Shown, Warnings)> {
     fit.examine(py, data, |fit, rows| {
         let check = fit.check_with_focus(rows, focus)?;
-        Ok(Shown::new(&check, lineal_view::check(fit, &check, verbose)))
+        let found = check.summary.notes.get(fit.notes.len()..).unwrap_or_default();
+        let shown = Shown::new(&check, || lineal_view::check(fit, &check, verbose));
+        Ok((shown, warnings(found.to_vec())))
     })
 }
 
@@ -33,7 +36,7 @@ pub fn effects(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<
     let (py, options) = (options.py(), options::parse::<EffectOptions>(options)?);
     fit.examine(py, data, |fit, rows| {
         let found = fit.effects(rows, &options)?;
-        Ok(Shown::new(&found, lineal_view::effects(fit, &found)))
+        Ok(Shown::new(&found, || lineal_view::effects(fit, &found)))
     })
 }
 
@@ -41,7 +44,7 @@ pub fn effects(fit: &Fit, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<
 pub fn explain(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Shown> {
     fit.examine(py, data, |fit, rows| {
         let working = fit.explain(rows)?;
-        Ok(Shown::new(&working.with_summary(fit.summary()), lineal_view::explain(fit, &working)))
+        Ok(Shown::new(&working.with_summary(fit.summary()), || lineal_view::explain(fit, &working)))
     })
 }
 
@@ -49,7 +52,7 @@ pub fn explain(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Shown> {
 pub fn compare(formulas: Vec<String>, data: &Data, options: &Bound<'_, PyDict>) -> PyResult<Shown> {
     let (py, options) = (options.py(), options::parse::<Options>(options)?);
     let comparison = data.run(py, |rows| lineal::compare(&formulas, rows, &options))?;
-    Ok(Shown::new(&comparison, lineal_view::compare(&comparison)))
+    Ok(Shown::new(&comparison, || lineal_view::compare(&comparison)))
 }
 
 /// What gives any row its residual and influence, as bytes that can go to a cluster's workers.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lineal::message::{as_fenced, with_spelling};
 use lineal::source::{Place, RowMap, until_settled};
 use lineal::{Coefficient, Error, Executor, Fits, Note, Options, PredictOptions, Result};
 use lineal_io::Output;
@@ -69,8 +70,9 @@ impl Fit {
         detached(py, || Fits::from_json(text).map(Self::from))
     }
 
+    /// For a pickle: a model file whose notes can still be spelled in any way.
     fn to_json(&self, py: Python<'_>) -> PyResult<String> {
-        detached(py, || self.text())
+        detached(py, || with_spelling(as_fenced, || self.text()))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -79,8 +81,8 @@ impl Fit {
 
     fn summary(&self) -> Shown {
         match self.one() {
-            Ok(fit) => Shown::new(fit.summary(), lineal_view::summary(fit)),
-            Err(_) => Shown::new(&*self.fits, lineal_view::fits(&self.fits))
+            Ok(fit) => Shown::new(fit.summary(), || lineal_view::summary(fit)),
+            Err(_) => Shown::new(&*self.fits, || lineal_view::fits(&self.fits))
                 .with_table(lineal_view::tidy(&self.fits)),
         }
     }
@@ -108,7 +110,7 @@ impl Fit {
             if notes.iter().all(|earlier| earlier.kind != note.kind) {
                 notes.push(match self.several().zip(fit) {
                     Some((fits, fit)) => {
-                        let (label, message) = (fits.label(fit), note.message.spelled(&as_keyword));
+                        let (label, message) = (fits.label(fit), note.message.spelled(as_keyword));
                         Note::new(note.kind, format!("{label}, and perhaps others: {message}"))
                     }
                     None => note.clone(),
@@ -124,15 +126,17 @@ impl Fit {
 
     fn hypothesis(&self, py: Python<'_>, text: &str) -> PyResult<Shown> {
         detached(py, || {
-            let found = self.one()?.hypothesis(text)?;
-            Ok(Shown::new(&found, lineal_view::hypothesis(self.one()?, &found)))
+            let fit = self.one()?;
+            let found = fit.hypothesis(text)?;
+            Ok(Shown::new(&found, || lineal_view::hypothesis(fit, &found)))
         })
     }
 
     fn score(&self, py: Python<'_>, data: &Data) -> PyResult<Shown> {
         data.run(py, |rows| {
-            let found = self.one()?.clone().score(rows)?.clone();
-            Ok(Shown::new(&found, lineal_view::score(self.one()?, &found)))
+            let fit = self.one()?;
+            let found = fit.clone().score(rows)?.clone();
+            Ok(Shown::new(&found, || lineal_view::score(fit, &found)))
         })
     }
 
@@ -208,6 +212,10 @@ impl Fit {
             Ok(fit) => fit.to_sql(dialect, scale),
             Err(_) => self.fits.to_sql(dialect, scale),
         })
+    }
+
+    fn sql_suits(&self, py: Python<'_>, data: &Data) -> PyResult<bool> {
+        detached(py, || Ok(self.all()[0].sql_suits(data.source())))
     }
 
     fn has_lags(&self) -> bool {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use lineal::ExploreOptions;
+use lineal::message::with_spelling;
+use lineal::{Executor, ExploreOptions, Fits};
 use lineal_io::Output;
 use lineal_view::PlotOptions;
 use pyo3::prelude::*;
@@ -11,7 +12,7 @@ use pyo3::types::PyDict;
 use crate::data::Data;
 use crate::errors::{Warnings, detached, warnings};
 use crate::fit::Fit;
-use crate::options;
+use crate::options::{self, as_keyword};
 use crate::shown::Shown;
 
 #[pyclass(frozen, module = "lineal._lineal")]
@@ -63,13 +64,12 @@ pub fn report(
     let output = detached(py, || {
         lineal_view::check_report_path(&path).and_then(|()| fit.output(&path, data.paths()))
     })?;
+    let page = |fits: &Fits, rows: &Executor<'_>| {
+        with_spelling(as_keyword, || lineal_view::report_with_focus(fits, rows, call, focus))
+    };
     let page = match fit.several() {
-        Some(fits) => {
-            data.run(py, |rows| lineal_view::report_with_focus(fits, rows, call, focus))?
-        }
-        None => fit.examine(py, data, |fit, rows| {
-            lineal_view::report_with_focus(&fit.clone().into(), rows, call, focus)
-        })?,
+        Some(fits) => data.run(py, |rows| page(fits, rows))?,
+        None => fit.examine(py, data, |fit, rows| page(&fit.clone().into(), rows))?,
     };
     detached(py, || output.write_whole(page))
 }
@@ -86,7 +86,7 @@ impl Exploration {
     }
 
     fn summary(&self) -> Shown {
-        Shown::new(&self.0, lineal_view::exploration(&self.0))
+        Shown::new(&self.0, || lineal_view::exploration(&self.0))
     }
 
     fn plot(&self, py: Python<'_>, data: &Data) -> PyResult<Figure> {

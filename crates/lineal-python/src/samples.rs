@@ -12,7 +12,7 @@ use crate::shown::Shown;
 
 #[pyfunction]
 pub fn samples() -> Shown {
-    Shown::new(&SAMPLES, lineal_view::samples(SAMPLES))
+    Shown::new(&SAMPLES, || lineal_view::samples(SAMPLES))
 }
 
 #[pyfunction]

@@ -1,5 +1,6 @@
 //! Results as the command line gives them: as JSON, and as a document.
 
+use lineal::message::with_spelling;
 use lineal_view::{Document, Format};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::errors::raised;
 use crate::fit::Fit;
-use crate::options;
+use crate::options::{self, as_keyword};
 
 #[pyclass(frozen, module = "lineal._lineal")]
 pub struct Shown {
@@ -25,8 +26,12 @@ struct Printing {
 }
 
 impl Shown {
-    pub fn new(result: &impl Serialize, document: Document) -> Self {
-        Self { json: serde_json::json!(result).to_string(), document, table: None }
+    pub fn new(result: &impl Serialize, document: impl FnOnce() -> Document) -> Self {
+        with_spelling(as_keyword, || Self {
+            json: serde_json::json!(result).to_string(),
+            document: document(),
+            table: None,
+        })
     }
 
     pub fn with_table(self, table: Document) -> Self {
@@ -37,8 +42,10 @@ impl Shown {
 #[pyfunction]
 pub fn show(fits: Vec<PyRef<'_, Fit>>, options: &Bound<'_, PyDict>) -> PyResult<Shown> {
     let fits = Vec::from_iter(fits.iter().flat_map(|fit| fit.all()));
-    let table = raised(options.py(), lineal_view::publication(&fits, &options::parse(options)?))?;
-    Ok(Shown::new(&table, table.document.clone()))
+    let chosen = options::parse(options)?;
+    let table = with_spelling(as_keyword, || lineal_view::publication(&fits, &chosen));
+    let table = raised(options.py(), table)?;
+    Ok(Shown::new(&table, || table.document.clone()))
 }
 
 #[pymethods]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use lineal::message::with_spelling;
 use lineal::results::{Tidy, Values};
 use lineal::source::{Kind, distinct_names};
 use lineal::{Error, Options};
@@ -13,7 +14,7 @@ use pyo3::types::PyDict;
 
 use crate::data::Data;
 use crate::errors::detached;
-use crate::options;
+use crate::options::{self, as_keyword};
 use crate::pictures::Figure;
 use crate::shown::Shown;
 
@@ -72,14 +73,17 @@ impl Windows {
 
     /// Its JSON has all but the fits.
     fn summary(&self) -> Shown {
-        let mut table = WindowsTable::default();
-        table.add(&self.windows);
-        Shown::new(&self.windows, table.finish(&self.windows))
+        Shown::new(&self.windows, || {
+            let mut table = WindowsTable::default();
+            table.add(&self.windows);
+            table.finish(&self.windows)
+        })
     }
 
     fn fits_json(&self, py: Python<'_>) -> PyResult<String> {
         let failed = |why: serde_json::Error| Error::model(why.to_string());
-        detached(py, || serde_json::to_string(&Vec::from_iter(self.windows.iter())).map_err(failed))
+        let json = || serde_json::to_string(&Vec::from_iter(self.windows.iter())).map_err(failed);
+        detached(py, || with_spelling(as_keyword, json))
     }
 
     fn csv(&self, py: Python<'_>) -> String {

@@ -1,6 +1,7 @@
 //! The verdicts on a fit's assumptions.
 
 use lineal::check::{Assumption, Classic, NextStep, Outliers, Statistic};
+use lineal::message::{Message, separator};
 use lineal::{Check, Fit, Verdict};
 
 use crate::document::{Block, Cell, Document, Table};
@@ -19,13 +20,13 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     document.push(Block::Finding {
         title: format!("{}: {}", Outliers::TITLE, outliers.verdict.label()),
         text: outliers.message.to_string(),
-        code: outliers.remedy.as_deref().map(pasteable),
+        code: outliers.remedy.as_ref().map(pasteable),
     });
     for (number, assumption) in (1..).zip(&check.assumptions) {
         document.push(Block::Finding {
             title: format!("{number}. {}: {}", assumption.name.title(), assumption.verdict.label()),
             text: assumption.message.to_string(),
-            code: assumption.remedy.as_deref().map(pasteable),
+            code: assumption.remedy.as_ref().map(pasteable),
         });
     }
     document.blocks.extend(crate::generalized::binned(check));
@@ -59,20 +60,21 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
     let row = |name,
                verdict: Verdict,
                [effect, p]: [Option<f64>; 2],
-               message: &str,
-               remedy: Option<&str>| {
+               message: &Message,
+               remedy: Option<&Message>| {
         let [name, verdict]: [Cell; 2] = [name, serde_json::json!(verdict)]
             .map(|name| Cell::text(name.as_str().unwrap_or_default()));
-        let [message, remedy] = [message, remedy.unwrap_or_default()].map(Cell::text);
+        let [message, remedy] = [Some(message), remedy]
+            .map(|of| Cell::text(of.map(Message::to_string).unwrap_or_default()));
         vec![name, verdict, Cell::number(effect, 3), Cell::p_value(p), message, remedy]
     };
     let header = ["name", "verdict", "effect", "p_value", "message", "remedy"];
     let rows = check.assumptions.iter().map(|each| {
         let Assumption { name, verdict, effect, p_value, message, remedy, .. } = each;
-        row(serde_json::json!(name), *verdict, [*effect, *p_value], message, remedy.as_deref())
+        row(serde_json::json!(name), *verdict, [*effect, *p_value], message, remedy.as_ref())
     });
     let Outliers { verdict, effect, p_value, message, remedy, .. } = outliers;
-    let last = row("outliers".into(), *verdict, [*effect, *p_value], message, remedy.as_deref());
+    let last = row("outliers".into(), *verdict, [*effect, *p_value], message, remedy.as_ref());
     document.data = Some(Table::new(header, rows.chain([last])));
     document
 }
@@ -80,15 +82,15 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
 /// The command, or where there is none, its formula and options.
 pub(crate) fn next_step(next: &NextStep) -> String {
     let arguments = || {
-        let options = next.options.iter().map(|option| format!(" {option}"));
-        pasteable(&next.formula) + &options.collect::<String>()
+        let options = next.options.iter().map(Message::to_string);
+        options.fold(lineal::words::shell(&next.formula), |all, of| all + separator(&of) + &of)
     };
     next.command.clone().unwrap_or_else(arguments)
 }
 
-/// A remedy as a shell takes it: options as they are, and a formula in quotes.
-pub(crate) fn pasteable(remedy: &str) -> String {
-    if remedy.starts_with("--") { remedy.to_owned() } else { lineal::words::shell(remedy) }
+/// A remedy as it is typed: options as they are, and a formula in quotes.
+pub(crate) fn pasteable(remedy: &Message) -> String {
+    if remedy.starts_with("--") { remedy.to_string() } else { lineal::words::shell(remedy) }
 }
 
 fn add_inflation(document: &mut Document, check: &Check) {

@@ -17,7 +17,7 @@ pub struct Partitions {
 }
 
 enum Reach {
-    /// A function that runs a job on all the partitions.
+    /// The object that runs a job on all the partitions.
     Driver(Py<PyAny>),
     /// One partition's number, and its record batches. They are read as they arrive.
     Worker(u32, Py<PyIterator>),
@@ -28,8 +28,24 @@ fn columns_of(empty: &Bound<'_, PyAny>) -> PyResult<Arrow> {
 }
 
 impl Partitions {
-    pub fn new(empty: &Bound<'_, PyAny>, run: Py<PyAny>) -> PyResult<Self> {
-        Ok(Self { columns: columns_of(empty)?, reach: Reach::Driver(run) })
+    pub fn new(empty: &Bound<'_, PyAny>, driver: Py<PyAny>) -> PyResult<Self> {
+        Ok(Self { columns: columns_of(empty)?, reach: Reach::Driver(driver) })
+    }
+
+    /// Frees whatever the cluster has kept for repeated jobs.
+    pub fn release(&self, py: Python<'_>) -> PyResult<()> {
+        let Reach::Driver(driver) = &self.reach else { return Ok(()) };
+        driver.call_method0(py, "release").map(drop)
+    }
+
+    fn submit(&self, job: &[u8], columns: &[&str], keep: bool) -> Result<Vec<u8>> {
+        let Reach::Driver(driver) = &self.reach else { return Err(rows_are_elsewhere()) };
+        let position = |name: &&str| self.columns().iter().position(|other| other == name);
+        let positions: Vec<usize> = columns.iter().filter_map(position).collect();
+        call_back(|py| {
+            let arguments = (PyBytes::new(py, job), positions, columns, keep);
+            Ok(driver.call_method1(py, "run", arguments)?.extract::<PyBackedBytes>(py)?.to_vec())
+        })
     }
 }
 
@@ -40,13 +56,11 @@ fn rows_are_elsewhere() -> Error {
 
 impl Cluster for Partitions {
     fn run(&self, job: &[u8], columns: &[&str]) -> Result<Vec<u8>> {
-        let Reach::Driver(run) = &self.reach else { return Err(rows_are_elsewhere()) };
-        let position = |name: &&str| self.columns().iter().position(|other| other == name);
-        let positions: Vec<usize> = columns.iter().filter_map(position).collect();
-        call_back(|py| {
-            let state = run.call1(py, (PyBytes::new(py, job), positions, columns))?;
-            Ok(state.extract::<PyBackedBytes>(py)?.to_vec())
-        })
+        self.submit(job, columns, false)
+    }
+
+    fn run_keeping(&self, job: &[u8], columns: &[&str]) -> Result<Vec<u8>> {
+        self.submit(job, columns, true)
     }
 }
 

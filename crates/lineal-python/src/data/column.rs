@@ -180,24 +180,46 @@ pub fn read_stream(table: &Bound<'_, PyAny>) -> PyResult<Streamed> {
 }
 
 pub fn record_batches(table: &Bound<'_, PyAny>) -> PyResult<(SchemaRef, Vec<RecordBatch>)> {
-    let mut reader = ArrayStreamReader::try_new(take_stream(table)?).map_err(unreadable)?;
-    let whole = reader.field().clone();
-    let DataType::Struct(fields) = whole.data_type() else {
-        return Err(unreadable("it is one column, not a table"));
-    };
-    let fields: Vec<_> = fields.iter().map(|of| Field::clone(of).with_nullable(true)).collect();
-    let schema = Arc::new(Schema::new(fields).with_metadata(whole.metadata().clone()));
-    let mut batches = Vec::new();
+    let (mut stream, mut batches) = (RecordBatches::of(table)?, Vec::new());
     // The producer may be running a query.
-    while let Some(rows) = table.py().detach(|| reader.next()) {
+    while let Some(batch) = table.py().detach(|| stream.next()) {
         table.py().check_signals()?;
-        let rows = rows.map_err(unreadable)?;
-        let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        let columns = columns_of(rows.as_struct()).map_err(unreadable)?;
-        let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &count);
         batches.push(batch.map_err(unreadable)?);
     }
-    Ok((schema, batches))
+    Ok((stream.schema, batches))
+}
+
+/// A stream of rows, which can be read on any thread without the interpreter lock.
+pub struct RecordBatches {
+    reader: ArrayStreamReader,
+    schema: SchemaRef,
+}
+
+impl RecordBatches {
+    pub fn of(table: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let reader = ArrayStreamReader::try_new(take_stream(table)?).map_err(unreadable)?;
+        let whole = reader.field().clone();
+        let DataType::Struct(fields) = whole.data_type() else {
+            return Err(unreadable("it is one column, not a table"));
+        };
+        let fields: Vec<_> = fields.iter().map(|of| Field::clone(of).with_nullable(true)).collect();
+        Ok(Self {
+            reader,
+            schema: Schema::new(fields).with_metadata(whole.metadata().clone()).into(),
+        })
+    }
+}
+
+impl Iterator for RecordBatches {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.reader.next()?.and_then(|rows| {
+            let count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+            let columns = columns_of(rows.as_struct())?;
+            RecordBatch::try_new_with_options(self.schema.clone(), columns, &count)
+        }))
+    }
 }
 
 /// A row that is null is missing in every column, whatever they hold there.

@@ -13,6 +13,7 @@ use lineal_io::ReadOptions;
 use pyo3::prelude::*;
 
 use super::Column;
+use super::query::{self, Query};
 use super::strays::is_numbers_with_strays;
 use super::strided::Strided;
 use crate::errors::call_back;
@@ -40,8 +41,7 @@ pub struct Frame {
 
 pub enum Rows {
     Held(usize),
-    /// A query's columns must come from one run of it, or their rows might not line up.
-    Query(Py<PyAny>),
+    Query(Query),
 }
 
 impl Frame {
@@ -93,14 +93,18 @@ impl Source for Frame {
     fn scan<'a>(&'a self, requests: &[Request]) -> Result<Box<dyn Scan + 'a>> {
         let positions: Vec<usize> = requests.iter().map(|request| request.column).collect();
         let held: Vec<_> = positions.iter().map(|&at| self.column(at)).collect::<Result<_>>()?;
-        let (rows, columns): (usize, Vec<Py<Column>>) = call_back(|py| match &self.rows {
-            Rows::Held(rows) => Ok((*rows, held.iter().map(|held| held.clone_ref(py)).collect())),
-            Rows::Query(collect) => collect.call1(py, (&positions,))?.extract(py),
-        })?;
+        let rows = match &self.rows {
+            Rows::Held(rows) => *rows,
+            Rows::Query(query) => {
+                self.rows_per_part.store(query::ROWS_PER_PART, Ordering::Relaxed);
+                return query.scan(self, requests, &self.reading.na);
+            }
+        };
+        let columns = Vec::from_iter(held.into_iter().map(Py::get));
         for (column, position) in columns.iter().zip(positions) {
-            if column.get().len() != rows {
+            if column.len() != rows {
                 let name = &self.names[position];
-                let values = words::counted(column.get().len() as u64, "value");
+                let values = words::counted(column.len() as u64, "value");
                 let rows = words::counted(rows as u64, "row");
                 let problem = format!("`{name}` has {values}, but the data has {rows}");
                 return Err(Error::data(problem).in_column(name));
@@ -113,7 +117,7 @@ impl Source for Frame {
     }
 
     fn is_in_memory(&self) -> bool {
-        true
+        matches!(self.rows, Rows::Held(_))
     }
 
     fn locate(&self, row: RowId) -> Place {
@@ -125,7 +129,7 @@ impl Source for Frame {
 struct FrameScan<'a> {
     frame: &'a Frame,
     requests: Vec<Request>,
-    columns: Vec<Py<Column>>,
+    columns: Vec<&'a Column>,
     rows: usize,
     rows_per_part: usize,
 }
@@ -139,15 +143,15 @@ impl Scan for FrameScan<'_> {
         let (mut slots, mut decoded) = (Vec::new(), Vec::new());
         for (request, column) in self.requests.iter().zip(&self.columns) {
             let is_ready = request.form == Form::Numbers && self.frame.reading.na.is_empty();
-            slots.push(match column.get().as_doubles() {
+            slots.push(match column.as_doubles() {
                 Some(doubles) if is_ready => Slot::Doubles(doubles, Vec::new()),
                 _ => {
                     decoded.push(*request);
-                    Slot::Decoded(column.get())
+                    Slot::Decoded(column)
                 }
             });
         }
-        let gathered = self.columns.iter().filter(|column| column.get().is_gathered()).count();
+        let gathered = self.columns.iter().filter(|column| column.is_gathered()).count();
         let rows_per_batch = match gathered {
             0 => LONG_BATCH,
             _ => (CACHED_VALUES / gathered).next_power_of_two().max(SHORT_BATCH),
@@ -205,7 +209,7 @@ impl Reader for FrameReader<'_> {
 }
 
 /// A value that is at fault is a word among numbers.
-fn with_remedies(error: Error) -> Error {
+pub fn with_remedies(error: Error) -> Error {
     match error.help {
         Some(_) => error,
         None => {

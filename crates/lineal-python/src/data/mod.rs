@@ -3,6 +3,7 @@
 mod cluster;
 mod column;
 mod frame;
+mod query;
 mod strays;
 mod strided;
 
@@ -19,6 +20,7 @@ use cluster::Partitions;
 pub use cluster::{fold, merge};
 pub use column::{Column, read_stream};
 use frame::{Frame, Rows};
+use query::Query;
 
 use crate::errors::{Warnings, detached, exception, warnings};
 use crate::interrupt::{Interruptible, Signals};
@@ -54,7 +56,7 @@ impl Data {
     }
 
     /// `fetch` gives a column by position. `rows` is their number or, for a query, a function
-    /// from positions to a number of rows and those columns; `fetch` then only shows the types.
+    /// from positions to an Arrow stream of those columns; `fetch` then only shows the types.
     /// The columns in `index` only name the rows.
     #[staticmethod]
     fn frame(
@@ -66,16 +68,16 @@ impl Data {
     ) -> PyResult<Self> {
         let reading: ReadOptions = options::parse(reading)?;
         let rows = match rows.is_callable() {
-            true => Rows::Query(rows.unbind()),
+            true => Rows::Query(Query::new(rows.unbind())),
             false => Rows::Held(rows.extract()?),
         };
         Ok(Self(Held::Frame(Box::new(Frame::new(names, fetch, rows, index, reading)))))
     }
 
-    /// `empty` is an Arrow table with no rows, and `run` does what [`lineal::remote::Cluster`] asks.
+    /// `empty` is an Arrow table with no rows, and `driver` is a `lineal._spark.Spark`.
     #[staticmethod]
-    fn cluster(empty: &Bound<'_, PyAny>, run: Py<PyAny>) -> PyResult<Self> {
-        Ok(Self(Held::Cluster(Partitions::new(empty, run)?)))
+    fn cluster(empty: &Bound<'_, PyAny>, driver: Py<PyAny>) -> PyResult<Self> {
+        Ok(Self(Held::Cluster(Partitions::new(empty, driver)?)))
     }
 
     /// Every column: an array of numbers, or a list of labels.
@@ -127,7 +129,9 @@ impl Data {
             Held::Cluster(partitions) => Executor::on_cluster(partitions, partitions),
             _ => Executor::new(self.source()),
         };
-        detached(py, || work(&executor.watched_by(&watcher)))
+        let outcome = detached(py, || work(&executor.watched_by(&watcher)));
+        let released = if let Held::Cluster(of) = &self.0 { of.release(py) } else { Ok(()) };
+        outcome.and_then(|result| released.map(|()| result))
     }
 
     /// Computes a value for every row, or writes the rows with their values to `output`.

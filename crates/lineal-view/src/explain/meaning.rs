@@ -26,7 +26,7 @@ impl Page<'_> {
         let mut sentences: Vec<String> = meanings.iter().take(SENTENCES).map(sentence).collect();
         if meanings.len() > SENTENCES {
             let more = words::counted((meanings.len() - SENTENCES) as u64, "more coefficient");
-            sentences.push(format!("`lineal fit` lists {more}."));
+            sentences.push(format!("The fit's summary lists {more}."));
         }
         self.document.push(Block::Bullets(sentences));
     }

@@ -15,10 +15,10 @@ use crate::plot;
 pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictures) {
     page.section("trust", "Can it be trusted?");
     let Outliers { verdict: own, message, remedy, .. } = &check.outliers;
-    verdict(page, Outliers::TITLE, *own, message, remedy.as_deref());
+    verdict(page, Outliers::TITLE, *own, message, remedy.as_ref());
     let notes = check.summary.notes.get(fit.notes.len()..).unwrap_or_default();
     for note in notes.iter().filter(|note| note.kind != NoteKind::NoLeverage) {
-        page.paragraph(&*note.message);
+        page.paragraph(note.message.to_string());
     }
     if let Some(next) = &check.next {
         check.advice.iter().for_each(|advice| page.paragraph(&advice.message));
@@ -32,7 +32,7 @@ pub(super) fn write(page: &mut Page, fit: &Fit, check: &Check, pictures: &Pictur
             &format!("{:?}", assumption.name),
             chart.as_ref().ok().filter(|_| !is_moot),
             |page| {
-                let (title, remedy) = (assumption.name.title(), assumption.remedy.as_deref());
+                let (title, remedy) = (assumption.name.title(), assumption.remedy.as_ref());
                 verdict(
                     page,
                     &format!("{number}. {title}"),
@@ -72,7 +72,13 @@ fn picture(premise: Premise, fit: &Fit, check: &Check, drawn: &Pictures) -> Resu
         .ok_or_else(|| kind.why_not(fit).unwrap_or("the rows are in no order".into()))
 }
 
-fn verdict(page: &mut Page, title: &str, verdict: Verdict, message: &str, remedy: Option<&str>) {
+fn verdict(
+    page: &mut Page,
+    title: &str,
+    verdict: Verdict,
+    message: &Message,
+    remedy: Option<&Message>,
+) {
     // A sign and a word say it, so that nothing rests on the colour.
     let (class, sign) = match verdict {
         Verdict::Ok | Verdict::Minor | Verdict::Handled => ("good", "✓ "),
@@ -84,7 +90,7 @@ fn verdict(page: &mut Page, title: &str, verdict: Verdict, message: &str, remedy
     page.markup(&format!(
         "<h3>{title} <span class=\"verdict {class}\">{sign}{label}</span></h3>\n"
     ));
-    page.paragraph(message);
+    page.paragraph(message.to_string());
     if let Some(remedy) = remedy {
         page.paragraph(if remedy.starts_with("--") { "Try adding:" } else { "Try this formula:" });
         page.block(&Block::Code(vec![pasteable(remedy)]));

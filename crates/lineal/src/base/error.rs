@@ -98,7 +98,7 @@ impl Error {
     }
 
     /// The same error, with the options that it names spelled in a front end's own way.
-    pub fn spelled(mut self, spelling: Spelling<'_>) -> Self {
+    pub fn spelled(mut self, spelling: Spelling) -> Self {
         let Details { problem, help, .. } = &mut *self.0;
         help.iter_mut().chain([problem]).for_each(|words| *words = words.spelled(spelling).into());
         self

@@ -1,5 +1,7 @@
 //! Sentences that name options, which the shell and Python spell differently.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 
@@ -52,12 +54,40 @@ impl fmt::Display for OptionName {
 }
 
 /// How a front end spells an option, given its field's name and any value.
-pub type Spelling<'a> = &'a dyn Fn(&str, Option<&str>) -> String;
+pub type Spelling = fn(&str, Option<&str>) -> String;
 
-/// The shell's [`Spelling`], which is also that of JSON and of printed results.
+/// The shell's [`Spelling`], which messages have outside [`with_spelling`].
 pub fn as_flag(name: &str, value: Option<&str>) -> String {
     let flag = ["--", &name.replace('_', "-")].concat();
     value.map_or_else(|| flag.clone(), |value| format!("{flag} {value}"))
+}
+
+/// The [`Spelling`] for text that becomes a [`Message`] again, and is spelled later.
+pub fn as_fenced(name: &str, value: Option<&str>) -> String {
+    let value = value.map(|value| format!(" {value}")).unwrap_or_default();
+    format!("{}{}{value}{}", FENCES[0], name.to_uppercase(), FENCES[1])
+}
+
+thread_local! {
+    static SPELLING: Cell<Option<Spelling>> = const { Cell::new(None) };
+}
+
+/// Does `work`, during which messages display and serialise with this spelling on this thread.
+/// Neither `Display` nor `Serialize` can be handed one.
+pub fn with_spelling<T>(spelling: Spelling, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<Spelling>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            SPELLING.set(self.0);
+        }
+    }
+    let _restore = Restore(SPELLING.replace(Some(spelling)));
+    work()
+}
+
+/// What goes between two arguments, of which the second is `next`: a call needs a comma.
+pub fn separator(next: &str) -> &'static str {
+    if next.starts_with(['-', FENCES[0]]) { " " } else { ", " }
 }
 
 /// Words for people. It dereferences to its text, with any options spelled [`as_flag`].
@@ -71,9 +101,10 @@ pub struct Message {
 
 impl Message {
     /// Its text, with the options spelled in some way.
-    pub fn spelled(&self, spelling: Spelling<'_>) -> String {
+    pub fn spelled(&self, spelling: Spelling) -> String {
         let mut pieces = self.unspelled().split(FENCES[0]);
         let mut text = pieces.next().unwrap_or_default().to_owned();
+        let mut follows_option = false;
         for piece in pieces {
             let is_option = option::ALL.iter().any(|name| piece.starts_with(name.0));
             let Some((option, rest)) = piece.split_once(FENCES[1]).filter(|_| is_option) else {
@@ -82,9 +113,20 @@ impl Message {
             };
             let (name, value) =
                 option.split_once(' ').map_or((option, None), |(a, b)| (a, Some(b)));
-            text.extend([&spelling(&name.to_lowercase(), value), rest]);
+            let spelled = spelling(&name.to_lowercase(), value);
+            if follows_option {
+                text.pop();
+                text.push_str(separator(&spelled));
+            }
+            text.extend([&spelled, rest]);
+            follows_option = rest == " ";
         }
         text
+    }
+
+    fn shown(&self) -> Cow<'_, str> {
+        let spelling = self.fenced.as_ref().and(SPELLING.get());
+        spelling.map_or(self.text.as_str().into(), |spelling| self.spelled(spelling).into())
     }
 
     /// The options that it gives a value, each as its field's name with that value.
@@ -106,7 +148,7 @@ impl From<String> for Message {
             return Self { text, fenced: None };
         }
         let message = Self { text: String::new(), fenced: Some(text.into()) };
-        Self { text: message.spelled(&as_flag), ..message }
+        Self { text: message.spelled(as_flag), ..message }
     }
 }
 
@@ -138,14 +180,29 @@ impl AsRef<str> for Message {
 
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
+        self.shown().fmt(f)
     }
 }
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // A worker's error travels in binary, and is spelled where it arrives.
-        let text = if serializer.is_human_readable() { &self.text } else { self.unspelled() };
-        serializer.serialize_str(text)
+        let is_read = serializer.is_human_readable();
+        serializer.serialize_str(&if is_read { self.shown() } else { self.unspelled().into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::option::{SE, TIME};
+    use super::*;
+
+    #[test]
+    fn a_spelling_holds_only_for_its_work() {
+        let message = Message::from(format!("add {} {}.", SE.is("hac"), TIME.is("day")));
+        let keyword = |name: &str, value: Option<&str>| format!("{name}={}", value.unwrap());
+        assert_eq!(with_spelling(keyword, || message.to_string()), "add se=hac, time=day.");
+        assert_eq!(with_spelling(as_fenced, || message.to_string()), message.unspelled());
+        assert_eq!(message.to_string(), "add --se hac --time day.");
     }
 }

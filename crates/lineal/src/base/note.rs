@@ -66,7 +66,8 @@ impl NoteKind {
                 | WeakInstruments | Separation | FlatLikelihood | Overdispersed
                 | LevelIsCluster | FewClusters | OneCluster | VarianceVanished
                 | NotPredicted | NotScored | NoInterval | OutsideRange | NewGroups | UnitWeight
-                | NormalMean | NotCentered | NoLeverage | MissingGlyphs
+                | OneSpread | NormalMean | NotCentered
+                | MissingCode | Capped | NoLeverage | MissingGlyphs
         )
     }
 }

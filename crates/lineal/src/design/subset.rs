@@ -70,6 +70,11 @@ impl Split {
 }
 
 impl Subset {
+    /// Whether rows are held out by their places.
+    pub fn is_shuffled(&self) -> bool {
+        matches!(self.split, Some(Split { rule: Rule::Shuffle { .. }, .. }))
+    }
+
     /// The levels that the condition names, each with its input.
     pub fn levels(&self) -> Vec<(usize, &str)> {
         self.condition.as_ref().map_or_else(Vec::new, Expr::levels)

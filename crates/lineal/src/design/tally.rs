@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
 use crate::base::words;
+use crate::source::Fingerprint;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -28,6 +29,9 @@ pub(crate) struct Tally {
     pub undefined: u64,
     /// For each factor.
     pub unseen: Vec<Unseen>,
+    /// Of the inputs as they were read, if the executor asked for it.
+    #[serde(default)]
+    pub fingerprint: Option<Box<Fingerprint>>,
 }
 
 /// The rows whose level was not among the known ones.
@@ -68,6 +72,9 @@ impl Tally {
 
     pub fn merge(&mut self, other: &Self) {
         self.read += other.read;
+        if let Some(more) = &other.fingerprint {
+            self.fingerprint.get_or_insert_default().merge(more);
+        }
         self.used += other.used;
         self.counted += other.counted;
         self.outside += other.outside;

@@ -5,7 +5,7 @@ use std::ops::{Deref, Range};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
-use crate::base::{Error, Note, NoteKind, Result, WHERE, words};
+use crate::base::{Error, Message, Note, NoteKind, Result, WHERE, words};
 use crate::design::{Design, Names};
 use crate::formula::Formula;
 use crate::moments::Measured;
@@ -61,7 +61,7 @@ pub struct NotFitted {
     /// The group.
     pub group: String,
     /// Why.
-    pub reason: String,
+    pub reason: Message,
 }
 
 impl Overview {

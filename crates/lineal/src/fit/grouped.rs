@@ -220,7 +220,7 @@ impl Grouper<'_> {
         }
         let reason = |(name, error): (&str, Error)| NotFitted {
             group: name.to_owned(),
-            reason: error.problem.to_string(),
+            reason: error.problem.clone(),
         };
         let not_fitted: Vec<_> = failures.into_iter().map(reason).collect();
         notes.extend(self.on_failures(&not_fitted));
@@ -264,7 +264,7 @@ impl Grouper<'_> {
         const SPELLED_OUT: usize = 5;
         let (first, rest) = failures.split_at(failures.len().min(SPELLED_OUT));
         let spelled = first.iter().map(|NotFitted { group, reason }| {
-            format!("There is no fit for {} = {group}: {reason}.", self.by)
+            format!("There is no fit for {} = {group}: {}.", self.by, reason.unspelled())
         });
         let rest = (!rest.is_empty()).then(|| {
             format!("Nor is there one for {}.", words::list(rest.iter().map(|each| &each.group)))

@@ -57,7 +57,7 @@ impl ScorePass {
                 Scheme::Time | Scheme::Cluster => {
                     "the times or the clusters that are held out are new to the fit, so the formula can have no effect for each"
                 }
-                _ => "`lineal predict` gives the causes",
+                _ => "`predict` gives the causes",
             };
             return Err(error.at(Place::whole(executor.source().name())).help(help));
         }

@@ -16,6 +16,11 @@ pub trait Cluster: Sync {
     /// states combined by [`merge`](crate::remote::merge) in partition order. Partitions are numbered from 0, and must
     /// hold the same rows for every job.
     fn run(&self, job: &[u8], columns: &[&str]) -> Result<Vec<u8>>;
+
+    /// The same for one of many jobs on the same columns, which the engine may keep for the rest.
+    fn run_keeping(&self, job: &[u8], columns: &[&str]) -> Result<Vec<u8>> {
+        self.run(job, columns)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,11 +49,13 @@ pub(super) fn run<P: Pass>(
     source: &dyn Source,
     frame: &Frame,
     pass: &P,
+    is_repeated: bool,
 ) -> Outcome<P> {
     let name = |request: &Request| source.columns()[request.column].as_str();
     let mut columns: Vec<&str> = frame.requests(source)?.iter().map(name).collect();
     columns.sort_unstable();
     columns.dedup();
     let job = encode(&Job { version: VERSION.to_owned(), name: P::NAME.to_owned(), frame, pass })?;
-    decode(&cluster.run(&job, &columns)?)?
+    let run = if is_repeated { Cluster::run_keeping } else { Cluster::run };
+    decode(&run(cluster, &job, &columns)?)?
 }

@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::cluster::Cluster;
 use super::folder::Folder;
+use super::readings::{Change, Readings};
 use super::{Folded, Pass, cluster};
 use crate::base::{COUNTS, Error, ErrorKind, Result, parallel, words};
-use crate::design::Frame;
+use crate::design::{Frame, Tally};
 use crate::source::{
     BUDGET, Cache, Form, LagMemory, Lagged, Loading, Place, RowId, Source, until_settled,
 };
@@ -29,12 +30,15 @@ pub struct Executor<'a> {
     pub(crate) smears: bool,
     /// Whether the source answers requests for lags itself, as a group of some rows does.
     has_lags: bool,
+    /// Whether to compare the values of each reading with those of the earlier ones.
+    compares: bool,
 }
 
 #[derive(Default)]
 struct History {
     passes: AtomicUsize,
     rows: OnceLock<u64>,
+    readings: Mutex<Readings>,
     /// How many rows those stand for, if they have counts.
     counted: AtomicU64,
     lags: LagMemory,
@@ -74,6 +78,7 @@ impl<'a> Executor<'a> {
             cache: None,
             smears: true,
             has_lags: false,
+            compares: !source.is_in_memory(),
         }
     }
 
@@ -116,12 +121,18 @@ impl<'a> Executor<'a> {
         Self { cache: Some(cache), ..self.clone() }
     }
 
+    /// The same for work that rests on a single reading, and so has none to compare.
+    pub(crate) fn reading_once(&self) -> Self {
+        Self { compares: false, ..self.clone() }
+    }
+
     /// As many threads, over a group of its rows, with nobody watching.
     pub(crate) fn over<'b>(&self, source: &'b dyn Source) -> Executor<'b> {
         Executor {
             threads: self.threads,
             smears: self.smears,
             has_lags: true,
+            compares: false,
             ..Executor::new(source)
         }
     }
@@ -166,28 +177,51 @@ impl<'a> Executor<'a> {
                 .help("the fit itself has no such limit, with classical or robust errors"));
         }
         frame.series().map(|_| self.require_order("a lag")).transpose()?;
-        let folded = match self.cluster {
-            Some(remote) => cluster::run(remote, self.source, frame, pass)?,
+        let revisions = self.source.revisions();
+        let mut folded = match self.cluster {
+            Some(remote) => cluster::run(remote, self.source, frame, pass, self.cache.is_some())?,
             None => self.run_here(frame, pass, None)?,
         };
         self.stands_for(folded.tally.counted);
-        if pass.is_complete(&folded.state) {
-            return Ok(folded);
+        if !pass.is_complete(&folded.state) {
+            self.refuse_change(frame, &folded.tally, revisions)?;
         }
-        let (before, now) =
-            (*self.history.rows.get_or_init(|| folded.tally.read), folded.tally.read);
-        let unseen = folded.tally.unseen.iter().any(|unseen| unseen.rows > 0);
-        let change = if before != now {
-            format!("it had {} and now has {}", words::counted(before, "row"), words::count(now))
-        } else if unseen && !frame.lenient {
-            "it has levels that the fit did not see".to_owned()
-        } else {
-            return Ok(folded);
+        folded.tally.fingerprint = None;
+        Ok(folded)
+    }
+
+    /// Refuses a whole reading that differs from an earlier one.
+    fn refuse_change(&self, frame: &Frame, tally: &Tally, revisions: usize) -> Result<()> {
+        let mut change = None;
+        if let Some(found) = &tally.fingerprint {
+            let requests = frame.requests(self.source)?;
+            let mut earlier = self.history.readings.lock().unwrap_or_else(PoisonError::into_inner);
+            change = earlier.compare((frame, &requests), found, revisions);
+        }
+        let (before, now) = (*self.history.rows.get_or_init(|| tally.read), tally.read);
+        let mut help = "use a copy that nothing else is writing to; cache or collect a query, \
+                        which may give other values each time that it runs";
+        let change = match change {
+            _ if before != now => {
+                format!(
+                    "it had {} and now has {}",
+                    words::counted(before, "row"),
+                    words::count(now)
+                )
+            }
+            _ if !frame.lenient && tally.unseen.iter().any(|unseen| unseen.rows > 0) => {
+                "it has levels that the fit did not see".to_owned()
+            }
+            Some(Change::Values(name)) => format!("`{name}` has other values"),
+            Some(Change::Pairing(a, b)) => format!("`{a}` and `{b}` are paired in another way"),
+            Some(Change::Order) => {
+                help = "sort, cache or collect the query, so that it has one order";
+                "its rows came in another order, and this work goes by their places".to_owned()
+            }
+            None => return Ok(()),
         };
         let error = Error::data(format!("the data changed between two readings: {change}"));
-        Err(error
-            .at(Place::whole(self.source.name()))
-            .help("use a copy that nothing else is writing to"))
+        Err(error.at(Place::whole(self.source.name())).help(help))
     }
 
     /// With `partition`, the whole source is folded as that one part of a larger one.
@@ -236,8 +270,11 @@ impl<'a> Executor<'a> {
         let joined =
             stored.as_ref().filter(|_| P::JOINS_PARTS).map_or(1, |of| of.parts_for_levels());
         let shares = if partition.is_some() { 1 } else { scan.parts().div_ceil(joined).max(1) };
+        let takes_fingerprint = (self.compares || partition.is_some())
+            && frame.sample.is_none()
+            && stored.as_ref().is_none_or(|stored| stored.is_first_use());
         let worker = || {
-            let mut folder = Folder::new::<P>(scan.reader(), frame, self.source);
+            let mut folder = Folder::new::<P>(scan.reader(), frame, self.source, takes_fingerprint);
             move |share: usize| {
                 let folded = match partition {
                     None => folder.parts(pass, share * joined..(share + 1) * joined)?,

@@ -5,12 +5,13 @@ use std::ops::Range;
 use super::{Folded, Pass};
 use crate::base::Result;
 use crate::design::{Counting, Evaluator, Frame};
-use crate::source::{Batch, Reader, RowId, Source};
+use crate::source::{Batch, Fingerprinter, Reader, RowId, Source};
 
 pub(super) struct Folder<'a> {
     reader: Box<dyn Reader + 'a>,
     evaluator: Evaluator<'a>,
     frame: &'a Frame,
+    fingerprinter: Option<Fingerprinter>,
 }
 
 impl<'a> Folder<'a> {
@@ -18,10 +19,12 @@ impl<'a> Folder<'a> {
         reader: Box<dyn Reader + 'a>,
         frame: &'a Frame,
         source: &'a dyn Source,
+        takes_fingerprint: bool,
     ) -> Self {
         let mut evaluator = Evaluator::new(frame, source);
         evaluator.counting = if P::WEIGHS_COUNTS { Counting::Weighed } else { Counting::Repeated };
-        Self { reader, evaluator, frame }
+        let fingerprinter = takes_fingerprint.then(Fingerprinter::default);
+        Self { reader, evaluator, frame, fingerprinter }
     }
 
     /// Folds some parts into one state, unless they all lie past the end.
@@ -30,13 +33,14 @@ impl<'a> Folder<'a> {
         pass: &P,
         parts: Range<usize>,
     ) -> Result<Option<Folded<P::State>>> {
-        let Self { reader, evaluator, frame } = self;
+        let Self { reader, evaluator, frame, fingerprinter } = self;
         let is_wanted =
             |first, rows| frame.sample.as_ref().is_none_or(|of| !of.runs(first, rows).is_empty());
         let (mut state, mut counts) = (None, Vec::new());
         for part in parts {
             let before = evaluator.counts();
             let mut fold = |batch: &Batch<'_>| {
+                fingerprinter.iter_mut().for_each(|of| of.add(batch));
                 let state = state.get_or_insert_with(|| pass.start());
                 evaluator.blocks(batch, batch.first, &mut |block| pass.fold(state, block))
             };
@@ -53,6 +57,7 @@ impl<'a> Folder<'a> {
     pub fn whole<P: Pass>(&mut self, pass: &P, part: u32) -> Result<Folded<P::State>> {
         let (mut state, mut first, mut next) = (pass.start(), RowId { part, row: 0 }, 0);
         let mut fold = |batch: &Batch<'_>| {
+            self.fingerprinter.iter_mut().for_each(|of| of.add(batch));
             self.evaluator.blocks(batch, first, &mut |block| pass.fold(&mut state, block))?;
             first.row = first.row.wrapping_add(batch.rows as u32);
             Ok(())
@@ -64,7 +69,8 @@ impl<'a> Folder<'a> {
     }
 
     fn finish<S>(&mut self, state: S, counts: &[[u64; 2]]) -> Folded<S> {
-        let (levels, tally) = self.evaluator.finish_part();
+        let (levels, mut tally) = self.evaluator.finish_part();
+        tally.fingerprint = self.fingerprinter.as_mut().map(|of| of.finish().into());
         let (rows_by_part, read_by_part) = counts.iter().map(|&[used, read]| (used, read)).unzip();
         Folded { state, levels, tally, rows_by_part, read_by_part }
     }

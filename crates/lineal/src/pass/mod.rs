@@ -3,6 +3,7 @@
 pub(crate) mod cluster;
 mod executor;
 mod folder;
+mod readings;
 
 use std::sync::Arc;
 

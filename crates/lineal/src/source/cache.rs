@@ -1,6 +1,7 @@
 //! Parsed columns kept in memory, for methods that read the rows many times.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{
@@ -88,6 +89,7 @@ pub(crate) struct Stored {
     parts: Vec<Range<usize>>,
     /// One for each request for labels.
     pub(super) dictionaries: Vec<Dictionary>,
+    is_new: AtomicBool,
 }
 
 /// A batch that owns its values, one column after another.
@@ -166,7 +168,12 @@ impl Stored {
         }
         let unlocked = |lock: Mutex<_>| lock.into_inner().unwrap_or_else(PoisonError::into_inner);
         let dictionaries = shared.into_iter().map(unlocked).collect();
-        outcome.map(|()| Some(Self { requests, chunks, parts, dictionaries }))
+        outcome.map(|()| Some(Self { requests, chunks, parts, dictionaries, is_new: true.into() }))
+    }
+
+    /// True the first time only: however often they are used, these rows are one reading.
+    pub fn is_first_use(&self) -> bool {
+        self.is_new.swap(false, Ordering::Relaxed)
     }
 
     pub fn has(&self, requests: &[Request]) -> bool {

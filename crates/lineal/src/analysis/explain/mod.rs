@@ -186,7 +186,7 @@ impl Fit {
                 if self.design.is_instrumented() { "instruments" } else { &self.spec.profile.name };
             let problem =
                 format!("explain works through ordinary regressions, and this model has {what}");
-            return Err(Error::model(problem).help("`lineal fit` gives its coefficients"));
+            return Err(Error::model(problem).help("the fit itself gives its coefficients"));
         }
         let lost = || Error::model("a saved model does not keep its working");
         self.moments().ok_or_else(|| lost().help("fit it again to explain it"))

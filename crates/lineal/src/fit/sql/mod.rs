@@ -15,11 +15,11 @@ use dialect::chain;
 use super::scorer::Scorer;
 use super::{Fit, Fits, PredictOptions, Scale};
 use crate::base::{Error, Result, words};
-use crate::design::{CONSTANT, Design, Expr, Input, Label, LinearCombination, ONE};
+use crate::design::{CONSTANT, Design, Expr, Input, Label, LinearCombination, Names, ONE};
 use crate::estimate::AbsorbedEffects;
 use crate::moments::NullSpaceProbe;
 use crate::prepare::Effects;
-use crate::source::{Field, Form, Kind, uncross_level};
+use crate::source::{Field, Form, Kind, Source, Unit, uncross_level};
 
 impl Fit {
     /// One SQL expression of a table's columns, which gives what [`predict`](Self::predict) does,
@@ -42,6 +42,23 @@ impl Fit {
             return Err(dialect.cannot(&what).help(help).in_column(lagged.column()));
         }
         Prediction { writer: Writer { dialect, frame }, design: &scorer.design }.of(&scorer)
+    }
+
+    /// Whether `source` has its columns in the types that were fitted, which its SQL takes for
+    /// granted. [`predict`](Self::predict) also converts other types, or refuses them.
+    pub fn sql_suits(&self, source: &dyn Source) -> bool {
+        let names = Names::new(source);
+        let form = |Field { kind, notation, .. }: &Field| {
+            let is_clock = notation.unit == Unit::Clock;
+            (*kind, notation.has_zone == Some(true), notation.is_single, is_clock)
+        };
+        let is_alike = |(name, fitted): (&str, Option<&Field>)| {
+            let found = names.find(name).and_then(|column| source.field(column));
+            found.is_ok_and(|found| fitted.map(form) == Some(form(&found)))
+        };
+        let inputs = self.design.for_prediction().frame.inputs;
+        let groups = self.options().by.iter().flat_map(|by| self.design.fields_named(by));
+        inputs.iter().map(|of| (of.column(), Some(&of.field))).chain(groups).all(is_alike)
     }
 }
 
