@@ -14,6 +14,9 @@ def fit_arrays(
 ) -> Fit:
     """Fits `y` on every column of `X`.
 
+    >>> round(lineal.fit_arrays([[0], [1], [2], [3]], [1, 3, 5, 8]).coef["x1"], 6)
+    2.3
+
     Args:
         X: A matrix of any layout and numeric type, one column, or a data frame.
         y: A value for each row, or a matrix of several responses: `y1`, `y2` and so on.

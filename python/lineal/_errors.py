@@ -7,7 +7,14 @@ from collections.abc import Iterable
 
 
 class LinealError(Exception):
-    """The base of all lineal's exceptions. The message says where, what, and what to do next."""
+    """The base of all lineal's exceptions. The message says where, what, and what to do next.
+
+    >>> try:
+    ...     lineal.fit("price ~ nothing", "sample:houses")
+    ... except lineal.LinealError as error:
+    ...     print(error.column)
+    nothing
+    """
 
     column: str | None = None
     """The column concerned."""
@@ -20,31 +27,83 @@ class LinealError(Exception):
 
 
 class UsageError(LinealError, TypeError, ValueError):
-    """An argument or option is unknown or invalid, or does not combine with another."""
+    """An argument or option is unknown or invalid, or does not combine with another.
+
+    >>> try:
+    ...     lineal.fit("price ~ area", "sample:houses", cv=-1)
+    ... except lineal.UsageError as error:
+    ...     print(error)
+    `cv` cannot be -1: it must be a whole number, from 0 up
+    """
 
 
 class FormulaError(LinealError, ValueError):
-    """The formula cannot be understood, or does not suit the columns."""
+    """The formula cannot be understood, or does not suit the columns.
+
+    >>> try:
+    ...     lineal.fit("price ~ area +", "sample:houses")
+    ... except lineal.FormulaError as error:
+    ...     print(type(error).__name__)
+    FormulaError
+    """
 
 
 class DataError(LinealError, ValueError):
-    """The data cannot be read or used."""
+    """The data cannot be read or used.
+
+    >>> try:
+    ...     lineal.fit("y ~ log(x)", {"x": [1, 0, 2], "y": [1, 2, 4]})
+    ... except lineal.DataError as error:
+    ...     print(error.column, error.row)
+    x 2
+    """
 
 
 class ModelError(LinealError, ValueError):
-    """The data cannot support the model, or a model file is damaged."""
+    """The data cannot support the model, or a model file is damaged.
+
+    >>> try:
+    ...     lineal.fit("price + area ~ baths", "sample:houses").to_sql()
+    ... except lineal.ModelError as error:
+    ...     print(type(error).__name__)
+    ModelError
+    """
 
 
 class ConvergenceError(ModelError):
-    """An iterative method diverged or ran out of steps."""
+    """An iterative method diverged or ran out of steps.
+
+    >>> try:
+    ...     lineal.fit("price ~ area", "sample:houses", method="descent", rate=100)
+    ... except lineal.ConvergenceError as error:
+    ...     print(type(error).__name__)
+    ConvergenceError
+    """
 
 
 class FileError(LinealError, OSError):
-    """A file cannot be opened, read or written."""
+    """A file cannot be opened, read or written.
+
+    >>> try:
+    ...     lineal.load("no-such-model.json")
+    ... except lineal.FileError as error:
+    ...     print(type(error).__name__)
+    FileError
+    """
 
 
 class LinealWarning(UserWarning):
-    """A note without which a fit or its predictions could mislead."""
+    """A note without which a fit or its predictions could mislead.
+
+    >>> import warnings
+    >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+    >>> fit = lineal.fit("y ~ x", rows)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", lineal.LinealWarning)
+    ...     far = fit.predict({"x": [100]})
+    >>> caught[0].message.kind
+    'outside_range'
+    """
 
     kind: str = ""
     """A stable name to match on, such as `outside_range`."""

@@ -1,7 +1,7 @@
 """Fitted models, and the functions that make them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -13,7 +13,7 @@ from lineal import _lineal
 from lineal._data import Rows, columns_of
 from lineal._errors import ModelError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table, labelled, unused
-from lineal._options import FitOptions, StandardErrors
+from lineal._options import FileOptions, FitOptions, PlotKind, ReadOptions, StandardErrors
 from lineal._results import Check, Effects, Figure, Hypothesis, Path, Result, Score, Table
 from lineal._windows import Windows
 
@@ -30,6 +30,11 @@ class Fit(Result):
     Among the numbers by term, such as `coef`, those are NaN.
 
     With `by` or several responses it stands for them all, and `fits` has each one.
+
+    >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+    >>> fit = lineal.fit("y ~ x", rows)
+    >>> fit.n, fit.df_residual
+    (4, 2)
     """
 
     formula: str
@@ -90,33 +95,69 @@ class Fit(Result):
 
     @cached_property
     def coef(self) -> dict[str, float]:
-        """The estimates, by term."""
+        """The estimates, by term.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.coef["x"], 6)
+        2.3
+        """
         return self._native.by_term("estimate")
 
     @cached_property
     def std_error(self) -> dict[str, float]:
-        """The standard errors, by term."""
+        """The standard errors, by term.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.std_error["x"], 3)
+        0.173
+        """
         return self._native.by_term("std_error")
 
     @cached_property
     def statistic(self) -> dict[str, float]:
-        """Each estimate over its standard error, by term."""
+        """Each estimate over its standard error, by term.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.statistic["x"], 1)
+        13.3
+        """
         return self._native.by_term("statistic")
 
     @cached_property
     def p_value(self) -> dict[str, float]:
-        """The two-sided p-values, by term."""
+        """The two-sided p-values, by term.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.p_value["x"], 4)
+        0.0056
+        """
         return self._native.by_term("p_value")
 
     @cached_property
     def conf_int(self) -> dict[str, tuple[float, float]]:
-        """The confidence intervals, by term."""
+        """The confidence intervals, by term.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> [round(end, 2) for end in fit.conf_int["x"]]
+        [1.55, 3.05]
+        """
         low, high = self._native.by_term("conf_low"), self._native.by_term("conf_high")
         return {term: (low[term], high[term]) for term in low}
 
     @cached_property
     def covariance(self) -> NDArray[np.float64]:
-        """The covariance matrix of the estimates, in the order of `coef`."""
+        """The covariance matrix of the estimates, in the order of `coef`.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.covariance.round(3).tolist()
+        [[0.105, -0.045], [-0.045, 0.03]]
+        """
         return np.array(self._native.covariance())
 
     @cached_property
@@ -124,6 +165,9 @@ class Fit(Result):
         """Each fit by its group, or its response, or for several of both by `(group, response)`.
 
         A group is the value that the data has; with `by="a:b"`, a tuple of them.
+
+        >>> list(lineal.fit("price ~ area", "sample:houses", by="central_air").fits)
+        ['N', 'Y']
         """
         members = self._native.members()
         if not members:
@@ -153,23 +197,44 @@ class Fit(Result):
         return columns
 
     def table(self) -> Table:
-        """The coefficients, a row for each. Several fits add the columns of `by`, or `response`."""
+        """The coefficients, a row for each. Several fits add the columns of `by`, or `response`.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.table()["term"]
+        ['(Intercept)', 'area']
+        """
         columns = self._columns()
         table = as_table(columns)
         table.update({name: table[name].tolist() for name, kind, *_ in columns if kind == "text"})
         return table
 
     def to_pandas(self) -> Any:
-        """The coefficients as a pandas data frame, indexed by any groups or responses, and term."""
+        """The coefficients as a pandas data frame, indexed by any groups or responses, and term.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.to_pandas().index.tolist()
+        ['(Intercept)', 'area']
+        """
         frame = as_pandas(self._columns(), self._rows and self._rows.data)
         return frame.set_index(list(frame.columns[: -len(_NUMBERS)]))
 
     def to_polars(self) -> Any:
-        """The coefficients as a polars data frame."""
+        """The coefficients as a polars data frame.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.to_polars().columns[:3]
+        ['term', 'estimate', 'std_error']
+        """
         return as_polars(self._columns(), self._rows and self._rows.data)
 
     def hypothesis(self, text: str) -> Hypothesis:
-        """Tests hypotheses together, as in `"a = b, c = 0"`, by the fit's own standard errors."""
+        """Tests hypotheses together, as in `"a = b, c = 0"`, by the fit's own standard errors.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.hypothesis("x = 2").value, 6)
+        3.0
+        """
         return Hypothesis(self._native.hypothesis(text))
 
     def with_errors(
@@ -181,11 +246,15 @@ class Fit(Result):
         lags: int | None = None,
         time: str | None = None,
         level: float | None = None,
-        **reading: Any,
+        **reading: "Unpack[ReadOptions]",
     ) -> "Fit":
         """The same estimates with other standard errors, which takes the rows again.
 
         `se`, `cluster` and `lags` replace the fit's own; `time` and `level` do if they are given.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.with_errors("hc3").std_error["area"] > fit.std_error["area"]
+        True
         """
         rows = self._rows_of(data, reading)
         _refuse(reading)
@@ -198,16 +267,29 @@ class Fit(Result):
         warn(result._native.warnings())
         return result
 
-    def score(self, data: Any, **reading: Any) -> Score:
-        """Measures the error on rows that have the response. Each counts once."""
+    def score(self, data: Any, **reading: "Unpack[ReadOptions]") -> Score:
+        """Measures the error on rows that have the response. Each counts once.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> round(fit.score({"x": [1, 2], "y": [3, 5]}).mae, 6)
+        0.25
+        """
         rows = self._rows_of(data, reading)
         _refuse(reading)
         return Score(self._native.score(rows.native))
 
-    def design(self, data: Any = None, *, output: Path | None = None, **reading: Any) -> Any:
+    def design(
+        self, data: Any = None, *, output: Path | None = None, **reading: "Unpack[ReadOptions]"
+    ) -> Any:
         """The design matrix: a column for each coefficient, in the form that `predict` gives.
 
         Levels, centres and knots are the fit's. A row with a gap or a new level is all missing.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.design({"x": [2, 3]})["x"].tolist()
+        [2.0, 3.0]
         """
         rows = self._rows_of(data, reading)
         _refuse(reading)
@@ -227,11 +309,16 @@ class Fit(Result):
         terms: bool = False,
         percent: Literal["points", "fraction"] | None = None,
         output: Path | None = None,
-        **reading: Any,
+        **reading: "Unpack[FileOptions]",
     ) -> Any:
         """Predicts each row of `data`, in order; by default, of the data that was fitted.
 
         A row that cannot be predicted gets a missing value, and a `LinealWarning` says why.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.predict({"x": [1, 2]}).round(6).tolist()
+        [3.1, 5.4]
 
         Args:
             ahead: Forecasts so many times after the data ends, in place of its own rows. The
@@ -251,9 +338,8 @@ class Fit(Result):
             frame, a lazy frame or a DuckDB relation, the same with the new columns after its own.
             Otherwise an array, or a `Table`.
         """
-        if percent is not None:
-            reading["percent"] = percent
-        rows = self._rows_of(data, reading)
+        given = {**reading} if percent is None else {**reading, "percent": percent}
+        rows = self._rows_of(data, given)
         if data is None:
             if self._values.get("group") is not None:
                 raise UsageError(
@@ -262,7 +348,7 @@ class Fit(Result):
             # A query's predictions come beside its own rows, whatever those are by then.
             if not rows.is_query:
                 self._with_rows(None, {})
-        options = {"interval": interval, "level": level, "scale": scale, "terms": terms, **reading}
+        options = {"interval": interval, "level": level, "scale": scale, "terms": terms, **given}
         if ahead is not None:
             path = output and os.path.expanduser(output)
             columns, notes = self._native.forecast(rows.native, max(ahead, 0), options, path)
@@ -273,7 +359,7 @@ class Fit(Result):
                 "a lag needs the rows in order of time, and on Spark they have none\n"
                 "help: make that column there, with a window function, and fit the model to it"
             )
-        sql = None if reading or interval or terms else partial(self._sql, rows.native, scale)
+        sql = None if given or interval or terms else partial(self._sql, rows.native, scale)
         return rows.map(partial(self._predicted, options), output, sql)
 
     def _sql(self, data: _lineal.Data, scale: str, dialect: str) -> str | None:
@@ -292,26 +378,40 @@ class Fit(Result):
         *,
         scale: Literal["response", "mean", "model"] = "response",
     ) -> str:
-        """One SQL expression that predicts as `predict` does, with NULL for no prediction."""
+        """One SQL expression that predicts as `predict` does, with NULL for no prediction.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> query = f"SELECT *, {fit.to_sql('postgres')} AS prediction FROM houses"
+        """
         return self._native.to_sql({"dialect": dialect, "scale": scale})
 
-    def residuals(self, data: Any = None, **reading: Any) -> Any:
+    def residuals(self, data: Any = None, **reading: "Unpack[ReadOptions]") -> Any:
         """Each row's response less its fitted value, in the form that `predict` gives.
 
         After `log(y)` it is in logs, and for a family it is in the response's own units.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.residuals().round(6).tolist()
+        [0.2, -0.1, -0.4, 0.3]
         """
         return self._influence(data, reading, None, only="residual")
 
-    def influence(self, data: Any = None, *, output: Path | None = None, **reading: Any) -> Any:
+    def influence(
+        self, data: Any = None, *, output: Path | None = None, **reading: "Unpack[ReadOptions]"
+    ) -> Any:
         """Each row's `fitted`, `residual`, `leverage`, `studentized_residual` and `cooks_distance`.
 
         They line up with the data, as `predict`'s results do, and are missing for a dropped row.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.influence()["leverage"].round(6).tolist()
+        [0.7, 0.3, 0.3, 0.7]
         """
         return self._influence(data, reading, output, only=None)
 
-    def _influence(
-        self, data: Any, reading: dict[str, Any], output: Path | None, only: str | None
-    ) -> Any:
+    def _influence(self, data: Any, reading: Any, output: Path | None, only: str | None) -> Any:
         native, rows = self._with_rows(data, reading)
         prepared = _lineal.prepare_influence(native, rows.native)
         return rows.map(
@@ -319,9 +419,18 @@ class Fit(Result):
         )
 
     def check(
-        self, data: Any = None, *, focus: str | None = None, verbose: bool = False, **reading: Any
+        self,
+        data: Any = None,
+        *,
+        focus: str | None = None,
+        verbose: bool = False,
+        **reading: "Unpack[ReadOptions]",
     ) -> Check:
         """Judges the seven assumptions, and finds the most influential rows.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.check().verdicts["constant_variance"]
+        'fail'
 
         Args:
             data: The rows that were fitted. Only a loaded model needs them, here and in `explain`,
@@ -344,9 +453,14 @@ class Fit(Result):
         pairs: bool = False,
         balanced: bool = False,
         relative: bool = False,
-        **reading: Any,
+        **reading: "Unpack[ReadOptions]",
     ) -> Effects:
         """What each variable does, through all its terms, on average over the fitted rows.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> fit.effects().table()["estimate"].round(6).tolist()
+        [2.3]
 
         Args:
             of: Only these variables.
@@ -361,14 +475,19 @@ class Fit(Result):
         switches = {"pairs": pairs, "balanced": balanced, "relative": relative}
         return Effects(_lineal.effects(native, rows.native, {**options, **switches}))
 
-    def explain(self, data: Any = None, **reading: Any) -> Result:
-        """The working, step by step, in this data's own numbers."""
+    def explain(self, data: Any = None, **reading: "Unpack[ReadOptions]") -> Result:
+        """The working, step by step, in this data's own numbers.
+
+        >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+        >>> fit = lineal.fit("y ~ x", rows)
+        >>> working = fit.explain().format("markdown")
+        """
         native, rows = self._with_rows(data, reading)
         return Result(_lineal.explain(native, rows.native))
 
     def plot(
         self,
-        kind: str = "fit",
+        kind: PlotKind = "fit",
         data: Any = None,
         *,
         term: str | None = None,
@@ -376,9 +495,12 @@ class Fit(Result):
         within: str | None = None,
         ahead: int | None = None,
         title: str | None = None,
-        **reading: Any,
+        **reading: "Unpack[ReadOptions]",
     ) -> Figure:
         """Draws one picture.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.plot("qq").save("qq.svg")
 
         Args:
             kind: `"fit"`, `"residuals"`, `"qq"`, `"scale"`, `"leverage"`, `"order"`,
@@ -396,9 +518,18 @@ class Fit(Result):
         return Figure(_lineal.plot(native, rows.native, {**options, "title": title}))
 
     def report(
-        self, path: Path, data: Any = None, *, focus: str | None = None, **reading: Any
+        self,
+        path: Path,
+        data: Any = None,
+        *,
+        focus: str | None = None,
+        **reading: "Unpack[ReadOptions]",
     ) -> None:
-        """Writes the whole analysis, with pictures, as one HTML file that needs no network."""
+        """Writes the whole analysis, with pictures, as one HTML file that needs no network.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.report("report.html")
+        """
         native, rows = self._with_rows(data, reading)
         _lineal.report(native, rows.native, os.path.expanduser(path), self._call(), focus)
 
@@ -411,10 +542,13 @@ class Fit(Result):
         return f"lineal.fit({', '.join(given)})"
 
     def trace(self) -> Table:
-        """For descent, boosting and penalties: the loss and coefficients, by step or penalty."""
+        """For descent, boosting and penalties: the loss and coefficients, by step or penalty.
+
+        >>> steps = lineal.fit("price ~ area", "sample:houses", method="boost", steps=20).trace()
+        """
         return Table(self._native.trace())
 
-    def _with_rows(self, data: Any, reading: dict[str, Any]) -> tuple[_lineal.Fit, Rows]:
+    def _with_rows(self, data: Any, reading: Any) -> tuple[_lineal.Fit, Rows]:
         """The fit and its own rows. Rows that could be others are put to the test of a refit."""
         rows = self._rows_of(data, reading)
         _refuse(reading)
@@ -425,7 +559,7 @@ class Fit(Result):
             self._native.refit(now.native)
         return self._native, now
 
-    def _rows_of(self, data: Any, reading: dict[str, Any]) -> Rows:
+    def _rows_of(self, data: Any, reading: Any) -> Rows:
         if data is None:
             if self._rows is None:
                 raise UsageError("a saved model holds no rows, so give it the data")
@@ -435,7 +569,11 @@ class Fit(Result):
         return Rows(data, reading)
 
     def save(self, path: Path) -> None:
-        """Writes the model file that `lineal.load` and the command line read. It holds no rows."""
+        """Writes the model file that `lineal.load` and the command line read. It holds no rows.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.save("model.json")
+        """
         self._native.save(os.path.expanduser(path))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -448,7 +586,7 @@ class Fit(Result):
         return self
 
 
-def _refuse(options: dict[str, Any]) -> None:
+def _refuse(options: Iterable[str]) -> None:
     for name in options:
         raise UsageError(f"there is no option `{name}` here")
 
@@ -470,7 +608,13 @@ def _restored(text: str) -> Fit:
 
 
 def load(path: Path) -> Fit:
-    """Reads a model file, written by `Fit.save` or by `lineal fit --save`."""
+    """Reads a model file, written by `Fit.save` or by `lineal fit --save`.
+
+    >>> fit = lineal.fit("price ~ area", "sample:houses")
+    >>> fit.save("model.json")
+    >>> lineal.load("model.json").coef == fit.coef
+    True
+    """
     return Fit(_lineal.Fit.load(os.path.expanduser(path)))
 
 
@@ -496,7 +640,9 @@ def fit(
 ) -> Fit | Windows:
     """Fits a model.
 
-    >>> fit("price ~ area + central_air", "sample:houses", se="hc3").coef["area"]
+    >>> fit = lineal.fit("price ~ area + central_air", "sample:houses", se="hc3")
+    >>> round(fit.coef["area"], 1)
+    108.2
 
     Args:
         formula: As in R. With `None`, the last column is fitted on the others.

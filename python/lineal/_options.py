@@ -6,8 +6,49 @@ from typing import Literal, TypedDict
 StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "driscoll-kraay", "cr1"]
 
 
-class ReadOptions(TypedDict, total=False):
-    """How to read a file. `na` and `percent` also apply to a table in memory."""
+PlotKind = Literal[
+    "fit",
+    "residuals",
+    "qq",
+    "scale",
+    "leverage",
+    "order",
+    "histogram",
+    "effects",
+    "response",
+    "event",
+    "coefficients",
+    "focus",
+    "loss",
+    "surface",
+    "path",
+    "forecast",
+    "rolling",
+]
+Assumption = Literal[
+    "functional_form",
+    "zero_mean",
+    "exogeneity",
+    "independence",
+    "constant_variance",
+    "no_collinearity",
+    "normality",
+]
+
+
+class SimulateOptions(TypedDict, total=False):
+    """Those of `lineal simulate --help`."""
+
+    rows: int | None
+    slopes: float | Sequence[float] | None
+    intercept: float | None
+    noise: float | None
+    violate: Assumption | None
+    seed: int | None
+
+
+class FileOptions(TypedDict, total=False):
+    """How to read a file. `na` also applies to a table in memory."""
 
     na: str | float | Sequence[str | float] | None
     sheet: str | int | None
@@ -22,8 +63,13 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     dates: Literal["dmy", "mdy", "ymd"] | None
     century: int | None
-    percent: Literal["points", "fraction"] | None
     text: str | Sequence[str] | None
+
+
+class ReadOptions(FileOptions, total=False):
+    """The same with `percent`, which `predict` names itself."""
+
+    percent: Literal["points", "fraction"] | None
 
 
 class FitOptions(ReadOptions, total=False):

@@ -20,22 +20,42 @@ _MOST_HTML = 100_000
 
 
 class Table(dict[str, Any]):
-    """Columns by name: a plain `dict`, which every library and every lineal function takes."""
+    """Columns by name: a plain `dict`, which every library and every lineal function takes.
+
+    >>> table = lineal.Table(x=[1.0, 2.0], g=["a", "b"])
+    >>> list(table)
+    ['x', 'g']
+    """
 
     def to_pandas(self) -> Any:
-        """The columns as a pandas data frame."""
+        """The columns as a pandas data frame.
+
+        >>> table = lineal.Table(x=[1.0, 2.0], g=["a", "b"])
+        >>> table.to_pandas().shape
+        (2, 2)
+        """
         import pandas
 
         return pandas.DataFrame(self)
 
     def to_polars(self) -> Any:
-        """The columns as a polars data frame, with null for NaN."""
+        """The columns as a polars data frame, with null for NaN.
+
+        >>> table = lineal.Table(x=[1.0, 2.0], g=["a", "b"])
+        >>> table.to_polars().shape
+        (2, 2)
+        """
         import polars
 
         return polars.DataFrame(dict(self), nan_to_null=True)
 
     def to_arrow(self) -> Any:
-        """The columns as a pyarrow table, with null for NaN."""
+        """The columns as a pyarrow table, with null for NaN.
+
+        >>> table = lineal.Table(x=[1.0, 2.0], g=["a", "b"])
+        >>> table.to_arrow().shape
+        (2, 2)
+        """
         import pyarrow
 
         return pyarrow.table({name: pyarrow.array(self[name], from_pandas=True) for name in self})
@@ -72,29 +92,58 @@ def _column(cells: list[Any]) -> Any:
 
 
 class Result:
-    """What a command of the same name prints. Each key of its JSON is also an attribute."""
+    """What a command of the same name prints. Each key of its JSON is also an attribute.
+
+    >>> lineal.fit("price ~ area", "sample:houses").explain().n
+    2930
+    """
 
     def __init__(self, shown: Shown) -> None:
         self._shown = shown
 
     def to_dict(self) -> Any:
-        """The numbers as plain data: just what `--json` prints, with `None` for `null`."""
+        """The numbers as plain data: just what `--json` prints, with `None` for `null`.
+
+        >>> result = lineal.fit("price ~ area", "sample:houses").check()
+        >>> result.to_dict()["n"]
+        2930
+        """
         return json.loads(self._shown.json)
 
     def format(self, format: Format = "table") -> str:
-        """The result as text. `csv` is its main table alone, at full precision."""
+        """The result as text. `csv` is its main table alone, at full precision.
+
+        >>> result = lineal.fit("price ~ area", "sample:houses").check()
+        >>> result.format("csv").splitlines()[0]
+        'name,verdict,effect,p_value,message,remedy'
+        """
         return self._shown.render({"format": format})
 
     def table(self) -> Table:
-        """Its main table, at full precision. Among numbers, a gap is NaN."""
+        """Its main table, at full precision. Among numbers, a gap is NaN.
+
+        >>> result = lineal.fit("price ~ area", "sample:houses").check()
+        >>> result.table()["name"][-1]
+        'outliers'
+        """
         return Table({name: _column(cells) for name, cells in json.loads(self._shown.columns())})
 
     def to_pandas(self) -> Any:
-        """That table as a pandas data frame."""
+        """That table as a pandas data frame.
+
+        >>> result = lineal.fit("price ~ area", "sample:houses").check()
+        >>> result.to_pandas().shape
+        (8, 6)
+        """
         return self.table().to_pandas()
 
     def to_polars(self) -> Any:
-        """That table as a polars data frame."""
+        """That table as a polars data frame.
+
+        >>> result = lineal.fit("price ~ area", "sample:houses").check()
+        >>> result.to_polars().shape
+        (8, 6)
+        """
         return self.table().to_polars()
 
     @cached_property
@@ -132,7 +181,14 @@ class Result:
 
 
 class Hypothesis(Result):
-    """A test of some hypotheses together. If the errors cannot give one, `note` says why."""
+    """A test of some hypotheses together. If the errors cannot give one, `note` says why.
+
+    >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+    >>> fit = lineal.fit("y ~ x", rows)
+    >>> test = fit.hypothesis("x = 2")
+    >>> test.df1, round(test.value, 6)
+    (1, 3.0)
+    """
 
     hypothesis: str
     value: float | None = None
@@ -153,7 +209,14 @@ class Hypothesis(Result):
 
 
 class Score(Result):
-    """The error of a fit's predicted means on some rows, in `units`."""
+    """The error of a fit's predicted means on some rows, in `units`.
+
+    >>> rows = {"x": [0, 1, 2, 3], "y": [1, 3, 5, 8]}
+    >>> fit = lineal.fit("y ~ x", rows)
+    >>> score = fit.score({"x": [1, 2], "y": [3, 5]})
+    >>> score.n, round(score.mae, 6)
+    (2, 0.25)
+    """
 
     n: int
     n_dropped: int
@@ -164,7 +227,12 @@ class Score(Result):
 
 
 class Check(Result):
-    """A fit's summary, and a verdict on each of the seven assumptions."""
+    """A fit's summary, and a verdict on each of the seven assumptions.
+
+    >>> check = lineal.fit("price ~ area + central_air", "sample:houses").check()
+    >>> check.next["options"]
+    ['se="hc3"']
+    """
 
     assumptions: list[dict[str, Any]]
     """Each one's `name`, `verdict`, `effect`, `p_value`, `message` and `remedy`."""
@@ -179,17 +247,32 @@ class Check(Result):
 
     @property
     def verdicts(self) -> dict[str, str]:
-        """The verdicts, by assumption."""
+        """The verdicts, by assumption.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.check().verdicts["constant_variance"]
+        'fail'
+        """
         return {each["name"]: each["verdict"] for each in self.assumptions}
 
     @property
     def ok(self) -> bool:
-        """Whether no assumption fails, and no outliers move the fit."""
+        """Whether no assumption fails, and no outliers move the fit.
+
+        >>> fit = lineal.fit("price ~ area", "sample:houses")
+        >>> fit.check().ok
+        False
+        """
         return "fail" not in [*self.verdicts.values(), self.outliers["verdict"]]
 
 
 class Effects(Result):
-    """What each variable does, on average over the fitted rows."""
+    """What each variable does, on average over the fitted rows.
+
+    >>> effects = lineal.fit("price ~ central_air", "sample:houses").effects()
+    >>> [mean["level"] for mean in effects.means]
+    ['N', 'Y']
+    """
 
     effects: list[dict[str, Any]]
     """Slopes, and differences between levels."""
@@ -197,7 +280,12 @@ class Effects(Result):
     """The average prediction with every row set to a level."""
 
     def table(self, which: Literal["effects", "means"] = "effects") -> Table:
-        """A row for each. What the data cannot determine is NaN."""
+        """A row for each. What the data cannot determine is NaN.
+
+        >>> effects = lineal.fit("price ~ central_air", "sample:houses").effects()
+        >>> effects.table("means")["level"]
+        ['N', 'Y']
+        """
         rows = self._values[which]
         keys = ["variable", "level", "versus", "within", "at"]
         numbers = ["estimate", "std_error", "p_value", "conf_low", "conf_high"]
@@ -206,31 +294,59 @@ class Effects(Result):
         return table
 
     def to_pandas(self, which: Literal["effects", "means"] = "effects") -> Any:
-        """That table as a pandas data frame."""
+        """That table as a pandas data frame.
+
+        >>> effects = lineal.fit("price ~ central_air", "sample:houses").effects()
+        >>> len(effects.to_pandas())
+        1
+        """
         return self.table(which).to_pandas()
 
     def to_polars(self, which: Literal["effects", "means"] = "effects") -> Any:
-        """That table as a polars data frame."""
+        """That table as a polars data frame.
+
+        >>> effects = lineal.fit("price ~ central_air", "sample:houses").effects()
+        >>> len(effects.to_polars("means"))
+        2
+        """
         return self.table(which).to_polars()
 
 
 class Figure:
-    """A picture. A notebook shows it, and a terminal prints it in braille."""
+    """A picture. A notebook shows it, and a terminal prints it in braille.
+
+    >>> figure = lineal.fit("price ~ area", "sample:houses").plot("residuals")
+    >>> braille = repr(figure)
+    """
 
     def __init__(self, native: _lineal.Figure) -> None:
         self._native = native
 
     def svg(self) -> str:
-        """The text of an SVG file."""
+        """The text of an SVG file.
+
+        >>> figure = lineal.fit("price ~ area", "sample:houses").plot("residuals")
+        >>> "<svg" in figure.svg()
+        True
+        """
         return self._native.svg()
 
     def png(self) -> bytes:
-        """The bytes of a PNG file."""
+        """The bytes of a PNG file.
+
+        >>> figure = lineal.fit("price ~ area", "sample:houses").plot("residuals")
+        >>> figure.png()[1:4]
+        b'PNG'
+        """
         warn(self._native.png_notes())
         return self._native.png()
 
     def save(self, path: Path) -> None:
-        """Writes it to a `.svg` or `.png` file."""
+        """Writes it to a `.svg` or `.png` file.
+
+        >>> figure = lineal.fit("price ~ area", "sample:houses").plot("residuals")
+        >>> figure.save("residuals.png")
+        """
         suffix = os.path.splitext(path)[1].lower()
         if suffix not in (".svg", ".png"):
             raise UsageError("a picture's name must end in .svg or .png")

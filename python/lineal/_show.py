@@ -19,6 +19,9 @@ def show(
 ) -> Result:
     """One table with a column for each fit. `format("latex")` and the like write it out.
 
+    >>> fits = [lineal.fit(f"price ~ {x}", "sample:houses") for x in ("area", "area + baths")]
+    >>> latex = lineal.show(fits, stars=True).format("latex")
+
     Args:
         fits: Fits or model files, which may differ in their rows, family and errors.
         keep: Only these coefficients, terms or variables, in this order.

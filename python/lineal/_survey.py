@@ -10,7 +10,7 @@ from lineal import _lineal
 from lineal._data import Rows
 from lineal._errors import UsageError
 from lineal._fit import Fit
-from lineal._options import FitOptions
+from lineal._options import FitOptions, ReadOptions
 from lineal._results import Figure, Result, Table
 
 if TYPE_CHECKING:
@@ -20,7 +20,12 @@ _FIGURES = ("r_squared", "adj_r_squared", "aic", "bic", "comparable_rmse", "cv_r
 
 
 class Comparison(Result):
-    """Several models of the same rows."""
+    """Several models of the same rows.
+
+    >>> both = lineal.compare(["price ~ area", "price ~ area + baths"], "sample:houses")
+    >>> both.n, len(both.tests)
+    (2930, 1)
+    """
 
     n: int
     units: str
@@ -32,7 +37,12 @@ class Comparison(Result):
     notes: list[dict[str, str]]
 
     def table(self) -> Table:
-        """A row for each model. What the data cannot determine is NaN."""
+        """A row for each model. What the data cannot determine is NaN.
+
+        >>> both = lineal.compare(["price ~ area", "price ~ area + baths"], "sample:houses")
+        >>> both.table()["formula"]
+        ['price ~ area', 'price ~ area + baths']
+        """
         table = Table({name: [of[name] for of in self.models] for name in ("formula", "n")})
         table.update({name: np.array([of[name] for of in self.models], float) for name in _FIGURES})
         return table
@@ -49,6 +59,11 @@ def compare(
 
     The data and options are as for `fit`. Fits of one table with the same options may stand in
     place of the formulas, the data and the options.
+
+    >>> both = lineal.compare(["price ~ area", "price ~ area + baths"], "sample:houses")
+    >>> first, second = both.table()["aic"]
+    >>> bool(second < first)
+    True
     """
     listed: list[Any] = [formulas] if isinstance(formulas, str) else list(formulas)
     given: dict[str, Any] = {**options, **({} if holdout is None else {"holdout": holdout})}
@@ -79,7 +94,11 @@ def _shared(fits: list[Fit]) -> tuple[Any, dict[str, Any]]:
 
 
 class Exploration(Result):
-    """Every column described, those that go most closely with the target first."""
+    """Every column described, those that go most closely with the target first.
+
+    >>> lineal.explore("sample:houses", "price").target["name"]
+    'price'
+    """
 
     target: dict[str, Any]
     columns: list[dict[str, Any]]
@@ -89,11 +108,24 @@ class Exploration(Result):
         self._native, self._rows = native, rows
 
     def plot(self) -> Figure:
-        """A grid of every column against the target."""
+        """A grid of every column against the target.
+
+        >>> lineal.explore("sample:penguins").plot().save("penguins.svg")
+        """
         return Figure(self._native.plot(self._rows.native))
 
 
-def explore(data: Any, target: str | None = None, **options: Any) -> Exploration:
-    """Describes every column, and ranks them against `target`: by default, the last one."""
+def explore(
+    data: Any,
+    target: str | None = None,
+    *,
+    threads: int | None = None,
+    **reading: "Unpack[ReadOptions]",
+) -> Exploration:
+    """Describes every column, and ranks them against `target`: by default, the last one.
+
+    >>> ranked = lineal.explore("sample:houses", target="price").to_pandas()
+    """
+    options: dict[str, Any] = {"target": target, "threads": threads, **reading}
     rows = Rows(data, options)
-    return Exploration(_lineal.Exploration(rows.native, {"target": target, **options}), rows)
+    return Exploration(_lineal.Exploration(rows.native, options), rows)

@@ -175,6 +175,10 @@ def _shortest(estimates: NDArray[np.float64], fit: Fit, width: int) -> NDArray[n
 class LinearRegression(_Linear):
     """Ordinary least squares.
 
+    >>> from lineal.sklearn import LinearRegression
+    >>> LinearRegression().fit([[0], [1], [2], [3]], [1, 3, 5, 8]).coef_.round(6).tolist()
+    [2.3]
+
     Args:
         fit_intercept: Whether to fit one.
         n_jobs: How many threads to use; all cores by default. It never changes a result.
@@ -209,6 +213,10 @@ class Ridge(_Penalized):
     """Minimises `‖y - Xw‖² + alpha ‖w‖²`, as scikit-learn's does: columns are not standardised.
 
     The other parameters and the attributes are those of `LinearRegression`.
+
+    >>> from lineal.sklearn import Ridge
+    >>> Ridge(alpha=5).fit([[0], [1], [2], [3]], [1, 3, 5, 8]).coef_.round(6).tolist()
+    [1.15]
     """
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
@@ -219,6 +227,10 @@ class Lasso(_Penalized):
     """Minimises `‖y - Xw‖² / 2n + alpha ‖w‖₁`, as scikit-learn's does, to full precision.
 
     The other parameters and the attributes are those of `LinearRegression`.
+
+    >>> from lineal.sklearn import Lasso
+    >>> Lasso(alpha=1).fit([[0], [1], [2], [3]], [1, 3, 5, 8]).coef_.round(6).tolist()
+    [1.5]
     """
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:

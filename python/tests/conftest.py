@@ -69,12 +69,14 @@ def penguins():
 
 @pytest.fixture
 def run_examples(tmp_path, monkeypatch):
-    """Runs a page's Python in order, from an empty folder, and checks the output that it shows."""
+    """Runs the Python of a page or a section from an empty folder, and checks the output shown."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "docs" / "data" / "sales.csv", tmp_path)
 
-    def run(page):
+    def run(page, heading=None):
         text, names = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}
+        if heading:
+            text = text.partition(f"\n## {heading}")[2].partition("\n## ")[0]
         blocks = re.findall(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
         assert blocks
         for language, code in blocks:

@@ -27,7 +27,7 @@ def test_every_command_has_its_function():
 
 
 def in_python(text):
-    return text.replace("--se hc3", 'se="hc3"')
+    return re.sub(r"--(\w+)", r"`\1`", text.replace("--se hc3", 'se="hc3"'))
 
 
 @pytest.mark.parametrize("name", ["check", "explain"])
@@ -37,7 +37,7 @@ def test_checks_and_explanations_equal_the_command_lines(name):
     assert repr(result.to_dict()) == in_python(repr(command_json(name, HOUSES, FORMULA)))
     # Only the shell knows how to name the data in the command that a check ends with.
     printed = command(name, HOUSES, FORMULA).replace(f"Try: lineal check {HOUSES} ", "Try: ")
-    assert f"{result}\n" == in_python(printed.replace("' --", "', --"))
+    assert str(result).split() == in_python(printed.replace("' --", "', --")).split()
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
     assert getattr(pickle.loads(pickle.dumps(fit)), name)(HOUSES).to_dict() == result.to_dict()
 

@@ -14,9 +14,16 @@ from lineal import _lineal
 
 
 @pytest.mark.filterwarnings("ignore:These means:lineal.LinealWarning")
-@pytest.mark.parametrize("page", ["python.md", "tables.md", "time.md", "effects.md", "recipes.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "tables.md", "time.md", "effects.md", "../README.md"]
+)
 def test_the_examples_in_the_docs_run(page, run_examples):
     run_examples(page)
+
+
+@pytest.mark.parametrize("heading", ["An experiment", "Rolling betas", "A tuned pipeline"])
+def test_each_recipe_runs_by_itself(heading, run_examples):
+    run_examples("recipes.md", heading)
 
 
 def public_names():

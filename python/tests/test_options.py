@@ -8,7 +8,7 @@ import pytest
 
 import lineal
 from lineal import _lineal
-from lineal._options import FitOptions
+from lineal._options import Assumption, FitOptions, PlotKind, SimulateOptions
 
 TYPES = get_type_hints(FitOptions)
 WORDS = {
@@ -35,6 +35,17 @@ def test_the_literals_are_the_librarys(name):
     assert tuple(declared) == WORDS[name]
 
 
+def test_the_words_of_plots_and_simulations_are_the_librarys():
+    def listed(call, **options):
+        with pytest.raises(lineal.UsageError) as raised:
+            call(**options)
+        return tuple(re.findall(r"\w+", re.split("one of|options are", str(raised.value))[1]))
+
+    assert listed(lineal.fit("price ~ area", "sample:houses").plot, kind="z") == get_args(PlotKind)
+    assert listed(lineal.simulate, violate="z") == get_args(Assumption)
+    assert listed(lineal.simulate, zzzzzzzzzz=1) == tuple(get_type_hints(SimulateOptions))
+
+
 def test_mypy_catches_slips(tmp_path, monkeypatch):
     api = pytest.importorskip("mypy.api")
     monkeypatch.setenv("MYPYPATH", str(Path(lineal.__path__[0]).parent))
@@ -44,16 +55,23 @@ def test_mypy_catches_slips(tmp_path, monkeypatch):
         "lineal.fit('y ~ x', 'a.csv', clusters='a')",
         "lineal.fit('y ~ x', 'a.csv', se='hc9')",
         "fit.rsquared",
+        "fit.predict('b.csv', intervals='mean')",
+        "fit.plot('residual')",
+        "fit.check(focuss='x')",
+        "fit.check().verdict",
+        "lineal.simulate(violate='normal')",
     ]
     script = tmp_path / "slips.py"
     script.write_text("\n".join(lines))
     report = api.run(["--cache-dir", str(tmp_path / "cache"), str(script)])[0]
-    assert set(re.findall(r"slips.py:(\d): error", report)) == {"3", "4", "5"}
+    assert set(re.findall(r"slips.py:(\d+): error", report)) == set(map(str, range(3, 11)))
 
 
 def test_no_refusal_speaks_rust():
     assert refusal(cv=-1) == "`cv` cannot be -1: it must be a whole number, from 0 up"
     assert refusal(anova="yes") == "`anova` cannot be 'yes': it must be True or False"
+    with pytest.raises(lineal.UsageError, match="it must be a number, or a list of them"):
+        lineal.simulate(slopes="a")
     for name in TYPES:
         message = refusal(**{name: [[True]]})
         assert not re.search(r"usize|[uif](32|64)|variant|sequence|invalid type|enum", message), (

@@ -75,7 +75,7 @@ print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])
 def test_an_error_names_its_row_and_leaves_the_connection_free():
     connection = duckdb.connect()
     rows = connection.sql(f"SELECT abs(i - 2150000) AS x, i AS y FROM range({3 * LONG}) t(i)")
-    with pytest.raises(lineal.DataError, match="row 2,?150,?001: `log"):
+    with pytest.raises(lineal.DataError, match=r"row 2,?150,?001: `log"):
         lineal.fit("y ~ log(x)", rows)
     failing = rows.project("x, CASE WHEN y < 5000000 THEN y ELSE error('planted') END AS y")
     with pytest.raises(lineal.DataError, match=r"the query .* failed: .*planted"):

@@ -228,6 +228,7 @@ def test_what_needs_an_order_of_rows_says_so(frame):
 @pytest.mark.filterwarnings("ignore::lineal.LinealWarning")
 def test_the_examples_in_the_docs_run(spark, run_examples):
     run_examples("spark.md")
+    run_examples("recipes.md", "Fitted on Spark")
 
 
 def test_seasons_go_by_the_sessions_zone(spark, frame, local):
@@ -347,7 +348,7 @@ def test_a_frame_whose_values_change_is_refused(spark, frame, local):
     # Spark fixes the seed of rand() with the plan, and Java's own has none.
     draw = "double(reflect('java.lang.Math', 'random'))"
     rows = spark.range(2000).selectExpr(f"{draw} as x").selectExpr("x", f"x + {draw} as y")
-    with pytest.raises(lineal.DataError, match="changed between two readings: `[xy]` has other"):
+    with pytest.raises(lineal.DataError, match=r"changed between two readings: `[xy]` has other"):
         lineal.fit("y ~ x", rows, se="hc1")
     fit, other = lineal.fit("y ~ x", rows), frame.withColumn("y", -frame["y"])
     for examine in (fit.check, fit.residuals, lambda: lineal.fit("y ~ x", local).effects(other)):

@@ -25,11 +25,10 @@ def test_a_check_speaks_python(houses, tmp_path):
 
 
 def test_the_next_step_can_be_pasted_into_a_call(houses):
-    formula, options = (
-        str(lineal.fit("price ~ area", houses).check()).rpartition("Try: ")[2].split(", ")
-    )
+    check = lineal.fit("price ~ area + central_air", houses).check()
+    formula, options = str(check).rpartition("Try: ")[2].split(", ")
     again = eval(f"fit({formula}, houses, {options})", {"fit": lineal.fit, "houses": houses})
-    assert again.std_error == lineal.fit("log(price) ~ log(area)", houses, se="hc3").std_error
+    assert (again.formula, again.standard_errors["kind"]) == (check.next["formula"], "hc3")
 
 
 def test_notes_speak_python_and_a_model_file_speaks_to_the_shell(tmp_path):

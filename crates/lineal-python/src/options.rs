@@ -75,6 +75,10 @@ fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal
     };
     let refusal = |value: &Value| serde_json::from_value::<T>(json!({ name: value })).err();
     let Some(why) = refusal(&value) else { return Ok(value) };
+    let takes = match refusal(&json!([value])).filter(|_| why.to_string().ends_with("a sequence")) {
+        Some(of_item) => wanted(&of_item) + ", or a list of them",
+        None => wanted(&why),
+    };
     let digits = as_text(&value);
     let count = value.as_f64().filter(|size| size.fract() == 0.0 && (0.0..9e15).contains(size));
     let word = value.as_str().map(str::to_lowercase);
@@ -83,9 +87,7 @@ fn accepted<T: DeserializeOwned>(name: &str, given: &Bound<'_, PyAny>) -> lineal
         .chain(count.map(|count| json!(count as u64)))
         .chain(word.map(Value::from))
         .find(|form| refusal(form).is_none())
-        .ok_or_else(|| {
-            Error::usage(format!("`{name}` cannot be {}: {}", shown(given), wanted(&why)))
-        })
+        .ok_or_else(|| Error::usage(format!("`{name}` cannot be {}: {takes}", shown(given))))
 }
 
 fn shown(value: &Bound<'_, PyAny>) -> String {
@@ -101,7 +103,6 @@ fn wanted(refusal: &serde_json::Error) -> String {
         "i32" | "i64" => "a whole number",
         "f64" => "a number",
         "a boolean" => "True or False",
-        "a sequence" => "a string or a list of them",
         "string or map" => "a string",
         other => &other.replace('`', "\""),
     };

@@ -120,6 +120,10 @@ impl Source for Frame {
         matches!(self.rows, Rows::Held(_))
     }
 
+    fn can_vary(&self) -> bool {
+        !self.is_in_memory()
+    }
+
     fn locate(&self, row: RowId) -> Place {
         let before = u64::from(row.part) * self.rows_per_part.load(Ordering::Relaxed) as u64;
         Place { row: Some(before + u64::from(row.row) + 1), ..Place::whole(self.name()) }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::assemble::assemble;
 use super::{Fit, Fits, grouped};
 use crate::base::{BY, Error, KIND, Note, NoteKind, Place, Result, WINDOW};
-use crate::design::{Design, Expr, Names};
+use crate::design::{Design, Names};
 use crate::estimate::{Prepared, Reading};
 use crate::formula::Formula;
 use crate::moments::Measured;
@@ -106,8 +106,6 @@ fn fit_formula(
     }
     let (design, spec) = bind(formula, executor, options)?;
     let spec = &spec;
-    let once = takes_one_reading(&design, spec).then(|| executor.reading_once());
-    let executor = once.as_ref().unwrap_or(executor);
     let mut fits = match &options.by {
         Some(by) => {
             let mut fits = grouped::fit(executor, formula, &design, spec, by)?;
@@ -126,17 +124,6 @@ fn fit_formula(
         fits.notes_mut().insert(0, Note::new(NoteKind::DefaultFormula, message));
     }
     Ok(fits)
-}
-
-/// Whether all that the fit knows of the rows comes from their moments.
-fn takes_one_reading(design: &Design, spec: &Spec) -> bool {
-    let frame = &design.frame;
-    // A transformed response has its residuals read too.
-    let is_plain = |number: usize| matches!(frame.numbers[number].expr, Expr::Input(_));
-    spec.needs_only_moments()
-        && frame.learned.is_empty()
-        && frame.series().is_none()
-        && design.responses.iter().all(|response| is_plain(response.number))
 }
 
 /// A fit for each response, all on the same rows, with the moments if they share them.

@@ -30,8 +30,6 @@ pub struct Executor<'a> {
     pub(crate) smears: bool,
     /// Whether the source answers requests for lags itself, as a group of some rows does.
     has_lags: bool,
-    /// Whether to compare the values of each reading with those of the earlier ones.
-    compares: bool,
 }
 
 #[derive(Default)]
@@ -78,7 +76,6 @@ impl<'a> Executor<'a> {
             cache: None,
             smears: true,
             has_lags: false,
-            compares: !source.is_in_memory(),
         }
     }
 
@@ -121,18 +118,12 @@ impl<'a> Executor<'a> {
         Self { cache: Some(cache), ..self.clone() }
     }
 
-    /// The same for work that rests on a single reading, and so has none to compare.
-    pub(crate) fn reading_once(&self) -> Self {
-        Self { compares: false, ..self.clone() }
-    }
-
     /// As many threads, over a group of its rows, with nobody watching.
     pub(crate) fn over<'b>(&self, source: &'b dyn Source) -> Executor<'b> {
         Executor {
             threads: self.threads,
             smears: self.smears,
             has_lags: true,
-            compares: false,
             ..Executor::new(source)
         }
     }
@@ -177,26 +168,25 @@ impl<'a> Executor<'a> {
                 .help("the fit itself has no such limit, with classical or robust errors"));
         }
         frame.series().map(|_| self.require_order("a lag")).transpose()?;
-        let revisions = self.source.revisions();
         let mut folded = match self.cluster {
             Some(remote) => cluster::run(remote, self.source, frame, pass, self.cache.is_some())?,
             None => self.run_here(frame, pass, None)?,
         };
         self.stands_for(folded.tally.counted);
         if !pass.is_complete(&folded.state) {
-            self.refuse_change(frame, &folded.tally, revisions)?;
+            self.refuse_change(frame, &folded.tally)?;
         }
         folded.tally.fingerprint = None;
         Ok(folded)
     }
 
     /// Refuses a whole reading that differs from an earlier one.
-    fn refuse_change(&self, frame: &Frame, tally: &Tally, revisions: usize) -> Result<()> {
+    fn refuse_change(&self, frame: &Frame, tally: &Tally) -> Result<()> {
         let mut change = None;
         if let Some(found) = &tally.fingerprint {
             let requests = frame.requests(self.source)?;
             let mut earlier = self.history.readings.lock().unwrap_or_else(PoisonError::into_inner);
-            change = earlier.compare((frame, &requests), found, revisions);
+            change = earlier.compare(frame, &requests, found);
         }
         let (before, now) = (*self.history.rows.get_or_init(|| tally.read), tally.read);
         let mut help = "use a copy that nothing else is writing to; cache or collect a query, \
@@ -270,7 +260,7 @@ impl<'a> Executor<'a> {
         let joined =
             stored.as_ref().filter(|_| P::JOINS_PARTS).map_or(1, |of| of.parts_for_levels());
         let shares = if partition.is_some() { 1 } else { scan.parts().div_ceil(joined).max(1) };
-        let takes_fingerprint = (self.compares || partition.is_some())
+        let takes_fingerprint = (self.source.can_vary() || partition.is_some())
             && frame.sample.is_none()
             && stored.as_ref().is_none_or(|stored| stored.is_first_use());
         let worker = || {

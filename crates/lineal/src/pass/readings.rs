@@ -2,16 +2,11 @@
 
 use foldhash::HashMap;
 
-use crate::design::{Cells, Frame, Input};
-use crate::source::{Field, Figure, Fingerprint, Request};
+use crate::design::{Cells, Frame};
+use crate::source::{Figure, Fingerprint, Request};
 
 #[derive(Default)]
-pub(super) struct Readings {
-    /// How often the source had revised its columns, which makes earlier readings void.
-    revisions: usize,
-    fields: HashMap<Request, Field>,
-    figures: HashMap<(Request, Aspect), Figure>,
-}
+pub(super) struct Readings(HashMap<(Request, Aspect), Figure>);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Aspect {
@@ -33,24 +28,16 @@ impl Readings {
     /// Compares a reading of a frame's inputs with the earlier ones, and remembers it.
     pub fn compare<'a>(
         &mut self,
-        (frame, requests): (&'a Frame, &[Request]),
+        frame: &'a Frame,
+        requests: &[Request],
         found: &Fingerprint,
-        revisions: usize,
     ) -> Option<Change<'a>> {
-        if revisions != self.revisions {
-            *self = Self { revisions, ..Self::default() };
-        }
-        // A lag depends on the frame's series, and a model may have a column read in its own way.
-        let is_comparable = |(_, (input, request)): &(usize, (&Input, &Request))| {
-            let field = || input.field.clone();
-            input.lag.is_none()
-                && *self.fields.entry(**request).or_insert_with(field) == input.field
-        };
-        let inputs = frame.inputs.iter().zip(requests).take(found.width()).enumerate();
-        let columns = Vec::from_iter(inputs.filter(is_comparable).map(|(at, _)| at));
+        // A lag depends on the frame's series too.
+        let columns = (0..found.width()).filter(|&at| frame.inputs[at].lag.is_none());
+        let columns = Vec::from_iter(columns);
         let name = |at: usize| frame.inputs[at].name.as_str();
         let mut differs = |at: usize, aspect, figure: Figure| {
-            self.figures.entry((requests[at], aspect)).or_insert(figure).differs_from(figure)
+            self.0.entry((requests[at], aspect)).or_insert(figure).differs_from(figure)
         };
         for &at in &columns {
             let mut figures = found.values(at).into_iter().enumerate();

@@ -80,6 +80,12 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether another scan could give other values without its knowing, as a query may. A scan
+    /// that does is then refused. Such a source must make no [`revisions`](Self::revisions).
+    fn can_vary(&self) -> bool {
+        false
+    }
+
     /// What was inferred or counted while reading.
     fn notes(&self) -> Vec<Note> {
         Vec::new()

@@ -3,6 +3,7 @@
 mod absorbed;
 mod absorbed_slopes;
 mod calibration;
+mod changes;
 mod check;
 mod combinations;
 mod compare;
