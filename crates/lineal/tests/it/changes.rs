@@ -63,7 +63,7 @@ fn fit(first: &[[f64; 3]], change: impl Fn(&mut [[f64; 3]]), given: Value) -> Re
 #[test]
 fn one_changed_value_is_noticed() {
     let refusal = |offset, change: fn(&mut [[f64; 3]])| {
-        fit(&rows(offset, 1.0), change, json!({"se": "hc1"})).unwrap_err().problem
+        fit(&rows(offset, 1.0), change, json!({"se": "hc1"})).unwrap_err().problem.clone()
     };
     assert!(refusal(0.0, |rows| rows[9][0] += 1e-3).ends_with("`y` has other values"));
     assert!(refusal(1e9, |rows| rows[9][0] += 5.0).ends_with("`y` has other values"));
