@@ -203,6 +203,6 @@ mod tests {
         let keyword = |name: &str, value: Option<&str>| format!("{name}={}", value.unwrap());
         assert_eq!(with_spelling(keyword, || message.to_string()), "add se=hac, time=day.");
         assert_eq!(with_spelling(as_fenced, || message.to_string()), message.unspelled());
-        assert_eq!(message.to_string(), "add --se hac --time day.");
+        assert_eq!(message.to_string(), message.spelled(as_flag));
     }
 }
