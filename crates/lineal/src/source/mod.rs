@@ -9,6 +9,7 @@ pub(crate) mod calendar;
 mod combinations;
 pub mod dates;
 mod decoder;
+mod fingerprint;
 mod labels;
 mod lagged;
 mod map;
@@ -27,6 +28,7 @@ pub(crate) use cache::{BUDGET, Cache, Loading};
 pub(crate) use calendar::{Calendar, TimeGrid};
 pub(crate) use combinations::{Combinations, cross_level, uncross_level};
 pub use decoder::Decoder;
+pub(crate) use fingerprint::{Figure, Fingerprint, Fingerprinter};
 pub use labels::{Dictionary, Labels, Levels, MISSING, distinct_names};
 pub(crate) use lagged::{LagMemory, LagTable, Lagged, Timeline};
 pub use map::map_rows;
@@ -75,6 +77,12 @@ pub trait Source: Send + Sync {
 
     /// Whether its numbers are in memory already, so that a second copy would save no time.
     fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    /// Whether another scan could give other values without its knowing, as a query may. A scan
+    /// that does is then refused. Such a source must make no [`revisions`](Self::revisions).
+    fn can_vary(&self) -> bool {
         false
     }
 
