@@ -92,11 +92,14 @@ fn plain_terms(fit: &Fit) -> Vec<String> {
 impl Search<'_> {
     /// Logs alone, if they mend something: of the response, or else of one predictor.
     pub fn logs(&self) -> Result<Option<Reshaped>> {
-        let best = self.with_logs()?.into_iter().next();
-        if let Some(step) = self.step(best.filter(|of| self.gain(of) <= WORTHWHILE))?
-            && let Some(found) = self.prove(&step, true)?
-        {
-            return Ok(Some(found));
+        let mut logs = self.with_logs()?;
+        logs.sort_by(|a, b| a.scaled.total_cmp(&b.scaled));
+        for tried in logs.into_iter().filter(|of| self.gain(of) <= WORTHWHILE) {
+            if let Some(step) = self.step(Some(tried))?
+                && let Some(found) = self.prove(&step, true)?
+            {
+                return Ok(Some(found));
+            }
         }
         let formula = self.start.formula()?;
         let logged = |term: &String| Some((formula.replacing(term, &log_of(term))?, 0));
@@ -204,14 +207,24 @@ impl Search<'_> {
         if formula.responses.len() > 1 || !self.start.diagnosis.leads.takes_log {
             return Ok(Vec::new());
         }
-        let logged = formula.with_response(|response| format!("log({response})"));
-        let terms = self.positive_terms();
-        let both = terms.iter().try_fold(logged.clone(), |formula, term| {
-            formula.parse::<Formula>().ok()?.replacing(term, &log_of(term))
-        });
-        let both = both.filter(|_| (1..=MOST_LOGGED).contains(&terms.len()));
-        let both = both.map(|both| (both, terms.len().min(3) as i32 - 1));
-        self.ranked(&Vec::from_iter([(logged, 0)].into_iter().chain(both)), self.start.tried.scaled)
+        let (terms, under) = (self.positive_terms(), self.start.tried.scaled);
+        let with_log = |formula: &Formula| formula.with_response(|of| format!("log({of})"));
+        let mut logs = self.ranked(&[(with_log(&formula), 0)], under)?;
+        let replace =
+            |formula: Formula, term: &String| formula.replacing(term, &log_of(term))?.parse().ok();
+        let right = terms.iter().try_fold(self.start.formula()?, replace);
+        if let Some(right) = right.filter(|_| (1..=MOST_LOGGED).contains(&terms.len())) {
+            // The response's log must add something to those of the predictors.
+            let alone =
+                self.trial.run(&right.extended(""))?.map_or(under, |of| of.scaled * FURTHER);
+            let both = self.ranked(&[(with_log(&right), 0)], under.min(alone))?;
+            let earned = FURTHER.powi(terms.len() as i32);
+            let is_first =
+                both.iter().zip(&logs).all(|(both, one)| both.scaled < earned * one.scaled);
+            let place = if is_first { 0 } else { logs.len() };
+            logs.splice(place..place, both);
+        }
+        Ok(logs)
     }
 
     /// Takes the best change for the clearest patterns, until none is missed.
@@ -226,9 +239,7 @@ impl Search<'_> {
             let (formula, plain) = (step.formula()?, plain_terms(&step.tried.fit));
             let (mut patterns, mut candidates) = (Vec::new(), Vec::new());
             let leads = step.diagnosis.leads.probes.iter();
-            // A log that needs a product to fit what was a straight line has only bent it.
-            let was_bent = self.is_in_doubt(self.start, Premise::FunctionalForm);
-            for probe in leads.filter(|of| of.curve.is_some() || was_bent && !of.is_entangled) {
+            for probe in leads.filter(|probe| probe.curve.is_some() || !probe.is_entangled) {
                 if !patterns.contains(&&probe.pattern) {
                     patterns.push(&probe.pattern);
                 }
@@ -241,6 +252,9 @@ impl Search<'_> {
                     }
                 }
             }
+            // A log that needs more than a square to fit what was a straight line has only bent it.
+            let was_bent = self.is_in_doubt(self.start, Premise::FunctionalForm);
+            candidates.retain(|(_, place)| was_bent || *place <= 1);
             let earns_place = |next: &Step| {
                 is_first
                     || !next.misses_pattern()
@@ -337,7 +351,7 @@ impl Search<'_> {
             && !must_earn
             && self.gain(&step.tried) <= bar
             && after <= TOLERATED * before;
-        let breaks_form = leaves_more && !self.is_in_doubt(start, Premise::FunctionalForm);
+        let breaks_form = step.diagnosis.may_miss_pattern() && !self.is_in_doubt(start, Premise::FunctionalForm);
         if !has_gain && !is_likelier || breaks_form {
             return Ok(None);
         }
