@@ -29,6 +29,24 @@ def short(rows: int, predictors: int = 20) -> pl.DataFrame:
     return numbers(rows, predictors).with_columns(pl.all().round(4))
 
 
+def targets(rows: int, predictors: int, responses: int = 1) -> pl.DataFrame:
+    """Independent predictors, and responses y1, y2, ... that each depend on a tenth of them."""
+    random = np.random.default_rng(9)
+    x = random.standard_normal((predictors, rows))
+    slopes = random.standard_normal((responses, predictors)) * (np.arange(predictors) % 10 == 0)
+    y = slopes @ x + random.standard_normal((responses, rows))
+    named = {"x": x, "y": y}.items()
+    return pl.DataFrame({f"{name}{j}": of for name, each in named for j, of in enumerate(each, 1)})
+
+
+def categories(rows: int) -> pl.DataFrame:
+    """The codes of ten factors of 100 levels, and a response to which each level adds."""
+    random = np.random.default_rng(10)
+    codes = random.integers(100, size=(10, rows))
+    y = sum(random.standard_normal(100)[of] for of in codes) + random.standard_normal(rows)
+    return pl.DataFrame({f"x{j}": of for j, of in enumerate(codes, 1)} | {"y": y})
+
+
 def labels(prefix: str, codes: np.ndarray) -> pl.Series:
     return pl.Series([f"{prefix}{code:04}" for code in range(codes.max() + 1)]).gather(codes)
 
@@ -187,6 +205,11 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "line.parquet": (2 * M, lambda n: numbers(n, 1), pl.DataFrame.write_parquet),
     "tall.parquet": (2 * M, lambda n: numbers(n, 20), pl.DataFrame.write_parquet),
     "broad.parquet": (100_000, lambda n: numbers(n, 300), pl.DataFrame.write_parquet),
+    "responses.parquet": (60, lambda _: targets(60, 3, 5000), pl.DataFrame.write_parquet),
+    "categories.parquet": (200_000, categories, pl.DataFrame.write_parquet),
+    "few-rows.parquet": (200, lambda _: targets(200, 2000), pl.DataFrame.write_parquet),
+    "targets.parquet": (20_000, lambda n: targets(n, 100, 100), pl.DataFrame.write_parquet),
+    "thousand.parquet": (10_000, lambda n: targets(n, 1000), pl.DataFrame.write_parquet),
     "short-x10.csv": (5 * M, short, ten_times),
 }
 

@@ -73,6 +73,7 @@ SIZES = ["small", "line", "tall", "broad"]
 FIVE = "x1 + x2 + x3 + x4 + x5"
 RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
 ROLLING = (Python("polars-ds, in memory", "grouped.rolling"),)
+SINGLY = Python("lineal, one by one", "loops.one_by_one")
 SAVE = f"{FIT} --save {{scratch}}/model.json"
 REPORT = "{lineal} report {data} {formula} -o {scratch}/report.html"
 
@@ -102,6 +103,18 @@ def in_memory(size: str, kind: str) -> Job:
     )
     function = None if kind == "rust" else f"package.from_{kind}"
     return Job(f"{kind}-{size}", f"{size}.parquet", peers, function=function, is_rust=not function)
+
+
+def estimator(name: str, data: str, kind: str, alpha: float, tol: float = 1e-7) -> Job:
+    """One of lineal's estimators, against scikit-learn's with its default solver and tolerance."""
+    job = Job(name, f"{data}.parquet", (Python("scikit-learn", "estimators.theirs"),), 1)
+    options = {"estimator": kind, "alpha": alpha}
+    return replace(job, function="estimators.ours", options=options, tolerance=tol)
+
+
+def loop(name: str, function: str, peer: Python, target: float, responses: int) -> Job:
+    options = {"responses": responses}
+    return Job(name, "responses.parquet", (peer,), target, function=function, options=options)
 
 
 def small(command: str, rest: str = "{formula}") -> Job:
@@ -368,6 +381,20 @@ GROUPS: dict[str, list[Job]] = {
     ],
     "rust": [in_memory(size, "rust") for size in SIZES],
     "memory": [in_memory(size, kind) for size in SIZES for kind in ["polars", "pandas", "numpy"]],
+    "loops": [
+        loop("loop", "loops.ours", Python("statsmodels", "loops.statsmodels"), 3, 1),
+        *(
+            loop(f"responses-{count}", "loops.together", SINGLY, 1, count)
+            for count in [500, 1000, 5000]
+        ),
+    ],
+    "scikit-learn": [
+        estimator("ridge-sparse", "categories", "Ridge", 1, 1e-3),
+        estimator("ridge-dual", "few-rows", "Ridge", 1),
+        estimator("ridge-targets", "targets", "Ridge", 1),
+        estimator("ridge-wide", "thousand", "Ridge", 1),
+        estimator("lasso-wide", "thousand", "Lasso", 0.01, 1e-3),
+    ],
     "cluster": [
         Job("spark", "tall.parquet", (Python("MLlib", "spark.mllib"),), function="spark.ours"),
     ],

@@ -29,7 +29,7 @@ Compute = Callable[[Data, Path | None], Any]
 _READING = frozenset(_lineal.reading_options())
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Columns:
     """A table in memory: its names, a function from a position to that column, and its length."""
 
@@ -53,7 +53,7 @@ class Columns:
         def fetch(at: int) -> Column:
             return self.fetch(at) if at < width else column(values[at - width])
 
-        return replace(self, names=[*self.names, *added], fetch=fetch, can_change=True)
+        return Columns([*self.names, *added], fetch, self.rows, can_change=True, index=self.index)
 
 
 class Rows:
@@ -150,6 +150,8 @@ def columns_of(data: Any) -> Columns:
     """Reads a table of any kind that is not a file or on a cluster."""
     if isinstance(data, Columns):
         return data
+    if type(data) is dict:
+        return _from_mapping(data)
     match known_as(data):
         case "numpy.ndarray" | "numpy.MaskedArray":
             return _from_array(data)
@@ -193,6 +195,8 @@ def _from_array(array: NDArray[Any]) -> Columns:
     # A matrix has one slope for each column, so its truth values are not levels.
     matrix = matrix.view(np.uint8) if matrix.dtype == bool else matrix
     names = [f"x{number}" for number in range(1, matrix.shape[1] + 1)]
+    if type(matrix) is np.ndarray and matrix.dtype == np.float64:
+        return Columns(names, Column.of_matrix(matrix).__getitem__, len(matrix), can_change=True)
     return Columns(names, lambda at: column(matrix[:, at]), len(matrix), can_change=True)
 
 
@@ -221,6 +225,8 @@ def check_aligned(named: Mapping[Any, Any]) -> None:
     """Refuses values whose rows are labelled differently, as rows are paired by position."""
     first = None
     for name, value in named.items():
+        if type(value) is np.ndarray:
+            continue
         if isinstance(value, Mapping):
             labels = list(value)
         elif known_as(value) in ("pandas.Series", "pandas.DataFrame"):

@@ -87,6 +87,13 @@ class Fit(Result):
     def _shown(self) -> _lineal.Shown:  # type: ignore[override]
         return self._native.summary()
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            # Writing out the whole summary takes longer than a small fit.
+            figures = {} if name.startswith("_") else self._native.figures()
+            return figures[name] if name in figures else super().__getattr__(name)
+
     @cached_property
     def coef(self) -> dict[str, float]:
         """The estimates, by term."""

@@ -1,12 +1,13 @@
 """Estimators for scikit-learn's pipelines and searches.
 
-They solve from sums that are kept to about 30 digits, so `partial_fit` on any division of the rows
-gives what `fit` gives on all of them.
+They solve from sums of products, so there is no solver or tolerance to choose, and `partial_fit` on
+any division of the rows gives what `fit` gives on all of them.
 """
 
-from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,20 +16,28 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from lineal._data import Rows, columns_of
-from lineal._errors import DataError, UsageError
+from lineal._errors import DataError, LinealError, UsageError
 from lineal._fit import Fit
 from lineal._keys import unused
-from lineal._lineal import Running
+from lineal._lineal import Running, dual_ridge
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["Lasso", "LinearRegression", "Ridge"]
 
-_BATCH_CELLS = 1 << 22
-"""How much of a sparse matrix is dense at a time."""
 _MOST_PICKLED = 200
 """The sums of more columns than this would be most of a pickle, which is seldom fitted further."""
+_WIDE = 48
+"""With fewer columns than this, the dual form of a ridge saves nothing that matters."""
+
+
+class _Sample(NamedTuple):
+    """Rows that have been validated, with a column of `Y` for each target."""
+
+    X: Any
+    Y: NDArray[Any]
+    weights: NDArray[np.float64]
 
 
 class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,26 +46,54 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
     coef_: NDArray[np.float64]
     intercept_: Any
     rank_: int
-    result_: Any
+    _seen: Running | _Sample | None = None
+    """The sums of the rows so far; or the rows themselves, while their sums have not been needed."""
     _is_partial = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
-        """Fits `y`, or each of its columns, on `X`."""
+        """Fits `y`, or each of its columns, on `X`, which may be sparse.
+
+        >>> from scipy.sparse import csr_array
+        >>> X = csr_array([[0, 0], [1, 0], [0, 1], [1, 1]])
+        >>> LinearRegression().fit(X, [[1, 0], [3, 1], [4, -1], [6, 0]]).coef_.tolist()
+        [[2.0, 3.0], [1.0, -1.0]]
+        """
         self._is_partial = False
         return self._learn(X, y, sample_weight, is_first=True)
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "Self":
-        """Adds these rows to all those seen since `fit`, and fits them together, exactly."""
+        """Adds these rows to all those seen since `fit`, and fits them together.
+
+        >>> model = LinearRegression().partial_fit([[1], [2]], [2.0, 4.5])
+        >>> model.partial_fit([[3], [4]], [5.5, 8.0]).coef_.tolist()
+        [1.9]
+        """
         self._is_partial = True
         return self._learn(X, y, sample_weight, is_first=not hasattr(self, "coef_"))
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        """A prediction for each row."""
+        """A prediction for each row. A sparse matrix is multiplied as it is.
+
+        >>> LinearRegression().fit([[1], [2], [3]], [3, 5, 7]).predict([[10]]).tolist()
+        [21.0]
+        """
         check_is_fitted(self, "coef_")
-        rows = validate_data(self, X, reset=False, accept_sparse="csr")
+        rows = validate_data(self, X, reset=False, accept_sparse=["csr", "csc", "coo"])
         return np.asarray(rows @ self.coef_.T + self.intercept_)
+
+    @cached_property
+    def result_(self) -> Any:
+        """The `lineal.Fit`, or a list of them for a matrix `y`. It is made when first read.
+
+        >>> model = LinearRegression().fit([[1], [2], [3], [4]], [2.0, 4.5, 5.5, 8.0])
+        >>> round(model.result_.std_error["x1"], 4)
+        0.2121
+        """
+        check_is_fitted(self, "coef_")
+        fits = [Fit(each) for each in self._running().fits(self._options)]
+        return fits if np.ndim(self.intercept_) else fits[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,10 +101,22 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
-        if "_sums" in state and not self._is_partial and self.n_features_in_ > _MOST_PICKLED:
-            state["_sums"] = []
-        return state
+        if not hasattr(self, "coef_"):
+            return dict(super().__getstate__())
+        if self._is_partial or self.n_features_in_ <= _MOST_PICKLED:
+            with suppress(LinealError):
+                self._running()
+            return dict(super().__getstate__())
+        # Past the library's limit on columns, a dual ridge has only its coefficients.
+        with suppress(LinealError):
+            self.result_  # noqa: B018
+        return dict(super().__getstate__(), _seen=None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Version 0.1.0 kept sums for each target.
+        if sums := state.pop("_sums", None):
+            state["_seen"] = sums[0] if len(sums) == 1 else None
+        super().__setstate__(state)
 
     def _check_parameters(self) -> None:
         if not isinstance(self.fit_intercept, bool | np.bool_):
@@ -91,48 +140,68 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
             self, X, y, reset=is_first, accept_sparse="csr", y_numeric=True, multi_output=True
         )
         y = y.toarray() if issparse(y) else y
-        weights, targets = _weights(sample_weight, len(y)), y.reshape(len(y), -1).T
-        if not is_first and not self._sums:
+        sample = _Sample(X, y.reshape(len(y), -1), _weights(sample_weight, len(y)))
+        total_weight = float(sample.weights.sum()) + (0.0 if is_first else self._total_weight)
+        threads = self.n_jobs if (self.n_jobs or 0) > 0 else None
+        options = {"weights": unused("weight", self._names()), "threads": threads}
+        options |= self._penalty(total_weight) if total_weight > 0 else {}
+        seen, (estimates, null_space) = (self._start if is_first else self._add)(sample, options)
+        self._seen, self._options = seen, options
+        self._total_weight: float = total_weight
+        vars(self).pop("result_", None)
+        self._publish(np.array(estimates), null_space, is_flat=y.ndim == 1)
+        return self
+
+    def _start(self, sample: _Sample, options: dict[str, Any]) -> tuple[Running | _Sample, Any]:
+        rows, targets = self._rows(sample), sample.Y.shape[1]
+        return Running.start(rows, targets, bool(self.fit_intercept), not self._is_partial, options)
+
+    def _add(self, sample: _Sample, options: dict[str, Any]) -> tuple[Running | _Sample, Any]:
+        now, before = sample.Y.shape[1], np.size(self.intercept_)
+        if now != before:
+            raise DataError(f"y has {now} columns, and earlier had {before}")
+        return self._running().plus(self._rows(sample), options)
+
+    def _running(self) -> Running:
+        """The sums of the rows so far."""
+        if isinstance(self._seen, _Sample):
+            rows, targets = self._rows(self._seen), self._seen.Y.shape[1]
+            self._seen = Running.start(rows, targets, self._has_intercept, False, self._options)[0]
+        if self._seen is None:
             raise UsageError(
                 "this model was pickled after fit, without its sums\n"
                 "help: to go on after pickling, start with partial_fit"
             )
-        if not is_first and len(targets) != len(self._sums):
-            raise DataError(f"y has {len(targets)} columns, and earlier had {len(self._sums)}")
-        names = self._names()
-        weight, response = unused("weight", names), unused("y", names)
-        options = {"weights": weight, "threads": self.n_jobs if (self.n_jobs or 0) > 0 else None}
-        sums = [] if is_first else list(self._sums)
-        for part, matrix in _batches(X, weights):
-            for at, target in enumerate(targets):
-                added = {weight: weights[part], response: target[part]}
-                rows = Rows(columns_of(matrix).named(names).beside(added), {}).native
-                if at < len(sums):
-                    sums[at] = sums[at].plus(rows, options)
-                else:
-                    sums.append(Running.start(rows, bool(self.fit_intercept), options))
-        total_weight = float(weights.sum()) + (0.0 if is_first else self._total_weight)
-        penalty = self._penalty(total_weight)
-        fits = [Fit(each.fit(options | penalty)) for each in sums]
-        self._sums: list[Running] = sums
-        self._total_weight: float = total_weight
-        self._publish(fits, is_flat=y.ndim == 1, is_penalized=any(penalty.values()))
-        return self
+        return self._seen
 
-    def _publish(self, fits: list[Fit], *, is_flat: bool, is_penalized: bool) -> None:
-        estimates, width = np.array([list(fit.coef.values()) for fit in fits]), self.n_features_in_
-        self.rank_ = int(np.isfinite(estimates[0, -width:]).sum())
-        # A column that the others determine is left out, which is to give it no effect.
-        estimates = np.nan_to_num(estimates)
-        if self.rank_ < width and not is_penalized:
-            estimates = _shortest(estimates, fits[0], width)
+    def _rows(self, sample: _Sample) -> Any:
+        """The features, the weights and then the targets, as the library takes them."""
+        (X, Y, weights), names = sample, self._names()
+        taken, numbers = set(names), range(1, Y.shape[1] + 1) if Y.shape[1] > 1 else [""]
+        added = {unused("weight", taken): weights}
+        added |= {unused(f"y{at}", taken): y for at, y in zip(numbers, Y.T, strict=True)}
+        if not issparse(X):
+            return Rows(columns_of(X).named(names).beside(added), {}).native
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        starts, filled = X.indptr.astype(np.uintp), slice(X.nnz)
+        columns = np.ascontiguousarray(X.indices[filled], np.int32).view(np.uint32)
+        values, *dense = (np.ascontiguousarray(x, float) for x in [X.data[filled], *added.values()])
+        return [*names, *added], starts, columns, values, dense
+
+    def _publish(self, estimates: NDArray[np.float64], null_space: Any, *, is_flat: bool) -> None:
+        width = self.n_features_in_
+        self.rank_ = width - len(null_space)
+        self._has_intercept: bool = estimates.shape[1] > width
+        if null_space:
+            estimates = _shortest(estimates, null_space, width)
         slopes = estimates[:, -width:]
-        intercepts = estimates[:, 0] if estimates.shape[1] > width else np.zeros(len(fits))
+        intercepts = estimates[:, 0] if self._has_intercept else np.zeros(len(slopes))
         # scikit-learn's penalised models flatten a `y` of one column, and its plain one does not.
-        is_one = is_flat or (len(fits) == 1 and isinstance(self, _Penalized))
+        is_one = is_flat or (len(slopes) == 1 and isinstance(self, _Penalized))
         self.coef_ = slopes[0] if is_one else slopes
         self.intercept_ = intercepts[0] if is_flat else intercepts
-        self.result_ = fits[0] if is_flat else fits
 
 
 def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
@@ -144,26 +213,12 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return np.asarray(weights)
 
 
-def _batches(X: Any, weights: NDArray[np.float64]) -> Iterator[tuple[Any, NDArray[Any]]]:
-    """Some rows at a time, by position and as a dense matrix."""
-    if not issparse(X):
-        yield slice(None), X
-        return
-    # A batch whose weights are all zero would be refused.
-    rows = np.flatnonzero(weights) if weights.any() else np.arange(len(weights))
-    size = max(_BATCH_CELLS // X.shape[1], 1)
-    for start in range(0, len(rows), size):
-        part = rows[start : start + size]
-        yield part, X[part].toarray(order="F")
-
-
-def _shortest(estimates: NDArray[np.float64], fit: Fit, width: int) -> NDArray[np.float64]:
+def _shortest(estimates: NDArray[np.float64], directions: Any, width: int) -> NDArray[np.float64]:
     """Of all the coefficients that fit as well, those with the least sum of squared slopes.
 
     They are scikit-learn's, and so agree on a row that breaks a relation between the columns, as an
     encoder's row of zeros for a new category does.
     """
-    directions = fit._native.null_space()
     basis = np.zeros((estimates.shape[1], len(directions)))
     for at, direction in enumerate(directions):
         for position, amount in direction:
@@ -174,6 +229,10 @@ def _shortest(estimates: NDArray[np.float64], fit: Fit, width: int) -> NDArray[n
 
 class LinearRegression(_Linear):
     """Ordinary least squares.
+
+    >>> model = LinearRegression().fit([[1], [2], [3], [4]], [2.0, 4.5, 5.5, 8.0])
+    >>> model.coef_.tolist(), float(model.intercept_)
+    ([1.9], 0.25)
 
     Args:
         fit_intercept: Whether to fit one.
@@ -208,15 +267,31 @@ class _Penalized(_Linear):
 class Ridge(_Penalized):
     """Minimises `‖y - Xw‖² + alpha ‖w‖²`, as scikit-learn's does: columns are not standardised.
 
+    >>> Ridge(alpha=5).fit([[1], [2], [3], [4]], [2.0, 4.5, 5.5, 8.0]).coef_.round(6).tolist()
+    [0.95]
+
     The other parameters and the attributes are those of `LinearRegression`.
     """
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
         return {"ridge": float(self.alpha) / total_weight}
 
+    def _start(self, sample: _Sample, options: dict[str, Any]) -> tuple[Running | _Sample, Any]:
+        rows, width = sample.X.shape
+        is_wide = width > max(rows, _WIDE) and not issparse(sample.X)
+        if is_wide and self.alpha > 0 and not self._is_partial:
+            kept = _Sample(*(np.array(each, float, order="C") for each in sample))
+            estimates = dual_ridge(*kept, bool(self.fit_intercept), self.alpha, options["threads"])
+            if estimates is not None:
+                return kept, (estimates, [])
+        return super()._start(sample, options)
+
 
 class Lasso(_Penalized):
     """Minimises `‖y - Xw‖² / 2n + alpha ‖w‖₁`, as scikit-learn's does, to full precision.
+
+    >>> Lasso(alpha=0.5).fit([[1], [2], [3], [4]], [2.0, 4.5, 5.5, 8.0]).coef_.round(6).tolist()
+    [1.5]
 
     The other parameters and the attributes are those of `LinearRegression`.
     """

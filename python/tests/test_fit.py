@@ -285,3 +285,10 @@ def test_a_list_of_hypotheses_gives_separate_tests():
     one = lineal.fit("price ~ area + year_built", "sample:houses", test="area / year_built")
     assert [test["hypothesis"] for test in several.tests] == ["area = 90", "area / year_built"]
     assert several.tests[1] == one.tests[0]
+
+
+def test_the_quick_figures_are_those_of_the_summary():
+    for options in [{}, {"ridge": 1}]:
+        fit = lineal.fit("price ~ area", "sample:houses", **options)
+        assert "r_squared" in fit._native.figures()
+        assert fit._native.figures().items() <= fit.to_dict().items()

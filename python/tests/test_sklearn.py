@@ -1,6 +1,8 @@
 """The estimators, against scikit-learn's own."""
 
+import doctest
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -101,14 +103,76 @@ def test_a_new_category_is_predicted_as_scikit_learn_does(fit_intercept, is_spar
     np.testing.assert_allclose(predicted(lineal.sklearn, is_sparse), predicted(linear_model, False))
 
 
+def precisely(name, **settings):
+    """scikit-learn's estimator, set to converge."""
+    precise = {"Lasso": {"tol": 1e-14, "max_iter": 10**6}, "Ridge": {"solver": "svd"}}
+    return getattr(linear_model, name)(**PEERS[name] | precise.get(name, {}) | settings)
+
+
 @pytest.mark.parametrize("name", PEERS)
-def test_sparse_rows_are_taken_a_batch_at_a_time(name, rows, monkeypatch):
-    monkeypatch.setattr(lineal.sklearn, "_BATCH_CELLS", 100)
-    X, y, weights = rows
-    X[:50, 0], X[X < 0], weights[:30] = 0, 0, 0
-    make = lambda: getattr(lineal.sklearn, name)(**PEERS[name])  # noqa: E731
-    found, expected = make().fit(sparse.csc_array(X), y, weights), make().fit(X, y, weights)
-    np.testing.assert_allclose(found.predict(sparse.csr_array(X)), expected.predict(X), rtol=1e-11)
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil"])
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float32, np.float64])
+def test_sparse_rows_are_fitted_as_scikit_learn_fits_dense_ones(name, form, dtype):
+    random = np.random.default_rng(4)
+    X = ((random.random((400, 30)) < 0.1) * random.uniform(1, 5, (400, 30))).astype(dtype)
+    y, weights = X @ random.normal(size=(30, 2)) + random.normal(size=(400, 2)), np.arange(400) % 3
+    given, dense = sparse.csr_array(X).asformat(form), X.astype(float)
+    for data in [(y[:, 0],), (y, weights)]:
+        ours, theirs = getattr(lineal.sklearn, name)(**PEERS[name]), precisely(name)
+        np.testing.assert_allclose(
+            ours.fit(given, *data).predict(given), theirs.fit(dense, *data).predict(dense), 1e-8
+        )
+
+
+def test_sparse_entries_may_repeat_and_come_in_any_order():
+    data, columns, starts = [1.0, 2.0, 4.0, 1.0, 1.0], np.int64([8, 0, 8, 3, 0]), [0, 3, 4, 4, 5]
+    X, y = sparse.csr_array((data, columns, starts), (4, 9)), [1.0, 5.0, 2.0, 3.0]
+    found = lineal.sklearn.Ridge(30).fit(X, y).coef_
+    assert X.indices.tolist() == columns.tolist()
+    np.testing.assert_allclose(found, precisely("Ridge").fit(X.toarray(), y).coef_, atol=1e-15)
+
+
+def test_a_sparse_matrix_is_never_filled_in():
+    """Filled in, it would take 16 GB and a million million products."""
+    rows, width = 2_000_000, 1000
+    columns = np.arange(rows) % width
+    X = sparse.csr_array((np.ones(rows), columns, np.arange(rows + 1)))
+    start = time.process_time()
+    model = lineal.sklearn.Ridge(rows / width, fit_intercept=False).fit(X, columns)
+    np.testing.assert_allclose(model.predict(X), columns / 2)
+    assert time.process_time() - start < 10
+
+
+@pytest.mark.parametrize("name", PEERS)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("shape", [(500, 70), (40, 90)])
+def test_wide_fits_equal_scikit_learns_and_can_go_on(name, fit_intercept, shape):
+    random = np.random.default_rng(5)
+    X = random.normal(1, 2, (shape[0] + 200, shape[1]))
+    y, weights = X[:, :3] + random.normal(size=(len(X), 3)), random.uniform(0, 2, len(X))
+    first, rest = zip(*(np.split(each, [shape[0]]) for each in (X, y, weights)), strict=True)
+    ours = getattr(lineal.sklearn, name)(**PEERS[name], fit_intercept=fit_intercept).fit(*first)
+    theirs = precisely(name, fit_intercept=fit_intercept)
+    np.testing.assert_allclose(ours.coef_, theirs.fit(*first).coef_, atol=1e-9)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9)
+    theirs.fit(X, y, weights)
+    X[: shape[0]] = 0
+    np.testing.assert_allclose(ours.partial_fit(*rest).coef_, theirs.coef_, atol=1e-9)
+    assert [fit.n for fit in ours.result_] == [len(X)] * 3
+    np.testing.assert_allclose(list(ours.result_[2].coef.values())[-shape[1] :], ours.coef_[2])
+
+
+def test_a_ridge_on_few_rows_takes_any_number_of_columns():
+    random = np.random.default_rng(6)
+    X, y = random.normal(size=(30, 8000)), random.normal(size=30)
+    model = pickle.loads(pickle.dumps(lineal.sklearn.Ridge(30).fit(X, y)))
+    np.testing.assert_allclose(model.coef_, precisely("Ridge").fit(X, y).coef_, atol=1e-15)
+    with pytest.raises(lineal.ModelError, match="the limit is 5,000"):
+        lineal.sklearn.Ridge().fit(X, y).result_  # noqa: B018
+
+
+def test_the_examples_run():
+    assert doctest.testmod(lineal.sklearn) == (0, 13)
 
 
 def test_features_keep_their_names(rows):

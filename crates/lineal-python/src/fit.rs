@@ -118,10 +118,6 @@ impl Fit {
         warnings(notes)
     }
 
-    fn null_space(&self, py: Python<'_>) -> PyResult<Vec<Vec<(usize, f64)>>> {
-        detached(py, || Ok(self.one()?.null_space()))
-    }
-
     fn hypothesis(&self, py: Python<'_>, text: &str) -> PyResult<Shown> {
         detached(py, || {
             let found = self.one()?.hypothesis(text)?;
@@ -164,6 +160,21 @@ impl Fit {
             values.set_item(&coefficient.term, value.unwrap_or(f64::NAN))?;
         }
         Ok(values)
+    }
+
+    /// The single numbers that every fit has, likewise. Several fits have none.
+    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let figures = PyDict::new(py);
+        macro_rules! add {
+            ($fit:ident: $($name:ident),*) => {
+                $(figures.set_item(pyo3::intern!(py, stringify!($name)), $fit.$name)?;)*
+            };
+        }
+        if let Some(fit) = self.chosen.map(|index| &self.fits[index]) {
+            add!(fit: n, n_dropped, df_residual, r_squared, adj_r_squared, mse, rmse, sigma);
+            add!(fit: log_likelihood, aic, bic);
+        }
+        Ok(figures)
     }
 
     fn covariance(&self, py: Python<'_>) -> PyResult<Vec<Vec<f64>>> {

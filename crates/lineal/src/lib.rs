@@ -57,7 +57,7 @@ pub use analysis::explore::{Exploration, ExploreOptions, explore};
 pub use analysis::simulate::{Simulation, Violation, simulate};
 pub use analysis::{check, compare, effects, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
-pub use estimate::{Feature, ResistantLoss, Tuned};
+pub use estimate::{DualRidge, Feature, ResistantLoss, Tuned};
 pub use fit::{
     Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all,
     fit_windows, stream_windows,
@@ -78,9 +78,9 @@ pub mod results {
         TraceAxis, TracePoint, VarianceComponent,
     };
     pub use crate::fit::{
-        CoefficientName, Forecast, Holdout, Influence, Missing, Multivariate, NotFitted, Overview,
-        Pillai, PredictedColumns, Predictions, Predictor, ReferenceLevel, SeriesAhead, Tidy, Time,
-        TimeScale, Values, WindowFit, Windows,
+        CoefficientName, Coefficients, Forecast, Holdout, Influence, Missing, Multivariate,
+        NotFitted, Overview, Pillai, PredictedColumns, Predictions, Predictor, ReferenceLevel,
+        SeriesAhead, Tidy, Time, TimeScale, Values, WindowFit, Windows,
     };
     pub use crate::infer::{CoefficientId, ErrorsKind, ErrorsUsed, FTest, Hypothesis, TermTest};
     pub use crate::prepare::{CrossValidation, Scheme};

@@ -41,6 +41,12 @@ impl Column {
         Ok(Self(Values::Strided(Strided::new(array)?)))
     }
 
+    /// Each column of a matrix of numbers.
+    #[staticmethod]
+    fn of_matrix(matrix: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<Self>> {
+        Ok(Strided::columns(matrix)?.into_iter().map(Values::Strided).map(Self).collect())
+    }
+
     /// Numbers with gaps. `arrow_type` says what integers stand for, such as `Timestamp(ms)`.
     #[staticmethod]
     #[pyo3(signature = (array, present, arrow_type = None))]

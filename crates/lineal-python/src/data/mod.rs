@@ -115,19 +115,17 @@ impl Data {
         }
     }
 
-    /// Runs `work` on the rows, without the interpreter lock and until Ctrl-C.
+    /// [`run`] on its rows.
     pub fn run<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&Executor<'_>) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let signals = Signals::new();
-        let watcher = |_| signals.check().is_ok();
         let executor = match &self.0 {
             Held::Cluster(partitions) => Executor::on_cluster(partitions, partitions),
             _ => Executor::new(self.source()),
         };
-        detached(py, || work(&executor.watched_by(&watcher)))
+        run(py, executor, work)
     }
 
     /// Computes a value for every row, or writes the rows with their values to `output`.
@@ -153,6 +151,17 @@ impl Data {
         };
         Ok((arrays(py, map.outputs().into_iter().zip(columns)), warnings(map.notes())))
     }
+}
+
+/// Runs `work` on some rows, without the interpreter lock and until Ctrl-C.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    executor: Executor<'_>,
+    work: impl FnOnce(&Executor<'_>) -> Result<T> + Send,
+) -> PyResult<T> {
+    let signals = Signals::new();
+    let watcher = |_| signals.check().is_ok();
+    detached(py, || work(&executor.watched_by(&watcher)))
 }
 
 fn read_column(source: &dyn Source, column: usize) -> Result<(Vec<f64>, Vec<Option<String>>)> {

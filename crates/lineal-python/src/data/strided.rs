@@ -33,9 +33,25 @@ unsafe impl Sync for Strided {}
 
 impl Strided {
     pub fn new(array: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
+        Self::first_column(array, 1)
+    }
+
+    /// Each column of a matrix.
+    pub fn columns(matrix: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<Self>> {
+        let column = Self::first_column(matrix, 2)?;
+        let moved = |at: usize| Self {
+            first: column.first.wrapping_offset(at as isize * matrix.strides()[1]),
+            data_type: column.data_type.clone(),
+            _owner: matrix.clone().unbind(),
+            ..column
+        };
+        Ok((0..matrix.shape()[1]).map(moved).collect())
+    }
+
+    fn first_column(array: &Bound<'_, PyUntypedArray>, dimensions: usize) -> PyResult<Self> {
         use DataType::*;
         let dtype = array.dtype();
-        let is_plain = array.ndim() == 1 && dtype.is_native_byteorder() != Some(false);
+        let is_plain = array.ndim() == dimensions && dtype.is_native_byteorder() != Some(false);
         let data_type = match (is_plain.then(|| dtype.kind()), dtype.itemsize()) {
             (Some(b'b'), 1) => Boolean,
             (Some(b'i'), size @ (1 | 2 | 4 | 8)) => {
@@ -53,7 +69,7 @@ impl Strided {
             // SAFETY: the pointer is to a live array object, and the interpreter lock is held.
             first: unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data }.cast(),
             stride: array.strides()[0],
-            len: array.len(),
+            len: array.shape()[0],
             item_size: dtype.itemsize(),
             data_type,
             _owner: array.clone().unbind(),

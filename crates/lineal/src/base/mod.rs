@@ -8,6 +8,7 @@ mod numeric;
 pub mod parallel;
 mod place;
 mod range;
+mod shared;
 pub mod words;
 
 pub(crate) use distribution::Distribution;
@@ -19,6 +20,7 @@ pub use note::{Note, NoteKind};
 pub(crate) use numeric::*;
 pub use place::Place;
 pub(crate) use range::{tukey_quantile, tukey_tail};
+pub(crate) use shared::Shared;
 
 /// Words that are put together only if they are needed, as in [`Error::first_of`].
 pub(crate) use std::format_args as say;

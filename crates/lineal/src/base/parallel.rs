@@ -31,10 +31,19 @@ pub fn in_order<T: Send, W: FnMut(usize) -> Result<Option<T>>>(
 pub(crate) fn in_order_until<T: Send, W: FnMut(usize) -> Result<Option<T>>>(
     threads: usize,
     worker: impl Fn() -> W + Sync,
-    take: impl FnMut(T) -> Result<ControlFlow<()>> + Send,
+    mut take: impl FnMut(T) -> Result<ControlFlow<()>> + Send,
 ) -> Result<()> {
     // Threads beyond these would only wait for a core, each with its own buffers.
     let threads = threads.clamp(1, 2 * all_cores().max(2));
+    if threads == 1 {
+        let mut work = worker();
+        for part in 0.. {
+            if work(part)?.map(&mut take).transpose()?.is_none_or(|flow| flow.is_break()) {
+                break;
+            }
+        }
+        return Ok(());
+    }
     let pipeline = Pipeline {
         queue: Mutex::new(Queue { begun: 0, taken: 0, waiting: BTreeMap::new(), outcome: None }),
         moved: Condvar::new(),

@@ -78,7 +78,7 @@ impl Frame {
             key.check_times(&source.field_like(names.find(&key.name)?, &key.field)?)
                 .map_err(|error| error.at(Place::whole(source.name())))?;
         }
-        for input in &mut self.inputs {
+        for input in self.inputs.iter_mut() {
             let found = source.field_like(names.find(input.column())?, &input.field)?;
             let place =
                 |error: Error| error.at(Place::whole(source.name())).in_column(input.column());

@@ -83,10 +83,12 @@ impl Binder<'_> {
         let names = names.chain(super::groups::group_names(&formula.predictors));
         let mut taken = self.roles.columns(&self.names);
         taken.extend(names.filter_map(|name| self.names.find(name).ok()));
+        taken.sort_unstable();
         // A column that cannot be read stays in: it may yet be subtracted, or else is refused.
         let is_row_name = |column| self.source.field(column).is_ok_and(|field| field.is_row_name);
         let columns = self.source.columns().iter().enumerate();
-        let free = columns.filter(|&(column, _)| !taken.contains(&column) && !is_row_name(column));
+        let free = columns
+            .filter(|&(column, _)| taken.binary_search(&column).is_err() && !is_row_name(column));
         free.map(|(_, name)| name.clone()).collect()
     }
 
@@ -204,7 +206,8 @@ impl Binder<'_> {
         let is_it = |term: &&Term| {
             term.role != Role::Extra && term.factor.is_none() && term.numbers == [number]
         };
-        if let Some(term) = design.terms.iter().find(is_it) {
+        let others = design.responses.first().map_or(design.terms.len(), |first| first.term);
+        if let Some(term) = design.terms[..others].iter().find(is_it) {
             let role = if term.role == Role::Instrument { "an instrument" } else { "a predictor" };
             let error = self.formula.error(&node.span, format!("the response is also {role}"));
             return Err(error.help("remove it from the right-hand side"));

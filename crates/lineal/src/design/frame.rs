@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::alike::Conversion;
 use super::groups::Within;
 use super::{Expr, Lag, Transform};
-use crate::base::{Error, Result, words};
+use crate::base::{Error, Result, Shared, words};
 use crate::formula::Operator;
 use crate::source::{Dictionary, Field, Form, Kind, Levels, Place, Request, Source};
 
@@ -18,8 +18,8 @@ pub(crate) const ONE: usize = 0;
 /// A recipe for blocks of rows. A row that lacks any input is dropped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Frame {
-    pub inputs: Vec<Input>,
-    pub numbers: Vec<Number>,
+    pub inputs: Shared<Vec<Input>>,
+    pub numbers: Shared<Vec<Number>>,
     pub factors: Vec<Factor>,
     pub learned: Vec<Transform>,
     /// Values that may be missing although their inputs are not, or the reverse. A row that lacks
@@ -117,8 +117,8 @@ pub(crate) enum Label {
 impl Default for Frame {
     fn default() -> Self {
         Self {
-            inputs: Vec::new(),
-            numbers: vec![Number { name: "1".into(), expr: Expr::Constant(1.0) }],
+            inputs: Shared::default(),
+            numbers: vec![Number { name: "1".into(), expr: Expr::Constant(1.0) }].into(),
             factors: Vec::new(),
             learned: Vec::new(),
             needed: Vec::new(),
@@ -160,6 +160,16 @@ impl Frame {
         input
     }
 
+    /// The same without a search, for an input whose column no other reads.
+    pub(super) fn add_new_input(&mut self, new: Input) -> usize {
+        let input = self.inputs.len();
+        if new.form == Form::Numbers && !new.is_optional {
+            self.numbers.push(Number { name: new.name.clone(), expr: Expr::Input(input) });
+        }
+        self.inputs.push(Input { conversion: None, ..new });
+        input
+    }
+
     pub fn need(&mut self, name: &str, expr: Expr) {
         let make = || Number { name: name.to_owned(), expr: expr.clone() };
         find_or_push(&mut self.needed, |number| number.expr == expr, make);
@@ -177,6 +187,10 @@ impl Frame {
     }
 
     pub fn number(&mut self, name: &str, expr: Expr) -> usize {
+        // Most often it is the input that was just added, and there may be thousands before it.
+        if matches!(expr, Expr::Input(_)) && self.numbers.last().is_some_and(|of| of.expr == expr) {
+            return self.numbers.len() - 1;
+        }
         let make = || Number { name: name.to_owned(), expr: expr.clone() };
         find_or_push(&mut self.numbers, |number| number.expr == expr, make)
     }

@@ -111,7 +111,8 @@ impl Design {
         for term in &mut self.terms[terms] {
             for (number, column) in term.numbers.iter_mut().zip(term.columns.clone()) {
                 if !before.contains(number) {
-                    frame.numbers.push(frame.numbers[*number].clone());
+                    let copy = frame.numbers[*number].clone();
+                    frame.numbers.push(copy);
                     *number = frame.numbers.len() - 1;
                 }
                 self.columns[column].number = *number;

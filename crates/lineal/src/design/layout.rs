@@ -14,7 +14,7 @@ pub(crate) const MAX_COLUMNS: usize = 20_000;
 /// The most entries in a triangle of moments: those of 5,000 columns that all share rows.
 const MAX_ENTRIES: usize = 5_002 * 5_003 / 2;
 /// A factor with this many levels is worth storing and solving block by block.
-const LARGE_FACTOR: usize = 48;
+pub(crate) const LARGE_FACTOR: usize = 48;
 
 pub(crate) fn too_many_levels(name: &str) -> Error {
     let limit = words::count(MAX_COLUMNS as u64);
@@ -60,9 +60,19 @@ impl Design {
 
     /// Refuses a design that is too large whatever its levels, before any row is read.
     pub fn check_width(&self) -> Result<()> {
+        check_size(self.dense_width(), self.entries(self.dense_width()))
+    }
+
+    /// How many columns have no level.
+    pub fn dense_width(&self) -> usize {
         let dense = self.terms.iter().filter(|term| term.factor.is_none());
-        let dense = dense.map(|term| term.numbers.len()).sum();
-        check_size(dense, dense * (dense + 1) / 2)
+        dense.map(|term| term.numbers.len()).sum()
+    }
+
+    /// How many cross-products so many of its columns have, the responses among them.
+    fn entries(&self, columns: usize) -> usize {
+        let apart = self.responses_apart();
+        (columns * (columns + 1) - apart * apart.saturating_sub(1)) / 2
     }
 
     /// Whether any column has a level.
@@ -146,7 +156,7 @@ impl Design {
         let blocked = columns.iter().filter(|column| column.block.is_some()).count();
         let (border, blocks) =
             (columns.len() - blocked, large.map_or(1, |factor| frame.levels(factor).len()));
-        let entries = border * (border + 1) / 2 + blocked * (border + blocked / blocks);
+        let entries = self.entries(border) + blocked * (border + blocked / blocks);
         check_size(columns.len(), entries)?;
         (self.columns, self.factor_columns) = (columns, factor_columns);
         Ok(())

@@ -48,7 +48,7 @@ pub(crate) use frame::{Frame, Input, Label, Names, ONE};
 pub(crate) use groups::{EffectTable, RandomTerm};
 pub(crate) use inverse::{Inverse, Smearing, Step};
 pub(crate) use lags::{Lag, Supply};
-pub(crate) use layout::{MAX_COLUMNS, too_many_levels};
+pub(crate) use layout::{LARGE_FACTOR, MAX_COLUMNS, too_many_levels};
 pub(crate) use sample::{Sample, starts};
 pub(crate) use saved::SavedDesign;
 pub(crate) use seasons::DatePart;
@@ -59,12 +59,15 @@ pub(crate) use tally::{Tally, Unseen};
 pub(crate) use text::Choice;
 pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKind};
 
-use crate::base::Shift;
+use crate::base::{Shared, Shift};
 use crate::formula::Formula;
 use crate::source::{Field, Form, Kind};
 
 /// The position in every design's terms and columns of the constant, in the model or not.
 pub(crate) const CONSTANT: usize = 0;
+
+/// The most responses whose products with each other are summed. Those grow with the square.
+pub(crate) const MOST_JOINT: usize = 200;
 
 /// A pickled running fit holds one, so the serialised names of its fields must stay.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,7 +81,11 @@ pub(crate) struct Design {
     #[serde(rename = "strands")]
     pub factor_columns: Vec<FactorColumns>,
     pub intercept: bool,
+    /// Their terms come last.
     pub responses: Vec<Response>,
+    /// Whether nothing will ask how the responses vary together.
+    #[serde(default)]
+    pub needs_no_joint: bool,
     /// The number that is the sum of the offsets.
     pub offset: Option<usize>,
     /// The factors named by the `cluster` option.
@@ -90,12 +97,12 @@ pub(crate) struct Design {
     pub absorbed: Absorbed,
     pub random: Vec<RandomTerm>,
     /// For each number, how it is moved before it is summed. Numbers past the end are not.
-    pub shifts: Vec<Shift>,
+    pub shifts: Shared<Vec<Shift>>,
     /// What each of the frame's transforms has yet to learn.
     #[serde(rename = "lessons")]
     pub pending: Vec<PendingTransform>,
     /// The source's columns that were looked at, in its order.
-    schema: Vec<(String, Field)>,
+    schema: Shared<Vec<(String, Field)>>,
     /// How many of the frame's inputs, numbers and factors prediction needs. They come first.
     predictor_extent: [usize; 3],
     /// The same of the values that it needs.
@@ -363,9 +370,40 @@ impl Design {
         block.numbers[self.responses[0].number]
     }
 
-    /// The same rows and columns, as a model of just one of the responses.
+    /// Whether any number is a power, which is summed with its rounding error.
+    pub fn has_powers(&self) -> bool {
+        self.frame.numbers.iter().any(|number| matches!(number.expr, Expr::Power(..)))
+    }
+
+    /// How many responses are *apart*, or not multiplied with each other: all of them or none.
+    pub fn responses_apart(&self) -> usize {
+        let count = self.responses.len();
+        let is_spared = count > MOST_JOINT || count > 1 && self.needs_no_joint;
+        if is_spared && !self.has_powers() { count } else { 0 }
+    }
+
+    /// The same rows, as a model of just one of the responses. The others lose their columns.
     pub fn of_response(&self, response: usize) -> Self {
-        Self { responses: vec![self.responses[response].clone()], ..self.clone() }
+        let (first, own) = (self.responses[0].term, &self.responses[response]);
+        debug_assert_eq!(first + self.responses.len(), self.terms.len());
+        let places = self.terms[first].columns.clone();
+        let term = Term { columns: places.clone(), ..self.terms[own.term].clone() };
+        let column = self.columns[self.terms[own.term].columns.clone()].iter();
+        let column = column.map(|column| Column { term: first, ..column.clone() });
+        Self {
+            terms: self.terms[..first].iter().cloned().chain([term]).collect(),
+            columns: self.columns[..places.start].iter().cloned().chain(column).collect(),
+            responses: vec![Response { term: first, ..own.clone() }],
+            frame: self.frame.clone(),
+            factor_columns: self.factor_columns.clone(),
+            clusters: self.clusters.clone(),
+            absorbed: self.absorbed.clone(),
+            random: self.random.clone(),
+            shifts: self.shifts.clone(),
+            pending: self.pending.clone(),
+            schema: self.schema.clone(),
+            ..*self
+        }
     }
 
     /// The same rows, with only the constant and the predictors as columns.

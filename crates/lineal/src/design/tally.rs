@@ -104,6 +104,9 @@ impl Tally {
     /// The columns that had gaps, and how many each had.
     pub fn gaps<'a>(&self, frame: &'a Frame) -> Vec<(&'a str, u64)> {
         let mut gaps: Vec<(&str, u64)> = Vec::new();
+        if self.incomplete == 0 {
+            return gaps;
+        }
         let names =
             frame.inputs.iter().map(|of| &of.name).chain(frame.needed.iter().map(|of| &of.name));
         for (name, &missing) in names.zip(&self.missing) {

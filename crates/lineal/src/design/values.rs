@@ -31,6 +31,9 @@ pub(super) struct Binder<'a> {
     pub lag: i32,
     /// Every column named so far, with its field once that has been needed.
     mentioned: RefCell<BTreeMap<usize, Option<Field>>>,
+    /// For each column, whether one of the frame's first `inputs_seen` inputs reads it.
+    is_read: Vec<bool>,
+    inputs_seen: usize,
 }
 
 impl<'a> Binder<'a> {
@@ -45,6 +48,8 @@ impl<'a> Binder<'a> {
             allows_gaps: false,
             lag: 0,
             mentioned: RefCell::default(),
+            is_read: vec![false; source.columns().len()],
+            inputs_seen: 0,
         }
     }
 
@@ -92,7 +97,12 @@ impl<'a> Binder<'a> {
         }
         let input =
             self.at_lag(Input { is_optional: self.allows_gaps, ..Input::new(name, field, form) })?;
-        Ok(self.design.frame.add_input(input))
+        let frame = &mut self.design.frame;
+        for earlier in frame.inputs.iter().skip(self.inputs_seen) {
+            self.is_read[self.names.find(earlier.column())?] = true;
+        }
+        self.inputs_seen = frame.inputs.len();
+        Ok(if self.is_read[column] { frame.add_input(input) } else { frame.add_new_input(input) })
     }
 
     /// The number that is the column that an option names.

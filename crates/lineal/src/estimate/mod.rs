@@ -34,6 +34,7 @@ pub use mixed::{GroupEffect, Hierarchy, RandomEffects, VarianceComponent};
 pub(crate) use mixed::{Mixed, Varying};
 pub use path::Tuned;
 pub use path::trace::*;
+pub use penalized::DualRidge;
 pub(crate) use penalized::Penalized;
 pub use quantile::Quantile;
 pub(crate) use quantile::QuantileRegression;
@@ -177,7 +178,7 @@ fn check_width(estimator: &dyn Estimator, rank: usize, most: usize) -> Result<()
     }
 }
 
-fn nothing_to_estimate() -> Error {
+pub(crate) fn nothing_to_estimate() -> Error {
     Error::model("the formula leaves nothing to estimate")
         .help("add a predictor, or keep the intercept")
 }

@@ -124,7 +124,13 @@ pub(super) fn assemble(
     let model =
         Model { line, covariance, unestimable, whitener, ranges, absorbed, smearing, term_means };
     let trace = extras.trace.map(Arc::new);
-    let working = Working { measured: Some(measured), aliases: Some(aliases), is_ordinary, trace };
+    let working = Working {
+        measured: Some(measured),
+        aliases: Some(aliases),
+        is_ordinary,
+        trace,
+        ..Working::default()
+    };
     let mut fit = Fit { summary, spec: spec.clone(), design: for_new_rows, model, working };
     if let Some(executor) = executor.filter(|executor| executor.smears) {
         fit.model.smearing = fit.smear(executor)?;

@@ -12,7 +12,6 @@ use super::{Fit, Fits, Model, Overview, Summary, Working};
 use crate::base::{Error, Result, SAVE};
 use crate::design::{Design, LinearCombination, SavedDesign};
 use crate::estimate::ModelKind;
-use crate::formula::Formula;
 use crate::spec::{Options, Spec};
 
 const FORMAT: &str = "lineal model";
@@ -74,8 +73,11 @@ impl Fits {
         let Some(overview) = &self.overview else { return self[0].to_json() };
         let (mut designs, mut places) = (Vec::new(), HashMap::default());
         let mut fits = Vec::with_capacity(self.len());
-        for fit in self.iter() {
-            let design = *places.entry(Arc::as_ptr(&fit.design)).or_insert_with(|| {
+        let sharing = if self[0].spec.shares_moments() { self.responses() } else { 1 };
+        for (index, fit) in self.iter().enumerate() {
+            // Responses that are fitted from one set of moments have learned the same.
+            let first = &self[index - index % sharing];
+            let design = *places.entry(Arc::as_ptr(&first.design)).or_insert_with(|| {
                 designs.push(SavedDesign::new(&fit.design));
                 designs.len() - 1
             });
@@ -120,7 +122,7 @@ impl File<'_> {
             SavedDesign::migrate(std::slice::from_mut(&mut design), options.by.as_deref(), groups);
         }
         let formula = summary.formula.parse()?;
-        let design = restore_design(design, &formula, &summary, &options)?;
+        let design = design_of(&design.restore(&formula, options.roles())?.into(), &summary)?;
         Fit::restored(summary.into_owned(), Spec::new(&options, &formula, &design)?, design, model)
     }
 }
@@ -140,9 +142,9 @@ impl Several<'_> {
         for Member { summary, design, model } in members {
             if design == designs.len() {
                 let saved = unused.next().ok_or_else(mismatch)?;
-                designs.push(restore_design(saved, &formula, &summary, &options)?);
+                designs.push(saved.restore(&formula, options.roles())?.into());
             }
-            let design = designs.get(design).ok_or_else(mismatch)?.clone();
+            let design = design_of(designs.get(design).ok_or_else(mismatch)?, &summary)?;
             let shared = fits.first().map(|first| Ok(first.spec.clone()));
             let spec = shared.unwrap_or_else(|| Spec::new(&options, &formula, &design))?;
             fits.push(Fit::restored(summary.into_owned(), spec, design, model)?);
@@ -169,17 +171,14 @@ impl Several<'_> {
 }
 
 /// The design, as a model of the summary's response.
-fn restore_design(
-    saved: SavedDesign,
-    formula: &Formula,
-    summary: &Summary,
-    options: &Options,
-) -> Result<Arc<Design>> {
-    let mut design = saved.restore(formula, options.roles())?;
-    design.responses.retain(|response| response.name == summary.response);
-    if design.responses.is_empty() {
+fn design_of(whole: &Arc<Design>, summary: &Summary) -> Result<Arc<Design>> {
+    let Some(response) = whole.responses.iter().position(|of| of.name == summary.response) else {
         return Err(Error::model("its response is not in its formula"));
+    };
+    if whole.responses.len() == 1 && summary.outcome().is_none() {
+        return Ok(whole.clone());
     }
+    let mut design = whole.of_response(response);
     summary.outcome().into_iter().for_each(|label| design.set_outcome(label));
     Ok(design.into())
 }

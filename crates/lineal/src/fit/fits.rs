@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Fit, Multivariate, Summary, fit_design, grouped, multivariate};
 use crate::base::{Error, Note, NoteKind, Result, WHERE, words};
-use crate::design::{Design, Names};
+use crate::design::{Design, MOST_JOINT, Names};
 use crate::formula::Formula;
 use crate::moments::Measured;
 use crate::pass::Executor;
@@ -120,7 +120,9 @@ impl Fits {
         }
         let mut overview = Overview::new(formula, &fits, fits[0].n, fits[0].n_dropped);
         let errors = fits.iter().find_map(|fit| fit.standard_errors.as_ref());
-        if let Some((measured, errors)) = all.zip(errors) {
+        if all.is_some() && errors.is_some() && fits.len() > MOST_JOINT {
+            overview.notes.push(multivariate::too_many());
+        } else if let Some((measured, errors)) = all.zip(errors) {
             let (multivariate, note) = multivariate::describe(measured, !errors.kind.is_robust());
             overview.multivariate = Some(multivariate);
             overview.notes.extend(note);

@@ -4,6 +4,7 @@ use super::scorer::Scorer;
 use super::{Fit, PredictOptions, Scale};
 use crate::base::{BLOCK_ROWS, Note, Result};
 use crate::design::{Block, Design, Evaluator, Supply};
+use crate::moments::Alias;
 use crate::source::{Batch, Mapper, Request, RowMap, Source, distinct_names};
 
 struct DesignRows<'a> {
@@ -26,12 +27,18 @@ impl Fit {
     /// The changes to the coefficients that leave every fitted value as it is: one for each column
     /// that others determine, as positions with amounts. A model file does not keep them.
     pub fn null_space(&self) -> Vec<Vec<(usize, f64)>> {
-        let first = self.design.predictors().start;
-        let by_coefficient =
-            |(column, amount): (usize, f64)| Some((column.checked_sub(first)?, amount));
-        let aliases = self.working.aliases.iter().flatten();
-        aliases.map(|of| of.direction().into_iter().filter_map(by_coefficient).collect()).collect()
+        null_space(&self.design, self.working.aliases.as_deref().unwrap_or_default())
     }
+}
+
+pub(super) fn null_space(design: &Design, aliases: &[Alias]) -> Vec<Vec<(usize, f64)>> {
+    let first = design.predictors().start;
+    let by_coefficient =
+        |(column, amount): (usize, f64)| Some((column.checked_sub(first)?, amount));
+    aliases
+        .iter()
+        .map(|of| of.direction().into_iter().filter_map(by_coefficient).collect())
+        .collect()
 }
 
 impl DesignRows<'_> {

@@ -28,7 +28,7 @@ mod tidy;
 mod windows;
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,7 +46,7 @@ pub(crate) use request::fit_design;
 pub use request::{fit, fit_all};
 pub use residuals::Influence;
 pub(crate) use residuals::{Residuals, RowValues};
-pub use running::Running;
+pub use running::{Coefficients, Running};
 pub use sql::Dialect;
 pub use summary::{Holdout, Missing, ReferenceLevel, Summary};
 pub use tidy::{Tidy, Time, TimeScale, Values};
@@ -76,6 +76,8 @@ pub struct Fit {
 struct Working {
     /// The moments that it was solved from. Nor does one of many groups keep these.
     measured: Option<Arc<Measured>>,
+    /// If those are rounded, the exact ones that an analysis has since read.
+    exact: OnceLock<Arc<Measured>>,
     aliases: Option<Vec<Alias>>,
     /// Whether it was solved by least squares alone, with classical errors.
     is_ordinary: bool,

@@ -5,7 +5,7 @@ use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Double, Note, finite, note, words};
-use crate::design::{Design, Term};
+use crate::design::{Design, MOST_JOINT, Term};
 use crate::infer::FTest;
 use crate::moments::{Alias, Basis, Measured, Moments};
 
@@ -153,6 +153,14 @@ impl<'a> Whole<'a> {
         let f_statistic = FTest::new(value, df1 as u64, Some(df2 as f64)).filter(|_| lacking > 0.0);
         Some(Pillai { term: term.name.clone(), df: df as u64, pillai, f_statistic })
     }
+}
+
+/// The note for more responses than are multiplied with each other.
+pub(super) fn too_many() -> Note {
+    note!(
+        NoJointTest,
+        "With over {MOST_JOINT} responses there is no residual covariance or Pillai's test."
+    )
 }
 
 /// The note for fits that share no one set of moments.

@@ -1,5 +1,7 @@
 //! The notes that any model may need about its rows and columns.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
@@ -63,17 +65,21 @@ fn is_numbers_as_text(design: &Design, term: &Term) -> bool {
         && names().filter(|name| name.contains('.')).count() >= MANY_NUMBERS
 }
 
-/// Whether an expression uses a date as the number that it is, and not by the calendar.
-fn counts_units(design: &Design, expr: &Expr, input: usize) -> bool {
+/// Adds the dates that an expression uses as the numbers that they are, and not by the calendar,
+/// each as its input and its unit.
+fn add_counted_dates(design: &Design, expr: &Expr, dates: &mut BTreeMap<usize, &str>) {
     match expr {
-        Expr::Apply(Function::OfDate(_), _) => false,
+        Expr::Apply(Function::OfDate(_), _) => {}
         Expr::Learned { family, .. }
-            if matches!(design.frame.learned[*family], Transform::Steps(_)) =>
-        {
-            false
+            if matches!(design.frame.learned[*family], Transform::Steps(_)) => {}
+        &Expr::Input(at) => {
+            match (design.frame.inputs[at].form, design.frame.inputs[at].field.kind) {
+                (Form::Numbers, Kind::Date) => _ = dates.insert(at, "days"),
+                (Form::Numbers, Kind::DateTime) => _ = dates.insert(at, "seconds"),
+                _ => {}
+            }
         }
-        Expr::Input(own) => *own == input,
-        _ => expr.children().into_iter().any(|child| counts_units(design, child, input)),
+        _ => expr.children().into_iter().for_each(|child| add_counted_dates(design, child, dates)),
     }
 }
 
@@ -122,18 +128,13 @@ pub(super) fn on_rows(design: &Design, tally: &Tally) -> impl Iterator<Item = No
         let rows = words::counted(tally.zero_weight, "row");
         notes.push(note!(ZeroWeights, "Dropped {rows} of weight zero."));
     }
-    for (index, input) in
-        design.frame.inputs.iter().enumerate().filter(|(_, input)| input.form == Form::Numbers)
-    {
-        let unit = match input.field.kind {
-            Kind::Date => "days",
-            Kind::DateTime => "seconds",
-            _ => continue,
-        };
-        let mut numbers = design.terms.iter().flat_map(|term| &term.numbers);
-        if numbers.any(|&number| counts_units(design, &design.frame.numbers[number].expr, index)) {
-            notes.push(note!(Dates, "`{}` counts as {unit} since 1970.", input.name));
-        }
+    let mut dates = BTreeMap::new();
+    for &number in design.terms.iter().flat_map(|term| &term.numbers) {
+        add_counted_dates(design, &design.frame.numbers[number].expr, &mut dates);
+    }
+    for (input, unit) in dates {
+        let name = &design.frame.inputs[input].name;
+        notes.push(note!(Dates, "`{name}` counts as {unit} since 1970."));
     }
     for term in design.predictor_terms().filter(|term| term.columns.is_empty()) {
         let message =

@@ -8,7 +8,7 @@ use crate::base::{BY, Error, KIND, Note, NoteKind, Place, Result, WINDOW};
 use crate::design::{Design, Names};
 use crate::estimate::{Prepared, Reading};
 use crate::formula::Formula;
-use crate::moments::Measured;
+use crate::moments::{Measured, Solver};
 use crate::pass::Executor;
 use crate::prepare::{hold_out, learn, learn_step};
 use crate::source::Source;
@@ -69,7 +69,9 @@ pub fn fit_all<'a, 'f>(
 }
 
 pub(super) fn parse(text: Option<&str>, data: &Executor<'_>, options: &Options) -> Result<Formula> {
-    options.validate()?;
+    if *options != Options::default() {
+        options.validate()?;
+    }
     text.map_or_else(|| default_formula(data.source(), options), str::parse)
 }
 
@@ -81,8 +83,9 @@ pub(super) fn bind(
 ) -> Result<(Design, Arc<Spec>)> {
     let mut design = Design::bind(formula, executor.source(), options.roles())?;
     let spec = Spec::new(options, formula, &design)?;
+    let mut is_response = vec![false; design.frame.numbers.len()];
     for (index, response) in design.responses.iter().enumerate() {
-        if design.responses[..index].iter().any(|earlier| earlier.number == response.number) {
+        if std::mem::replace(&mut is_response[response.number], true) {
             return Err(formula.error(&formula.responses[index].span, "this response is repeated"));
         }
     }
@@ -133,7 +136,8 @@ pub(super) fn fit_responses(
     mut design: Design,
     spec: &Arc<Spec>,
 ) -> Result<(Vec<Fit>, Option<Arc<Measured>>)> {
-    if design.responses.len() == 1 {
+    let solver = spec.rounding_solver().filter(|solver| solver.may_round(&design));
+    if design.responses.len() == 1 && solver.is_none() {
         return Ok((vec![fit_design(executor, formula, design, spec)?], None));
     }
     if !spec.shares_moments() {
@@ -142,6 +146,19 @@ pub(super) fn fit_responses(
         return Ok(((0..design.responses.len()).map(fit).collect::<Result<_>>()?, None));
     }
     learn(executor, &mut design)?;
+    if let Some(solver) = solver
+        && let Some(measured) = Measured::rounded(executor, design.clone(), solver)?.map(Arc::new)
+    {
+        let fits = solve_responses(Some(executor), formula, &measured, spec)?;
+        let is_resolved = |(fit, response): (&Fit, usize)| {
+            let (slopes, rmse) = (&fit.model.line.slopes, fit.rmse.unwrap_or(0.0));
+            measured.moments.resolves_residuals(response, slopes, rmse)
+        };
+        let mut each = fits.iter().zip(measured.design.response_column()..);
+        if solver == Solver::LeastSquares || each.all(is_resolved) {
+            return Ok((fits, Some(measured)));
+        }
+    }
     let measured = Measured::new(executor, design)?.into();
     Ok((solve_responses(Some(executor), formula, &measured, spec)?, Some(measured)))
 }
@@ -183,12 +200,24 @@ pub(crate) fn fit_design(
 
 /// The last column that has no other job, on all the rest.
 pub(super) fn default_formula(source: &dyn Source, options: &Options) -> Result<Formula> {
+    last_on_rest(source, 1, options)?.parse()
+}
+
+/// The text of the same for several responses.
+pub(super) fn last_on_rest(
+    source: &dyn Source,
+    responses: usize,
+    options: &Options,
+) -> Result<String> {
     let taken = options.roles().columns(&Names::new(source));
     let is_free = |&(column, _): &(usize, &String)| {
         !taken.contains(&column) && !source.field(column).is_ok_and(|field| field.is_row_name)
     };
-    match source.columns().iter().enumerate().rfind(is_free) {
-        Some((_, last)) => format!("{} ~ .", Formula::quote(last)).parse(),
-        None => Err(Error::data("there is no column to fit").at(Place::whole(source.name()))),
+    let last = source.columns().iter().enumerate().rev().filter(is_free).take(responses);
+    let mut names = Vec::from_iter(last.map(|(_, name)| Formula::quote(name)));
+    if names.len() < responses.max(1) {
+        return Err(Error::data("there is no column to fit").at(Place::whole(source.name())));
     }
+    names.reverse();
+    Ok(format!("{} ~ .", names.join(" + ")))
 }

@@ -57,10 +57,17 @@ impl Fit {
             && self.design.absorbed.factors.len() < 2
     }
 
-    /// The moments of the fitted rows, which a loaded model must read again.
+    /// The moments of the fitted rows, which a loaded model must read again. So must one whose own
+    /// are rounded, as an analysis may need every digit.
     pub(crate) fn measured(&self, executor: &Executor<'_>) -> Result<Arc<Measured>> {
         executor.stands_for(self.n);
         let measured = match &self.working.measured {
+            Some(_) if let Some(exact) = self.working.exact.get() => exact.clone(),
+            Some(rounded) if rounded.moments.is_rounded() => {
+                let exact = Measured::new(executor, Design::clone(&rounded.design))?;
+                self.check_rows(executor, exact.moments.n)?;
+                self.working.exact.get_or_init(|| exact.into()).clone()
+            }
             Some(measured) => measured.clone(),
             None => {
                 let mut design = Design::clone(&self.design);

@@ -41,7 +41,8 @@ impl Fit {
         let aliases = self.working.aliases.as_deref();
         work(self.model.covariance.as_ref().map(|covariance| Inference {
             unestimable: self.model.unestimable.as_ref().filter(|_| aliases.is_none()),
-            ordinary: self.moments().filter(|_| self.working.is_ordinary),
+            ordinary:
+                self.moments().filter(|of| self.working.is_ordinary && !of.moments.is_rounded()),
             ..Inference::new(covariance, &estimates, aliases.unwrap_or_default())
         }))
     }

@@ -109,6 +109,12 @@ impl<'m> Basis<'m> {
         }
     }
 
+    /// All of the columns, by a factor that was found in another way.
+    pub(super) fn of_factor(moments: &'m Moments, cholesky: Cholesky) -> Self {
+        let width = cholesky.rows.last().map_or(1, |last| last.column + 1);
+        Self { moments, width, cholesky: cholesky.into(), aliases: Vec::new() }
+    }
+
     pub fn rank(&self) -> usize {
         self.cholesky.rows.len()
     }

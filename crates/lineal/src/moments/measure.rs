@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::basis::Factored;
 use super::level_sums::{GroupPlan, GroupSums};
-use super::{Basis, Grouping, LevelSums, Moments, Plan, Sums};
+use super::rounding::Trial;
+use super::{Basis, Grouping, LevelSums, Moments, Plan, Solver, Sums};
 use crate::base::{
-    BLOCK_ROWS, Double, Error, Place, Result, Shift, Span, WHERE, dot, finite, words,
+    BLOCK_ROWS, Double, Error, Place, Result, Shared, Shift, Span, WHERE, dot, finite, words,
 };
-use crate::design::{Block, Design, MAX_COLUMNS, ONE, Tally, too_many_levels};
+use crate::design::{Block, Design, LARGE_FACTOR, MAX_COLUMNS, ONE, Tally, too_many_levels};
 use crate::pass::{Executor, Folded, Pass, Recode};
 use crate::source::{Levels, Source};
 
@@ -20,10 +21,10 @@ pub(crate) struct Measured {
     pub design: Arc<Design>,
     pub moments: Moments,
     /// The range of each of the frame's numbers.
-    pub spans: Vec<Span>,
+    pub spans: Shared<Vec<Span>>,
     /// For each factor, in a term or not, the levels that occur.
     pub levels: Vec<Arc<Levels>>,
-    pub tally: Tally,
+    pub tally: Shared<Tally>,
     pub rows_by_part: Vec<u64>,
     pub read_by_part: Vec<u64>,
     /// `Σ ln w`, which the likelihood needs.
@@ -35,6 +36,30 @@ impl Measured {
     /// Measures a design's columns as they are, whatever it absorbs.
     pub fn new(executor: &Executor<'_>, design: Design) -> Result<Self> {
         Ok(Summed::new(executor, design, &[])?.finish(executor.threads())?.measured)
+    }
+
+    /// The same with rounded sums, unless they are known not to serve a solver. A penalty's caller
+    /// must still ask whether they [resolve its residuals](Moments::resolves_residuals).
+    pub fn rounded(
+        executor: &Executor<'_>,
+        design: Design,
+        solver: Solver,
+    ) -> Result<Option<Self>> {
+        let Some(summed) = Summed::rounded(executor, design, solver)? else { return Ok(None) };
+        Ok(Some(summed.finish(executor.threads())?.measured).filter(|of| of.prepare_for(solver)))
+    }
+
+    /// Whether its rounded moments serve a solver. For least squares it keeps the basis that shows it.
+    pub fn prepare_for(&self, solver: Solver) -> bool {
+        let Self { design, moments, .. } = self;
+        match solver {
+            Solver::Penalty => moments.resolves_spreads(),
+            Solver::LeastSquares => {
+                let responses = design.response_column()..design.columns.len();
+                let basis = moments.rounded_basis(design.predictors(), responses);
+                basis.is_some_and(|basis| self.factored.set(basis.into()).is_ok())
+            }
+        }
     }
 
     /// The rows less the parameters, if so many columns get no coefficient.
@@ -74,7 +99,18 @@ impl Measured {
 
     /// The same rows for one of several responses.
     pub fn of_response(&self, index: usize) -> Self {
-        Self { design: self.design.of_response(index).into(), ..self.clone() }
+        let first = self.design.response_column();
+        Self {
+            design: self.design.of_response(index).into(),
+            moments: self.moments.before_and(first, first + index),
+            spans: self.spans.clone(),
+            levels: self.levels.clone(),
+            tally: self.tally.clone(),
+            rows_by_part: self.rows_by_part.clone(),
+            read_by_part: self.read_by_part.clone(),
+            log_weights: self.log_weights,
+            factored: self.factored.clone(),
+        }
     }
 }
 
@@ -93,10 +129,41 @@ pub(crate) struct Summed {
 
 impl Summed {
     /// It is also summed by the levels of each grouping.
-    pub fn new(data: &Executor<'_>, mut design: Design, groupings: &[Grouping]) -> Result<Self> {
+    pub fn new(data: &Executor<'_>, design: Design, groupings: &[Grouping]) -> Result<Self> {
+        Self::sum(data, design, groupings, None)
+    }
+
+    /// With rounded sums, unless the first rows show that they would not serve a solver.
+    pub fn rounded(data: &Executor<'_>, design: Design, solver: Solver) -> Result<Option<Self>> {
+        let mut summed = Self::sum(data, design, &[], Some(solver))?;
+        summed.folded.state.sums.dense.move_to_zero();
+        // Any rows that are added later are summed exactly.
+        (summed.pass.plan.is_rounded, summed.pass.trial) = (false, None);
+        Ok(Some(summed).filter(|summed| !summed.folded.state.needs_exact))
+    }
+
+    /// The sums of a design that has only a sparse table's plain columns, if few enough are filled.
+    pub fn of_sparse(data: &Executor<'_>, design: &Design) -> Result<Option<Self>> {
+        design.check_width()?;
+        let pass = MomentsPass::new(design, &[]);
+        let is_safe = |folded: &Folded<RowSums>| {
+            safe_shifts(design, &folded.state.spans).iter().all(|shift| *shift == Shift::NONE)
+        };
+        let folded = pass.fold_sparse(data, design)?.filter(is_safe);
+        Ok(folded.map(|folded| Self { design: design.clone(), pass, folded }))
+    }
+
+    fn sum(
+        data: &Executor<'_>,
+        mut design: Design,
+        groupings: &[Grouping],
+        rounded_for: Option<Solver>,
+    ) -> Result<Self> {
         design.check_width()?;
         let run = |design: &Design| {
             let mut pass = MomentsPass::new(design, groupings);
+            pass.plan.is_rounded = rounded_for.is_some();
+            pass.trial = (rounded_for == Some(Solver::LeastSquares)).then(|| Trial::new(design));
             let known = |factor| groupings.iter().find(|of| of.factor == factor)?.levels;
             pass.check_levels(|factor| known(factor).unwrap_or(0))?;
             let mut folded = data.run(&design.frame, &pass)?;
@@ -107,12 +174,15 @@ impl Summed {
             Result::<_>::Ok((pass, folded))
         };
         let (mut pass, mut folded) = run(&design)?;
+        if folded.state.needs_exact {
+            return Ok(Self { design, pass, folded });
+        }
         if folded.tally.used == 0 {
             return Err(no_rows(data.source(), &design, &folded.tally));
         }
         let shifts = safe_shifts(&design, &folded.state.spans);
         if shifts.iter().enumerate().any(|(number, shift)| *shift != design.shift(number)) {
-            design.shifts = shifts;
+            design.shifts = shifts.into();
             (pass, folded) = run(&design)?;
         }
         Ok(Self { design, pass, folded })
@@ -120,7 +190,10 @@ impl Summed {
 
     /// Adds other rows, under the shifts that the first ones chose.
     pub fn add(&mut self, executor: &Executor<'_>) -> Result<()> {
-        let later = executor.run(&self.design.frame, &self.pass)?;
+        let later = match self.pass.fold_sparse(executor, &self.design)? {
+            Some(later) => later,
+            None => executor.run(&self.design.frame, &self.pass)?,
+        };
         let mut total = Some(self.folded.clone());
         Folded::merge(&mut total, later, &self.design.frame, &self.pass)?;
         let Some(total) = total else { return Ok(()) };
@@ -157,10 +230,11 @@ pub(crate) fn safe_shifts(design: &Design, spans: &[Span]) -> Vec<Shift> {
     };
     let mut shifts: Vec<Shift> = spans.iter().enumerate().map(shift).collect();
     let summed = design.terms.iter().flat_map(|term| term.numbers.iter().copied());
-    let summed: Vec<usize> =
+    let mut summed: Vec<usize> =
         summed.chain(design.absorbed.slopes.iter().map(|slope| slope.1)).collect();
+    summed.sort_unstable();
     for (number, shift) in shifts.iter_mut().enumerate() {
-        if *shift != Shift::NONE && !summed.contains(&number) {
+        if *shift != Shift::NONE && summed.binary_search(&number).is_err() {
             *shift = Shift::NONE;
         }
     }
@@ -207,6 +281,8 @@ pub(crate) struct MomentsPass {
     groups: GroupPlan,
     pub(super) numbers: usize,
     factor_names: Vec<String>,
+    #[serde(default)]
+    trial: Option<Trial>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -214,10 +290,15 @@ pub(crate) struct RowSums {
     pub(super) sums: Sums,
     groups: GroupSums,
     pub(super) spans: Vec<Span>,
-    log_weights: f64,
+    pub(super) log_weights: f64,
     /// Whether the pass stopped so that the groups could be counted first.
     #[serde(default)]
     needs_count: bool,
+    /// Whether it stopped because rounded sums would not serve.
+    #[serde(default)]
+    needs_exact: bool,
+    #[serde(default)]
+    was_tried: bool,
 }
 
 impl MomentsPass {
@@ -225,7 +306,7 @@ impl MomentsPass {
         let factor_names = design.frame.factors.iter().map(|factor| factor.name.clone()).collect();
         let mut plan = Plan::new(design);
         let groups = GroupPlan::new(&mut plan, design, groupings);
-        Self { plan, groups, numbers: design.frame.numbers.len(), factor_names }
+        Self { plan, groups, numbers: design.frame.numbers.len(), factor_names, trial: None }
     }
 
     /// Stops at an ID used as a predictor, before its sums fill memory. Returns whether the groups
@@ -237,6 +318,11 @@ impl MomentsPass {
             Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
             None => Ok(needs_count),
         }
+    }
+
+    /// Whether the sums are rounded although a factor is large: only exact ones are solved by blocks.
+    fn has_blocks_to_round(&self, levels: impl Fn(usize) -> usize) -> bool {
+        self.plan.is_rounded && self.plan.factors().any(|factor| levels(factor) >= LARGE_FACTOR)
     }
 
     /// Adds rows under the roots of some weights, which include any counts.
@@ -265,9 +351,9 @@ impl MomentsPass {
         let measured = Measured {
             design,
             moments,
-            spans,
+            spans: spans.into(),
             levels,
-            tally,
+            tally: tally.into(),
             rows_by_part,
             read_by_part,
             log_weights,
@@ -294,12 +380,21 @@ impl Pass for MomentsPass {
         let (sums, groups) = (self.plan.start(), self.groups.start());
         let mut spans = vec![Span::default(); self.numbers];
         spans[ONE] = Span { min: 1.0, max: 1.0 };
-        RowSums { sums, groups, spans, log_weights: 0.0, needs_count: false }
+        RowSums {
+            sums,
+            groups,
+            spans,
+            log_weights: 0.0,
+            needs_count: false,
+            needs_exact: false,
+            was_tried: false,
+        }
     }
 
     fn fold(&self, state: &mut RowSums, block: &Block<'_>) -> Result<()> {
         state.needs_count |= self.check_levels(|factor| block.levels(factor).len())?;
-        if !state.needs_count {
+        state.needs_exact |= self.has_blocks_to_round(|factor| block.levels(factor).len());
+        if !self.is_complete(state) {
             state.observe(&block.numbers, block.weights.filter(|_| block.counts.is_none()));
             if let Some(counts) = block.counts {
                 state.log_weights +=
@@ -318,16 +413,23 @@ impl Pass for MomentsPass {
 
     fn merge(&self, state: &mut RowSums, later: RowSums, recode: &Recode<'_>) -> Result<()> {
         state.needs_count |= self.check_levels(|of| recode.levels(of).len())? || later.needs_count;
-        if !state.needs_count {
+        state.needs_exact |=
+            later.needs_exact || self.has_blocks_to_round(|factor| recode.levels(factor).len());
+        if !self.is_complete(state) {
+            state.was_tried |= later.was_tried;
             state.spans.iter_mut().zip(later.spans).for_each(|(span, more)| span.merge(more));
             state.log_weights += later.log_weights;
             self.plan.merge(&mut state.sums, &later.sums, recode);
             self.groups.merge(&mut state.groups, later.groups, recode);
+            let is_due = |trial: &&Trial| !state.was_tried && trial.has_enough(state.sums.rows);
+            if let Some(trial) = self.trial.as_ref().filter(is_due) {
+                (state.was_tried, state.needs_exact) = (true, !trial.succeeds(&state.sums));
+            }
         }
         Ok(())
     }
 
     fn is_complete(&self, state: &RowSums) -> bool {
-        state.needs_count
+        state.needs_count || state.needs_exact
     }
 }

@@ -10,6 +10,8 @@ mod level_sums;
 mod measure;
 mod null_space;
 mod root;
+mod rounding;
+mod sparse;
 mod sums;
 
 pub(crate) use basis::{Alias, Basis, Regression};
@@ -19,9 +21,10 @@ pub(crate) use level_sums::{Grouping, LevelSums};
 pub(crate) use measure::{Measured, MomentsPass, RowSums, Summed, no_rows, r_squared, safe_shifts};
 pub(crate) use null_space::{NullSpaceProbe, part_along};
 pub(crate) use root::{Root, Whitening};
+pub(crate) use rounding::{Solver, WORST_ERROR};
 pub(crate) use sums::{Plan, Sums};
 
-use crate::base::{Double, Doubles, Gram, Shift, Span};
+use crate::base::{Double, Doubles, Gram, Shared, Shift, Span};
 use crate::design::{CONSTANT, Column, Design, LinearCombination};
 
 /// `Σ w z[a] z[b]` for every pair of columns, where `z` is a column after its [`Shift`].
@@ -44,7 +47,12 @@ pub(crate) struct Moments {
     places: Vec<usize>,
     /// How many of those rows belong to blocks.
     blocked: usize,
-    rows: Vec<Row>,
+    /// How many come before any responses that are apart. Such a response's row has that many
+    /// entries and its square, and lines cannot be measured until one response is picked.
+    shared: usize,
+    rows: Vec<Shared<Row>>,
+    /// For each column, the shifted length that its rounding is a share of. Empty for exact sums.
+    rounded_lengths: Vec<f64>,
     /// How many threads may work on them, and on any moments made from them.
     pub threads: usize,
 }
@@ -61,7 +69,11 @@ impl Moments {
         let columns = &design.columns;
         let mut order: Vec<usize> = (0..columns.len()).collect();
         order.sort_by_key(|&column| columns[column].block.unwrap_or(u32::MAX));
-        let (mut places, mut rows) = (vec![0; order.len()], Vec::<Row>::new());
+        let (mut places, mut rows) = (vec![0; order.len()], Vec::<Shared<Row>>::new());
+        let shared = match design.responses_apart() {
+            0 => usize::MAX,
+            apart => columns.len() - apart,
+        };
         for (place, &column) in order.iter().enumerate() {
             places[column] = place;
             let start = match columns[column].block {
@@ -71,7 +83,7 @@ impl Moments {
                 }
                 Some(_) => place,
             };
-            rows.push(Row { start, entries: Doubles::zeros(place + 1 - start) });
+            rows.push(Row { start, entries: Doubles::zeros(place.min(shared) + 1 - start) }.into());
         }
         let shift = |column: &Column| sums::shift_of(design, column.number, column.is_dense);
         Self {
@@ -83,7 +95,9 @@ impl Moments {
             whole_sizes: Vec::new(),
             places,
             blocked: columns.iter().filter(|column| column.block.is_some()).count(),
+            shared,
             rows,
+            rounded_lengths: Vec::new(),
             threads: 1,
         }
     }
@@ -98,7 +112,7 @@ impl Moments {
     /// The moments of columns that belong to no design. The first must be the constant.
     pub fn of_gram(gram: &Gram, n: u64) -> Self {
         let size = gram.size();
-        let row = |a| Row { start: 0, entries: (0..=a).map(|b| gram.get(a, b)).collect() };
+        let row = |a| Row { start: 0, entries: gram.row(a) }.into();
         Self {
             n,
             shifts: vec![Shift::NONE; size],
@@ -108,7 +122,9 @@ impl Moments {
             whole_sizes: Vec::new(),
             places: (0..size).collect(),
             blocked: 0,
+            shared: if gram.shared() < size { gram.shared() } else { usize::MAX },
             rows: (0..size).map(row).collect(),
+            rounded_lengths: (0..size).map_while(|column| gram.rounded_length(column)).collect(),
             threads: 1,
         }
     }
@@ -125,8 +141,31 @@ impl Moments {
         order.iter().enumerate().for_each(|(place, &column)| places[column] = place);
         let row = |(place, &a): (usize, &usize)| {
             let start = self.block_start(a).unwrap_or(0);
-            Row { start, entries: order[start..=place].iter().map(|&b| self.get(a, b)).collect() }
+            let entries = order[start..=place].iter().map(|&b| self.get(a, b)).collect();
+            Row { start, entries }.into()
         };
+        self.selected(
+            columns,
+            &|column| places[column],
+            order.iter().enumerate().map(row).collect(),
+        )
+    }
+
+    /// The moments of the columns before `first`, whose rows are not copied, and of one later.
+    pub fn before_and(&self, first: usize, later: usize) -> Self {
+        let entries = self.rows[later].entries.slice(0..first).with(self.get(later, later));
+        let rows = self.rows[..first].iter().cloned().chain([Row { start: 0, entries }.into()]);
+        let columns = Vec::from_iter((0..first).chain([later]));
+        self.selected(&columns, &|column| self.places[column].min(first), rows.collect())
+    }
+
+    fn selected(
+        &self,
+        columns: &[usize],
+        place: &dyn Fn(usize) -> usize,
+        rows: Vec<Shared<Row>>,
+    ) -> Self {
+        let pick = |all: &[f64]| columns.iter().flat_map(|&of| all.get(of)).copied().collect();
         Self {
             shifts: columns.iter().map(|&column| self.shifts[column]).collect(),
             spans: columns.iter().map(|&column| self.spans[column]).collect(),
@@ -134,26 +173,48 @@ impl Moments {
             references: (0..columns.len())
                 .filter(|&at| self.references.contains(&columns[at]))
                 .collect(),
-            places: columns.iter().map(|&column| places[column]).collect(),
-            whole_sizes: columns.iter().flat_map(|&of| self.whole_sizes.get(of)).copied().collect(),
-            rows: order.iter().enumerate().map(row).collect(),
+            places: columns.iter().map(|&column| place(column)).collect(),
+            whole_sizes: pick(&self.whole_sizes),
+            rounded_lengths: pick(&self.rounded_lengths),
+            shared: usize::MAX,
+            rows,
             ..*self
         }
     }
 
+    /// The row of an entry and its position there, if it is stored.
+    #[inline(always)]
+    fn find(&self, a: usize, b: usize) -> Option<(usize, usize)> {
+        let (a, b) = (self.places[a], self.places[b]);
+        let (row, earlier) = (a.max(b), a.min(b));
+        let index = earlier.min(self.shared).checked_sub(self.rows[row].start)?;
+        (earlier < self.shared || a == b).then_some((row, index))
+    }
+
     /// The cross-product of two shifted columns.
     pub fn get(&self, a: usize, b: usize) -> Double {
-        let (a, b) = (self.places[a], self.places[b]);
-        let row = &self.rows[a.max(b)];
-        a.min(b).checked_sub(row.start).map_or(Double::ZERO, |index| row.entries.get(index))
+        self.find(a, b).map_or(Double::ZERO, |(row, index)| self.rows[row].entries.get(index))
     }
 
     /// Sets an entry, unless its columns are in different blocks, where it is always zero.
     pub fn set(&mut self, a: usize, b: usize, value: Double) {
-        let (a, b) = (self.places[a], self.places[b]);
-        let row = &mut self.rows[a.max(b)];
-        if let Some(index) = a.min(b).checked_sub(row.start) {
-            row.entries.set(index, value);
+        if let Some((row, index)) = self.find(a, b) {
+            self.rows[row].entries.set(index, value);
+        }
+    }
+
+    /// Hands `take` the positions of every two of some predictors, once, with their cross-product
+    /// as [`Self::centered`] has it. It is many times faster than asking for each.
+    pub fn each_centered(&self, columns: &[usize], mut take: impl FnMut(usize, usize, f64)) {
+        let mut placed = Vec::from_iter(columns.iter().map(|&of| self.places[of]).zip(0..));
+        placed.sort_unstable();
+        let mut sums = Doubles::zeros(placed.last().map_or(0, |last| last.0 + 1));
+        placed.iter().for_each(|&(place, at)| sums.set(place, self.get(columns[at], CONSTANT)));
+        for (index, &(place, a)) in placed.iter().enumerate() {
+            let (row, mut centered) = (&self.rows[place], Doubles::zeros(place + 1));
+            centered.add_multiple(row.start, Double::ONE, &row.entries);
+            centered.add_multiple(0, -sums.get(place) / self.get(CONSTANT, CONSTANT), &sums);
+            placed[..=index].iter().for_each(|&(other, b)| take(a, b, centered.get(other).0));
         }
     }
 
@@ -292,7 +353,7 @@ impl Moments {
                     .accumulate(place, row.entries.dot(0, &weights, row.start, place - row.start));
             }
             entries.set(size, entries.dot(0, &weights, 0, size));
-            extended.rows.push(Row { start: 0, entries });
+            extended.rows.push(Row { start: 0, entries }.into());
             extended.shifts.push(Shift { origin: 0.0, scale });
             extended.spans.push(None);
             extended.is_dense.push(true);
@@ -322,8 +383,8 @@ impl Moments {
         total.rows.iter_mut().for_each(|row| row.entries = Doubles::zeros(row.entries.len()));
         for part in parts {
             total.n += part.n;
-            for (Row { entries, .. }, more) in total.rows.iter_mut().zip(&part.rows) {
-                entries.add_range(0, &more.entries, 0, more.entries.len());
+            for (row, more) in total.rows.iter_mut().zip(&part.rows) {
+                row.entries.add_range(0, &more.entries, 0, more.entries.len());
             }
         }
         total

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Grouping, Moments};
 use crate::base::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
-use crate::design::{Design, Expr, FactorColumns};
+use crate::design::{Design, FactorColumns};
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
 
@@ -14,12 +14,18 @@ use crate::source::{Levels, MISSING};
 const WIDE: usize = 16;
 
 /// What to sum for a design. It does not depend on the levels, so it can run before they are known.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
     /// The numbers that are loaded for each block. The dense ones come first.
-    slots: Vec<(usize, Shift)>,
+    pub(super) slots: Vec<(usize, Shift)>,
     dense: usize,
+    /// How many of those, at their end, are not multiplied with each other.
+    #[serde(default)]
+    apart: usize,
     has_powers: bool,
+    /// Whether the products of the dense ones are rounded.
+    #[serde(default)]
+    pub(super) is_rounded: bool,
     /// Each factor, with the slots that multiply its indicators.
     factors: Vec<(usize, Vec<usize>)>,
     /// How many of those belong to terms. The rest are groupings, summed by level alone.
@@ -29,7 +35,7 @@ pub(crate) struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sums {
     pub rows: u64,
-    dense: Gram,
+    pub(super) dense: Gram,
     /// For each factor: by level, by multiplier, by slot.
     by_level: Vec<Doubles>,
     /// For each two factors: by pair of levels, by the multipliers of one and of the other.
@@ -63,13 +69,17 @@ fn pieces(design: &Design, number: usize) -> impl Iterator<Item = (usize, Shift)
 
 impl Plan {
     pub fn new(design: &Design) -> Self {
-        let has_powers =
-            design.frame.numbers.iter().any(|number| matches!(number.expr, Expr::Power(..)));
-        let mut plan =
-            Self { slots: Vec::new(), dense: 0, has_powers, factors: Vec::new(), coded: 0 };
-        for term in design.terms.iter().filter(|term| term.factor.is_none()) {
-            let all = term.numbers.iter().flat_map(|&number| pieces(design, number));
-            all.for_each(|piece| _ = plan.add_slot(piece));
+        let mut plan = Self { has_powers: design.has_powers(), ..Self::default() };
+        let mut is_loaded = vec![false; design.frame.numbers.len()];
+        let shared = design.terms.len() - design.responses_apart();
+        for (index, term) in design.terms.iter().enumerate().filter(|of| of.1.factor.is_none()) {
+            for piece in term.numbers.iter().flat_map(|&number| pieces(design, number)) {
+                let was_loaded = std::mem::replace(&mut is_loaded[piece.0], true);
+                if !was_loaded || !plan.slots.contains(&piece) {
+                    plan.slots.push(piece);
+                    plan.apart += usize::from(index >= shared);
+                }
+            }
         }
         plan.dense = plan.slots.len();
         for (factor, term) in design.terms.iter().filter_map(|term| Some((term.factor?, term))) {
@@ -103,6 +113,10 @@ impl Plan {
     }
 
     pub(super) fn slot(&self, piece: (usize, Shift)) -> usize {
+        // Where the terms are just the data's columns, each slot has its number's position.
+        if self.slots.get(piece.0) == Some(&piece) {
+            return piece.0;
+        }
         self.slots.iter().position(|slot| *slot == piece).unwrap_or(self.slots.len())
     }
 
@@ -136,7 +150,7 @@ impl Plan {
     pub fn start(&self) -> Sums {
         Sums {
             rows: 0,
-            dense: Gram::new(self.dense),
+            dense: Gram::with_apart(self.dense, self.apart),
             by_level: vec![Doubles::default(); self.factors.len()],
             by_pair: self.pairs().map(|_| Default::default()).collect(),
             panel: Panel::default(),
@@ -159,6 +173,13 @@ impl Plan {
         for (slot, &(number, shift)) in self.slots.iter().enumerate() {
             sums.panel.load(slot, numbers[number], shift, root_weights);
         }
+        if !self.factors.is_empty() {
+            self.add_levels(sums, codes, rows);
+            self.add_pairs(sums, codes);
+        }
+        if self.is_rounded {
+            return sums.dense.add_rounded(&mut sums.panel);
+        }
         // Sums by level, and the rounding errors of powers, are of the values as they are in `f64`.
         if self.dense >= WIDE && self.factors.is_empty() && !self.has_powers {
             sums.panel.make_whole();
@@ -169,10 +190,6 @@ impl Plan {
             sums.dense.add_plainly(&sums.panel);
         } else {
             sums.dense.add(&sums.panel);
-        }
-        if !self.factors.is_empty() {
-            self.add_levels(sums, codes, rows);
-            self.add_pairs(sums, codes);
         }
     }
 
@@ -254,8 +271,19 @@ impl Plan {
             |number| pieces(design, number).map(|piece| self.slot(piece)).collect::<Vec<_>>();
         let dense = design.dense_columns(usize::MAX);
         let dense: Vec<_> = dense.map(|(column, number)| (column, slots_of(number))).collect();
-        for (index, (a, left)) in dense.iter().enumerate() {
-            for (b, right) in &dense[..=index] {
+        let are_slots =
+            self.factors.is_empty() && dense.iter().all(|(column, slots)| slots[..] == [*column]);
+        let shared = dense.len() - design.responses_apart();
+        for (index, own @ (a, left)) in dense.iter().enumerate() {
+            if let Some(length) = sums.dense.rounded_length(left[0]) {
+                moments.rounded_lengths.resize(design.columns.len(), 0.0);
+                moments.rounded_lengths[*a] = length;
+            }
+            if are_slots {
+                moments.rows[*a].entries = sums.dense.row(*a);
+                continue;
+            }
+            for (b, right) in dense[..index.min(shared)].iter().chain([own]) {
                 let with = |&i: &usize| right.iter().map(move |&j| sums.dense.get(i, j));
                 let entry = match (&left[..], &right[..]) {
                     (&[i], &[j]) => sums.dense.get(i, j),

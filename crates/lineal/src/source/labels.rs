@@ -307,6 +307,9 @@ fn packed(bytes: &[u8]) -> Option<u128> {
 pub fn distinct_names<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Vec<String> {
     let given: Vec<T> = names.into_iter().collect();
     let mut taken: Levels = given.iter().collect();
+    if taken.len() == given.len() && given.iter().all(|name| !name.as_ref().trim().is_empty()) {
+        return given.iter().map(|name| name.as_ref().to_owned()).collect();
+    }
     let mut copies: HashMap<String, usize> = HashMap::default();
     let distinct = |(index, name): (usize, &T)| {
         let (name, is_blank) = (name.as_ref(), name.as_ref().trim().is_empty());

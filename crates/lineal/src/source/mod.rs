@@ -14,6 +14,7 @@ mod lagged;
 mod map;
 mod missing;
 mod notation;
+mod sparse;
 mod split;
 mod table;
 mod zone;
@@ -32,6 +33,7 @@ pub(crate) use lagged::{LagMemory, LagTable, Lagged, Timeline};
 pub use map::map_rows;
 pub use missing::{Missing, SHEET_ERRORS};
 pub use notation::{Notation, Percent, Unit};
+pub use sparse::{SparseRows, SparseTable};
 pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;
 pub(crate) use zone::{from_clock, to_clock};
@@ -76,6 +78,11 @@ pub trait Source: Send + Sync {
     /// Whether its numbers are in memory already, so that a second copy would save no time.
     fn is_in_memory(&self) -> bool {
         false
+    }
+
+    /// Itself, if it is a sparse table.
+    fn as_sparse(&self) -> Option<&SparseTable<'_>> {
+        None
     }
 
     /// What was inferred or counted while reading.

@@ -19,6 +19,7 @@ use crate::estimate::{
 use crate::formula::Formula;
 use crate::infer::{Confidence, Errors};
 use crate::loss::FamilyLink;
+use crate::moments::Solver;
 use crate::pass::Executor;
 use crate::prepare::FoldPlan;
 
@@ -34,7 +35,7 @@ pub(crate) struct Spec {
 
 /// Where features call for several estimators the first wins, and then refuses the others.
 fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<dyn Estimator>> {
-    let Options { family, link, ml, method, rate, steps, plain, l1_ratio, seed, .. } = *options;
+    let Options { family, link, ml, method, rate, steps, plain, seed, .. } = *options;
     let (family, is_instrumented) =
         (FamilyLink::new(family.unwrap_or_default(), link)?, asked.contains(&Feature::Instruments));
     Ok(if asked.contains(&Feature::Random) {
@@ -49,11 +50,8 @@ fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<d
         Box::new(Absorbing(if is_instrumented { &TwoStage } else { &LeastSquares }))
     } else if is_instrumented {
         Box::new(TwoStage)
-    } else if let Some((option, strength)) = options.penalty() {
-        let l1_ratio = l1_ratio.unwrap_or(if option == LASSO { 1.0 } else { 0.0 });
-        let [nonnegative, unpenalized] =
-            [&options.nonnegative, &options.unpenalized].map(Option::clone);
-        Box::new(Penalized { option, strength, l1_ratio, is_raw, nonnegative, unpenalized })
+    } else if let Some(penalized) = options.penalized(is_raw) {
+        Box::new(penalized)
     } else {
         match method {
             Method::Exact if let Some(terms) = &options.nonnegative => {
@@ -70,6 +68,14 @@ fn estimator(options: &Options, asked: &[Feature], is_raw: bool) -> Result<Box<d
 }
 
 impl Options {
+    /// The estimator for any penalty that they ask for.
+    pub(crate) fn penalized(&self, is_raw: bool) -> Option<Penalized> {
+        let (option, strength) = self.penalty()?;
+        let l1_ratio = self.l1_ratio.unwrap_or(if option == LASSO { 1.0 } else { 0.0 });
+        let [nonnegative, unpenalized] = [&self.nonnegative, &self.unpenalized].map(Option::clone);
+        Some(Penalized { option, strength, l1_ratio, is_raw, nonnegative, unpenalized })
+    }
+
     /// Refuses values that are out of range and options that contradict each other.
     pub fn validate(&self) -> Result<()> {
         self.validate_with(&[])
@@ -176,6 +182,18 @@ impl Spec {
         use Feature::*;
         self.shares_moments()
             && self.asks_only(&[Responses, Offset, Groups, Weights, Time, Classical, Test, Anova])
+    }
+
+    /// The solver, if all that is asked of it can do with rounded moments.
+    pub fn rounding_solver(&self) -> Option<Solver> {
+        use Feature::*;
+        let solver = match self.options.penalty() {
+            None => Solver::LeastSquares,
+            Some((_, Tuned::At(_))) => Solver::Penalty,
+            Some((_, Tuned::Cv)) => return None,
+        };
+        self.asks_only(&[Responses, Offset, Subset, Weights, Counts, Time, Classical, Penalty])
+            .then_some(solver)
     }
 
     /// The share of the rows to hold out, and the seed that picks them.

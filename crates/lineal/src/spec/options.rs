@@ -260,7 +260,7 @@ impl Options {
     }
 
     /// The penalty and the option that gives it. A penalty of zero is none.
-    pub(super) fn penalty(&self) -> Option<(OptionName, Tuned<f64>)> {
+    pub(crate) fn penalty(&self) -> Option<(OptionName, Tuned<f64>)> {
         let given = self.lasso.map(|size| (LASSO, size)).or(self.ridge.map(|size| (RIDGE, size)));
         given.filter(|&(_, size)| size != Tuned::At(0.0))
     }

@@ -1,5 +1,7 @@
 //! Vectors of double-double numbers.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Double, vectorized};
@@ -72,6 +74,25 @@ impl Doubles {
         (0..self.len()).map(|index| self.get(index))
     }
 
+    /// A copy of some entries.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let (mut high, mut low) = (self.high[range.clone()].to_vec(), self.low[range].to_vec());
+        vectorized!(for (high, low) in high.iter_mut().zip(&mut low) {
+            Double(*high, *low) = Double::sum(*high, *low);
+        });
+        Self { high, low }
+    }
+
+    /// The high words alone.
+    pub fn highs(&self) -> &[f64] {
+        &self.high
+    }
+
+    /// The same, to be added to where that is known to round nothing.
+    pub fn highs_mut(&mut self) -> &mut [f64] {
+        &mut self.high
+    }
+
     #[inline(always)]
     pub fn accumulate(&mut self, index: usize, value: Double) {
         accumulate(&mut self.high[index], &mut self.low[index], value);
@@ -124,7 +145,12 @@ impl Doubles {
 
     /// Adds `factor * other` from `start` on.
     pub fn add_multiple(&mut self, start: usize, factor: Double, other: &Self) {
-        let totals = self.high[start..].iter_mut().zip(&mut self.low[start..]);
+        self.add_multiple_within(start..self.len(), factor, other);
+    }
+
+    /// The same, but no further than the end of a range.
+    pub fn add_multiple_within(&mut self, range: Range<usize>, factor: Double, other: &Self) {
+        let totals = self.high[range.clone()].iter_mut().zip(&mut self.low[range]);
         vectorized!(for ((high, low), (&more, &less)) in
             totals.zip(other.high.iter().zip(&other.low))
         {
@@ -157,6 +183,12 @@ impl Doubles {
             }
             total.normalized()
         })
+    }
+}
+
+impl From<Vec<f64>> for Doubles {
+    fn from(high: Vec<f64>) -> Self {
+        Self { low: vec![0.0; high.len()], high }
     }
 }
 

@@ -3,11 +3,14 @@
 //! A running sum of `a * b` starts at the anchor `4‖a‖‖b‖`. No partial sum can move it by more
 //! than a quarter, so the difference of two successive sums is exact, and a second fused
 //! multiply-add recovers just what the first rounded away. Whole numbers need only the first.
+//!
+//! So do *rounded* sums, which have the 16 digits of each block's total. Their columns are measured
+//! from near their means, so that none of those digits is spent on an offset.
 
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use super::{Double, Doubles, Panel, vectorized};
+use super::{Double, Doubles, Panel, add_all, vectorized};
 
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
@@ -18,7 +21,16 @@ const STREAMED_COLUMNS: usize = 64;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gram {
     size: usize,
+    /// How many of the last columns are not multiplied with each other.
+    #[serde(default)]
+    apart: usize,
     totals: Doubles,
+    /// The multiple of the first column that each is measured from. Empty for none.
+    #[serde(default)]
+    origins: Vec<f64>,
+    /// Each column's sum of squares, from its origin, over the rows whose sums are rounded.
+    #[serde(default)]
+    rounded_squares: Vec<f64>,
 }
 
 fn packed(row: usize, column: usize) -> usize {
@@ -27,7 +39,31 @@ fn packed(row: usize, column: usize) -> usize {
 
 impl Gram {
     pub fn new(size: usize) -> Self {
-        Self { size, totals: Doubles::zeros(packed(size, 0)) }
+        Self::with_apart(size, 0)
+    }
+
+    /// Each of the last `apart` columns is multiplied only with the other columns and itself.
+    pub fn with_apart(size: usize, apart: usize) -> Self {
+        let gram = Self { size, apart, ..Self::default() };
+        Self { totals: Doubles::zeros(gram.start(size)), ..gram }
+    }
+
+    /// How many columns are multiplied with all.
+    pub fn shared(&self) -> usize {
+        self.size - self.apart
+    }
+
+    /// Where a row starts among the totals. Its last entry is its square.
+    #[inline(always)]
+    fn start(&self, row: usize) -> usize {
+        let shared = self.shared();
+        packed(row.min(shared), 0) + row.saturating_sub(shared) * (shared + 1)
+    }
+
+    #[inline(always)]
+    fn index(&self, a: usize, b: usize) -> usize {
+        debug_assert!(a == b || a.min(b) < self.shared());
+        self.start(a.max(b)) + a.min(b).min(self.shared())
     }
 
     pub fn size(&self) -> usize {
@@ -35,7 +71,23 @@ impl Gram {
     }
 
     pub fn get(&self, a: usize, b: usize) -> Double {
-        self.totals.get(packed(a.max(b), a.min(b)))
+        self.totals.get(self.index(a, b))
+    }
+
+    /// A column's products with the earlier ones that it is multiplied with, and then its square.
+    pub fn row(&self, column: usize) -> Doubles {
+        self.totals.slice(self.start(column)..self.start(column + 1))
+    }
+
+    /// Adds to one cross-product.
+    pub fn accumulate(&mut self, a: usize, b: usize, value: Double) {
+        self.totals.accumulate(self.index(a, b), value);
+    }
+
+    /// Adds `count` of the `values`, starting at `from`, to the first entries of a row.
+    pub fn add_to_row(&mut self, row: usize, values: &Doubles, from: usize, count: usize) {
+        let start = self.start(row);
+        vectorized!(self.totals.add_range(start, values, from, count));
     }
 
     /// Adds the cross-products of the panel's first columns.
@@ -43,7 +95,50 @@ impl Gram {
         Arch::new().dispatch(Kernel { gram: self, panel });
     }
 
-    /// The same in plain double-double: ten times slower, and one digit better.
+    /// The same in a quarter of the operations, as rounded sums. The first column must be the
+    /// constant. It changes the panel, and the sums can be read only after [`Self::move_to_zero`].
+    pub fn add_rounded(&mut self, panel: &mut Panel) {
+        if self.origins.is_empty() {
+            self.move_origins(panel.centers(self.size));
+        }
+        panel.center(&self.origins);
+        self.rounded_squares.resize(self.size, 0.0);
+        let squares = self.rounded_squares.iter_mut().zip(&panel.norms);
+        squares.for_each(|(total, norm)| *total += norm * norm);
+        self.add(panel);
+    }
+
+    /// The length that a column's rounding is a share of, or `None` if no sum is rounded.
+    pub fn rounded_length(&self, column: usize) -> Option<f64> {
+        self.rounded_squares.get(column).map(|squares| squares.sqrt())
+    }
+
+    /// Measures the columns from zero again.
+    pub fn move_to_zero(&mut self) {
+        self.move_origins(Vec::new());
+    }
+
+    /// With each column moved by `d`, an entry gains `d[a] sum'[b] + sum[a] d[b]`, where `sum` and
+    /// `sum'` are the products with the constant before and after.
+    fn move_origins(&mut self, origins: Vec<f64>) {
+        let before = std::mem::replace(&mut self.origins, origins);
+        let at = |origins: &[f64], column: usize| origins.get(column).copied().unwrap_or(0.0);
+        let distance = |column| Double::sum(at(&before, column), -at(&self.origins, column));
+        if before == self.origins || self.get(0, 0) == Double::ZERO {
+            return;
+        }
+        let moves: Doubles = (0..self.size).map(distance).collect();
+        let mut sums: Doubles = (0..self.size).map(|column| self.get(column, 0)).collect();
+        sums.add_multiple(0, self.get(0, 0), &moves);
+        for a in 0..self.size {
+            let (sum, start, earlier) = (self.get(a, 0), self.start(a), a.min(self.shared()));
+            self.totals.add_multiple_within(start..start + earlier, moves.get(a), &sums);
+            self.totals.add_multiple_within(start..start + earlier, sum, &moves);
+            self.totals.accumulate(start + earlier, moves.get(a) * (sums.get(a) + sum));
+        }
+    }
+
+    /// Adds them in plain double-double, with no column apart: ten times slower, and one digit better.
     pub fn add_plainly(&mut self, panel: &Panel) {
         vectorized!(for (a, b) in (0..self.size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             let mut lanes = [Double::ZERO; 4];
@@ -59,6 +154,10 @@ impl Gram {
     }
 
     pub fn merge(&mut self, other: &Self) {
+        self.move_origins(other.origins.clone());
+        let rounded = self.rounded_squares.len().max(other.rounded_squares.len());
+        self.rounded_squares.resize(rounded, 0.0);
+        add_all(&mut self.rounded_squares, &other.rounded_squares);
         vectorized!(self.totals.add_range(0, &other.totals, 0, other.totals.len()));
     }
 }
@@ -94,10 +193,10 @@ impl WithSimd for Kernel<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let size = self.gram.size;
+        let (size, shared) = (self.gram.size, self.gram.shared());
         for start in (0..size).step_by(STREAMED_COLUMNS) {
             let end = size.min(start + STREAMED_COLUMNS);
-            for first in (0..end).step_by(CACHED_COLUMNS) {
+            for first in (0..end.min(shared)).step_by(CACHED_COLUMNS) {
                 for a in (first.max(start)..end - 1).step_by(2) {
                     self.strip::<S, 2>(simd, a, first);
                 }
@@ -106,6 +205,11 @@ impl WithSimd for Kernel<'_> {
                 }
             }
         }
+        for a in shared..size {
+            let [[square]] = self.anchored::<S, 1, 1>(simd, a, a);
+            let ten = self.panel.tens.get(a).map_or(1.0, |ten| ten * ten);
+            self.gram.accumulate(a, a, square.normalized() / ten);
+        }
     }
 }
 
@@ -113,18 +217,18 @@ impl Kernel<'_> {
     /// The `A` columns from `a` against those cached columns, from `first`, that are no later.
     #[inline(always)]
     fn strip<S: Simd, const A: usize>(&mut self, simd: S, a: usize, first: usize) {
-        let end = (a + A).min(first + CACHED_COLUMNS);
-        let is_whole = self.panel.is_whole(a..a + A);
+        let end = (a + A).min(first + CACHED_COLUMNS).min(self.gram.shared());
+        let is_plain = self.panel.is_plain(a..a + A);
         let mut strip = Strip { high: [[0.0; CACHED_COLUMNS]; A], low: [[0.0; CACHED_COLUMNS]; A] };
         let mut b = first;
         while b < end {
-            let whole = |count| is_whole && b + count <= end && self.panel.is_whole(b..b + count);
+            let plain = |count| is_plain && b + count <= end && self.panel.is_plain(b..b + count);
             // Each anchored product needs two registers for its sums.
             let has_registers = 4 * A * 2 + A + 2 <= S::REGISTER_COUNT;
-            b += if whole(4) {
-                strip.put(b - first, self.whole::<S, A, 4>(simd, a, b))
-            } else if whole(2) {
-                strip.put(b - first, self.whole::<S, A, 2>(simd, a, b))
+            b += if plain(4) {
+                strip.put(b - first, self.plain::<S, A, 4>(simd, a, b))
+            } else if plain(2) {
+                strip.put(b - first, self.plain::<S, A, 2>(simd, a, b))
             } else if b + 4 <= end && has_registers {
                 strip.put(b - first, self.anchored::<S, A, 4>(simd, a, b))
             } else if b + 2 <= end {
@@ -150,18 +254,19 @@ impl Kernel<'_> {
                 (*high, *low) = (quotient, simd.div_f64s(simd.add_f64s(remainder, *low), ten));
             }
         }
-        if from + CACHED_COLUMNS <= a + 1 {
-            self.gram.totals.accumulate_all(packed(a, from), high, low);
+        let (start, end) = (self.gram.start(a), self.gram.shared().min(a + 1));
+        if from + CACHED_COLUMNS <= end {
+            self.gram.totals.accumulate_all(start + from, high, low);
         } else {
-            for b in from..=a {
-                self.gram.totals.accumulate(packed(a, b), Double(high[b - from], low[b - from]));
+            for b in from..end {
+                self.gram.totals.accumulate(start + b, Double(high[b - from], low[b - from]));
             }
         }
     }
 
-    /// The products of `A` whole columns from `a` with `B` from `b`.
+    /// The products of `A` columns from `a` with `B` from `b`, in plain `f64`.
     #[inline(always)]
-    fn whole<S: Simd, const A: usize, const B: usize>(
+    fn plain<S: Simd, const A: usize, const B: usize>(
         &self,
         simd: S,
         a: usize,
@@ -189,7 +294,7 @@ impl Kernel<'_> {
         tile
     }
 
-    /// The same for any columns.
+    /// The same to 30 digits.
     #[inline(always)]
     fn anchored<S: Simd, const A: usize, const B: usize>(
         &self,
@@ -237,7 +342,7 @@ impl Kernel<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::numeric::{Shift, scramble};
+    use crate::base::numeric::{Shift, irregular, scramble};
 
     /// Every instruction set that this processor has, and plain code at each vector width.
     fn on_each_instruction_set(panel: &Panel, size: usize) -> Vec<Gram> {
@@ -283,6 +388,40 @@ mod tests {
     }
 
     #[test]
+    fn rounded_sums_are_good_to_their_last_digit_about_the_means() {
+        let (size, apart, rows) = (23, 5, 200);
+        let mut grams = [Gram::new(size), Gram::with_apart(size, apart)];
+        for block in 0..3 {
+            let mut panel = Panel::default();
+            panel.reset(size, rows);
+            for column in 0..size {
+                let value = |row: usize| match column {
+                    0 => 1.0,
+                    _ => {
+                        1e5 + block as f64
+                            + irregular((block * 1_000_000 + column * 1000 + row) as u64)
+                    }
+                };
+                panel.load(column, &Vec::from_iter((0..rows).map(value)), Shift::NONE, None);
+            }
+            grams[0].add_plainly(&panel);
+            let mut part = Gram::with_apart(size, apart);
+            part.add_rounded(&mut panel);
+            grams[1].merge(&part);
+        }
+        grams[1].move_to_zero();
+        for (a, b) in
+            (1..size).flat_map(|a| (1..a.min(size - apart)).chain([a]).map(move |b| (a, b)))
+        {
+            let [exact, rounded] = grams
+                .each_ref()
+                .map(|of| of.get(a, b) - of.get(a, 0) * of.get(b, 0) / of.get(0, 0));
+            let lengths: f64 = [a, b].iter().flat_map(|&of| grams[1].rounded_length(of)).product();
+            assert!((rounded - exact).value().abs() < 1e-15 * lengths, "({a}, {b})");
+        }
+    }
+
+    #[test]
     fn short_decimals_give_the_sums_of_their_digits() {
         // Each column has its own count of decimals and of digits; the last ones are too long.
         let (size, rows) = (27, 250);
@@ -300,7 +439,7 @@ mod tests {
         }
         let norms = panel.norms.clone();
         panel.make_whole();
-        assert!((0..size).all(|column| panel.is_whole(column..column + 1) == (column < 24)));
+        assert!((0..size).all(|column| panel.is_plain(column..column + 1) == (column < 24)));
         for gram in on_each_instruction_set(&panel, size) {
             for (a, b) in (0..size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
                 let value = |column, row| digits(column, row) as f64 as i128;

@@ -3,7 +3,7 @@
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par, Side};
 
-use super::vectorized;
+use super::{irregular, norm, vectorized};
 
 pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     let mut product = Mat::zeros(left.nrows(), right.ncols());
@@ -70,6 +70,19 @@ pub(crate) fn spectral(matrix: &Mat<f64>, function: impl Fn(f64) -> f64) -> Mat<
     let values: Vec<f64> = (0..size).map(|at| function(eigen.S()[at])).collect();
     let scaled = Mat::from_fn(size, size, |row, at| eigen.U()[(row, at)] * values[at]);
     product(scaled.as_ref(), eigen.U().transpose())
+}
+
+/// The largest eigenvalue of a semidefinite matrix, given how to multiply by it, to within a small
+/// factor. This is the power method.
+pub(crate) fn largest_eigenvalue(size: usize, times: impl Fn(&[f64]) -> Vec<f64>) -> f64 {
+    const STEPS: usize = 8;
+    let mut vector = Vec::from_iter((0..size as u64).map(|at| irregular(at) - 1.5));
+    for _ in 0..STEPS {
+        let length = norm(&vector);
+        vector.iter_mut().for_each(|entry| *entry /= length);
+        vector = times(&vector);
+    }
+    if vector.iter().all(|entry| entry.is_finite()) { norm(&vector) } else { f64::INFINITY }
 }
 
 /// `AᵀMA`.

@@ -17,7 +17,9 @@ pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
 pub(crate) use elementary::{exp, ln, ln_ratio};
 pub(crate) use gram::Gram;
-pub(crate) use matrix::{add_gram, congruent, positive_part, product, semidefinite_root, spectral};
+pub(crate) use matrix::{
+    add_gram, congruent, largest_eigenvalue, positive_part, product, semidefinite_root, spectral,
+};
 pub(crate) use pairs::Pairs;
 pub(crate) use panel::{Panel, Shift};
 pub(crate) use real::{Real, sum_over};

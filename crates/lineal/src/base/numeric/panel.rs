@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BLOCK_ROWS, vectorized};
+use super::{BLOCK_ROWS, dot, vectorized};
 
 /// Columns are padded with zeros to a multiple of two of the widest vectors.
 const PADDING: usize = 16;
@@ -42,7 +42,8 @@ pub(crate) struct Panel {
     pub(super) norms: Vec<f64>,
     /// What each column has been multiplied by, padded with ones. Empty if none has.
     pub(super) tens: Vec<f64>,
-    whole: Vec<bool>,
+    /// For each column, whether plain products serve for it.
+    plain: Vec<bool>,
     pub(super) rows: usize,
 }
 
@@ -52,7 +53,7 @@ impl Panel {
         self.columns.resize(columns, Aligned([0.0; BLOCK_ROWS]));
         self.norms.resize(columns, 0.0);
         self.tens.clear();
-        self.whole.clear();
+        self.plain.clear();
         self.rows = rows;
     }
 
@@ -71,11 +72,7 @@ impl Panel {
             for (target, multiplier) in target.iter_mut().zip(factors.unwrap_or_default()) {
                 *target *= multiplier;
             }
-            let mut squares = [0.0; PADDING];
-            for chunk in padded.as_chunks::<PADDING>().0 {
-                squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
-            }
-            squares.iter().sum::<f64>().sqrt()
+            length(padded)
         });
     }
 
@@ -89,12 +86,45 @@ impl Panel {
             let ten = ten.filter(|&ten| multiply_if_whole(&mut column.0[..rows], ten));
             *norm *= ten.unwrap_or(1.0);
             self.tens.push(ten.unwrap_or(1.0));
-            self.whole.push(ten.is_some());
+            self.plain.push(ten.is_some());
         }
         self.tens.extend([1.0; PADDING]);
         if self.tens.iter().all(|&ten| ten == 1.0) {
             self.tens.clear();
         }
+    }
+
+    /// For each of the first columns, a multiple of the very first that is near its mean. It has
+    /// few bits, so that the products of small whole numbers stay exact.
+    pub(super) fn centers(&self, columns: usize) -> Vec<f64> {
+        let (constant, length) = (self.column(0), self.norms[0]);
+        let center = |column: usize| {
+            let values = self.column(column);
+            let mean = dot(values, constant, |value, one| value * one) / length / length;
+            let squares = dot(values, constant, |value, one| (value - mean * one).powi(2));
+            let step = (squares.sqrt() / length).log2().floor().exp2();
+            if step.is_normal() { (mean / step).round() * step } else { mean }
+        };
+        std::iter::once(0.0).chain((1..columns).map(center)).collect()
+    }
+
+    /// Takes such multiples from the columns, whose products are then to be rounded.
+    pub(super) fn center(&mut self, origins: &[f64]) {
+        let rows = self.padded_rows();
+        let (constant, others) = self.columns.split_at_mut(1);
+        for ((column, norm), &origin) in
+            others.iter_mut().zip(&mut self.norms[1..]).zip(&origins[1..])
+        {
+            if origin != 0.0 {
+                *norm = vectorized!({
+                    for (value, one) in column.0[..rows].iter_mut().zip(&constant[0].0) {
+                        *value = one.mul_add(-origin, *value);
+                    }
+                    length(&column.0[..rows])
+                });
+            }
+        }
+        self.plain.resize(origins.len(), true);
     }
 
     /// The rows with their padding. The bound lets the compiler drop its checks of indices.
@@ -104,13 +134,23 @@ impl Panel {
     }
 
     #[inline(always)]
-    pub(super) fn is_whole(&self, columns: Range<usize>) -> bool {
-        self.whole.get(columns).is_some_and(|whole| !whole.contains(&false))
+    pub(super) fn is_plain(&self, columns: Range<usize>) -> bool {
+        self.plain.get(columns).is_some_and(|plain| !plain.contains(&false))
     }
 
     pub fn column(&self, column: usize) -> &[f64] {
         &self.columns[column].0[..self.rows]
     }
+}
+
+/// The Euclidean length of a padded column.
+#[inline(always)]
+fn length(values: &[f64]) -> f64 {
+    let mut squares = [0.0; PADDING];
+    for chunk in values.as_chunks::<PADDING>().0 {
+        squares = std::array::from_fn(|lane| squares[lane] + chunk[lane] * chunk[lane]);
+    }
+    squares.iter().sum::<f64>().sqrt()
 }
 
 /// Multiplies the values by `ten` if each is then whole, but for its own rounding to `f64`.

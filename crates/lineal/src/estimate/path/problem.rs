@@ -2,7 +2,7 @@
 
 use faer::{MatRef, Side};
 
-use crate::base::{Double, vectorized};
+use crate::base::{Double, Shared, vectorized};
 use crate::design::{CONSTANT, LinearCombination};
 use crate::moments::Moments;
 
@@ -33,11 +33,13 @@ struct Axis {
 }
 
 /// The weighted mean squared error `total - 2 targetᵀβ + βᵀ gram β`, in working units.
+#[derive(Clone)]
 pub(crate) struct Problem {
     /// The design column of each coordinate.
     pub columns: Vec<usize>,
     pub target: Vec<f64>,
-    gram: Vec<f64>,
+    gram: Shared<Vec<f64>>,
+    loadings: Shared<Vec<Loading>>,
     total: f64,
     axes: Vec<Axis>,
     response: Axis,
@@ -63,6 +65,7 @@ pub(crate) struct Curvature {
 }
 
 /// What turns a column's entries in the moments into entries of a [`Problem`].
+#[derive(Clone)]
 struct Loading {
     column: usize,
     shifted_mean: Double,
@@ -70,6 +73,13 @@ struct Loading {
     factor: f64,
     /// Its mean in working units.
     mean: f64,
+}
+
+impl Loading {
+    /// The mean product of two columns in working units, from their centred moment.
+    fn product(&self, other: &Self, centered: f64) -> f64 {
+        centered * self.factor * other.factor + self.mean * other.mean
+    }
 }
 
 impl Axis {
@@ -108,37 +118,43 @@ impl Problem {
         let axis =
             |&of: &usize| Axis::new(moments, of, moments.is_constant_but_for_rounding(of), units);
         let axes: Vec<Axis> = columns.iter().map(axis).collect();
-        let (own_units, origin) = match units {
-            Units::Centered(_) => (Units::Centered(moments), moments.center(width)),
-            _ => (units, vec![0.0; width]),
+        let origin = match units {
+            Units::Centered(_) => moments.center(width),
+            _ => vec![0.0; width],
         };
-        let response_axis = Axis::new(moments, response, moments.is_constant(response), own_units);
         let loading = |(axis, &column): (&Axis, &usize)| axis.loading(moments, column);
         let loadings: Vec<Loading> = axes.iter().zip(&columns).map(loading).collect();
-        let product = |a: &Loading, b: &Loading| {
-            let centered =
-                moments.get(a.column, b.column) - a.shifted_mean * moments.get(b.column, CONSTANT);
-            centered.value() * a.factor * b.factor + a.mean * b.mean
-        };
         let size = columns.len();
         let mut gram = vec![0.0; size * size];
-        for (row, a) in loadings.iter().enumerate() {
-            for (column, b) in loadings[..=row].iter().enumerate() {
-                let entry = product(a, b);
-                (gram[row * size + column], gram[column * size + row]) = (entry, entry);
-            }
-        }
-        let y = response_axis.loading(moments, response);
-        Self {
-            columns,
-            target: loadings.iter().map(|x| product(x, &y)).collect(),
-            gram,
-            total: product(&y, &y),
-            axes,
-            response: response_axis,
-            origin,
-            stand_in: None,
-        }
+        moments.each_centered(&columns, |a, b, centered| {
+            let entry = loadings[a].product(&loadings[b], centered);
+            (gram[a * size + b], gram[b * size + a]) = (entry, entry);
+        });
+        let (response, target, total) = Self::aim(moments, &loadings, response, units);
+        let (gram, loadings) = (gram.into(), loadings.into());
+        Self { columns, target, gram, loadings, total, axes, response, origin, stand_in: None }
+    }
+
+    /// The same for another response, of the moments and in the units that it was made with.
+    pub fn for_response(&self, moments: &Moments, response: usize, units: Units<'_>) -> Self {
+        let (response, target, total) = Self::aim(moments, &self.loadings, response, units);
+        Self { response, target, total, ..self.clone() }
+    }
+
+    /// A response's axis, and its products with the columns and with itself.
+    fn aim(
+        moments: &Moments,
+        loadings: &[Loading],
+        response: usize,
+        units: Units<'_>,
+    ) -> (Axis, Vec<f64>, f64) {
+        let units = if let Units::Centered(_) = units { Units::Centered(moments) } else { units };
+        let axis = Axis::new(moments, response, moments.is_constant(response), units);
+        let (y, sum) = (axis.loading(moments, response), moments.get(response, CONSTANT));
+        let product = |x: &Loading| {
+            x.product(&y, (moments.get(x.column, response) - x.shifted_mean * sum).value())
+        };
+        (axis, loadings.iter().map(product).collect(), product(&y))
     }
 
     pub fn size(&self) -> usize {
@@ -229,9 +245,14 @@ impl Problem {
 
     /// The weighted sum of squared residuals over the number of rows, in the response's units.
     pub fn mse(&self, point: &Point) -> f64 {
+        self.rmse(point).powi(2)
+    }
+
+    /// Its root.
+    pub fn rmse(&self, point: &Point) -> f64 {
         let terms = point.position.iter().zip(&point.pull).zip(&self.target);
         let explained: f64 = terms.map(|((value, pull), target)| value * (pull + target)).sum();
-        ((self.total - explained).max(0.0).sqrt() * self.response.scale).powi(2)
+        (self.total - explained).max(0.0).sqrt() * self.response.scale
     }
 
     /// A position's coefficients in the columns' own units, by design column, and its line.

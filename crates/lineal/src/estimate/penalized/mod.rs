@@ -1,8 +1,10 @@
 //! Ridge, the lasso and the elastic net, by coordinate descent along a path of penalties.
 
+mod dual;
 mod solver;
 
-use solver::{Limits, Net};
+pub use dual::DualRidge;
+use solver::{Limits, Net, ridge_starts};
 
 use super::path::{Objective, Point, Problem, best, not_converged, traced};
 use super::{
@@ -23,6 +25,8 @@ const NOTHING_LEFT: f64 = 1e-4;
 const MOST_LEVERAGE: f64 = 10.0;
 /// How many coarse steps there are, each of half a decade.
 const COARSE_STEPS: i32 = 8;
+/// With fewer columns than this, starting threads takes longer than a path.
+const FEW_COLUMNS: usize = 30;
 
 #[derive(Debug)]
 pub(crate) struct Penalized {
@@ -64,13 +68,10 @@ impl Estimator for Penalized {
 
     fn estimate(&self, data: Prepared, task: Task<'_>) -> Result<Estimates> {
         let objective = Objective::new(self, data, task)?;
-        let limits = &Limits {
-            is_bounded: objective.design.columns_named(NONNEGATIVE, self.nonnegative.as_deref())?,
-            is_free: objective.design.columns_named(UNPENALIZED, self.unpenalized.as_deref())?,
-        };
         if self.is_raw {
-            return self.in_own_units(&objective, limits);
+            return self.in_own_units(&objective);
         }
+        let limits = &self.limits(&objective)?;
         let objective = &objective.with_stand_in();
         let problem = self.pose(objective, &objective.measured.moments);
         let net = Net::new(&problem, self.l1_ratio, limits);
@@ -214,9 +215,8 @@ impl Penalized {
             path.iter().map(error).collect()
         };
         let mut by_fold = Vec::new();
-        // Starting threads takes longer than a small path.
         let threads = match objective.design.predictors().len() {
-            ..30 => 1,
+            ..FEW_COLUMNS => 1,
             _ => objective.task.rows()?.threads().min(folds.len()),
         };
         let take = |errors| {
@@ -233,19 +233,58 @@ impl Penalized {
         Ok(errors.map(|errors| folds.score(&errors)).collect())
     }
 
-    fn in_own_units(&self, objective: &Objective<'_>, limits: &Limits) -> Result<Estimates> {
+    fn limits(&self, Objective { design, .. }: &Objective<'_>) -> Result<Limits> {
+        Ok(Limits {
+            is_bounded: design.columns_named(NONNEGATIVE, self.nonnegative.as_deref())?,
+            is_free: design.columns_named(UNPENALIZED, self.unpenalized.as_deref())?,
+        })
+    }
+
+    /// For each response, the estimates by design column and the root mean squared error, under a
+    /// penalty in the columns' own units.
+    pub fn raw_estimates(&self, data: Prepared, task: Task<'_>) -> Result<Vec<(Vec<f64>, f64)>> {
+        let (_, solutions) = self.raw_solutions(&Objective::new(self, data, task)?)?;
+        let estimates = |(problem, point): (Problem, Point)| {
+            (problem.solution(&point.position).0, problem.rmse(&point))
+        };
+        Ok(solutions.into_iter().map(estimates).collect())
+    }
+
+    /// The penalty, and each response's problem with its solution.
+    fn raw_solutions(&self, objective: &Objective<'_>) -> Result<(f64, Vec<(Problem, Point)>)> {
         let Tuned::At(strength) = self.strength else {
             return Err(Error::usage("choosing a penalty needs all the rows at once"));
         };
-        let problem = self.pose(objective, &objective.measured.moments);
-        let point =
-            Net::new(&problem, self.l1_ratio, limits).in_own_units(strength).ok_or_else(|| {
-                not_converged("the fit did not converge at this penalty").help("use a larger one")
-            })?;
+        let (design, moments) = (&objective.design, &objective.measured.moments);
+        let (first, limits) = (self.pose(objective, moments), &self.limits(objective)?);
+        let problems = Vec::from_iter(design.responses.iter().map(|response| {
+            first.for_response(
+                moments,
+                design.column_of(response.term),
+                objective.standard(moments),
+            )
+        }));
+        let starts = (self.l1_ratio == 0.0).then(|| ridge_starts(&problems, strength)).flatten();
+        let starts = starts.unwrap_or_else(|| problems.iter().map(Problem::zero).collect());
+        let posed = Vec::from_iter(problems.into_iter().zip(starts));
+        let solve = |(problem, start): &(Problem, Point)| {
+            let net = Net::new(problem, self.l1_ratio, limits);
+            Some((problem.clone(), net.in_own_units(strength, start.clone())?))
+        };
+        let threads = if first.size() < FEW_COLUMNS { 1 } else { moments.threads };
+        let solutions: Option<_> = parallel::map(threads, &posed, solve).into_iter().collect();
+        solutions.map(|solutions| (strength, solutions)).ok_or_else(|| {
+            not_converged("the fit did not converge at this penalty").help("use a larger one")
+        })
+    }
+
+    fn in_own_units(&self, objective: &Objective<'_>) -> Result<Estimates> {
+        let (strength, solutions) = self.raw_solutions(objective)?;
+        let (problem, point) = &solutions[0];
         let message = "The penalty is on the coefficients in their own units.";
         let extras =
             Extras { notes: vec![Note::new(NoteKind::RawPenalty, message)], ..Extras::default() };
-        Ok(self.finish(objective, (&problem, &point), strength, extras))
+        Ok(self.finish(objective, (problem, point), strength, extras))
     }
 
     fn finish(

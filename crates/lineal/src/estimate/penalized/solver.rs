@@ -1,8 +1,12 @@
 //! Paths of ridge, lasso and elastic-net solutions.
 
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::cholesky::llt::solve::solve_in_place;
 use faer::linalg::solvers::Solve;
-use faer::{Col, ColRef, Mat, Side};
+use faer::{Col, ColRef, Mat, Par, Side};
 
+use crate::base::product;
 use crate::estimate::path::{Point, Problem};
 
 /// How many penalties a path has.
@@ -174,11 +178,10 @@ impl<'p> Net<'p> {
         }
     }
 
-    /// The solution at one penalty on the coefficients in their columns' own units.
-    pub fn in_own_units(&self, penalty: f64) -> Option<Point> {
+    /// The solution at one penalty on the coefficients in their columns' own units, from a start.
+    pub fn in_own_units(&self, penalty: f64, mut point: Point) -> Option<Point> {
         let factors: Vec<f64> =
             (0..self.problem.size()).map(|at| self.problem.unit(at).recip()).collect();
-        let mut point = self.problem.zero();
         // Coming down to a lasso from heavier ones keeps few coefficients in play.
         let heavier = if self.l1_ratio > 0.0 { 20 } else { 0 };
         let mut penalties = (0..=heavier).rev().map(|doublings| penalty * 2f64.powi(doublings));
@@ -269,6 +272,35 @@ impl<'p> Net<'p> {
         }
         first.is_some()
     }
+}
+
+/// Starts that are all but the ridge's solutions, for a penalty in the columns' own units and
+/// problems that differ only in their responses. They share one factorisation.
+pub(super) fn ridge_starts(problems: &[Problem], penalty: f64) -> Option<Vec<Point>> {
+    let (size, gram) = (problems[0].size(), problems[0].gram());
+    let ridges = Col::from_fn(size, |at| penalty * problems[0].unit(at).powi(-2));
+    let mut factor = gram.to_owned();
+    (0..size).for_each(|at| factor[(at, at)] += JITTER * gram[(at, at)] + ridges[at]);
+    let mut memory =
+        MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut memory);
+    cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, stack, Default::default())
+        .ok()?;
+    let mut pulls = Mat::from_fn(size, problems.len(), |at, of| problems[of].target[at]);
+    let mut positions = Mat::<f64>::zeros(size, problems.len());
+    // The second step makes up for the jitter.
+    for _ in 0..2 {
+        let mut steps = &pulls - ridges.as_diagonal() * &positions;
+        solve_in_place(factor.as_ref(), steps.as_mut(), Par::Seq, stack);
+        pulls -= product(gram, steps.as_ref());
+        positions += steps;
+    }
+    let point = |of: usize| Point {
+        position: positions.col_as_slice(of).to_vec(),
+        pull: pulls.col_as_slice(of).to_vec(),
+    };
+    (positions.is_all_finite() && pulls.is_all_finite())
+        .then(|| (0..problems.len()).map(point).collect())
 }
 
 fn largest(values: &[f64]) -> f64 {

@@ -109,7 +109,7 @@ impl<'a> Rolling<'a> {
                 (design.frame, group) = (frame, Some(factor));
             }
             let (pass, found) = gather(executor, &design, group)?;
-            design.shifts = safe_shifts(&design, &found.state.spans);
+            design.shifts = safe_shifts(&design, &found.state.spans).into();
             let (groups, order) = match group {
                 Some(factor) => {
                     let (all, found) = (

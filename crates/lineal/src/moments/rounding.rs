@@ -1,0 +1,143 @@
+//! When rounded sums may stand in for exact ones.
+//!
+//! A wide model spends its time on products, and plain ones take a quarter of the operations. Each
+//! cross-product is then off by about a unit in the last place of its columns' lengths. What that
+//! does to a fit is estimated here, and a fit that could fall short of 11 digits is summed again.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::cholesky::Cholesky;
+use super::{Basis, Moments, Sums};
+use crate::base::norm;
+use crate::design::{CONSTANT, Design};
+
+/// The most that rounding may change a result by, as a share of it or of its standard error.
+pub(crate) const WORST_ERROR: f64 = 1e-11;
+/// The share of its columns' lengths by which a rounded cross-product is taken to be off.
+const ROUNDING: f64 = f64::EPSILON;
+/// With fewer predictors than this, the products are a small part of the work.
+const WIDE: usize = 48;
+/// A column whose origin was poorly chosen has more than this times the rounding that it need have.
+const FAR_FROM_MEAN: f64 = 4.0;
+/// With this many rows for each column, a trial solution costs little beside their sums.
+const ROWS_FOR_TRIAL: u64 = 16;
+
+/// What is to be found from some moments, which decides whether they may be rounded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Solver {
+    LeastSquares,
+    /// It rounds the centred moments to `f64` in any case.
+    Penalty,
+}
+
+impl Solver {
+    /// Whether rounded sums are worth trying for a design.
+    pub fn may_round(self, design: &Design) -> bool {
+        let responses = design.responses.len();
+        // Only exact sums show whether responses determine each other, or columns the constant.
+        design.dense_width() > WIDE + responses
+            && (responses == 1 || design.responses_apart() > 0)
+            && (design.intercept || self == Self::LeastSquares)
+            && !design.has_powers()
+    }
+}
+
+/// Least squares on a pass's first rows, which foretells whether all of them will keep their digits.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Trial {
+    /// Among the dense columns. The responses follow.
+    predictors: Range<usize>,
+}
+
+impl Trial {
+    pub fn new(design: &Design) -> Self {
+        let end = design.dense_width() - design.responses.len();
+        Self { predictors: usize::from(!design.intercept)..end }
+    }
+
+    pub fn has_enough(&self, rows: u64) -> bool {
+        rows >= ROWS_FOR_TRIAL * self.predictors.end as u64
+    }
+
+    pub fn succeeds(&self, sums: &Sums) -> bool {
+        let mut gram = sums.dense.clone();
+        gram.move_to_zero();
+        let (moments, end) =
+            (Moments::of_gram(&gram, sums.rows), self.predictors.end.min(gram.size()));
+        moments.rounded_basis(self.predictors.start..end, end..gram.size()).is_some()
+    }
+}
+
+impl Moments {
+    pub fn is_rounded(&self) -> bool {
+        !self.rounded_lengths.is_empty()
+    }
+
+    /// The shifted length that the errors in a column's cross-products are a share of.
+    fn rounded_length(&self, column: usize, is_centered: bool) -> f64 {
+        let squares =
+            if is_centered { self.centered(column, column) } else { self.get(column, column) };
+        self.rounded_lengths[column].max(squares.value().sqrt())
+    }
+
+    /// The length, in the response's units, of the terms that cancel in a fit's residuals.
+    fn cancelling(&self, response: usize, estimates: &[f64], is_centered: bool) -> f64 {
+        let term = |(column, estimate): (usize, &f64)| {
+            estimate * (self.rounded_length(column, is_centered) / self.shifts[column].scale)
+        };
+        let terms = estimates.iter().enumerate().skip(1).chain([(response, &1.0)]);
+        norm(&Vec::from_iter(terms.map(term)))
+    }
+
+    /// Whether the residual sum of squares of a fit with an intercept keeps its digits.
+    pub fn resolves_residuals(&self, response: usize, estimates: &[f64], rmse: f64) -> bool {
+        let residual = rmse * self.length(CONSTANT);
+        ROUNDING * (self.cancelling(response, estimates, true) / residual).powi(2) <= WORST_ERROR
+    }
+
+    /// Whether the moments about the means are nearly as good as exact ones rounded to `f64`.
+    pub(super) fn resolves_spreads(&self) -> bool {
+        (1..self.places.len()).all(|column| {
+            let is_constant = self.spans[column].is_some_and(|span| span.min == span.max);
+            let squares = self.centered(column, column).value();
+            // A level's sums are exact, but those of the constant are not.
+            let length = match self.is_dense[column] {
+                true => self.rounded_lengths[column],
+                false => self.get(column, column).value().sqrt(),
+            };
+            is_constant || length <= FAR_FROM_MEAN * squares.sqrt()
+        })
+    }
+
+    /// A basis found in `f64`, if the estimates, their errors and the residual sum of squares of
+    /// each response keep their digits with it.
+    pub(super) fn rounded_basis(
+        &self,
+        predictors: Range<usize>,
+        responses: Range<usize>,
+    ) -> Option<Basis<'_>> {
+        let df = self.n.checked_sub(predictors.len() as u64).filter(|&df| df > 0)? as f64;
+        let is_centered = predictors.start == CONSTANT;
+        let cholesky = Cholesky::rounded(self, &Vec::from_iter(predictors))?;
+        let inflation = cholesky.worst_inflation(|column| match column {
+            CONSTANT => 0.0,
+            _ => self.rounded_length(column, is_centered),
+        });
+        let basis = Basis::of_factor(self, cholesky);
+        let is_resolved = |(column, has_estimates): (usize, bool)| {
+            let fit = basis.regress(column);
+            let ratio = self.cancelling(column, &fit.estimates, is_centered) / fit.residual.value();
+            // An error `E` moves the estimates by `(XᵀX)⁻¹ E β`, here over their standard errors.
+            let in_estimates = if has_estimates { (inflation * df).sqrt() * ratio } else { 0.0 };
+            [inflation, ratio * ratio, in_estimates]
+                .iter()
+                .all(|gain| ROUNDING * gain <= WORST_ERROR)
+        };
+        // It must also be plain that columns without an intercept do not add up to one.
+        let constant = (!is_centered).then_some((CONSTANT, false));
+        let mut regressed = responses.map(|column| (column, true)).chain(constant);
+        regressed.all(is_resolved).then_some(basis)
+    }
+}
