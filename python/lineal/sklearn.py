@@ -47,7 +47,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
     intercept_: Any
     rank_: int
     _seen: Running | _Sample | None = None
-    """The sums of the rows so far; or the rows themselves, while their sums have not been needed."""
+    """The sums of the rows so far, or the rows themselves until their sums are needed."""
     _is_partial = True
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> "Self":
@@ -148,7 +148,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         seen, (estimates, null_space) = (self._start if is_first else self._add)(sample, options)
         self._seen, self._options = seen, options
         self._total_weight: float = total_weight
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         self._publish(np.array(estimates), null_space, is_flat=y.ndim == 1)
         return self
 

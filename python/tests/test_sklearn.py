@@ -138,8 +138,8 @@ def test_a_sparse_matrix_is_never_filled_in():
     columns = np.arange(rows) % width
     X = sparse.csr_array((np.ones(rows), columns, np.arange(rows + 1)))
     start = time.process_time()
-    model = lineal.sklearn.Ridge(rows / width, fit_intercept=False).fit(X, columns)
-    np.testing.assert_allclose(model.predict(X), columns / 2)
+    model = lineal.sklearn.Ridge(rows / width, fit_intercept=False).fit(X, columns + 1)
+    np.testing.assert_allclose(model.predict(X), (columns + 1) / 2)
     assert time.process_time() - start < 10
 
 
@@ -172,7 +172,12 @@ def test_a_ridge_on_few_rows_takes_any_number_of_columns():
 
 
 def test_the_examples_run():
-    assert doctest.testmod(lineal.sklearn) == (0, 13)
+    failed, attempted = doctest.testmod(lineal.sklearn)
+    assert failed == 0
+    assert attempted >= 10
+    # Not every version of Python looks inside a cached property.
+    [example] = doctest.DocTestFinder().find(lineal.sklearn.Ridge.result_.func)
+    assert doctest.DocTestRunner().run(example) == (0, 2)
 
 
 def test_features_keep_their_names(rows):

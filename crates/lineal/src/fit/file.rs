@@ -10,7 +10,7 @@ use super::effects::GroupEffects;
 use super::saved_line::SavedLine;
 use super::{Fit, Fits, Model, Overview, Summary, Working};
 use crate::base::{Error, Result, SAVE};
-use crate::design::{Design, LinearCombination, SavedDesign};
+use crate::design::{Design, LinearCombination, MOST_JOINT, SavedDesign};
 use crate::estimate::ModelKind;
 use crate::spec::{Options, Spec};
 
@@ -73,7 +73,9 @@ impl Fits {
         let Some(overview) = &self.overview else { return self[0].to_json() };
         let (mut designs, mut places) = (Vec::new(), HashMap::default());
         let mut fits = Vec::with_capacity(self.len());
-        let sharing = if self[0].spec.shares_moments() { self.responses() } else { 1 };
+        // A design names every response, so one for each of many would be most of the file.
+        let is_shared = self.responses() > MOST_JOINT && self[0].spec.shares_moments();
+        let sharing = if is_shared { self.responses() } else { 1 };
         for (index, fit) in self.iter().enumerate() {
             // Responses that are fitted from one set of moments have learned the same.
             let first = &self[index - index % sharing];

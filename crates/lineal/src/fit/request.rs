@@ -8,7 +8,7 @@ use crate::base::{BY, Error, KIND, Note, NoteKind, Place, Result, WINDOW};
 use crate::design::{Design, Names};
 use crate::estimate::{Prepared, Reading};
 use crate::formula::Formula;
-use crate::moments::{Measured, Solver};
+use crate::moments::{Measured, Solver, may_round};
 use crate::pass::Executor;
 use crate::prepare::{hold_out, learn, learn_step};
 use crate::source::Source;
@@ -136,7 +136,7 @@ pub(super) fn fit_responses(
     mut design: Design,
     spec: &Arc<Spec>,
 ) -> Result<(Vec<Fit>, Option<Arc<Measured>>)> {
-    let solver = spec.rounding_solver().filter(|solver| solver.may_round(&design));
+    let solver = spec.rounding_solver().filter(|_| may_round(&design));
     if design.responses.len() == 1 && solver.is_none() {
         return Ok((vec![fit_design(executor, formula, design, spec)?], None));
     }
@@ -152,7 +152,7 @@ pub(super) fn fit_responses(
         let fits = solve_responses(Some(executor), formula, &measured, spec)?;
         let is_resolved = |(fit, response): (&Fit, usize)| {
             let (slopes, rmse) = (&fit.model.line.slopes, fit.rmse.unwrap_or(0.0));
-            measured.moments.resolves_residuals(response, slopes, rmse)
+            measured.moments.resolves_residuals(&measured.design, response, slopes, rmse)
         };
         let mut each = fits.iter().zip(measured.design.response_column()..);
         if solver == Solver::LeastSquares || each.all(is_resolved) {

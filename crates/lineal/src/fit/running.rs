@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Fit;
 use super::matrix::null_space;
 use super::request::{last_on_rest, solve_responses};
-use crate::base::{Error, Result, parallel};
+use crate::base::{Result, parallel};
 use crate::design::Design;
 use crate::estimate::{Prepared, nothing_to_estimate};
-use crate::moments::{Measured, Solver, Summed};
+use crate::moments::{Measured, Summed, may_round};
 use crate::pass::Executor;
 use crate::spec::{Options, Spec};
 
@@ -32,9 +32,6 @@ pub struct Running {
     formula: String,
     weights: Option<String>,
     summed: Summed,
-    /// The solver that the sums of the first rows were found to serve, if they are rounded.
-    #[serde(default)]
-    rounded_for: Option<Solver>,
 }
 
 /// The estimates of a [`Running`] fit, without their errors.
@@ -82,11 +79,10 @@ impl Running {
         let (formula, design) = bind(&executor, responses, intercept, options)?;
         let solver = Spec::running(options, weights.as_deref())?.rounding_solver();
         let is_dense = executor.source().as_sparse().is_none();
-        if let Some(solver) = solver.filter(|solver| is_dense && solver.may_round(&design))
+        if let Some(solver) = solver.filter(|_| is_dense && may_round(&design))
             && let Some(summed) = Summed::rounded(&executor, design.clone(), solver)?
         {
-            let running =
-                Self { formula: formula.clone(), weights, summed, rounded_for: Some(solver) };
+            let running = Self { formula: formula.clone(), weights, summed };
             if let (measured, true) = running.measured(options)?
                 && let (coefficients, true) = running.solve(&measured, options)?
             {
@@ -107,7 +103,7 @@ impl Running {
             Some(summed) => summed,
             None => Summed::new(executor, design, &[])?,
         };
-        Ok(Self { formula, weights: options.weights.clone(), summed, rounded_for: None })
+        Ok(Self { formula, weights: options.weights.clone(), summed })
     }
 
     /// Adds more rows with the same columns. If that fails, none of them is added.
@@ -133,19 +129,14 @@ impl Running {
         Ok(self.solve(&self.measured(options)?.0, options)?.0)
     }
 
-    /// The moments, and whether any rounding in them is known to be harmless. Later rows cannot make
-    /// it harmful, as they only add to what the columns have of their own.
+    /// The moments, and whether they are exact or found to serve.
     fn measured(&self, options: &Options) -> Result<(Arc<Measured>, bool)> {
-        if self.rounded_for == Some(Solver::Penalty) && options.penalty().is_none() {
-            return Err(Error::usage(
-                "these sums were made for a penalty, and cannot do without one",
-            )
-            .help("fit all the rows again"));
-        }
+        let solver = Spec::running(options, self.weights.as_deref())?.rounding_solver();
         let threads = options.threads.unwrap_or_else(parallel::all_cores);
         let measured = self.summed.clone().finish(threads)?.measured;
-        let is_harmless = self.rounded_for.is_none_or(|solver| measured.prepare_for(solver));
-        Ok((measured.into(), is_harmless))
+        let serves = !measured.moments.is_rounded()
+            || solver.is_some_and(|solver| measured.prepare_for(solver));
+        Ok((measured.into(), serves))
     }
 
     /// The coefficients, and whether the moments resolve their residuals.
@@ -161,7 +152,7 @@ impl Running {
                 let found = penalized.raw_estimates(data, spec.task(None))?;
                 let is_resolved = !moments.is_rounded()
                     || found.iter().zip(responses).all(|((estimates, rmse), response)| {
-                        moments.resolves_residuals(response, estimates, *rmse)
+                        moments.resolves_residuals(design, response, estimates, *rmse)
                     });
                 (found.into_iter().map(|of| of.0).collect(), Vec::new(), is_resolved)
             }

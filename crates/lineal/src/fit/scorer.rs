@@ -238,7 +238,12 @@ impl Fit {
     /// Reads the residuals that such a way back must be averaged over.
     pub(crate) fn smear(&self, executor: &Executor<'_>) -> Result<Option<Smearing>> {
         let Some(inverse) = self.smeared() else { return Ok(None) };
-        let back = BackTransform::new(&self.measured(executor)?.design, inverse, &self.model.line);
+        // Only the design is needed, so rounded moments need not be read again.
+        let design = match self.moments().filter(|of| of.moments.is_rounded()) {
+            Some(rounded) => rounded.design.clone(),
+            None => self.measured(executor)?.design.clone(),
+        };
+        let back = BackTransform::new(&design, inverse, &self.model.line);
         Ok(back.smearings(executor)?.pop().filter(Smearing::is_finite))
     }
 }

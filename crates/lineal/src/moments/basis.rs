@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Moments;
 use super::cholesky::{Cholesky, Projection, Row};
 use super::root::{Root, RootRow};
-use crate::base::{Double, Doubles, norm};
+use crate::base::{Double, Doubles, dot, norm};
 use crate::design::{CONSTANT, LinearCombination};
 
 /// A column is aliased when what the others leave of it is under this share of the sizes that
@@ -109,10 +109,18 @@ impl<'m> Basis<'m> {
         }
     }
 
-    /// All of the columns, by a factor that was found in another way.
-    pub(super) fn of_factor(moments: &'m Moments, cholesky: Cholesky) -> Self {
-        let width = cholesky.rows.last().map_or(1, |last| last.column + 1);
-        Self { moments, width, cholesky: cholesky.into(), aliases: Vec::new() }
+    /// All of the columns, by a factor that was found in another way, unless one is aliased.
+    pub(super) fn of_factor(moments: &'m Moments, cholesky: Cholesky) -> Option<Self> {
+        let rows = &cholesky.rows;
+        let sizes =
+            Vec::from_iter(rows.iter().map(|of| of.length * moments.shifts[of.column].scale));
+        // A row of the inverse holds the coefficients that cancel, over the length that is left.
+        let is_kept = |row: &Row| {
+            ALIASED * dot(row.inverse.highs(), &sizes[row.start..], |a, b| a.abs() * b) < 1.0
+        };
+        let (width, are_kept) =
+            (rows.last().map_or(1, |last| last.column + 1), rows.iter().all(is_kept));
+        are_kept.then(|| Self { moments, width, cholesky: cholesky.into(), aliases: Vec::new() })
     }
 
     pub fn rank(&self) -> usize {

@@ -49,17 +49,10 @@ impl Measured {
         Ok(Some(summed.finish(executor.threads())?.measured).filter(|of| of.prepare_for(solver)))
     }
 
-    /// Whether its rounded moments serve a solver. For least squares it keeps the basis that shows it.
+    /// Whether its rounded moments serve a solver. It keeps the basis that shows it.
     pub fn prepare_for(&self, solver: Solver) -> bool {
-        let Self { design, moments, .. } = self;
-        match solver {
-            Solver::Penalty => moments.resolves_spreads(),
-            Solver::LeastSquares => {
-                let responses = design.response_column()..design.columns.len();
-                let basis = moments.rounded_basis(design.predictors(), responses);
-                basis.is_some_and(|basis| self.factored.set(basis.into()).is_ok())
-            }
-        }
+        let basis = self.moments.rounded_basis(self.design.predictors(), solver);
+        basis.is_some_and(|basis| self.factored.set(basis.into()).is_ok())
     }
 
     /// The rows less the parameters, if so many columns get no coefficient.
@@ -163,7 +156,7 @@ impl Summed {
         let run = |design: &Design| {
             let mut pass = MomentsPass::new(design, groupings);
             pass.plan.is_rounded = rounded_for.is_some();
-            pass.trial = (rounded_for == Some(Solver::LeastSquares)).then(|| Trial::new(design));
+            pass.trial = rounded_for.map(|solver| Trial::new(design, solver));
             let known = |factor| groupings.iter().find(|of| of.factor == factor)?.levels;
             pass.check_levels(|factor| known(factor).unwrap_or(0))?;
             let mut folded = data.run(&design.frame, &pass)?;

@@ -21,7 +21,7 @@ pub(crate) use level_sums::{Grouping, LevelSums};
 pub(crate) use measure::{Measured, MomentsPass, RowSums, Summed, no_rows, r_squared, safe_shifts};
 pub(crate) use null_space::{NullSpaceProbe, part_along};
 pub(crate) use root::{Root, Whitening};
-pub(crate) use rounding::{Solver, WORST_ERROR};
+pub(crate) use rounding::{Solver, WORST_ERROR, may_round};
 pub(crate) use sums::{Plan, Sums};
 
 use crate::base::{Double, Doubles, Gram, Shared, Shift, Span};

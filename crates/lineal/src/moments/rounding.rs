@@ -19,8 +19,6 @@ pub(crate) const WORST_ERROR: f64 = 1e-11;
 const ROUNDING: f64 = f64::EPSILON;
 /// With fewer predictors than this, the products are a small part of the work.
 const WIDE: usize = 48;
-/// A column whose origin was poorly chosen has more than this times the rounding that it need have.
-const FAR_FROM_MEAN: f64 = 4.0;
 /// With this many rows for each column, a trial solution costs little beside their sums.
 const ROWS_FOR_TRIAL: u64 = 16;
 
@@ -28,33 +26,31 @@ const ROWS_FOR_TRIAL: u64 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Solver {
     LeastSquares,
-    /// It rounds the centred moments to `f64` in any case.
+    /// Its equations are no worse conditioned, but its residuals are known only once it is solved.
     Penalty,
 }
 
-impl Solver {
-    /// Whether rounded sums are worth trying for a design.
-    pub fn may_round(self, design: &Design) -> bool {
-        let responses = design.responses.len();
-        // Only exact sums show whether responses determine each other, or columns the constant.
-        design.dense_width() > WIDE + responses
-            && (responses == 1 || design.responses_apart() > 0)
-            && (design.intercept || self == Self::LeastSquares)
-            && !design.has_powers()
-    }
+/// Whether rounded sums are worth trying for a design.
+pub(crate) fn may_round(design: &Design) -> bool {
+    let responses = design.responses.len();
+    // Only exact sums show whether responses determine each other.
+    design.dense_width() > WIDE + responses
+        && (responses == 1 || design.responses_apart() > 0)
+        && !design.has_powers()
 }
 
-/// Least squares on a pass's first rows, which foretells whether all of them will keep their digits.
+/// A test on a pass's first rows, which foretells whether all of them will keep their digits.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Trial {
     /// Among the dense columns. The responses follow.
     predictors: Range<usize>,
+    solver: Solver,
 }
 
 impl Trial {
-    pub fn new(design: &Design) -> Self {
+    pub fn new(design: &Design, solver: Solver) -> Self {
         let end = design.dense_width() - design.responses.len();
-        Self { predictors: usize::from(!design.intercept)..end }
+        Self { predictors: usize::from(!design.intercept)..end, solver }
     }
 
     pub fn has_enough(&self, rows: u64) -> bool {
@@ -66,7 +62,7 @@ impl Trial {
         gram.move_to_zero();
         let (moments, end) =
             (Moments::of_gram(&gram, sums.rows), self.predictors.end.min(gram.size()));
-        moments.rounded_basis(self.predictors.start..end, end..gram.size()).is_some()
+        moments.rounded_basis(self.predictors.start..end, self.solver).is_some()
     }
 }
 
@@ -91,33 +87,27 @@ impl Moments {
         norm(&Vec::from_iter(terms.map(term)))
     }
 
-    /// Whether the residual sum of squares of a fit with an intercept keeps its digits.
-    pub fn resolves_residuals(&self, response: usize, estimates: &[f64], rmse: f64) -> bool {
-        let residual = rmse * self.length(CONSTANT);
-        ROUNDING * (self.cancelling(response, estimates, true) / residual).powi(2) <= WORST_ERROR
+    /// Whether the residual sum of squares of a fit keeps its digits.
+    pub fn resolves_residuals(
+        &self,
+        design: &Design,
+        response: usize,
+        estimates: &[f64],
+        rmse: f64,
+    ) -> bool {
+        let cancelling = self.cancelling(response, estimates, design.intercept);
+        ROUNDING * (cancelling / rmse / self.length(CONSTANT)).powi(2) <= WORST_ERROR
     }
 
-    /// Whether the moments about the means are nearly as good as exact ones rounded to `f64`.
-    pub(super) fn resolves_spreads(&self) -> bool {
-        (1..self.places.len()).all(|column| {
-            let is_constant = self.spans[column].is_some_and(|span| span.min == span.max);
-            let squares = self.centered(column, column).value();
-            // A level's sums are exact, but those of the constant are not.
-            let length = match self.is_dense[column] {
-                true => self.rounded_lengths[column],
-                false => self.get(column, column).value().sqrt(),
-            };
-            is_constant || length <= FAR_FROM_MEAN * squares.sqrt()
-        })
-    }
-
-    /// A basis found in `f64`, if the estimates, their errors and the residual sum of squares of
-    /// each response keep their digits with it.
+    /// A basis found in `f64`, if the predictors are far enough from dependence. For least squares,
+    /// each response's estimates, errors and residual sum of squares must also keep their digits.
     pub(super) fn rounded_basis(
         &self,
         predictors: Range<usize>,
-        responses: Range<usize>,
+        solver: Solver,
     ) -> Option<Basis<'_>> {
+        let responses =
+            (predictors.end..self.places.len()).filter(|_| solver == Solver::LeastSquares);
         let df = self.n.checked_sub(predictors.len() as u64).filter(|&df| df > 0)? as f64;
         let is_centered = predictors.start == CONSTANT;
         let cholesky = Cholesky::rounded(self, &Vec::from_iter(predictors))?;
@@ -125,15 +115,14 @@ impl Moments {
             CONSTANT => 0.0,
             _ => self.rounded_length(column, is_centered),
         });
-        let basis = Basis::of_factor(self, cholesky);
+        let basis =
+            Basis::of_factor(self, cholesky).filter(|_| ROUNDING * inflation <= WORST_ERROR)?;
         let is_resolved = |(column, has_estimates): (usize, bool)| {
             let fit = basis.regress(column);
             let ratio = self.cancelling(column, &fit.estimates, is_centered) / fit.residual.value();
             // An error `E` moves the estimates by `(XᵀX)⁻¹ E β`, here over their standard errors.
             let in_estimates = if has_estimates { (inflation * df).sqrt() * ratio } else { 0.0 };
-            [inflation, ratio * ratio, in_estimates]
-                .iter()
-                .all(|gain| ROUNDING * gain <= WORST_ERROR)
+            [ratio * ratio, in_estimates].iter().all(|gain| ROUNDING * gain <= WORST_ERROR)
         };
         // It must also be plain that columns without an intercept do not add up to one.
         let constant = (!is_centered).then_some((CONSTANT, false));

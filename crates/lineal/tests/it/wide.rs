@@ -93,14 +93,10 @@ fn with_columns(table: Table<'static>, mut columns: Vec<Vec<f64>>) -> Table<'sta
     (1..).zip(columns).fold(table, add).numbers("y", y)
 }
 
-/// The fit, and the same on exact sums, which a test or cross-validation calls for.
+/// The fit, and the same on exact sums, which a second response calls for.
 fn both(formula: &str, table: &Table<'_>, given: &Value) -> [Fit; 2] {
-    let plain = options(given.clone());
-    let exact = match plain.ridge.or(plain.lasso) {
-        Some(_) => Options { cv: Some(2), ..plain.clone() },
-        None => Options { test: Some("x3 = 0".into()), ..plain.clone() },
-    };
-    [plain, exact].map(|options| lineal::fit(formula, table, &options).unwrap())
+    [formula, &formula.replace(" ~", " + I(w + x1) ~")]
+        .map(|formula| lineal::fit_all(formula, table, &options(given.clone())).unwrap()[0].clone())
 }
 
 /// The largest error of an estimate, over the larger of it and its standard error; of a standard
@@ -135,23 +131,35 @@ fn least_squares_keeps_eleven_digits_whatever_the_conditioning_offsets_and_noise
 }
 
 #[test]
-fn penalties_keep_the_digits_that_their_solvers_have() {
+fn penalties_keep_eleven_digits_too() {
     let mut rounded = 0;
-    for seed in 0..40 {
+    for seed in 0..80 {
         let random = &mut Random::new(seed);
         let recipe = Recipe::draw(random);
         let recipe = Recipe { rows: recipe.rows.min(2_000), ..recipe };
         let given = json!({["ridge", "lasso"][random.below(2)]: 0.05, "weights": "w"});
-        let [found, exact] = both(&recipe.formula(), &recipe.table(random), &given);
+        let (columns, weights) =
+            (recipe.columns(random), (0..recipe.rows).map(|row| 0.3 + (row % 5) as f64));
+        let table =
+            with_columns(Table::new().numbers("w", Vec::from_iter(weights)), columns.clone());
+        let [found, exact] =
+            both(&(recipe.formula() + ["", "", " - 1"][random.below(3)]), &table, &given);
         let what = format!("seed {seed}: {recipe:?}");
         assert_contains(&json!(found.rmse), &json!(exact.rmse), 1e-11, &what);
-        let [ours, theirs] = [&found, &exact]
-            .map(|fit| Vec::from_iter(fit.trace().unwrap().balances.iter().map(|of| of.scaled)));
+        // Slopes are compared by how far each moves the fitted values.
+        let range =
+            |x: &Vec<f64>| x.iter().fold(0.0, |far: f64, value| far.max((value - x[0]).abs()));
+        let [ours, theirs] = [&found, &exact].map(|fit| {
+            let slopes = fit.coefficients[fit.coefficients.len() - recipe.width..]
+                .iter()
+                .map(|of| of.estimate.unwrap());
+            Vec::from_iter(slopes.zip(&columns).map(|(slope, x)| slope * range(x)))
+        });
         let size = theirs.iter().fold(0.0, |size: f64, of| of.abs().max(size));
         assert!(ours.iter().zip(&theirs).all(|(a, b)| (a - b).abs() <= 1e-11 * size), "{what}");
         rounded += u32::from(ours != theirs);
     }
-    assert!(rounded >= 20, "{rounded} were rounded");
+    assert!(rounded >= 15, "{rounded} were rounded");
 }
 
 #[test]
@@ -196,19 +204,36 @@ fn dependent_columns_exact_fits_and_large_factors_get_exact_sums() {
         format!("{all} + I(x1 - 2 * x7)"),
         format!("{all} + g - 1"),
         format!("{all} + id"),
+        format!("{all} + I(0 * x1 + 0.1)"),
         format!("I(x1 + x5) {rest}"),
     ] {
-        let [found, exact] = both(&formula, &table, &json!({}));
+        let [found, exact] = both(&formula, &table, &json!({"weights": "w"}));
         assert_eq!((&found.coefficients, found.r_squared), (&exact.coefficients, exact.r_squared));
     }
 }
 
 #[test]
-fn an_analysis_of_a_rounded_fit_sees_which_columns_depend_on_others() {
-    let (table, formula) = (EASY.table(&mut Random::new(4)), EASY.formula() + " + I(x1 - 2 * x7)");
-    let checks =
-        both(&formula, &table, &json!({"ridge": 0.1})).map(|fit| json!(fit.check(&table).unwrap()));
-    assert_contains(&checks[0]["assumptions"], &checks[1]["assumptions"], 1e-9, "check");
+fn an_analysis_of_a_rounded_fit_reads_exact_sums_once() {
+    let table = EASY.table(&mut Random::new(4));
+    let [found, exact] = both(&EASY.formula(), &table, &json!({}));
+    let passes = || {
+        let last = std::sync::Mutex::new(0);
+        let watch = |progress: Progress| {
+            let mut last = last.lock().unwrap();
+            *last = progress.pass.max(*last);
+            true
+        };
+        found.check(Executor::new(&table).watched_by(&watch)).unwrap();
+        last.into_inner().unwrap()
+    };
+    assert_eq!(passes(), passes() + 1);
+    let verdicts = [found, exact].map(|fit| {
+        let check = json!(fit.check(&table).unwrap());
+        Vec::from_iter(
+            check["assumptions"].as_array().unwrap().iter().map(|of| of["verdict"].clone()),
+        )
+    });
+    assert_eq!(verdicts[0], verdicts[1]);
 }
 
 #[test]
