@@ -15,6 +15,7 @@ mod lagged;
 mod map;
 mod missing;
 mod notation;
+mod sparse;
 mod split;
 mod table;
 mod zone;
@@ -34,6 +35,7 @@ pub(crate) use lagged::{LagMemory, LagTable, Lagged, Timeline};
 pub use map::map_rows;
 pub use missing::{Missing, SHEET_ERRORS};
 pub use notation::{Notation, Percent, Unit};
+pub use sparse::{SparseRows, SparseTable};
 pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;
 pub(crate) use zone::{from_clock, to_clock};
@@ -84,6 +86,11 @@ pub trait Source: Send + Sync {
     /// that does is then refused. Such a source must make no [`revisions`](Self::revisions).
     fn can_vary(&self) -> bool {
         false
+    }
+
+    /// Itself, if it is a sparse table.
+    fn as_sparse(&self) -> Option<&SparseTable<'_>> {
+        None
     }
 
     /// What was inferred or counted while reading.
