@@ -351,7 +351,8 @@ impl Search<'_> {
             && !must_earn
             && self.gain(&step.tried) <= bar
             && after <= TOLERATED * before;
-        let breaks_form = step.diagnosis.may_miss_pattern() && !self.is_in_doubt(start, Premise::FunctionalForm);
+        let breaks_form =
+            step.diagnosis.may_miss_pattern() && !self.is_in_doubt(start, Premise::FunctionalForm);
         if !has_gain && !is_likelier || breaks_form {
             return Ok(None);
         }
