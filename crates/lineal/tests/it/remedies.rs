@@ -180,3 +180,16 @@ fn few_overdispersed_counts_are_scaled_and_many_get_robust_errors() {
         assert!(!again.has_failure());
     }
 }
+
+#[test]
+fn effects_that_multiply_get_their_log_from_few_rows() {
+    let offered = |seed: &u64| {
+        let random = &mut Random::new(*seed);
+        let x = random.normals(30);
+        let y = column(30, |row| (0.8 * x[row] + 0.7 * random.normal()).exp());
+        let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+        found.next.is_some_and(|next| next.formula == "log(y) ~ x")
+    };
+    let count = (0..40).filter(offered).count();
+    assert!(count >= 32, "{count} of 40");
+}

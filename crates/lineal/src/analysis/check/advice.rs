@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
+use super::judge::{CLASSIC, FEW};
 use super::probes::{BENT, log_range};
 use super::reshape::{Reshaped, Search, Step};
 use super::trial::Trial;
@@ -53,8 +54,10 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         return Ok(found.check);
     }
     let has_formula = |premise| found.of(premise).remedy.as_ref().is_some_and(|of| !is_option(&of));
-    let could_reshape =
-        found.may_miss_pattern() || found.calls_for_log() || found.leads.log_may_explain;
+    let could_reshape = found.may_miss_pattern()
+        || found.leads.suspects_log
+        || found.calls_for_log()
+        || found.leads.log_may_explain;
     let outcome = match could_reshape || REWRITTEN.into_iter().any(has_formula) {
         true => unless_stopped(on_few_rows(executor, fit, &found))?.unwrap_or_default(),
         false => Outcome::default(),
@@ -148,13 +151,27 @@ fn with_remedy(options: &Options, remedy: &Message) -> Option<Options> {
 
 /// Words a change of formula, and makes it the remedy of what it mends.
 fn offer(check: &mut Check, reshaped: Option<Reshaped>, is_cut_off: bool) {
-    let Some(Reshaped { formula, validation, mended, leaves_more }) = reshaped else {
+    let Some(Reshaped { formula, validation, mut mended, leaves_more, log_p_value }) = reshaped
+    else {
         let form = &mut check.assumptions[Premise::FunctionalForm as usize];
         if form.verdict == Verdict::Fail && form.remedy.is_none() && !is_cut_off {
             form.add("No simple change of formula both mends that and predicts clearly better.");
         }
         return;
     };
+    let form = &mut check.assumptions[Premise::FunctionalForm as usize];
+    if let Some(p_value) = log_p_value.filter(|&p| p < CLASSIC && mended.is_empty())
+        && validation.rows < FEW
+        && matches!(form.verdict, Verdict::Ok | Verdict::NotTestable)
+        && check.outliers.verdict != Verdict::Recheck
+    {
+        let message = format!(
+            "Box and Cox's test favours the log of the response (p = {}), as when effects multiply. With so few rows, no curve or uneven spread shows clearly by itself.",
+            words::number(p_value, 1)
+        );
+        *form = Premise::FunctionalForm.verdict(Verdict::Inconclusive, message);
+        mended.push(Premise::FunctionalForm);
+    }
     for each in &mut check.assumptions {
         let is_mended = mended.contains(&each.name) && each.name != Premise::ConstantVariance;
         if (is_mended || each.name == Premise::FunctionalForm) && each.verdict.is_doubt() {
@@ -235,9 +252,12 @@ fn try_rows(
     unused: &[(String, Form)],
 ) -> Result<Outcome> {
     let design = &measured.design;
-    let positive = design
-        .predictor_terms()
-        .filter(|term| log_range(measured, &design.frame.numbers[term.numbers[0]].expr) >= BENT);
+    // A time has no natural zero.
+    let time = design.time.map(|time| &design.frame.numbers[time].expr);
+    let positive = design.predictor_terms().filter(|term| {
+        let expr = &design.frame.numbers[term.numbers[0]].expr;
+        Some(expr) != time && log_range(measured, expr) >= BENT
+    });
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::judge::Evidence;
+use super::judge::{Evidence, FEW};
 use super::outliers::{Searched, named};
 use super::probes::Probe;
 use super::result::DOUBT;
@@ -46,6 +46,9 @@ pub(super) struct Leads {
     pub probes: Vec<Probe>,
     /// Whether the response is a column whose log could be modelled instead.
     pub takes_log: bool,
+    /// Whether that log is worth a trial even if nothing is in doubt: the rows are too few for the
+    /// other tests, and the response spans a wide range.
+    pub suspects_log: bool,
     /// Whether a log may explain the outliers: the response's, or that of a predictor whose far end
     /// they are.
     pub log_may_explain: bool,
@@ -59,12 +62,16 @@ pub(super) struct Leads {
     spread: f64,
 }
 
-fn takes_log(measured: &Measured) -> bool {
+/// A response that spans this factor is often one whose effects multiply.
+const WIDE: f64 = 5.0;
+
+/// Whether the response is a plain column whose greatest value is at least so many times its least.
+fn takes_log(measured: &Measured, least: f64) -> bool {
     let design = &measured.design;
     let expr = &design.frame.numbers[design.responses[0].number].expr;
     let is_plain = design.offset.is_none() && !design.is_instrumented();
     // With groups no folds can check a log, so it needs a range over which it makes a difference.
-    let least = if design.has_groups() { 3.0 } else { probes::BENT };
+    let least = if design.has_groups() { least.max(3.0) } else { least };
     is_plain && matches!(expr, Expr::Input(_)) && probes::log_range(measured, expr) >= least
 }
 
@@ -168,7 +175,8 @@ impl Diagnosis {
         check.summary.notes.extend(scanned.sums.piles.notes(scanned.n));
         self.leads = Leads {
             probes: evidence.leads(),
-            takes_log: takes_log(measured),
+            takes_log: takes_log(measured, probes::BENT),
+            suspects_log: fit.n < FEW && takes_log(measured, WIDE),
             is_cut_off,
             log_may_explain: false,
             influential: scanned.sums.influential.ids(),

@@ -22,6 +22,8 @@ use crate::pass::{Executor, Pass, Recode};
 /// A missed pattern of this many noise deviations matters. A yes or a no is mostly noise, so for
 /// those half of it does.
 const MISSED: f64 = 0.2;
+/// A row with this Cook's distance is worth a mention.
+const NOTABLE: f64 = 0.25;
 /// How many variables are multiplied in pairs.
 const PAIRED: usize = 10;
 
@@ -77,33 +79,48 @@ fn outliers(
     influential: &[InfluentialRow],
     dispersion: f64,
 ) -> Outliers {
+    let excess = if model.family.has_free_dispersion() { 1.0 } else { dispersion };
+    let with_caution = |verdict, message| {
+        let mut found = Outliers::new(verdict, message);
+        let rows = described(influential, |row| row.cooks_distance >= NOTABLE * excess);
+        if !rows.is_empty() && fit.has_leverage() {
+            let which = named(&rows, rows.len() as u64);
+            found.add(&format!("Still, the estimates owe much to {which}, by Cook's distance."));
+        }
+        found
+    };
     if model.outcome.is_some() {
-        return Outliers::new(Verdict::NotApplicable, "A yes or a no cannot lie far out.");
+        return with_caution(Verdict::NotApplicable, "A yes or a no cannot lie far out.");
     } else if !fit.has_leverage() {
         return Outliers::new(
             Verdict::NotTestable,
             "This kind of fit leaves the rows' leverages unknown.",
         );
     }
-    let excess = if model.family.has_free_dispersion() { 1.0 } else { dispersion };
     let cutoff = 1.5 * bonferroni(fit.n as f64, f64::INFINITY) * excess.sqrt();
-    let is_apart = |row: &&InfluentialRow| {
+    let rows = described(influential, |row| {
         row.cooks_distance >= excess && row.studentized_residual.is_some_and(|t| t.abs() > cutoff)
-    };
-    let rows = influential.iter().filter(is_apart).cloned().map(|own| {
-        let InfluentialRow { source, line, row, leverage, studentized_residual, .. } = own;
-        OutlyingRow { source, line, row, name: None, leverage, studentized_residual }
     });
-    let rows: Vec<OutlyingRow> = rows.collect();
     let count = rows.len() as u64;
     if rows.is_empty() {
-        return Outliers::new(Verdict::Ok, "No single row both lies far out and moves the fit.");
+        return with_caution(Verdict::Ok, "No single row both lies far out and moves the fit.");
     }
     let message = format!(
         "The fit is pulled far out of its way by {}, which may also cause any other failure here.",
         named(&rows, count)
     );
     Outliers { rows, count, ..Outliers::new(Verdict::Fail, message) }
+}
+
+fn described(
+    rows: &[InfluentialRow],
+    is_kept: impl Fn(&InfluentialRow) -> bool,
+) -> Vec<OutlyingRow> {
+    let row = |own: InfluentialRow| {
+        let InfluentialRow { source, line, row, leverage, studentized_residual, .. } = own;
+        OutlyingRow { source, line, row, name: None, leverage, studentized_residual }
+    };
+    rows.iter().filter(|of| is_kept(of)).cloned().map(row).collect()
 }
 
 /// What one more column would add to the model.

@@ -146,7 +146,9 @@ impl Evidence<'_> {
                 true => {
                     "With instruments, a missed curve cannot be told from the correlation that they correct."
                 }
-                false => "No predictor takes enough values to show a curve.",
+                false => {
+                    "No curve is left to probe: each predictor takes few values, or has its cube already."
+                }
             };
             return Premise::FunctionalForm.untestable(why);
         };

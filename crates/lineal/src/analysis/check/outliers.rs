@@ -209,7 +209,8 @@ impl Searched {
 
     /// What to add to a verdict of `ok`: the rows that would change an estimate by much, if any.
     pub fn caution(&self, executor: &Executor<'_>, names_rows: bool) -> String {
-        let apart = self.apart().filter(|_| names_rows);
+        // A fit without a large share of few rows says nothing.
+        let apart = self.apart().filter(|of| names_rows && 5.0 * of.rows.len() as f64 <= self.n);
         let moved = apart.and_then(|apart| match self.largest_shift(apart) {
             (Some(name), shift) if shift >= harmful_shift(self.n) && self.slopes.iter().any(|of| of == name) => Some(format!(
                 "Still, {} move{} `{name}` by {} standard errors, and there are too few rows to tell that from chance.",

@@ -6,10 +6,11 @@
 
 use super::diagnosis::{Depth, Diagnosis};
 
+use super::judge::CLASSIC;
 use super::probes::{Probe, log_of};
 use super::trial::{INFLUENTIAL, Trial, Tried};
 use super::{Premise, Validation, Verdict};
-use crate::base::{Result, parallel};
+use crate::base::{Distribution, Result, parallel};
 use crate::design::{Expr, Term};
 use crate::fit::Fit;
 use crate::formula::Formula;
@@ -30,8 +31,11 @@ const FURTHER: f64 = 0.97;
 /// A change for a pattern that is only in doubt must cut the error to this share, as the chance
 /// that raised the doubt would validate it a little too.
 const CONVINCING: f64 = 0.95;
-/// A log that the likelihood favours may raise the error in the response's units this many times.
+/// A log that the likelihood favours may raise the error in the response's units this many times,
+/// or as many as it lowers its own.
 const TOLERATED: f64 = 1.5;
+/// Each added coefficient after the second must cut the error to this share.
+const TRIFLE: f64 = 0.99;
 /// Each step down the order of preference discounts a change's gain by this much.
 const PREFERENCE: f64 = 0.88;
 
@@ -43,6 +47,8 @@ pub(super) struct Reshaped {
     pub mended: Vec<Premise>,
     /// Whether the form still fails, for some lesser pattern.
     pub leaves_more: bool,
+    /// If it takes the response's log: the p-value of Box and Cox's test for that.
+    pub log_p_value: Option<f64>,
 }
 
 pub(super) struct Search<'a> {
@@ -89,6 +95,12 @@ fn plain_terms(fit: &Fit) -> Vec<String> {
     plain.map(|term| design.typed(term)).collect()
 }
 
+/// The likelihood ratio test of a response as it stands, given the share of the error that its log
+/// leaves. The best power would do better still, so this errs on the safe side.
+fn log_p_value(gain: f64, rows: u64) -> f64 {
+    Distribution::ChiSquared(1.0).upper_tail(-2.0 * rows as f64 * gain.min(1.0).ln())
+}
+
 impl Search<'_> {
     /// Logs alone, if they mend something: of the response, or else of one predictor.
     pub fn logs(&self) -> Result<Option<Reshaped>> {
@@ -127,7 +139,14 @@ impl Search<'_> {
 
     pub fn run(&self) -> Result<Option<Reshaped>> {
         let (start, mut fallback) = (self.start, None);
-        let logs = if start.diagnosis.calls_for_log() { self.with_logs()? } else { Vec::new() };
+        let (is_called_for, leads) = (start.diagnosis.calls_for_log(), &start.diagnosis.leads);
+        let mut logs = Vec::new();
+        if is_called_for || leads.suspects_log {
+            logs = self.with_logs()?;
+        }
+        let is_evident =
+            |gain: f64| gain <= WORTHWHILE && log_p_value(gain, start.tried.fit.n) < CLASSIC;
+        logs.retain(|tried| is_called_for || is_evident(self.gain(tried)));
         if let Some(gain) = logs.first().map(|best| self.gain(best)) {
             // No curve can even out the spread.
             let is_uneven = self.is_in_doubt(start, Premise::ConstantVariance);
@@ -344,13 +363,15 @@ impl Search<'_> {
         let added =
             step.tried.fit.coefficients.len().saturating_sub(start.tried.fit.coefficients.len());
         let earned = WORTHWHILE.min(CONVINCING.powi(added as i32));
-        let has_gain = if must_earn { after <= earned * before } else { after < before };
+        // A spline of many pieces is not worth a trifle.
+        let least = TRIFLE.powi(added.saturating_sub(2) as i32);
+        let has_gain = after < before * if must_earn { earned } else { least };
         // Where errors grow with the response, an RMSE is that of the few largest rows.
         let bar = if start.tried.is_logged { CONVINCING } else { WORTHWHILE };
         let is_likelier = step.tried.is_logged
             && !must_earn
             && self.gain(&step.tried) <= bar
-            && after <= TOLERATED * before;
+            && after <= TOLERATED.max(self.gain(&step.tried).recip()) * before;
         let breaks_form =
             step.diagnosis.may_miss_pattern() && !self.is_in_doubt(start, Premise::FunctionalForm);
         if !has_gain && !is_likelier || breaks_form {
@@ -390,6 +411,8 @@ impl Search<'_> {
             },
             mended,
             leaves_more,
+            log_p_value: (step.tried.is_logged && !start.tried.is_logged)
+                .then(|| log_p_value(self.gain(&step.tried), start.tried.fit.n)),
         }))
     }
 }
