@@ -280,6 +280,7 @@ fn try_rows(
             trials.search(with_all.variation.clone(), start, |search| search.logs())?
         && trials.suits_the_rest(&reshaped.formula)?
         && let Some(better) = judged(reshaped.formula.clone())?
+        && better.1.check.influential.iter().all(|row| row.cooks_distance < 1.0)
         && let after = &better.1.check.outliers
         && (!after.verdict.is_doubt()
             || after.verdict == Verdict::Inconclusive && after.names_none_of(&found.check.outliers))

@@ -333,8 +333,10 @@ impl Evidence<'_> {
             && design.frame.series().is_none()
             && design.offset.is_none()
             && !design.is_instrumented();
+        // The change of a step is a single row.
+        let drifts = |term: &Term| is_series(&term) && !self.measured.is_binary(term.columns.start);
         let applies = is_plain
-            && design.predictor_terms().any(|term| is_series(&term))
+            && design.predictor_terms().any(drifts)
             && wanders(&ordered.fitted, 0.85)
             && wanders(&ordered.residuals, 0.6);
         let right = terms.collect::<Vec<_>>().join(" + ");

@@ -151,8 +151,13 @@ pub(super) fn probe(
         (missed(without.1, with.1), with)
     };
     let matters = !chosen.is_empty() && fit_chosen(&moments).0 >= 0.1;
-    if matters && sample.is_some() || design.absorbs() {
-        // A sample's coefficients would leave errors of their own in the other rows' residuals.
+    let is_summed = !design.clusters.is_empty()
+        || design.time.is_some()
+        || design.has_groups()
+        || fit.options().unit.is_some();
+    if matters && sample.is_some() && is_summed || design.absorbs() {
+        // A sample's coefficients leave small errors of their own in the other rows' residuals,
+        // which would add up in the totals of clusters or times.
         // Measuring also takes absorbed effects from the probes.
         let whole = measure(executor, probed.design.clone())?;
         (probed.design, moments) = (Arc::unwrap_or_clone(whole.design), whole.moments);
