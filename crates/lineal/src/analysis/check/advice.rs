@@ -64,9 +64,8 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     };
     let Outcome { better, mut reshaped, refuted, is_differenced, is_whole } = outcome;
     // The next check may set other rows aside, and what it will say is what counts.
-    if let Some(((_, after), reshaped)) = better.as_ref().zip(reshaped.as_mut())
-        && after.misses_pattern()
-    {
+    let after_misses_pattern = better.as_ref().is_some_and(|(_, after)| after.misses_pattern());
+    if let Some(reshaped) = reshaped.as_mut().filter(|_| after_misses_pattern) {
         reshaped.mended.retain(|premise| *premise != Premise::FunctionalForm);
         reshaped.leaves_more = true;
     }
@@ -85,7 +84,6 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     refuted.into_iter().for_each(|premise| check.assumptions[premise as usize].remedy = None);
     offer(check, reshaped, found.leads.is_cut_off);
 
-    let after_misses_pattern = better.as_ref().is_some_and(|(_, after)| after.misses_pattern());
     // What was measured on all the rows is worth more than the same from some of them.
     let after = better.as_ref().map_or(&*check, |(_, after)| &after.check);
     let remedy = |premise: Premise| {

@@ -85,7 +85,7 @@ impl Pass for ExcerptPass {
     }
 }
 
-fn add_optional(
+pub(super) fn add_optional(
     frame: &mut Frame,
     source: &dyn Source,
     column: usize,

@@ -31,6 +31,18 @@ struct Group {
     scores: Vec<[f64; 4]>,
 }
 
+impl Group {
+    /// The residuals' sum of squares about their mean.
+    fn spread(&self) -> f64 {
+        self.lag.squares - self.sum * self.sum / self.rows
+    }
+
+    /// Its lagged products, less their mean over all orders of its rows.
+    fn excess(&self) -> f64 {
+        self.lag.products - (self.sum * self.sum - self.lag.squares) / self.rows
+    }
+}
+
 /// What one estimate's scores show.
 pub(super) struct Tested {
     /// Its position among the watched estimates.
@@ -60,13 +72,13 @@ fn followed(count: usize) -> impl Iterator<Item = usize> + Clone {
 fn own_slopes(groups: &[&Group], at: usize) -> (f64, bool) {
     let (mut explained, mut total, mut slopes, mut df) = (0.0, 0.0, 0.0, 0.0);
     let (mut within, mut all) = (0.0, 0.0);
-    for Group { rows, sum, lag, scores } in groups {
+    for group @ Group { rows, sum, scores, .. } in groups {
         let [products, _, weights, squares] = scores[at];
         let spread = squares - weights * weights / rows;
         (within, all) = (within + spread, all + squares);
         if spread > 1e-9 * squares {
             explained += (products - weights * sum / rows).powi(2) / spread;
-            total += lag.squares - sum * sum / rows;
+            total += group.spread();
             (slopes, df) = (slopes + 1.0, df + rows - 2.0);
         }
     }
@@ -170,15 +182,12 @@ impl GroupSums {
         let total = |of: &dyn Fn(&Group) -> f64| groups.iter().map(|group| of(group)).sum::<f64>();
         // A few long series say more by their rows than by their number.
         if groups.len() < 30 && total(&|group| group.rows) >= 8.0 * groups.len() as f64 {
-            let excess =
-                total(&|of| of.lag.products - (of.sum * of.sum - of.lag.squares) / of.rows);
-            let z = excess / total(&|group| group.lag.squared_products).sqrt();
+            let z = total(&Group::excess) / total(&|group| group.lag.squared_products).sqrt();
             return z.is_finite().then(|| Distribution::Normal.upper_tail(z));
         }
-        let departure = |Group { rows, sum, lag, .. }: &Group| {
-            let (expected, spread) =
-                ((sum * sum - lag.squares) / rows, lag.squares - sum * sum / rows);
-            (*rows > 3.0 && spread > 0.0).then(|| (lag.products - expected) / spread * rows.sqrt())
+        let departure = |group: &Group| {
+            let (rows, spread) = (group.rows, group.spread());
+            (rows > 3.0 && spread > 0.0).then(|| group.excess() / spread * rows.sqrt())
         };
         let departures: Vec<f64> = groups.iter().copied().filter_map(departure).collect();
         let count = departures.len() as f64;

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use super::excerpt::add_optional;
 use super::group_sums::Tested;
 use super::judge::{CLASSIC, Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, scramble, scramble_text, words};
-use crate::design::{Block, Design, Input, Names, Term};
+use crate::design::{Block, Design, Names, Term};
 use crate::estimate::{Hierarchy, Varying};
 use crate::fit::Fit;
 use crate::formula::Formula;
@@ -47,11 +48,8 @@ pub(super) fn groupings(fit: &Fit, design: &mut Design, source: &dyn Source) -> 
         !options.cluster.contains(unit) && all.iter().all(|other| other.name != **unit)
     };
     if let Some(unit) = options.unit.as_ref().filter(is_new).filter(|_| design.random.is_empty()) {
-        let mut input = |&column: &usize| {
-            let input =
-                Input::new(&source.columns()[column], source.field(column).ok()?, Form::Labels);
-            Some(design.frame.add_input(Input { is_optional: true, ..input }))
-        };
+        let mut input =
+            |&column: &usize| add_optional(&mut design.frame, source, column, Form::Labels).ok();
         let inputs = names.find_parts(unit).ok().and_then(|of| of.iter().map(&mut input).collect());
         all.extend(inputs.map(|inputs| Grouping { name: unit.clone(), key: Key::Inputs(inputs) }));
     }
