@@ -193,3 +193,38 @@ fn effects_that_multiply_get_their_log_from_few_rows() {
     let count = (0..40).filter(offered).count();
     assert!(count >= 32, "{count} of 40");
 }
+
+/// In how many of 20 seeded tables of `x` and `y` the advice on `y ~ x` is this formula.
+fn times_offered(better: &str, rows: usize, y: impl Fn(f64, f64) -> f64) -> usize {
+    let offered = |seed: &u64| {
+        let random = &mut Random::new(*seed);
+        let x = column(rows, |row| 1.0 + 9.0 * row as f64 / rows as f64);
+        let y = column(rows, |row| y(x[row], random.normal()));
+        let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+        found.next.is_some_and(|next| next.formula == better)
+    };
+    (0..20).filter(offered).count()
+}
+
+#[test]
+fn the_power_that_made_the_data_is_the_one_offered() {
+    let counts = [
+        times_offered("sqrt(y) ~ x", 200, |x, e| (x + 0.5 * e).powi(2).round()),
+        times_offered("log(y) ~ x", 200, |x, e| (0.3 * x + 0.2 * e).exp()),
+        times_offered("I(1 / y) ~ x", 200, |x, e| (4.0 + x + 0.7 * e).recip()),
+        times_offered("y ~ x + I(x^2)", 200, |x, e| 30.0 + x * x + 3.0 * e),
+        times_offered("y ~ I(1 / x)", 200, |x, e| 20.0 / x + e - 5.0),
+    ];
+    assert!(counts.iter().all(|&count| count >= 16), "{counts:?} of 20");
+}
+
+#[test]
+fn no_power_is_used_to_excuse_a_run_of_wrong_rows() {
+    let random = &mut Random::new(4);
+    let slip = |row: usize| if (14..20).contains(&row) { 8.0 } else { 1.0 };
+    let y = column(24, |row| (4.0 + row as f64 + random.normal()) * slip(row));
+    let data = Table::new().numbers("x", column(24, |row| 50.0 + row as f64)).numbers("y", y);
+    let found = check("y ~ x", &data, json!({}));
+    assert_eq!(found.outliers.verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "y ~ x");
+}

@@ -440,3 +440,45 @@ fn a_trait_of_the_groups_is_not_given_a_random_slope() {
     let alternatives = found.focus.unwrap().alternatives;
     assert!(alternatives.iter().any(|of| of.name == "with a slope of t for each id"));
 }
+
+#[test]
+fn errors_that_repeat_after_a_season_fail_until_the_lags_reach_them() {
+    let random = &mut Random::new(5);
+    let quarters = [(); 4].map(|()| carried_over(random, 100, 0.7));
+    let y = column(400, |row| quarters[row % 4][row / 4]);
+    let data = Table::new().numbers("t", column(400, |row| row as f64)).numbers("y", y);
+    let formula = "y ~ t + fourier(t, 4, 2)";
+    let found = check(formula, &data, json!({"time": "t"}));
+    let errors = of(&found, Premise::Independence);
+    assert_eq!(errors.verdict, Verdict::Fail);
+    assert!(errors.message.contains("4 steps of `t` before"), "{}", errors.message);
+    let again = lineal::fit(formula, &data, &found.next.unwrap().fit_options).unwrap();
+    assert_eq!(of(&again.check(&data).unwrap(), Premise::Independence).verdict, Verdict::Handled);
+}
+
+#[test]
+fn counts_that_share_their_cluster_show_no_curve_that_is_not_there() {
+    let fails = |seed: &u64| {
+        let random = &mut Random::new(*seed);
+        let (traits, shocks) = (random.normals(40), random.normals(40));
+        let mean = |row: usize| 3.0 + 0.3 * traits[row / 10] + 0.3 * shocks[row / 10];
+        let data = Table::new()
+            .numbers("y", column(400, |row| (mean(row) + 0.1 * random.normal()).exp().round()))
+            .numbers("x", column(400, |row| traits[row / 10]))
+            .numbers("id", column(400, |row| (row / 10) as f64));
+        let found = check("y ~ x", &data, json!({"family": "poisson", "cluster": ["id"]}));
+        of(&found, Premise::FunctionalForm).verdict == Verdict::Fail
+    };
+    let count = (0..60).filter(fails).count();
+    assert!(count <= 3, "{count} of 60");
+}
+
+#[test]
+fn the_ends_of_a_sharp_curve_are_not_set_aside() {
+    let random = &mut Random::new(2);
+    let x = column(160, |row| 2f64.powi(row as i32 % 8));
+    let y = column(160, |row| x[row] / (20.0 + x[row]) - 0.3 + 0.005 * random.normal());
+    let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+    assert!(!found.outliers.are_set_aside, "{}", found.outliers.message);
+    assert_eq!(of(&found, Premise::FunctionalForm).verdict, Verdict::Fail);
+}

@@ -77,8 +77,9 @@ pub(super) fn scan(
 }
 
 /// Hosmer and Lemeshow's test of the bins, and the size of their pattern in deviations of the noise.
-pub(super) fn misfit(bins: &[Bin]) -> (f64, f64) {
+pub(super) fn misfit(bins: &[Bin], design_effect: f64) -> (f64, f64) {
     let statistic: f64 = bins.iter().map(|bin| (bin.residual / bin.std_error).powi(2)).sum();
+    let statistic = statistic / design_effect;
     let (df, rows) = (bins.len() as f64 - 2.0, bins.iter().map(|bin| bin.rows as f64).sum::<f64>());
     let p_value = if df > 0.0 { Distribution::ChiSquared(df).upper_tail(statistic) } else { 1.0 };
     (p_value, ((statistic - df).max(0.0) / rows).sqrt())

@@ -1,147 +1,19 @@
 //! Whether errors move together: over a declared time, or within declared clusters.
 
-use serde::{Deserialize, Serialize};
-
 use super::classic::Lag;
 use super::durbin_watson::DurbinWatson;
 use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
+use super::ordered::{Neighbours, Ordered, bartlett_widening, carried_over, lag_p_value, widening};
 use super::scan::Direction;
-use super::seasons::{AtTime, Season};
-use super::stretches::{OWN, Stretches, total};
+use super::seasons::Echo;
 use super::{Assumption, Premise, Verdict};
-use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, dot, words};
+use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, words};
 use crate::design::{Expr, Term};
 use crate::infer::{ByGroup, bandwidth};
-use crate::source::Kind;
 
 /// A series wanders if its rows times one less its lag-1 correlation is under this. That is Dickey
 /// and Fuller's coefficient statistic, near its 5% point for a fitted line.
 const WANDERS: f64 = 25.0;
-
-/// How alike neighbouring rows are, in the data's own order.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Neighbours {
-    lag: Lag,
-    /// How often the response rises and falls from one row to the next.
-    rises: f64,
-    falls: f64,
-}
-
-impl Neighbours {
-    pub fn new(residuals: &[f64], response: &[f64]) -> Self {
-        let rises = dot(&response[1..], response, |next, last| if next > last { 1.0 } else { 0.0 });
-        let falls = dot(&response[1..], response, |next, last| if next < last { 1.0 } else { 0.0 });
-        Self { lag: Lag::new(residuals), rises, falls }
-    }
-
-    /// Residuals are then alike whatever the errors are.
-    pub fn are_sorted_by_response(&self) -> bool {
-        self.rises.max(self.falls) >= 0.9 * (self.rises + self.falls)
-    }
-
-    pub fn merge(&mut self, later: Self) {
-        self.lag.merge(later.lag);
-        self.rises += later.rises;
-        self.falls += later.falls;
-    }
-}
-
-/// Lag sums in order of time.
-pub(super) struct Ordered {
-    cleaned: Lag,
-    pub residuals: Lag,
-    fitted: Lag,
-    pub season: Option<Season>,
-    /// For each direction.
-    scores: Vec<Lag>,
-    /// If most rows share their time with another, as in a panel: their sums by time, as if times
-    /// were clusters, and the lag sums of each direction's.
-    by_time: Option<(ByGroup, Vec<Lag>)>,
-    /// Whether any rows share their time.
-    has_ties: bool,
-    /// The share of the rows that these are from.
-    share: f64,
-    /// The statistic of all the rows, unless they are too many to sort.
-    pub durbin_watson: Option<f64>,
-}
-
-impl Ordered {
-    /// For `n` rows, whose residuals have the lag sums `as_read` in the data's own order.
-    pub fn new(stretches: Stretches, kind: Kind, (n, as_read): (f64, Lag)) -> Self {
-        let are_in_order = stretches.are_in_order();
-        let (series, is_whole) = stretches.into_series();
-        let (entries, times) = series.sorted();
-        let mut own = lags(&Vec::from_iter(entries.iter().map(|entry| &entry[OWN..])));
-        let (mut rest, mut totals) = (&entries[..], ByGroup::new(0, own.len()));
-        let (mut at_times, mut squares) = (Vec::new(), 0.0);
-        for (time, count) in times {
-            let sums = total(rest.split_off(..count).unwrap_or_default());
-            at_times.push(AtTime { time, rows: sums[0], sum: sums[OWN] });
-            totals.sums.extend([sums[OWN], sums[1], sums[2]].iter().chain(&sums[OWN + 3..]));
-            squares += sums[1];
-        }
-        let rows: f64 = at_times.iter().map(|at| at.rows).sum();
-        let by_time = (2.0 * at_times.len() as f64 <= rows).then(|| {
-            let carried = lags(&totals.groups().map(|sums| &sums[3..]).collect::<Vec<_>>());
-            (totals, carried)
-        });
-        let exact = if is_whole { Some(own[1]) } else { are_in_order.then_some(as_read) };
-        Self {
-            cleaned: own[0],
-            residuals: own[1],
-            fitted: own[2],
-            season: Season::find(&at_times, kind, squares),
-            scores: own.split_off(3),
-            by_time,
-            has_ties: (at_times.len() as f64) < rows,
-            share: rows / n,
-            durbin_watson: exact.map(|lag| lag.durbin_watson()),
-        }
-    }
-
-    /// The variance of a direction's summed scores, given what it would be with independent rows.
-    fn variance(&self, direction: usize, independent: f64) -> f64 {
-        match &self.by_time {
-            Some((_, lags)) => {
-                lags[direction].squares / self.share * carried_over(lags, direction).powi(2)
-            }
-            None => independent * widening(self.scores[direction].correlation().abs()).powi(2),
-        }
-    }
-}
-
-fn lags(rows: &[&[f64]]) -> Vec<Lag> {
-    let mut lags = vec![Lag::default(); rows[0].len()];
-    for run in rows.chunks(1024) {
-        for (index, lag) in lags.iter_mut().enumerate() {
-            lag.merge(Lag::new(&run.iter().map(|row| row[index]).collect::<Vec<_>>()));
-        }
-    }
-    lags
-}
-
-/// How much a panel's errors widen for carrying over between times, if they clearly do.
-fn carried_over(totals: &[Lag], direction: usize) -> f64 {
-    let lag = &totals[direction];
-    let is_clear = lag.products > 0.0 && lag_p_value(lag) < 0.01 / totals.len() as f64;
-    if is_clear { widening(lag.correlation()) } else { 1.0 }
-}
-
-/// How much a lag-1 correlation widens the standard error of a mean.
-fn widening(correlation: f64) -> f64 {
-    ((1.0 + correlation) / (1.0 - correlation)).sqrt()
-}
-
-/// How much Bartlett weights over some lags widen it.
-fn bartlett_widening(correlation: f64, lags: usize) -> f64 {
-    let (rho, span) = (correlation, (lags + 1) as f64);
-    (widening(rho).powi(2) - 2.0 * rho * (1.0 - rho.powf(span)) / (span * (1.0 - rho).powi(2)))
-        .sqrt()
-}
-
-fn lag_p_value(lag: &Lag) -> f64 {
-    Distribution::Normal.two_sided(lag.products / lag.squared_products.sqrt())
-}
 
 /// The variance of a direction's summed scores, if clusters are what is independent.
 fn between(groups: &ByGroup, direction: usize) -> f64 {
@@ -265,7 +137,12 @@ impl Evidence<'_> {
                     .map_or_else(|| lag_p_value(lag), |of| of.p_value(lag.durbin_watson()))
         };
         // A curve that is not proven may only have been fitted to what carries over.
-        let is_curved = form.verdict == Verdict::Fail && !self.has_season();
+        let differenced = self.differenced(ordered);
+        // Series that wander bend by chance, and a curve then leaves some of what carries over.
+        let is_chance = differenced.is_some()
+            && ordered.cleaned.correlation() > 0.0
+            && test(&ordered.cleaned) < 0.1;
+        let is_curved = form.verdict == Verdict::Fail && !self.has_season() && !is_chance;
         let judged = if is_short && !is_curved { own } else { &ordered.cleaned };
         let correlation = two_digits(own.correlation());
         if is_curved
@@ -295,50 +172,82 @@ impl Evidence<'_> {
                 two_digits(ratio),
             ),
         });
-        if found.verdict.is_doubt()
-            && let Some(formula) = self.differenced(ordered)
-        {
-            return found.adding("Both sides wander over time, and such series look related even when they are not. No standard errors mend that: model the changes.").remedied(formula);
+        match differenced {
+            _ if !found.verdict.is_doubt() => self.echo(name, ordered, tests).unwrap_or(found),
+            Some(formula) => found.adding("Both sides wander over time, and such series look related even when they are not. No standard errors mend that: model the changes.").remedied(formula),
+            None if self.has_wandering_series(ordered) => self.allowing_for_time(found.adding("Both sides wander, but they seem to keep together. For how one's changes follow the other's, take `diff()` of each."), ordered),
+            None => self.allowing_for_time(found, ordered),
         }
-        self.allowing_for_time(found, ordered)
+    }
+
+    /// A verdict on errors that repeat after a season's length, if they are in doubt.
+    fn echo(&self, name: &str, ordered: &Ordered, tests: f64) -> Option<Assumption> {
+        let Echo { steps, correlation, p_value } = *ordered.echo.as_ref()?;
+        // The test of neighbours has had most of this assumption's share of false alarms.
+        let (p_value, ratio) = (self.shared(3.0 * tests * p_value), widening(correlation));
+        let found = Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| format!(
+            "Errors resemble those {steps} steps of `{name}` before (correlation {}), as when a season changes over time, so ordinary standard errors can be off by about {} times.",
+            two_digits(correlation),
+            two_digits(ratio),
+        ));
+        let lags = (3 * steps).max(bandwidth(self.fit.n) as usize);
+        let is_allowed_for = self.asked.has_serial_errors()
+            && self.asked.options().lags.unwrap_or(bandwidth(self.fit.n) as usize) >= lags;
+        found.verdict.is_doubt().then(|| match is_allowed_for {
+            true => found.handled("The chosen errors allow for that."),
+            false => {
+                self.with_errors(found, format!("{} {}", ordered.serial_errors(), LAGS.is(lags)))
+            }
+        })
+    }
+
+    fn wanders(&self, lag: &Lag, least: f64) -> bool {
+        let correlation = 1.0 - lag.durbin_watson() / 2.0;
+        correlation >= least && self.scanned.n * (1.0 - correlation) < WANDERS
+    }
+
+    /// Whether a term is one number that is no function of the time.
+    fn is_series(&self, term: &Term) -> bool {
+        let design = &self.measured.design;
+        let inputs = |number: usize| design.frame.numbers[number].expr.inputs();
+        term.factor.is_none()
+            && matches!(term.numbers[..], [own] if design.time.map(inputs) != Some(inputs(own)))
+    }
+
+    fn has_wandering_series(&self, ordered: &Ordered) -> bool {
+        let design = &self.measured.design;
+        // The change of a step is a single row.
+        let drifts =
+            |term: &Term| self.is_series(term) && !self.measured.is_binary(term.columns.start);
+        design.frame.series().is_none()
+            && design.predictor_terms().any(drifts)
+            && self.wanders(&ordered.fitted, 0.85)
     }
 
     /// The formula for changes, if the fitted values and the residuals both wander.
     fn differenced(&self, ordered: &Ordered) -> Option<String> {
         let (design, formula) = (&self.measured.design, self.formula().ok()?);
-        let wanders = |lag: &Lag, least: f64| {
-            let correlation = 1.0 - lag.durbin_watson() / 2.0;
-            correlation >= least && self.scanned.n * (1.0 - correlation) < WANDERS
-        };
+
         let time = design.frame.numbers[design.time?].expr.inputs();
-        let is_series = |term: &&Term| {
-            let expr = &design.frame.numbers[term.numbers[0]].expr;
-            term.factor.is_none() && term.numbers.len() == 1 && expr.inputs() != time
-        };
+
         // The change of a straight trend is the intercept.
         let is_trend = |term: &Term| {
             term.factor.is_none()
                 && matches!(design.frame.numbers[term.numbers[0]].expr, Expr::Input(at) if time == [at])
         };
-        let terms = design.predictor_terms().filter(|term| !is_trend(term)).map(|term| {
-            match is_series(&term) {
-                true if term.parts.len() > 1 => {
-                    format!("diff(I({}))", design.typed(term).replace(':', " * "))
-                }
-                true => format!("diff({})", design.typed(term)),
-                false => design.typed(term),
+        let terms = design.predictor_terms().filter(|term| !is_trend(term)).map(|term| match self
+            .is_series(term)
+        {
+            true if term.parts.len() > 1 => {
+                format!("diff(I({}))", design.typed(term).replace(':', " * "))
             }
+            true => format!("diff({})", design.typed(term)),
+            false => design.typed(term),
         });
-        let is_plain = formula.responses.len() == 1
-            && design.frame.series().is_none()
-            && design.offset.is_none()
-            && !design.is_instrumented();
-        // The change of a step is a single row.
-        let drifts = |term: &Term| is_series(&term) && !self.measured.is_binary(term.columns.start);
-        let applies = is_plain
-            && design.predictor_terms().any(drifts)
-            && wanders(&ordered.fitted, 0.85)
-            && wanders(&ordered.residuals, 0.6);
+        let is_plain =
+            formula.responses.len() == 1 && design.offset.is_none() && !design.is_instrumented();
+        let applies =
+            is_plain && self.has_wandering_series(ordered) && self.wanders(&ordered.residuals, 0.6);
         let right = terms.collect::<Vec<_>>().join(" + ");
         applies.then(|| formula.with_sides(|response| format!("diff({response})"), &right))
     }
@@ -392,8 +301,7 @@ impl Evidence<'_> {
         let lags = doubling
             .take_while(|&lags| 4 * lags as u64 <= self.fit.n)
             .find(|&lags| is_enough(lags));
-        // Driscoll and Kraay's errors are Newey and West's on each time's total.
-        let serial = SE.is(if ordered.has_ties { "driscoll-kraay" } else { "hac" });
+        let serial = ordered.serial_errors();
         let (remedy, more) = match lags {
             None => return found.adding("No standard errors can allow for so much: model the changes from one time to the next."),
             Some(lags) if is_hac => (LAGS.is(lags), "The chosen errors need more lags."),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::judge::{Evidence, FEW};
 use super::outliers::{Searched, named};
+use super::powers::{self, Power};
 use super::probes::Probe;
 use super::result::DOUBT;
 use super::{
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::analysis::picture::{Drawn, PicturePass};
 use crate::base::{NoteKind, Place, Result, note};
-use crate::design::Expr;
+
 use crate::estimate::ModelKind;
 use crate::fit::{Fit, Residuals, Variation};
 use crate::moments::Measured;
@@ -33,6 +34,7 @@ pub(super) enum Depth {
 }
 
 /// A check without its advice, and what the search for a remedy starts from.
+#[derive(Clone)]
 pub(super) struct Diagnosis {
     pub check: Check,
     pub leads: Leads,
@@ -40,18 +42,18 @@ pub(super) struct Diagnosis {
     pub set_aside: Option<(Vec<RowId>, Vec<Assumption>)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Leads {
     /// The patterns that the model may miss, the clearest first.
     pub probes: Vec<Probe>,
-    /// Whether the response is a column whose log could be modelled instead.
-    pub takes_log: bool,
-    /// Whether that log is worth a trial even if nothing is in doubt: the rows are too few for the
+    /// The powers of the response that could be modelled instead.
+    pub powers: Vec<Power>,
+    /// Whether those are worth a trial even if nothing is in doubt: the rows are too few for the
     /// other tests, and the response spans a wide range.
-    pub suspects_log: bool,
-    /// Whether a log may explain the outliers: the response's, or that of a predictor whose far end
-    /// they are.
-    pub log_may_explain: bool,
+    pub suspects_power: bool,
+    /// Whether another scale may explain the rows that stand out: one for the response, or the log
+    /// of a predictor whose far end they are.
+    pub scale_may_explain: bool,
     /// Whether so many responses lie at a cap or a floor that no formula can fit them.
     pub is_cut_off: bool,
     /// The rows with the largest Cook's distances.
@@ -60,19 +62,6 @@ pub(super) struct Leads {
     pub codes: Vec<f64>,
     /// The typical factor between two rows' spreads.
     spread: f64,
-}
-
-/// A response that spans this factor is often one whose effects multiply.
-const WIDE: f64 = 5.0;
-
-/// Whether the response is a plain column whose greatest value is at least so many times its least.
-fn takes_log(measured: &Measured, least: f64) -> bool {
-    let design = &measured.design;
-    let expr = &design.frame.numbers[design.responses[0].number].expr;
-    let is_plain = design.offset.is_none() && !design.is_instrumented();
-    // With groups no folds can check a log, so it needs a range over which it makes a difference.
-    let least = if design.has_groups() { least.max(3.0) } else { least };
-    is_plain && matches!(expr, Expr::Input(_)) && probes::log_range(measured, expr) >= least
 }
 
 impl Diagnosis {
@@ -173,12 +162,15 @@ impl Diagnosis {
         }
         check.influential.clone_from(&scanned.influential);
         check.summary.notes.extend(scanned.sums.piles.notes(scanned.n));
+        let powers = Power::open_to(measured, scanned.sums.piles.zeros(scanned.n));
         self.leads = Leads {
             probes: evidence.leads(),
-            takes_log: takes_log(measured, probes::BENT),
-            suspects_log: fit.n < FEW && takes_log(measured, WIDE),
+            suspects_power: fit.n < FEW
+                && !powers.is_empty()
+                && powers::range(measured) >= powers::WIDE,
+            powers,
             is_cut_off,
-            log_may_explain: false,
+            scale_may_explain: false,
             influential: scanned.sums.influential.ids(),
             codes: scanned.sums.piles.codes(),
             spread,
@@ -212,6 +204,7 @@ impl Diagnosis {
         // The ends of a missed curve always pull at the line.
         if outliers.verdict == Verdict::Ok {
             outliers.add(&searched.caution(executor, !self.misses_pattern()));
+            self.leads.scale_may_explain = searched.has_remote_row() && !self.may_miss_pattern();
         }
         self.check.influential.splice(0..0, searched.sole_row(executor));
         self.check.influential.dedup_by_key(|row| (row.source.clone(), row.line, row.row));
@@ -232,17 +225,23 @@ impl Diagnosis {
             outliers.recheck("The uneven spread alone could put rows so far out.");
         } else if outliers.verdict.is_doubt() && carries_over {
             outliers.recheck("Errors that carry over could put a run of rows so far out.");
+        } else if outliers.count >= (fit.n / 20).max(5)
+            && [rest.as_ref(), Some(self)]
+                .iter()
+                .all(|of| of.is_some_and(|of| of.misses_pattern() && of.is_far_off()))
+        {
+            outliers.recheck("The missed curve alone could put so many rows so far out.");
         } else if let Some(rest) = rest {
             let mut verdicts = rest.check.assumptions;
             let collinearity = Premise::NoCollinearity as usize;
             verdicts[collinearity] = self.check.assumptions[collinearity].clone();
             let with_them = std::mem::replace(&mut self.check.assumptions, verdicts);
             let is_curved = with_them[Premise::FunctionalForm as usize].verdict == Verdict::Fail;
-            let log_may_explain = self.leads.takes_log || is_curved && searched.have_leverage(fit);
+            let powers = std::mem::take(&mut self.leads.powers);
             self.leads = Leads {
                 codes: std::mem::take(&mut self.leads.codes),
-                log_may_explain,
-                takes_log: self.leads.takes_log,
+                scale_may_explain: !powers.is_empty() || is_curved && searched.have_leverage(fit),
+                powers,
                 ..rest.leads
             };
             self.set_aside = Some((variation.without, with_them));
@@ -329,8 +328,8 @@ impl Diagnosis {
         self.of(Premise::Independence).remedy.as_deref().filter(|_| is_hierarchical)
     }
 
-    /// Whether the log of the response could mend something.
-    pub fn calls_for_log(&self) -> bool {
+    /// Whether a power of the response could mend something.
+    pub fn calls_for_power(&self) -> bool {
         let [form, variance, normality] =
             [Premise::FunctionalForm, Premise::ConstantVariance, Premise::Normality]
                 .map(|of| self.of(of).verdict);
@@ -338,7 +337,7 @@ impl Diagnosis {
             || variance.is_doubt()
             || variance == Verdict::Handled
             || normality == Verdict::Fail;
-        self.leads.takes_log && could_help
+        !self.leads.powers.is_empty() && could_help
     }
 
     pub fn of(&self, premise: Premise) -> &Assumption {

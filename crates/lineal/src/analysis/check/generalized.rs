@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::binned::Bin;
 use super::diagnosis::Diagnosis;
 use super::forward::bonferroni;
-use super::judge::{HAS_INTERCEPT, two_digits};
+use super::judge::{HAS_INTERCEPT, MENTIONED, two_digits};
 use super::outliers::named;
 use super::probes::Probe;
 use super::{
     Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes,
 };
-use crate::base::{BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all};
+use crate::base::{
+    BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all, finite,
+};
 use crate::design::{Block, Design, Sample};
 use crate::estimate::{Feature, Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
@@ -43,18 +45,18 @@ pub(super) fn judge(
         _ => 1.0,
     };
     let has_noise = residuals.sigma > 0.0 && residuals.df >= 3.0;
-    let (mut leads, mut influential) = Default::default();
+    let (mut gaps, mut influential): (Vec<Gap>, _) = Default::default();
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
-            let (mut gaps, range) =
-                probe(executor, measured, predictor, (dispersion, model.has_sampling_weights))?;
+            let Probed { gaps: all, range, design_effect } =
+                probe(executor, (fit, measured), predictor, (model, dispersion))?;
+            gaps = all;
             (check.binned_residuals, check.influential, influential) =
                 binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             check.outliers = outliers(fit, model, &check.influential, dispersion);
-            let form = functional_form(fit, model, &gaps, &check.binned_residuals);
-            gaps.sort_by(|a, b| b.statistic.total_cmp(&a.statistic));
-            leads = gaps.into_iter().filter_map(|gap| gap.probe).collect();
-            form
+            gaps.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
+            let noise = Noise { dispersion, design_effect, df: fit.df_residual as f64 };
+            functional_form(fit, model, (&gaps, &check.binned_residuals), noise)
         }
         None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
     };
@@ -65,10 +67,11 @@ pub(super) fn judge(
         zero_mean(&measured.design),
         Premise::Exogeneity.untestable(exogeneity),
         independence(fit),
-        variance(fit, model),
+        variance(fit, model, gaps.iter().find(|gap| gap.probe.is_some())),
         separation(fit, model, collinearity),
         Premise::Normality.verdict(Verdict::NotApplicable, normality),
     ];
+    let leads = gaps.into_iter().filter_map(|gap| gap.probe).collect();
     Ok(Diagnosis::of_generalized(check, leads, influential))
 }
 
@@ -133,20 +136,57 @@ struct Gap {
     size: f64,
 }
 
-/// Score tests of the link and of each probe, and the range that holds most linear predictors.
+impl Gap {
+    /// With one predictor the link's test is its square's, and the square is the plainer remedy.
+    fn strength(&self) -> f64 {
+        self.statistic * if self.probe.is_some() { 1.001 } else { 1.0 }
+    }
+}
+
+struct Probed {
+    gaps: Vec<Gap>,
+    /// The range that holds most linear predictors.
+    range: (f64, f64),
+    /// The largest factor by which rows that move together multiply an estimate's variance.
+    design_effect: f64,
+}
+
+/// What a score statistic is judged against.
+#[derive(Clone, Copy)]
+struct Noise {
+    dispersion: f64,
+    design_effect: f64,
+    df: f64,
+}
+
+impl Noise {
+    /// An estimated dispersion holds the pattern too, so that is taken out of it, as in an F test.
+    /// Dividing by the design effect is Rao and Scott's correction.
+    fn p_value(self, statistic: f64, family: Family) -> f64 {
+        let Self { dispersion, design_effect, df } = self;
+        if dispersion == 1.0 {
+            return Distribution::ChiSquared(1.0).upper_tail(statistic / design_effect);
+        }
+        let least = if family.has_free_dispersion() { 1e-12 } else { dispersion.recip() };
+        let left = ((df - statistic) / (df - 1.0)).max(least);
+        Distribution::F(1.0, df - 1.0).upper_tail(statistic / left / design_effect)
+    }
+}
+
+/// Score tests of the link and of each probe.
 fn probe(
     executor: &Executor<'_>,
-    measured: &Measured,
+    (fit, measured): (&Fit, &Measured),
     predictor: GlmPredictor,
-    (dispersion, is_sampled): (f64, bool),
-) -> Result<(Vec<Gap>, (f64, f64))> {
+    (model, dispersion): (&Generalized, f64),
+) -> Result<Probed> {
     let (probes, mut design) =
         (probes::candidates(measured, PAIRED), measured.design.only_predictors());
     // A row that was sampled to stand for many is still one row of evidence.
     design.frame.weights =
-        design.frame.unit_weights().filter(|_| is_sampled).or(design.frame.weights);
+        design.frame.unit_weights().filter(|_| model.has_sampling_weights).or(design.frame.weights);
     let first = design.columns.len();
-    probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
+    probes.iter().for_each(|probe| _ = design.add_extra(&probe.term, probe.expr.clone()));
     let mut frame = design.frame.clone();
     frame.sample = Sample::of(&measured.read_by_part, measured.moments.n);
     let [square, residual] = ["square", "residual"].map(|name| design.add_supplied(name));
@@ -169,7 +209,20 @@ fn probe(
     };
     let gaps = probes.into_iter().map(Some).chain([None]).enumerate().filter_map(gap).collect();
     let (mean, spread) = (sum / rows, (squares / rows - (sum / rows).powi(2)).max(0.0).sqrt());
-    Ok((gaps, (mean - 4.0 * spread, mean + 4.0 * spread)))
+    let unit_errors = allows_for_dependence(fit).then(|| basis.unit_errors());
+    let ratios = measured.design.predictors().filter_map(|column| {
+        let name = &measured.design.columns[column].name;
+        let error = fit.coefficients.iter().find(|of| of.term == *name)?.std_error?;
+        let independent = unit_errors.as_ref()?[column].powi(2) * dispersion * rows / fit.n as f64;
+        finite(error * error / independent).filter(|_| !measured.design.absorbs())
+    });
+    let (range, design_effect) =
+        ((mean - 4.0 * spread, mean + 4.0 * spread), ratios.fold(1.0, f64::max));
+    Ok(Probed { gaps, range, design_effect })
+}
+
+fn allows_for_dependence(fit: &Fit) -> bool {
+    !fit.options().cluster.is_empty() || fit.has_serial_errors()
 }
 
 /// The moments of the predictors, the probes, the squared linear predictor and the working
@@ -210,40 +263,45 @@ impl Pass for ProbePass {
     }
 }
 
-fn functional_form(fit: &Fit, glm: &Generalized, gaps: &[Gap], bins: &[Bin]) -> Assumption {
-    // With one predictor the link's test is its square's, and the square is the plainer remedy.
-    let strength = |gap: &Gap| gap.statistic * if gap.probe.is_some() { 1.001 } else { 1.0 };
-    let Some(worst) = gaps.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))) else {
+/// `gaps` has the strongest first.
+fn functional_form(
+    fit: &Fit,
+    glm: &Generalized,
+    (gaps, bins): (&[Gap], &[Bin]),
+    noise: Noise,
+) -> Assumption {
+    let Some(worst) = gaps.first() else {
         let why = "No predictor takes enough values to show a curve or a wrong link.";
         return Premise::FunctionalForm.untestable(why);
     };
     let tests = gaps.len() as f64 + 1.0;
-    let p_value = Distribution::ChiSquared(1.0).upper_tail(worst.statistic);
+    let p_value = noise.p_value(worst.statistic, glm.family);
     let limit = if glm.outcome.is_some() { MISSED / 2.0 } else { MISSED };
-    let graded = |p_value: f64, size: f64, what: String| {
+    let graded = |p_value: f64, size: f64, pattern: &str| {
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
-            let size = two_digits(size);
-            match verdict {
-                Verdict::Ok if p_value * tests < 0.1 => format!("Nothing is clearly amiss. The likeliest fault is this: {what}, but at {size} times the noise there are too few rows to tell that from chance."),
+            let (size_matters, size) = (size >= limit, two_digits(size));
+match verdict {
+                Verdict::Ok if p_value * tests < 0.2 || p_value < MENTIONED && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but chance could explain that."),
                 Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate breach from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
-                Verdict::Minor => format!("{what}, but at {size} times the noise it is too small to matter."),
-                _ => format!("{what}, {size} times the size of the noise."),
+                Verdict::Minor => format!("The model misses {pattern}, but at {size} times the noise it is too small to matter."),
+                _ => format!("The model misses {pattern}, {size} times the size of the noise."),
             }
         })
     };
     let found = match &worst.probe {
-        Some(probe) => graded(p_value, worst.size, format!("The model misses {}", probe.pattern)),
+        Some(probe) => graded(p_value, worst.size, &probe.pattern),
         None => {
-            let found = graded(p_value, worst.size, format!("The {} link leaves a bend", glm.link));
+            let found =
+                graded(p_value, worst.size, &format!("a bend that the {} link leaves", glm.link));
             match (glm.family, glm.link) {
                 (Family::Gamma, Link::Inverse) => found.remedied(LINK.is("log")),
                 _ => found,
             }
         }
     };
-    let (p_value, size) = binned::misfit(bins);
-    let by_bins = graded(p_value, size, "The binned residuals show a pattern".to_owned());
+    let (p_value, size) = binned::misfit(bins, noise.design_effect);
+    let by_bins = graded(p_value, size, "a pattern that the binned residuals show");
     if by_bins.gravity().0 > found.gravity().0 { by_bins } else { found }
 }
 
@@ -257,7 +315,7 @@ fn zero_mean(design: &Design) -> Assumption {
 }
 
 fn independence(fit: &Fit) -> Assumption {
-    let advice = match !fit.options().cluster.is_empty() || fit.has_serial_errors() {
+    let advice = match allows_for_dependence(fit) {
         true => "The chosen standard errors allow for it.".to_owned(),
         false => format!("If rows come in groups or in time, use {CLUSTER} or {}.", SE.is("hac")),
     };
@@ -265,7 +323,7 @@ fn independence(fit: &Fit) -> Assumption {
         .untestable(format!("This is not tested for a generalised model. {advice}"))
 }
 
-fn variance(fit: &Fit, model: &Generalized) -> Assumption {
+fn variance(fit: &Fit, model: &Generalized, strongest: Option<&Gap>) -> Assumption {
     if let Some(note) = fit.notes.iter().find(|note| note.kind == NoteKind::AmbiguousWeights) {
         return Premise::ConstantVariance.untestable(note.message.clone());
     }
@@ -286,6 +344,13 @@ fn variance(fit: &Fit, model: &Generalized) -> Assumption {
             two_digits(ratio.sqrt()),
         ),
     });
+    // Pearson's statistic is the degrees of freedom, in the units of a gap's.
+    let excess = fit.df_residual as f64 * (1.0 - ratio.recip());
+    let found = match strongest.filter(|gap| 2.0 * gap.statistic > excess) {
+        Some(Gap { probe: Some(probe), .. }) => found
+            .adding(&format!("Most of that could be {}, which the model lacks.", probe.pattern)),
+        _ => found,
+    };
     let model_it =
         format!("Robust errors allow for that; to model it, use {}.", FAMILY.is("negbin"));
     // With few rows for each coefficient, HC1 is too narrow, and may be narrower than the family's.

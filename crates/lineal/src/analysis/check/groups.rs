@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::excerpt::add_optional;
 use super::group_sums::Tested;
-use super::judge::{CLASSIC, Evidence, FEW, WIDER_ERRORS, two_digits};
+use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
+use super::result::EVIDENCE;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, scramble, scramble_text, words};
 use crate::design::{Block, Design, Names, Term};
@@ -79,14 +80,25 @@ fn slope_of<'a>(design: &'a Design, column: usize, test: &Tested) -> Option<&'a 
     let is_in = |product: &Term, own: &Term| {
         product.parts.len() > 1 && product.parts.iter().any(|part| part.name == own.name)
     };
-    if term.parts.len() == 1 {
-        // In an interaction, a trait of the groups gets weights that vary within them.
-        let is_crossed = design.predictor_terms().any(|product| is_in(product, term));
-        return (test.is_within || !is_crossed).then_some(term);
-    }
-    let mut numbers =
-        design.predictor_terms().filter(|own| own.factor.is_none() && is_in(term, own));
-    numbers.next().filter(|_| test.is_within && numbers.next().is_none())
+    let number_in = |product: &Term| {
+        let mut numbers =
+            design.predictor_terms().filter(|own| own.factor.is_none() && is_in(product, own));
+        numbers.next().filter(|_| numbers.next().is_none())
+    };
+    // In an interaction, a trait of the groups gets weights that vary within them.
+    let varying = match design.predictor_terms().find(|product| is_in(product, term)) {
+        _ if term.parts.len() > 1 => number_in(term),
+        None => return Some(term),
+        Some(product) => number_in(product).or(Some(term)),
+    };
+    varying.filter(|_| test.is_within)
+}
+
+/// The column that a spline or a polynomial bends. One slope of it is enough to vary.
+fn curved_input<'a>(design: &'a Design, term: &Term) -> Option<&'a String> {
+    let inputs = design.frame.numbers[term.numbers[0]].expr.inputs();
+    let is_curve = term.factor.is_none() && term.columns.len() > 1 && inputs.len() == 1;
+    is_curve.then(|| &design.frame.inputs[inputs[0]].name)
 }
 
 impl Evidence<'_> {
@@ -111,7 +123,7 @@ impl Evidence<'_> {
                 |test: &Tested| (test.p_value * count).min(serial.unwrap_or(1.0)) * ways as f64;
             // Of slopes that could vary, the first that is measured within groups is the plainest.
             let rank = |test: &&Tested| {
-                let has_evidence = p_value(test) < 0.05 || are_centered && test.classic < CLASSIC;
+                let has_evidence = p_value(test) < 0.05 || are_centered && test.classic < EVIDENCE;
                 let is_clear = has_evidence && test.ratio >= WIDER_ERRORS;
                 let place =
                     (are_centered && is_clear && test.is_within).then_some(Reverse(test.estimate));
@@ -179,9 +191,9 @@ impl Evidence<'_> {
             let Some(term) = column.and_then(|column| slope_of(design, column, test)) else {
                 return false;
             };
-            let name = |column: &usize| &design.columns[*column].name;
-            let mut random = own(by).into_iter().flat_map(|of| &of.columns);
-            random.all(|column| name(column) != name(&term.columns.start))
+            let name =
+                curved_input(design, term).unwrap_or(&design.columns[term.columns.start].name);
+            !own(by).iter().any(|varying| varying.has(design, name))
         };
         let judge = |(by, column, test): (&Grouping, Option<usize>, Tested)| {
             let (term, ratio) = (slope_of(design, column?, &test)?, test.ratio);
@@ -193,7 +205,7 @@ impl Evidence<'_> {
             if found.verdict == Verdict::Ok
                 && is_harmful
                 && self.fit.n < FEW
-                && test.classic < CLASSIC
+                && test.classic < EVIDENCE
             {
                 found.verdict = Verdict::Inconclusive;
                 found.message = format!(
@@ -205,12 +217,13 @@ impl Evidence<'_> {
             // Each effect that varies needs a few groups to tell its variance from.
             let effects = 1 + own(by).iter().map(|of| of.columns.len()).sum::<usize>();
             let groups = self.measured.levels[own(by).first()?.factor].len();
-            let remedy = match term.columns.len() {
-                1 => formula
-                    .with_random_slope(&by.name, &design.typed(term))
-                    .filter(|_| 2 * effects < groups),
+            let slope = curved_input(design, term).map(|name| Formula::quote(name));
+            let remedy = match slope.or((term.columns.len() == 1).then(|| design.typed(term))) {
+                Some(slope) => {
+                    formula.with_random_slope(&by.name, &slope).filter(|_| 2 * effects < groups)
+                }
                 // One variance for all of a factor's levels.
-                _ => term.factor.map(|factor| {
+                None => term.factor.map(|factor| {
                     let names =
                         [&by.name, &design.frame.factors[factor].name].map(|of| Formula::quote(of));
                     formula.extended(&format!(" + (1 | {})", names.join(":")))

@@ -1,6 +1,7 @@
 //! Verdicts on the form, the mean, exogeneity and normality, and how verdicts bear on each other.
 
 use super::probes::{Probe, Probed};
+use super::result::EVIDENCE;
 use super::scan::{Direction, POINTS, Scanned, shape};
 use super::{Assumption, Classic, Premise, Verdict};
 use crate::base::{Distribution, ROWS, Result, words};
@@ -22,6 +23,8 @@ const NOT_NORMAL: f64 = 0.03;
 /// With fewer rows, an effect is too uncertain to outweigh a classic test of such a p-value.
 pub(super) const FEW: u64 = 300;
 pub(super) const CLASSIC: f64 = 0.001;
+/// A pattern with this p-value of its own is named, though the number of tests explains it.
+pub(super) const MENTIONED: f64 = 0.025;
 
 pub(super) const HAS_INTERCEPT: &str =
     "The intercept absorbs any constant error, so this cannot be checked.";
@@ -90,6 +93,20 @@ impl Evidence<'_> {
         Distribution::T(df).two_sided(score / self.cautious_variance(direction).sqrt())
     }
 
+    /// The best probe by the classical t test, which takes errors to be independent and even.
+    fn likeliest(&self) -> Option<(&Probe, f64)> {
+        let df = self.fit.df_residual as f64 - 1.0;
+        let tested =
+            self.probed.best.iter().zip(&self.scanned.sums.directions).map(|(of, sums)| {
+                let gain = sums.score * sums.score / sums.squares;
+                (
+                    &of.0,
+                    Distribution::F(1.0, df).upper_tail(df * gain / (df + 1.0 - gain).max(1e-12)),
+                )
+            });
+        tested.min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
     pub fn formula(&self) -> Result<Formula> {
         self.fit.formula.parse()
     }
@@ -152,12 +169,18 @@ impl Evidence<'_> {
             };
             return Premise::FunctionalForm.untestable(why);
         };
-        let (pattern, size) = (&chosen.first().unwrap_or(strongest).pattern, two_digits(*missed));
+        // With few rows, the largest gain may rest on one or two of them.
+        let is_chosen = self.fit.n < FEW && chosen.iter().any(|of| of.pattern == strongest.pattern);
+        let pattern = &chosen.first().filter(|_| !is_chosen).unwrap_or(strongest).pattern;
+        let size = two_digits(*missed);
         let others =
             if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
         let p_value = p_value.max(self.beyond_carryover().unwrap_or(0.0));
+        let likeliest = self.likeliest().filter(|of| of.1 < MENTIONED && self.fit.n < FEW);
+        let likeliest =
+            (*missed >= MISSED).then_some(pattern).or(likeliest.map(|of| &of.0.pattern));
         Premise::FunctionalForm.graded(self.shared(p_value * *tried as f64), *missed, *missed >= MISSED, |verdict| match verdict {
-            Verdict::Ok if *missed >= MISSED => format!("No clear sign of a missed curve or interaction. The likeliest is {pattern}, but there are too few rows to tell it from chance."),
+            Verdict::Ok if let Some(pattern) = likeliest => format!("No clear sign of a missed curve or interaction. The likeliest is {pattern}, but there are too few rows to tell it from chance."),
             Verdict::Ok => self.no_sign("of a missed curve or interaction"),
             Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
             _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),
@@ -252,6 +275,9 @@ impl Evidence<'_> {
 
     /// How the verdicts bear on each other, and what the classic tests add in a small sample.
     pub fn reconcile(&self, assumptions: &mut [Assumption], classic: Option<&Classic>) {
+        if self.fit.n < FEW {
+            self.heed_probe(assumptions);
+        }
         if let Some(classic) = classic.filter(|_| self.fit.n < FEW) {
             self.heed(classic, assumptions);
         }
@@ -280,6 +306,30 @@ impl Evidence<'_> {
             // The command that lists every residual, so that the largest can be looked into.
             normality.remedy = Some(ROWS.is("residuals.csv").into());
             normality.add("Look into the rows with the largest residuals.");
+        }
+    }
+
+    /// A robust test has little power with few rows, so the exact one counts where its premises stand.
+    fn heed_probe(&self, assumptions: &mut [Assumption]) {
+        let stands = |premise: Premise| {
+            let verdict = assumptions[premise as usize].verdict;
+            !matches!(verdict, Verdict::Fail | Verdict::Handled | Verdict::Recheck)
+        };
+        let Probed { tried, missed, .. } = *self.probed;
+        if let Some((probe, own)) = self.likeliest()
+            && let p_value = own * tried as f64
+            && p_value < EVIDENCE
+            && missed >= MISSED
+            && stands(Premise::Independence)
+            && stands(Premise::ConstantVariance)
+            && let found = &mut assumptions[Premise::FunctionalForm as usize]
+            && found.verdict == Verdict::Ok
+        {
+            (found.verdict, found.p_value) = (Verdict::Inconclusive, Some(p_value));
+            found.message = format!(
+                "A t test suggests that the model misses {}, {} times the size of the noise (p = {}), but there are too few rows for a test that allows for uneven spread to confirm it.",
+                probe.pattern, two_digits(missed), words::number(p_value, 1)
+            ).into();
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod advice;
 mod binned;
+mod changes;
 mod classic;
 mod deletion;
 mod dependence;
@@ -20,9 +21,12 @@ mod group_sums;
 mod groups;
 mod influential;
 mod judge;
+mod ordered;
 mod outliers;
 mod piles;
+mod powers;
 mod probes;
+mod proof;
 mod reshape;
 mod result;
 mod scan;
@@ -31,6 +35,7 @@ mod spread;
 mod stretches;
 mod suspects;
 mod trial;
+mod trials;
 mod vif;
 
 pub use binned::Bin;

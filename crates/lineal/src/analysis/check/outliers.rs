@@ -154,6 +154,11 @@ impl Searched {
         self.apart().is_some_and(|apart| apart.stands_for > 1.0)
     }
 
+    /// Whether a slope rests mostly on one row.
+    pub fn has_remote_row(&self) -> bool {
+        self.remote.is_some()
+    }
+
     /// Whether any of the rows has three times the usual leverage.
     pub fn have_leverage(&self, fit: &Fit) -> bool {
         let usual = fit.coefficients.len() as f64 / fit.n as f64;
@@ -213,7 +218,7 @@ impl Searched {
         let apart = self.apart().filter(|of| names_rows && 5.0 * of.rows.len() as f64 <= self.n);
         let moved = apart.and_then(|apart| match self.largest_shift(apart) {
             (Some(name), shift) if shift >= harmful_shift(self.n) && self.slopes.iter().any(|of| of == name) => Some(format!(
-                "Still, {} move{} `{name}` by {} standard errors, and there are too few rows to tell that from chance.",
+                "Still, {} move{} `{name}` by {} standard errors, but chance could explain that.",
                 named(&self.rows(executor), apart.rows.len() as u64),
                 if apart.rows.len() == 1 { "s" } else { "" },
                 two_digits(shift),

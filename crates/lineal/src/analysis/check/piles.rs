@@ -101,6 +101,12 @@ impl Piles {
         self.0.iter().any(|end| end.is_response && 2.0 * end.rows >= n)
     }
 
+    /// The share of `n` rows whose response is zero, if none is less.
+    pub fn zeros(&self, n: f64) -> f64 {
+        let end = self.0.iter().find(|end| end.is_response && end.value == 0.0 && end.far > 0.0);
+        end.map_or(0.0, |end| end.rows / n)
+    }
+
     /// Whether a tenth of `n` rows have the response at a cap or a floor.
     pub fn is_cut_off(&self, n: f64) -> bool {
         self.0.iter().any(|end| end.is_cap(n) && 10.0 * end.rows >= n)

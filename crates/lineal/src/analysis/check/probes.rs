@@ -33,8 +33,8 @@ const TESTED: usize = 4;
 pub(super) struct Probe {
     /// What the model would be missing, such as "a curve in `x`".
     pub pattern: String,
-    /// The terms that add it to a formula.
-    pub terms: Vec<String>,
+    /// The term that adds it to a formula.
+    pub term: String,
     pub expr: Expr,
     pub curve: Option<Curve>,
     /// Whether the model's columns nearly determine it. A product of two predictors that seldom
@@ -45,7 +45,7 @@ pub(super) struct Probe {
 impl Probe {
     /// One that bends no single variable.
     pub fn new(pattern: String, term: String, expr: Expr) -> Self {
-        Self { pattern, terms: vec![term], expr, curve: None, is_entangled: false }
+        Self { pattern, term, expr, curve: None, is_entangled: false }
     }
 
     fn interaction([a, b]: [&str; 2], term: String, [x, y]: [&Expr; 2]) -> Self {
@@ -59,6 +59,7 @@ impl Probe {
 pub(super) struct Curve {
     pub typed: String,
     pub square: String,
+    pub cube: String,
     /// Whether it takes `log1p`, as it has zeros.
     pub is_amount: bool,
     /// The model's term for it, and how many columns that has.
@@ -117,7 +118,7 @@ pub(super) fn probe(
     let mut probes = candidates(measured, PAIRED[usize::from(moments.n > 10_000)]);
     let with_probes = |probes: &[Probe]| {
         let mut design = Design::clone(design);
-        probes.iter().for_each(|probe| _ = design.add_extra(&probe.terms[0], probe.expr.clone()));
+        probes.iter().for_each(|probe| _ = design.add_extra(&probe.term, probe.expr.clone()));
         design
     };
     let mut screening = with_probes(&probes);
@@ -258,25 +259,25 @@ pub(super) fn candidates(measured: &Measured, paired: usize) -> Vec<Probe> {
     let power = |variable: &Variable, exponent: u32| {
         format!("I({}^{exponent})", operand(&variable.centered))
     };
-    let curve = |variable: &Variable, terms, expr| {
+    let curve = |variable: &Variable, own: String, expr| {
         let (typed, (term, columns)) = (variable.typed.clone(), variable.term.clone());
-        let (square, is_amount) = (power(variable, 2), variable.is_amount);
-        let curve = Some(Curve { typed, square, is_amount, term, columns });
-        let pattern = format!("a curve in `{}`", variable.name);
-        Probe { pattern, terms, expr, curve, is_entangled: false }
+        let ([square, cube], is_amount) =
+            ([2, 3].map(|of| power(variable, of)), variable.is_amount);
+        let curve = Some(Curve { typed, square, cube, is_amount, term, columns });
+        Probe { curve, ..Probe::new(format!("a curve in `{}`", variable.name), own, expr) }
     };
     let mut probes = Vec::new();
     for (index, each) in variables.iter().enumerate() {
         let square = times(&each.standard, &each.standard);
-        probes.push(curve(each, vec![power(each, 2)], square.clone()));
+        probes.push(curve(each, power(each, 2), square.clone()));
         if index < CURVED {
             let log = Expr::Apply(Function::Log, each.expr.clone().into());
-            probes.extend(each.takes_log.then(|| curve(each, vec![log_of(&each.typed)], log)));
+            probes.extend(each.takes_log.then(|| curve(each, log_of(&each.typed), log)));
             let log1p = Expr::Apply(Function::Log1p, each.expr.clone().into());
-            let term = || vec![format!("log1p({})", each.typed)];
+            let term = || format!("log1p({})", each.typed);
             probes.extend(each.is_amount.then(|| curve(each, term(), log1p)));
             let cube = times(&square, &each.standard);
-            probes.push(curve(each, vec![power(each, 2), power(each, 3)], cube));
+            probes.push(curve(each, power(each, 3), cube));
         }
         probes.extend(variables[..index].iter().filter(|_| index < paired).map(|earlier| {
             let term = format!("{}:{}", earlier.centered, each.centered);

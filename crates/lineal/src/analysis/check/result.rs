@@ -8,7 +8,7 @@ use crate::source::RowId;
 use crate::spec::Options;
 
 /// A breach needs a p-value under this, after allowing for how many tests its check makes.
-const EVIDENCE: f64 = 0.01;
+pub(super) const EVIDENCE: f64 = 0.01;
 /// Under this, a large effect is inconclusive.
 pub(super) const DOUBT: f64 = 0.05;
 
@@ -168,8 +168,8 @@ pub struct Validation {
     pub rows: u64,
     /// If not, the RMSE is the fit's own, times its rows over its degrees of freedom.
     pub is_cross_validated: bool,
-    /// Whether the errors are those of a log, times the response's geometric mean. That is Box and
-    /// Cox's scale, on which errors compare as likelihoods do.
+    /// Whether the errors are those of a power of the response, in its units at its geometric mean.
+    /// That is Box and Cox's scale, on which errors compare as likelihoods do.
     pub is_by_likelihood: bool,
     /// That of the formula as it was.
     pub before: f64,
@@ -390,6 +390,9 @@ impl Premise {
                 format!(
                     "{words} What there is looks large, but there are too few rows to tell it from chance."
                 )
+            }
+            words if verdict == Verdict::Ok && p_value < DOUBT => {
+                words.replacen("No sign", "Only a faint sign", 1)
             }
             words => words,
         };

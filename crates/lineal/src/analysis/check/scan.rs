@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
 use super::classic::{ClassicSums, Lag};
-use super::dependence::{Neighbours, Ordered};
 use super::group_sums::GroupSums;
 use super::groups::{Grouping, groupings};
 use super::influential::Influential;
+use super::ordered::{Neighbours, Ordered};
 use super::piles::Piles;
 use super::probes::Probed;
 use super::spread::{SpreadPlan, SpreadSums};

@@ -1,6 +1,6 @@
 //! A cycle in the residuals: by the calendar, or over a usual number of steps.
 
-use crate::base::{Distribution, add_all};
+use crate::base::{Distribution, add_all, dot};
 use crate::design::DatePart;
 use crate::source::Kind;
 
@@ -28,6 +28,34 @@ pub(super) struct Season {
     pub p_value: f64,
     /// The standard deviation of the seasons' means, over that of what they leave.
     pub size: f64,
+}
+
+/// Errors that resemble those of a season before, beyond what the last step explains.
+pub(super) struct Echo {
+    pub steps: usize,
+    pub correlation: f64,
+    /// It allows for the number of periods tried.
+    pub p_value: f64,
+}
+
+impl Echo {
+    /// The clearest, by a test that allows for uneven spread, of what an AR(1) leaves.
+    pub fn find(times: &[AtTime]) -> Option<Self> {
+        let lagged = |of: &[f64], steps: usize| dot(&of[steps..], of, |a, b| a * b);
+        let means = Vec::from_iter(times.iter().map(|at| at.sum / at.rows));
+        let carried = lagged(&means, 1) / lagged(&means, 0);
+        let left = Vec::from_iter(means.array_windows().map(|[last, next]| next - carried * last));
+        let periods = PERIODS.into_iter().filter(|steps| 5 * steps <= left.len());
+        let tried = periods.clone().count() as f64;
+        let echo = |steps: usize| {
+            let spread = dot(&left[steps..], &left, |a, b| (a * b) * (a * b)).sqrt();
+            let products = lagged(&left, steps);
+            let p_value = tried * Distribution::Normal.two_sided(products / spread);
+            Self { steps, correlation: products / lagged(&left, 0), p_value }
+        };
+        let echoes = periods.map(echo).filter(|of| of.correlation > 0.0);
+        echoes.max_by(|a, b| a.correlation.total_cmp(&b.correlation))
+    }
 }
 
 impl Season {

@@ -1,15 +1,14 @@
 //! Fits a change of formula before it is offered.
 
 use super::diagnosis::{Depth, Diagnosis};
-use super::unless_stopped;
+use super::powers::Power;
+use super::{Premise, Verdict, unless_stopped};
 use crate::base::Result;
-use crate::design::{Expr, Function};
+
 use crate::fit::{Fit, Variation};
+use crate::formula::Formula;
 use crate::pass::Executor;
 use crate::source::RowId;
-
-/// How many of each model's most influential rows a change must survive without.
-pub(super) const INFLUENTIAL: usize = 3;
 
 /// Rows on which formulas are compared.
 #[derive(Clone)]
@@ -22,15 +21,21 @@ pub(super) struct Trial<'a> {
     pub folds: Option<usize>,
 }
 
+/// A formula on the way, with its verdicts.
+pub(super) struct Step {
+    pub tried: Tried,
+    pub diagnosis: Diagnosis,
+}
+
 /// A formula with its error on rows that it was not fitted to.
 #[derive(Clone)]
 pub(super) struct Tried {
     pub fit: Fit,
     pub error: f64,
-    /// The error of generalised cross-validation. For a log it is multiplied by the response's
+    /// The error of generalised cross-validation. For a power it is in the column's units at its
     /// geometric mean, after Box and Cox, so that a few large rows do not rule it.
     pub scaled: f64,
-    pub is_logged: bool,
+    pub power: Option<Power>,
 }
 
 impl<'a> Trial<'a> {
@@ -57,20 +62,30 @@ impl<'a> Trial<'a> {
             None => variation.fit(self.executor),
         };
         let Some(fit) = unless_stopped(fit)? else { return Ok(None) };
-        let response = &fit.design.frame.numbers[fit.design.responses[0].number].expr;
-        let is_logged = matches!(response, Expr::Apply(Function::Log, _));
-        let unit = if is_logged { self.mean_response(&fit)?.exp() } else { 1.0 };
+        let power = Power::of(&fit.design);
+        let unit = power.map(|power| Ok(power.unit(self.geometric_mean(&fit, power)?)));
+        let Some(unit) = unless_stopped(unit.unwrap_or(Ok(1.0)))? else { return Ok(None) };
         let scaled = unit * fit.rmse.unwrap_or(f64::NAN) * fit.n as f64 / fit.df_residual as f64;
         let error = fit.cv.as_ref().map_or(scaled, |cv| cv.rmse);
         let is_sound = error.is_finite() && !fit.is_separated();
-        Ok(is_sound.then_some(Tried { fit, error, scaled, is_logged }))
+        Ok(is_sound.then_some(Tried { fit, error, scaled, power }))
     }
 
-    fn mean_response(&self, fit: &Fit) -> Result<f64> {
-        let measured = fit.measured(self.executor)?;
+    /// That of the column which the response is a power of.
+    fn geometric_mean(&self, fit: &Fit, power: Power) -> Result<f64> {
+        let mut measured = fit.measured(self.executor)?;
+        if power != Power::Log {
+            // Zeros would make a root infinitely likely. This counts them as a little more.
+            let span = measured.spans[measured.design.responses[0].number];
+            let shift = if span.min == 0.0 { span.max * span.max / 100.0 } else { 0.0 };
+            let undone = |of: &str| format!("log({of}^({}) + {shift:e})", power.exponent().recip());
+            let logged = fit.formula.parse::<Formula>()?.with_response(undone);
+            let logged = self.variation.with_formula(logged).fit(self.executor)?;
+            measured = logged.measured(self.executor)?;
+        }
         let column = measured.design.response_column();
         let before = measured.design.absorbed.before.get(column);
-        Ok(before.map_or_else(|| measured.moments.mean(column), |&(mean, _)| mean))
+        Ok(before.map_or_else(|| measured.moments.mean(column), |&(mean, _)| mean).exp())
     }
 
     /// The verdicts on a formula, under the options' own errors and time.
@@ -88,20 +103,45 @@ impl<'a> Trial<'a> {
     }
 }
 
+impl Step {
+    pub fn formula(&self) -> Result<Formula> {
+        self.tried.fit.formula.parse()
+    }
+
+    pub fn misses_pattern(&self) -> bool {
+        self.diagnosis.misses_pattern()
+    }
+
+    /// Whether the formula leaves something amiss with an assumption, whatever the options allow for.
+    pub fn is_in_doubt(&self, premise: Premise) -> bool {
+        let verdict = self.diagnosis.of(premise).verdict;
+        verdict.is_doubt() || matches!(verdict, Verdict::Handled | Verdict::Recheck)
+    }
+
+    /// The share of its error that another model leaves, by their likelihoods.
+    pub fn left_by(&self, other: &Tried) -> f64 {
+        other.scaled / self.tried.scaled
+    }
+}
+
 impl Tried {
     /// What it is ranked by among models of the same response.
     pub fn score(&self) -> f64 {
-        if self.is_logged { self.scaled } else { self.error }
+        if self.power.is_some() { self.scaled } else { self.error }
     }
 
-    /// Whether its error is in the same units as another's, on the same rows, with no more columns
-    /// that the data cannot tell apart.
+    /// Whether its `error` is in another's units. A reciprocal's is not taken back to the column's.
+    pub fn has_units_of(&self, other: &Self) -> bool {
+        (self.power == Some(Power::Reciprocal)) == (other.power == Some(Power::Reciprocal))
+    }
+
+    /// Whether it is scored on another's rows, with no more columns that the data cannot tell apart.
     pub fn compares_with(&self, other: &Self) -> bool {
         let scored = |of: &Self| of.fit.cv.as_ref().map(|cv| (cv.units.clone(), cv.n_dropped));
         let aliased =
             |of: &Self| of.fit.coefficients.iter().filter(|of| of.estimate.is_none()).count();
         self.fit.n == other.fit.n
-            && scored(self) == scored(other)
+            && (scored(self) == scored(other) || !self.has_units_of(other))
             && aliased(self) <= aliased(other)
     }
 }

@@ -46,6 +46,11 @@ impl Varying {
         all
     }
 
+    /// Whether the coefficient of a column with this name varies.
+    pub fn has(&self, design: &Design, name: &str) -> bool {
+        self.columns.iter().any(|&column| design.columns[column].name == name)
+    }
+
     /// The row and column of each free entry in its triangle of `Λ`.
     pub fn free(&self) -> impl Iterator<Item = (usize, usize)> {
         let rows = self.block_starts.iter().enumerate();

@@ -109,10 +109,8 @@ impl Subject<'_> {
             |term: &&Term| term.columns.len() == 1 && parts.iter().any(|of| of.name == term.name);
         for varying in Varying::of(design) {
             let groups = &design.frame.factors[varying.factor].name;
-            let is_fixed = |term: &&Term| {
-                let name = &design.columns[term.columns.start].name;
-                varying.columns.iter().all(|&at| design.columns[at].name != *name)
-            };
+            let is_fixed =
+                |term: &&Term| !varying.has(design, &design.columns[term.columns.start].name);
             for term in design.predictor_terms().filter(is_part).filter(is_fixed) {
                 let (typed, response) = (design.typed(term), formula.with_only(""));
                 let options = Options { ml: false, ..own.options.clone() };
