@@ -294,11 +294,13 @@ impl Rows {
     /// The solver of the normal equations under some weights, for any right side. It barely moves
     /// along a direction that these rows do not determine.
     pub fn normal_equations(&self, weights: &[f64]) -> Option<impl Fn(&[f64]) -> Vec<f64> + use<>> {
-        let mut weighted = self.x.clone();
-        weights.iter().enumerate().for_each(|(row, weight)| {
-            weighted.col_as_slice_mut(row).iter_mut().for_each(|of| *of *= weight)
-        });
-        let mut gram = product(weighted.as_ref(), self.x.transpose());
+        let (width, rows) = self.x.shape();
+        let mut weighted = Vec::with_capacity(width * rows);
+        for (row, weight) in weights.iter().enumerate() {
+            weighted.extend(self.x.col_as_slice(row).iter().map(|of| of * weight));
+        }
+        let weighted = MatRef::from_column_major_slice(&weighted, width, rows);
+        let mut gram = product(weighted, self.x.transpose());
         let least = 1e-28 * gram.norm_max() + f64::MIN_POSITIVE;
         (0..gram.nrows()).for_each(|at| gram[(at, at)] += 1e-13 * gram[(at, at)] + least);
         let factor = gram.llt(faer::Side::Lower).ok()?;

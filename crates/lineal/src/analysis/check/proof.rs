@@ -71,7 +71,10 @@ pub(super) fn prove(
     [start, step]: [&Step; 2],
     is_favoured: bool,
 ) -> Result<Option<Reshaped>> {
-    let (old, new, mended) = (&start.tried, &step.tried, mended(start, step));
+    let (old, mended) = (&start.tried, mended(start, step));
+    let Some(new) = &trial.validate(&step.tried)?.filter(|new| new.compares_with(old)) else {
+        return Ok(None);
+    };
     let leaves_more = step.misses_pattern() && !mended.contains(&Premise::FunctionalForm);
     let must_earn = (leaves_more || mended.is_empty()) && !is_favoured;
     let added = new.fit.coefficients.len().saturating_sub(old.fit.coefficients.len() + 2);

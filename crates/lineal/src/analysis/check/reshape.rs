@@ -22,6 +22,8 @@ const MOST_CHANGES: usize = 3;
 const MOST_LOGGED: usize = 6;
 /// How many of the clearest patterns are followed at each step.
 const FOLLOWED: usize = 4;
+/// How many of the likeliest changes go through the folds.
+const VALIDATED: usize = 4;
 /// A further change that does not end the failure must cut the error to this share.
 const FURTHER: f64 = 0.97;
 /// Each step down the order of preference discounts a change's gain by this much.
@@ -48,20 +50,22 @@ impl Search<'_> {
             if let Some(found) = self.proven(self.step(Some(tried.clone()))?.as_ref(), true)?
                 && explains(&found.formula)?
             {
-                let (best, _) = self.best_power(powers)?;
+                // A larger model has so many curves to try that they are left for the next round.
+                let is_small = start.tried.fit.design.predictor_terms().count() <= MOST_LOGGED;
+                let best = if is_small { self.best_power(powers)?.0 } else { None };
                 return Ok(best.or(Some(found)));
             }
         }
-        let mut last: Option<Step> = None;
+        let mut last: Option<Tried> = None;
         for _ in 0..MOST_CHANGES {
-            let (step, bar) = last.as_ref().map_or((start, 1.0), |step| (step, CONVINCING));
-            let (formula, terms) = (step.formula()?, self.positive_terms(step));
+            let (from, bar) = last.as_ref().map_or((&start.tried, 1.0), |of| (of, CONVINCING));
+            let (formula, terms): (Formula, _) = (from.fit.formula.parse()?, self.loggable(from));
             let logged = |term: &String| Some((formula.replacing(term, &log_of(term))?, 0));
             let candidates = Vec::from_iter(terms.iter().filter_map(logged));
-            let Some(next) = self.best(&candidates, bar * step.tried.score())? else { break };
+            let Some(next) = self.best(&candidates, from, bar)? else { break };
             last = Some(next);
         }
-        match self.proven(last.as_ref(), false)? {
+        match self.proven(self.step(last)?.as_ref(), false)? {
             Some(found) if !found.leaves_more && explains(&found.formula)? => Ok(Some(found)),
             _ => Ok(None),
         }
@@ -134,10 +138,8 @@ impl Search<'_> {
 
     /// Proves a power with any curves that it still needs, and says whether it went without.
     fn complete(&self, step: &Step, is_favoured: bool) -> Result<Option<(Reshaped, bool)>> {
-        let is_promising = self.start.left_by(&step.tried) <= WORTHWHILE
-            || self.start.misses_pattern() && step.tried.fit.coefficients.len() <= MOST_LOGGED;
         // The curves must earn their place, as they would have to in the next round.
-        if is_promising
+        if self.start.left_by(&step.tried) <= WORTHWHILE
             && let Some(curved) = self.follow_leads(step)?
             && (!curved.misses_pattern()
                 || curved.tried.score() <= earned([step, &curved]) * step.tried.score())
@@ -145,37 +147,53 @@ impl Search<'_> {
         {
             return Ok(Some((found, false)));
         }
-        let alone = Some(step).filter(|_| self.start.left_by(&step.tried) < 1.0);
-        Ok(self.proven(alone, is_favoured)?.map(|found| (found, true)))
+        Ok(self.proven(Some(step), is_favoured)?.map(|found| (found, true)))
     }
 
     fn proven(&self, step: Option<&Step>, is_favoured: bool) -> Result<Option<Reshaped>> {
         step.map_or(Ok(None), |step| prove(self.trial, [self.start, step], is_favoured))
     }
 
-    fn positive_terms(&self, step: &Step) -> Vec<String> {
-        let mut terms = plain_terms(&step.tried.fit);
+    /// The plain predictors that can take a log, if they are few.
+    fn loggable(&self, tried: &Tried) -> Vec<String> {
+        let mut terms = plain_terms(&tried.fit);
         terms.retain(|term| self.positive.contains(term));
-        terms
+        if terms.len() <= MOST_LOGGED { terms } else { Vec::new() }
     }
 
-    /// The candidates that gain on the score `under`, from the best.
-    fn ranked(&self, candidates: &[Change], under: f64) -> Result<Vec<Tried>> {
-        let run = |(formula, _): &Change| self.trial.run(formula);
-        let all = parallel::map(self.trial.executor.threads(), candidates, run);
-        let all = all.into_iter().collect::<Result<Vec<_>>>()?;
-        let scored = all.into_iter().zip(candidates).filter_map(|(tried, (_, place))| {
-            let tried =
-                tried.filter(|of| of.score() < under && of.compares_with(&self.start.tried))?;
-            Some((((tried.score() / under).powi(2) - 1.0) * PREFERENCE.powi(*place), tried))
-        });
-        let mut scored = Vec::from_iter(scored);
-        scored.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(scored.into_iter().map(|(_, tried)| tried).collect())
+    /// A formula's fit without folds, if its likelihood is better than `under`.
+    fn screened(&self, formula: &str, under: f64) -> Result<Option<Tried>> {
+        let tried = self.trial.screen(formula)?;
+        Ok(tried.filter(|of| of.scaled < under && of.compares_with(&self.start.tried)))
     }
 
-    fn best(&self, candidates: &[Change], under: f64) -> Result<Option<Step>> {
-        self.step(self.ranked(candidates, under)?.into_iter().next())
+    /// The best of the candidates that cut a model's error to the share `bar`.
+    fn best(&self, candidates: &[Change], from: &Tried, bar: f64) -> Result<Option<Tried>> {
+        let threads = self.trial.executor.threads();
+        let screen = |(formula, _): &Change| self.screened(formula, f64::MAX);
+        let mut all = Vec::new();
+        for (tried, (_, place)) in
+            parallel::map(threads, candidates, screen).into_iter().zip(candidates)
+        {
+            all.extend(tried?.map(|tried| (tried, PREFERENCE.powi(*place))));
+        }
+        let loss = |share: f64, weight: f64| ((share / bar).powi(2) - 1.0) * weight;
+        // A power is judged by its likelihood, and anything else by the folds.
+        if from.power.is_none() {
+            let screened =
+                |(tried, weight): &(Tried, f64)| loss(tried.scaled / from.scaled, *weight);
+            all.sort_by(|a, b| screened(a).total_cmp(&screened(b)));
+            all.truncate(VALIDATED);
+            let validated = parallel::map(threads, &all, |of| self.trial.validate(&of.0));
+            for (tried, (_, weight)) in validated.into_iter().zip(std::mem::take(&mut all)) {
+                let tried = tried?.filter(|of| of.compares_with(&self.start.tried));
+                all.extend(tried.map(|tried| (tried, weight)));
+            }
+        }
+        let losses =
+            all.into_iter().map(|(of, weight)| (loss(of.score() / from.score(), weight), of));
+        let best = losses.filter(|of| of.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(best.map(|of| of.1))
     }
 
     fn step(&self, tried: Option<Tried>) -> Result<Option<Step>> {
@@ -192,12 +210,9 @@ impl Search<'_> {
         if formula.responses.len() > 1 {
             return Ok(Vec::new());
         }
-        // Where a curve and uneven spread come together, a log may gain only once it has its curve.
-        let has_both =
-            self.start.misses_pattern() && self.start.is_in_doubt(Premise::ConstantVariance);
-        let under = |power| if power == Power::Log && has_both { f64::MAX } else { start.scaled };
+
         let alone = |power: Power| match open.contains(&power) {
-            true => self.ranked(&[(power.applied(&formula), 0)], under(power)),
+            true => self.screened(&power.applied(&formula), start.scaled).map(Vec::from_iter),
             false => Ok(Vec::new()),
         };
         let least = |of: &[Tried]| of.iter().map(|of| of.scaled).fold(start.scaled, f64::min);
@@ -221,15 +236,15 @@ impl Search<'_> {
 
     /// Beside the log of the response alone, puts that with the logs of a few predictors.
     fn add_power_law(&self, logs: &mut Vec<Tried>) -> Result<()> {
-        let (terms, under) = (self.positive_terms(self.start), self.start.tried.scaled);
+        let (terms, under) = (self.loggable(&self.start.tried), self.start.tried.scaled);
         let replace =
             |formula: Formula, term: &String| formula.replacing(term, &log_of(term))?.parse().ok();
         let right = terms.iter().try_fold(self.start.formula()?, replace);
-        if let Some(right) = right.filter(|_| (1..=MOST_LOGGED).contains(&terms.len())) {
+        if let Some(right) = right.filter(|_| !terms.is_empty()) {
             // The response's log must add something to those of the predictors.
             let alone =
-                self.trial.run(&right.extended(""))?.map_or(under, |of| of.scaled * FURTHER);
-            let both = self.ranked(&[(Power::Log.applied(&right), 0)], under.min(alone))?;
+                self.trial.screen(&right.extended(""))?.map_or(under, |of| of.scaled * FURTHER);
+            let both = self.screened(&Power::Log.applied(&right), under.min(alone))?;
             let earned = FURTHER.powi(terms.len() as i32);
             let is_first =
                 both.iter().zip(&*logs).all(|(both, one)| both.scaled < earned * one.scaled);
@@ -246,7 +261,8 @@ impl Search<'_> {
             && let step = path.last().unwrap_or(from)
             && step.diagnosis.may_miss_pattern()
             && let bar = if step.misses_pattern() { 1.0 } else { CONVINCING }
-            && let Some(next) = self.best(&self.candidates(step)?, bar * step.tried.score())?
+            && let Some(next) =
+                self.step(self.best(&self.candidates(step)?, &step.tried, bar)?)?
         {
             // A change that gains little may open the way for one that gains more, as a square does.
             let to_beat = path[..kept].last().unwrap_or(from).tried.score();
@@ -261,7 +277,8 @@ impl Search<'_> {
         let mut last = path.into_iter().take(kept).next_back();
         // A term that is added may vary by group too.
         while let Some(sloped) = last.as_ref().and_then(|of| of.diagnosis.with_random_slope())
-            && let Some(next) = self.best(&[(sloped.to_owned(), 0)], from.tried.score())?
+            && let Some(next) =
+                self.step(self.best(&[(sloped.to_owned(), 0)], &from.tried, 1.0)?)?
         {
             last = Some(next);
         }
@@ -298,7 +315,7 @@ impl Search<'_> {
         let formula = self.start.formula()?;
         let unused = self.unused.iter().filter(|(_, form)| !only_groups || *form == Form::Labels);
         let candidates = unused.map(|(name, _)| (formula.extended(&format!(" + {name}")), 0));
-        let step = self.best(&Vec::from_iter(candidates), self.start.tried.score())?;
+        let step = self.step(self.best(&Vec::from_iter(candidates), &self.start.tried, 1.0)?)?;
         Ok(self.proven(step.as_ref(), false)?.filter(|found| !found.leaves_more))
     }
 }

@@ -27,10 +27,11 @@ pub(super) struct Step {
     pub diagnosis: Diagnosis,
 }
 
-/// A formula with its error on rows that it was not fitted to.
+/// A formula with its errors.
 #[derive(Clone)]
 pub(super) struct Tried {
     pub fit: Fit,
+    /// That in the trial's folds, if it has been through them, and otherwise `scaled`.
     pub error: f64,
     /// The error of generalised cross-validation. For a power it is in the column's units at its
     /// geometric mean, after Box and Cox, so that a few large rows do not rule it.
@@ -39,16 +40,17 @@ pub(super) struct Tried {
 }
 
 impl<'a> Trial<'a> {
-    /// With the variation's own formula tried, if it can be fitted to these rows.
-    pub fn new(
-        executor: &'a Executor<'a>,
-        variation: Variation,
-        rows: u64,
-    ) -> Result<Option<(Self, Tried)>> {
+    /// With no folds.
+    pub fn new(executor: &'a Executor<'a>, variation: Variation) -> Self {
+        Self { executor, variation, folds: None }
+    }
+
+    /// With folds if the model can have them, and its own formula tried, if that can be fitted.
+    pub fn in_folds(self, rows: u64) -> Result<Option<(Self, Tried)>> {
         // Every fold needs a row, even once the influential ones are out.
         for folds in [Some((rows as usize / 2).clamp(2, 10)), None] {
-            let trial = Self { executor, variation: variation.clone(), folds };
-            if let Some(tried) = trial.run(&variation.formula)? {
+            let trial = Self { folds, ..self.clone() };
+            if let Some(tried) = trial.run(&self.variation.formula)? {
                 return Ok(Some((trial, tried)));
             }
         }
@@ -56,8 +58,25 @@ impl<'a> Trial<'a> {
     }
 
     pub fn run(&self, formula: &str) -> Result<Option<Tried>> {
+        self.fit(formula, self.folds)
+    }
+
+    /// The same without the folds, which are most of the cost.
+    pub fn screen(&self, formula: &str) -> Result<Option<Tried>> {
+        self.fit(formula, None)
+    }
+
+    /// Takes a screened formula through the folds.
+    pub fn validate(&self, tried: &Tried) -> Result<Option<Tried>> {
+        match self.folds.is_some() && tried.fit.cv.is_none() {
+            true => self.run(&tried.fit.formula),
+            false => Ok(Some(tried.clone())),
+        }
+    }
+
+    fn fit(&self, formula: &str, folds: Option<usize>) -> Result<Option<Tried>> {
         let variation = self.variation.with_formula(formula.to_owned());
-        let fit = match self.folds {
+        let fit = match folds {
             Some(folds) => variation.cross_validate(self.executor, folds),
             None => variation.fit(self.executor),
         };
@@ -85,7 +104,8 @@ impl<'a> Trial<'a> {
         }
         let column = measured.design.response_column();
         let before = measured.design.absorbed.before.get(column);
-        Ok(before.map_or_else(|| measured.moments.mean(column), |&(mean, _)| mean).exp())
+        let mean = before.map_or_else(|| measured.moments.mean(column), |&(mean, _)| mean);
+        Ok(mean.exp())
     }
 
     /// The verdicts on a formula, under the options' own errors and time.
@@ -137,11 +157,12 @@ impl Tried {
 
     /// Whether it is scored on another's rows, with no more columns that the data cannot tell apart.
     pub fn compares_with(&self, other: &Self) -> bool {
-        let scored = |of: &Self| of.fit.cv.as_ref().map(|cv| (cv.units.clone(), cv.n_dropped));
+        let folds = self.fit.cv.as_ref().zip(other.fit.cv.as_ref());
+        let folds = folds.filter(|_| self.has_units_of(other));
         let aliased =
             |of: &Self| of.fit.coefficients.iter().filter(|of| of.estimate.is_none()).count();
         self.fit.n == other.fit.n
-            && (scored(self) == scored(other) || !self.has_units_of(other))
+            && folds.is_none_or(|(a, b)| a.units == b.units && a.n_dropped == b.n_dropped)
             && aliased(self) <= aliased(other)
     }
 }

@@ -1,5 +1,7 @@
 //! Chooses the rows to try remedies on, and the order in which to try them.
 
+use std::cell::RefCell;
+
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
 use super::powers::Power;
@@ -119,7 +121,7 @@ fn try_rows(
     let width =
         design.predictors().filter(|&column| design.columns[column].block.is_none()).count();
     let trials = Trials {
-        plain: Trial { executor, variation, folds: None },
+        plain: Trial::new(executor, variation),
         positive: positive.map(|term| design.typed(term)).collect(),
         unused,
         powers: &found.leads.powers,
@@ -132,23 +134,29 @@ fn try_rows(
     let judged = |formula: String| -> Result<_> {
         Ok(with_all.diagnose(&formula, Depth::Outliers)?.map(|after| (formula, after)))
     };
+    let is_calm = |(_, after): &(String, Diagnosis)| {
+        let Check { influential, outliers, .. } = &after.check;
+        influential.iter().all(|row| row.cooks_distance < 1.0)
+            && (!outliers.verdict.is_doubt()
+                || outliers.verdict == Verdict::Inconclusive
+                    && outliers.names_none_of(&found.check.outliers))
+    };
+    let calm = RefCell::new(None);
     let explains = |formula: &str| {
-        let is_calm = |after: Diagnosis| {
-            let Check { influential, outliers, .. } = after.check;
-            influential.iter().all(|row| row.cooks_distance < 1.0)
-                && (!outliers.verdict.is_doubt()
-                    || outliers.verdict == Verdict::Inconclusive
-                        && outliers.names_none_of(&found.check.outliers))
-        };
-        Ok(trials.suits_the_rest(formula)?
-            && with_all.diagnose(formula, Depth::Outliers)?.is_some_and(is_calm))
+        if trials.suits_the_rest(formula)? {
+            calm.replace(judged(formula.to_owned())?.filter(is_calm));
+        }
+        Ok(calm.borrow().is_some())
     };
     if found.leads.scale_may_explain
         && let Some(start) = with_all.diagnose(&with_all.variation.formula, Depth::Assumptions)?
         && let Some(reshaped) =
             trials.search(with_all.variation.clone(), start, |search| search.scales(explains))?
     {
-        let better = judged(reshaped.formula.clone())?;
+        let better = match calm.take() {
+            Some(known) if known.0 == reshaped.formula => Some(known),
+            _ => judged(reshaped.formula.clone())?,
+        };
         return Ok(Outcome { better, reshaped: Some(reshaped), ..Outcome::default() });
     }
     let start = match is_diagnosed {
@@ -225,7 +233,7 @@ impl Trials<'_> {
         mut diagnosis: Diagnosis,
         how: impl Fn(&Search<'_>) -> Result<Option<Reshaped>>,
     ) -> Result<Option<Reshaped>> {
-        let trial = self.rows.map(|rows| Trial::new(self.plain.executor, variation, rows));
+        let trial = self.rows.map(|rows| Trial::new(self.plain.executor, variation).in_folds(rows));
         let Some((trial, tried)) = trial.transpose()?.flatten() else { return Ok(None) };
         diagnosis.leads.powers.retain(|power| self.powers.contains(power));
         let (start, positive, unused) =

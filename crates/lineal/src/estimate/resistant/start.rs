@@ -74,12 +74,11 @@ impl<'a> Search<'a> {
         });
         solve_scale(from, self.least, |scale| {
             let unit = (CORNER * scale).recip();
-            let mean = |term: usize| {
-                dot(distances, &self.rows.counts, |of, count| {
-                    count * Bisquare.terms(of * unit)[term]
-                }) / self.df
-            };
-            Ok([mean(4), 6.0 * mean(3)])
+            // A term that is chosen at run time would keep the sums from vectorising.
+            let terms = |distance: f64| Bisquare.terms(distance * unit);
+            let loss = dot(distances, &self.rows.counts, |of, count| count * terms(of)[4]);
+            let slope = dot(distances, &self.rows.counts, |of, count| count * terms(of)[3]);
+            Ok([loss / self.df, 6.0 * (slope / self.df)])
         })
     }
 
