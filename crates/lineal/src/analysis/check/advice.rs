@@ -74,16 +74,25 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         fit_options: fit.options().clone(),
         command: None,
     };
-    for remedy in [loss, remedy(Premise::FunctionalForm), errors].into_iter().flatten() {
-        if let Some(options) = with_remedy(&next.fit_options, remedy)
+    let spread = Premise::ConstantVariance.noun();
+    let remedies = [
+        (loss, "outliers"),
+        (remedy(Premise::FunctionalForm), "a bend"),
+        (errors, remedy(Premise::Independence).map_or(spread, |_| Premise::Independence.noun())),
+    ];
+    let mut left = Vec::new();
+    for (remedy, fault) in remedies {
+        if let Some(remedy) = remedy
+            && let Some(options) = with_remedy(&next.fit_options, remedy)
             && options != next.fit_options
         {
             next.fit_options = options;
             next.options.push(remedy.clone());
+            left.push(fault);
         }
     }
     if let Some(advice) = check.advice.as_mut().filter(|_| !next.options.is_empty()) {
-        advice.message += " The options allow for what it leaves.";
+        advice.message += &format!(" The options allow for what it leaves: {}.", words::list(left));
     }
     check.next = (better.is_some() || !next.options.is_empty()).then_some(next);
     Ok(found.check)
@@ -118,6 +127,8 @@ fn offer(check: &mut Check, reshaped: Option<Reshaped>, is_cut_off: bool, is_lef
         }
         return;
     };
+    // The trials are by least squares, which assumes more than some fits do.
+    mended.retain(|&of| check.assumptions[of as usize].verdict != Verdict::NotApplicable);
     let form = &mut check.assumptions[Premise::FunctionalForm as usize];
     if let Some((power, p_value)) = power.filter(|of| of.1 < CLASSIC && mended.is_empty())
         && validation.rows < FEW

@@ -137,7 +137,9 @@ impl Evidence<'_> {
                     .map_or_else(|| lag_p_value(lag), |of| of.p_value(lag.durbin_watson()))
         };
         // A curve that is not proven may only have been fitted to what carries over.
-        let differenced = self.differenced(ordered);
+        let both_wander =
+            self.has_wandering_series(ordered) && self.wanders(&ordered.residuals, 0.6);
+        let differenced = self.differenced().filter(|_| both_wander);
         // Series that wander bend by chance, and a curve then leaves some of what carries over.
         let is_chance = differenced.is_some()
             && ordered.cleaned.correlation() > 0.0
@@ -224,8 +226,8 @@ impl Evidence<'_> {
             && self.wanders(&ordered.fitted, 0.85)
     }
 
-    /// The formula for changes, if the fitted values and the residuals both wander.
-    fn differenced(&self, ordered: &Ordered) -> Option<String> {
+    /// The formula for the changes from one time to the next.
+    fn differenced(&self) -> Option<String> {
         let (design, formula) = (&self.measured.design, self.formula().ok()?);
 
         let time = design.frame.numbers[design.time?].expr.inputs();
@@ -244,12 +246,12 @@ impl Evidence<'_> {
             true => format!("diff({})", design.typed(term)),
             false => design.typed(term),
         });
-        let is_plain =
-            formula.responses.len() == 1 && design.offset.is_none() && !design.is_instrumented();
-        let applies =
-            is_plain && self.has_wandering_series(ordered) && self.wanders(&ordered.residuals, 0.6);
-        let right = terms.collect::<Vec<_>>().join(" + ");
-        applies.then(|| formula.with_sides(|response| format!("diff({response})"), &right))
+        let is_plain = formula.responses.len() == 1
+            && design.frame.series().is_none()
+            && design.offset.is_none()
+            && !design.is_instrumented();
+        let right = terms.reduce(|all, term| format!("{all} + {term}")).unwrap_or("1".to_owned());
+        is_plain.then(|| formula.with_sides(|response| format!("diff({response})"), &right))
     }
 
     fn clusters_suffice(&self, ordered: &Ordered) -> bool {
@@ -303,7 +305,10 @@ impl Evidence<'_> {
             .find(|&lags| is_enough(lags));
         let serial = ordered.serial_errors();
         let (remedy, more) = match lags {
-            None => return found.adding("No standard errors can allow for so much: model the changes from one time to the next."),
+            None => {
+                let found = found.adding("No standard errors can allow for so much: model the changes from one time to the next.");
+                return self.differenced().into_iter().fold(found, Assumption::remedied);
+            }
             Some(lags) if is_hac => (LAGS.is(lags), "The chosen errors need more lags."),
             Some(lags) if lags == usual => (serial, ""),
             Some(lags) => (format!("{serial} {}", LAGS.is(lags)), ""),

@@ -279,7 +279,7 @@ impl Diagnosis {
             influential.clear();
             summary.notes.push(note!(NoLeverage, "No influential rows are listed, as this kind of fit leaves the rows' leverages unknown."));
         }
-        let is_dominant = |row: &&super::InfluentialRow| row.cooks_distance > 1.0 && asked.n >= 30;
+        let is_dominant = |row: &&super::InfluentialRow| row.cooks_distance > 1.0 && asked.n >= 20;
         if let Some(row) =
             influential.first().filter(is_dominant).filter(|_| outliers.rows.is_empty())
         {

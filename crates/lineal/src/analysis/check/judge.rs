@@ -93,8 +93,8 @@ impl Evidence<'_> {
         Distribution::T(df).two_sided(score / self.cautious_variance(direction).sqrt())
     }
 
-    /// The best probe by the classical t test, which takes errors to be independent and even.
-    fn likeliest(&self) -> Option<(&Probe, f64)> {
+    /// The best probes in order of the classical t test, which takes errors to be independent and even.
+    fn likeliest(&self) -> Vec<(&Probe, f64)> {
         let df = self.fit.df_residual as f64 - 1.0;
         let tested =
             self.probed.best.iter().zip(&self.scanned.sums.directions).map(|(of, sums)| {
@@ -104,7 +104,9 @@ impl Evidence<'_> {
                     Distribution::F(1.0, df).upper_tail(df * gain / (df + 1.0 - gain).max(1e-12)),
                 )
             });
-        tested.min_by(|a, b| a.1.total_cmp(&b.1))
+        let mut tested = Vec::from_iter(tested);
+        tested.sort_by(|a, b| a.1.total_cmp(&b.1));
+        tested
     }
 
     pub fn formula(&self) -> Result<Formula> {
@@ -176,11 +178,17 @@ impl Evidence<'_> {
         let others =
             if chosen.iter().any(|other| other.pattern != *pattern) { " and more" } else { "" };
         let p_value = p_value.max(self.beyond_carryover().unwrap_or(0.0));
-        let likeliest = self.likeliest().filter(|of| of.1 < MENTIONED && self.fit.n < FEW);
-        let likeliest =
-            (*missed >= MISSED).then_some(pattern).or(likeliest.map(|of| &of.0.pattern));
+        let hinted = self.likeliest().into_iter().filter(|of| of.1 < MENTIONED && self.fit.n < FEW);
+        let mut hints = (*missed >= MISSED)
+            .then_some(pattern)
+            .into_iter()
+            .chain(hinted.map(|of| &of.0.pattern));
+        let likeliest = hints.next().map(|first| match hints.find(|other| *other != first) {
+            Some(second) => format!("{first}, or {second}"),
+            None => first.clone(),
+        });
         Premise::FunctionalForm.graded(self.shared(p_value * *tried as f64), *missed, *missed >= MISSED, |verdict| match verdict {
-            Verdict::Ok if let Some(pattern) = likeliest => format!("No clear sign of a missed curve or interaction. The likeliest is {pattern}, but there are too few rows to tell it from chance."),
+            Verdict::Ok if let Some(pattern) = &likeliest => format!("No clear sign of a missed curve or interaction. The likeliest is {pattern}, but there are too few rows to tell it from chance."),
             Verdict::Ok => self.no_sign("of a missed curve or interaction"),
             Verdict::Minor => format!("The model misses {pattern}{others}, but at {size} times the noise it is too small to matter."),
             _ => format!("The model misses {pattern}{others}, {size} times the size of the noise."),
@@ -257,6 +265,8 @@ impl Evidence<'_> {
         let gap = gaps.map(f64::abs).fold(0.0, f64::max);
         let what = match () {
             _ if skewness.abs() > 0.5 && skewness * skewness > (kurtosis - 3.0) / 8.0 => "skewed",
+            // Of the two, skewness lies more standard errors from the normal's.
+            _ if 2.0 * skewness.abs() > (kurtosis - 3.0).abs() => "skewed",
             _ if kurtosis > 3.0 => "heavy-tailed",
             _ => "flatter than normal",
         };
@@ -302,6 +312,8 @@ impl Evidence<'_> {
             normality.recheck("Uneven spread alone can cause this.");
         } else if self.has_season() {
             normality.recheck("The missed season alone can cause this.");
+        } else if shape(self.scanned.sums.powers).1 < 2.5 && normality.verdict == Verdict::Fail {
+            normality.add("Groups that the model leaves out can cause this.");
         } else if normality.verdict == Verdict::Fail {
             // The command that lists every residual, so that the largest can be looked into.
             normality.remedy = Some(ROWS.is("residuals.csv").into());
@@ -316,7 +328,7 @@ impl Evidence<'_> {
             !matches!(verdict, Verdict::Fail | Verdict::Handled | Verdict::Recheck)
         };
         let Probed { tried, missed, .. } = *self.probed;
-        if let Some((probe, own)) = self.likeliest()
+        if let Some(&(probe, own)) = self.likeliest().first()
             && let p_value = own * tried as f64
             && p_value < EVIDENCE
             && missed >= MISSED

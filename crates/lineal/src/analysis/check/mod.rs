@@ -97,9 +97,13 @@ impl Fit {
     ) -> Result<Check> {
         let found = Diagnosis::new(executor, (self, self), Depth::Figures, pictures)?;
         let mut check = advice::advise(executor, self, found)?;
+        let is_curved = check.assumptions[Premise::FunctionalForm as usize].verdict.is_doubt();
         let outliers = &mut check.outliers;
         if outliers.verdict.is_doubt() && outliers.rows[0].studentized_residual.is_some() {
-            outliers.add("Look for a slip in the data.");
+            outliers.add(match is_curved {
+                true => "Look for a slip in the data, or for a pattern that the model misses.",
+                false => "Look for a slip in the data.",
+            });
         }
         if self.n <= errors::MOST_REFITTED {
             InfluentialRow::name_all(&mut check.influential, executor);

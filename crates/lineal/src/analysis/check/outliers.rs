@@ -24,6 +24,8 @@ const SOLE: f64 = 0.99;
 const REMOTE: f64 = 0.5;
 /// How many standard errors one row must move an estimate by, for uneven spread not to excuse it.
 const OVERRIDING: f64 = 4.0;
+/// Harmful rows are in doubt under this p-value. With the assumptions' tests, that makes one in twenty.
+const DOUBTED: f64 = 0.02;
 const LISTED: usize = 100;
 const NAMED: usize = 5;
 
@@ -126,7 +128,7 @@ impl Searched {
         // One clean data set in twenty has such a row, but seldom one that does this much harm.
         let is_gross = self.largest_shift(apart).1 >= 2.0 * harmful_shift(self.n)
             || apart.inflation >= WIDER_ERRORS.powi(2);
-        let level = if is_gross { LEVELS[2] } else { LEVELS[1] };
+        let level = if is_gross { LEVELS[2] } else { DOUBTED };
         match (apart.p_value < LEVELS[0], is_harmful) {
             (true, true) => Verdict::Fail,
             (true, false) => Verdict::Minor,
@@ -216,6 +218,7 @@ impl Searched {
     pub fn caution(&self, executor: &Executor<'_>, names_rows: bool) -> String {
         // A fit without a large share of few rows says nothing.
         let apart = self.apart().filter(|of| names_rows && 5.0 * of.rows.len() as f64 <= self.n);
+        let apart = apart.filter(|of| of.p_value >= LEVELS[2]);
         let moved = apart.and_then(|apart| match self.largest_shift(apart) {
             (Some(name), shift) if shift >= harmful_shift(self.n) && self.slopes.iter().any(|of| of == name) => Some(format!(
                 "Still, {} move{} `{name}` by {} standard errors, but chance could explain that.",
@@ -256,7 +259,15 @@ impl Searched {
             }
             _ => {
                 let clear = "No row or group of rows stands clearly apart from the rest.";
-                return Outliers::new(verdict, clear);
+                let Some(apart) = self.apart().filter(|of| of.p_value < LEVELS[2]) else {
+                    return Outliers::new(verdict, clear);
+                };
+                let message = format!(
+                    "Look at {}, far from the line of the others (p = {}), though that is no proof of a fault.",
+                    named(&self.rows(executor), apart.rows.len() as u64),
+                    words::number(apart.p_value, 1)
+                );
+                return Outliers::new(verdict, message);
             }
         };
         let (rows, count) =

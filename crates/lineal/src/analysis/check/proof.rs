@@ -2,7 +2,7 @@
 //! validated error, and still does without the most influential rows.
 
 use super::powers::{self, Power};
-use super::trial::{Step, Trial};
+use super::trial::{Step, Trial, Tried};
 use super::{Premise, Validation, Verdict};
 use crate::base::Result;
 use crate::design::Term;
@@ -65,6 +65,15 @@ fn most_influential(start: &Step, step: &Step) -> Vec<RowId> {
     rows
 }
 
+/// Whether half of one step's gain on another remains without the most influential rows. Two far rows
+/// can vouch for each other in the folds, and so buy a curve that only chases them.
+pub(super) fn is_widely_based(trial: &Trial<'_>, steps: [&Step; 2]) -> Result<bool> {
+    let fewer = trial.without(&most_influential(steps[0], steps[1]));
+    let [old, new] = steps.map(|of| fewer.screen(&of.tried.fit.formula));
+    let bar = steps[0].left_by(&steps[1].tried).min(1.0).sqrt();
+Ok(old?.zip(new?).is_some_and(|(old, new)| new.scaled < bar * old.scaled))
+}
+
 /// `is_favoured` says that the likelihood calls for the change, whatever it leaves.
 pub(super) fn prove(
     trial: &Trial<'_>,
@@ -105,16 +114,21 @@ pub(super) fn prove(
         return Ok(None);
     };
     let is_by_likelihood = !(has_gain && after.error < before.error);
-    let [before, after, before_without, after_without] =
-        [old, new, &before, &after].map(|of| if is_by_likelihood { of.scaled } else { of.error });
+    let (is_cross_validated, power) =
+        (trial.folds.is_some() && !is_by_likelihood, new.power.filter(|_| old.power.is_none()));
+    let figure = |of: &Tried| match power {
+        _ if is_cross_validated => of.error,
+        Some(_) => of.scaled,
+        None => of.scaled / of.unit,
+    };
+    let [before, after, before_without, after_without] = [old, new, &before, &after].map(figure);
     let survives = !is_by_likelihood || is_likelier && after_without <= CONVINCING * before_without;
-    let power = new.power.filter(|_| old.power.is_none());
     Ok(survives.then(|| Reshaped {
         formula: new.fit.formula.clone(),
         validation: Validation {
             rows: old.fit.n,
-            is_cross_validated: trial.folds.is_some() && !is_by_likelihood,
-            is_by_likelihood: is_by_likelihood || new.power.is_some() && trial.folds.is_none(),
+            is_cross_validated,
+            is_by_likelihood: power.is_some() && !is_cross_validated,
             before,
             after,
             influential: rows.len(),

@@ -9,7 +9,7 @@ use super::diagnosis::Depth;
 use super::judge::CLASSIC;
 use super::powers::{self, Power};
 use super::probes::{Probe, log_of};
-use super::proof::{CONVINCING, Reshaped, WORTHWHILE, earned, prove};
+use super::proof::{CONVINCING, Reshaped, WORTHWHILE, earned, is_widely_based, prove};
 use super::result::EVIDENCE;
 use super::trial::{Step, Trial, Tried};
 use crate::base::{Result, parallel};
@@ -265,10 +265,12 @@ impl Search<'_> {
                 self.step(self.best(&self.candidates(step)?, &step.tried, bar)?)?
         {
             // A change that gains little may open the way for one that gains more, as a square does.
-            let to_beat = path[..kept].last().unwrap_or(from).tried.score();
+            let to_beat = path[..kept].last().unwrap_or(from);
+            let gains = !next.misses_pattern()
+                || next.tried.score()
+                    <= FURTHER.powi((path.len() + 1 - kept) as i32) * to_beat.tried.score();
             if std::ptr::eq(step, self.start)
-                || !next.misses_pattern()
-                || next.tried.score() <= FURTHER.powi((path.len() + 1 - kept) as i32) * to_beat
+                || gains && is_widely_based(self.trial, [to_beat, &next])?
             {
                 kept = path.len() + 1;
             }

@@ -162,6 +162,7 @@ impl Evidence<'_> {
         let (size, misleads) = (two_digits(spread), spread >= UNEVEN);
         let found = Premise::ConstantVariance.graded(self.shared(p_value * tests.len() as f64), spread.max(ratio), misleads || ratio >= WIDER_ERRORS, |verdict| match verdict {
             Verdict::Ok => self.no_sign("of uneven spread"),
+            Verdict::Minor if spread >= 1.3 => format!("The errors' spread varies by about {size} times between rows: too little to move the standard errors, but prediction intervals are somewhat off."),
             Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
             _ => {
                 let intervals = if misleads { "prediction intervals mislead, and " } else { "" };

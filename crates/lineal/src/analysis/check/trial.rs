@@ -37,6 +37,8 @@ pub(super) struct Tried {
     /// geometric mean, after Box and Cox, so that a few large rows do not rule it.
     pub scaled: f64,
     pub power: Option<Power>,
+    /// How many of the column's units make one of the response's.
+    pub unit: f64,
 }
 
 impl<'a> Trial<'a> {
@@ -87,7 +89,7 @@ impl<'a> Trial<'a> {
         let scaled = unit * fit.rmse.unwrap_or(f64::NAN) * fit.n as f64 / fit.df_residual as f64;
         let error = fit.cv.as_ref().map_or(scaled, |cv| cv.rmse);
         let is_sound = error.is_finite() && !fit.is_separated();
-        Ok(is_sound.then_some(Tried { fit, error, scaled, power }))
+        Ok(is_sound.then_some(Tried { fit, error, scaled, power, unit }))
     }
 
     /// That of the column which the response is a power of.

@@ -12,6 +12,8 @@ use crate::moments::{Alias, Basis, Measured};
 const NOTABLE: f64 = 10.0;
 /// From this on, the term may be beyond telling from the others.
 const SEVERE: f64 = 100.0;
+/// An estimate of so many standard errors is well told from the others, whatever its factor.
+const PRECISE: f64 = 10.0;
 /// How much factorising the terms of several columns may cost, in columns cubed.
 const BUDGET: f64 = 2e9;
 
@@ -30,6 +32,9 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
         .iter()
         .filter_map(|factor| Some((&factor.term, factor.vif?.powf(1.0 / factor.df as f64))));
     let worst = each.max_by(|a, b| a.1.total_cmp(&b.1));
+    let is_precise = |term: &str| {
+        fit.coefficient(term).and_then(|of| of.statistic).is_some_and(|t| t.abs() >= PRECISE)
+    };
     let mut found = match (aliases.first(), worst) {
         (Some(_), _) if fit.penalty.is_some() => Premise::NoCollinearity.verdict(
             Verdict::Handled,
@@ -45,12 +50,19 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
         }
         // What sets the term apart from the others is worth so few rows.
         (None, Some((term, vif)))
-            if vif >= SEVERE && (fit.n as f64) < 10.0 * vif && !fit.is_shrunken() =>
+            if vif >= SEVERE
+                && (fit.n as f64) < 10.0 * vif
+                && !fit.is_shrunken()
+                && !is_precise(term) =>
         {
+            let ridge = if design.has_groups() {
+                String::new()
+            } else {
+                format!("; to predict, try {}", RIDGE.is("cv"))
+            };
             let message = format!(
-                "The other terms all but determine `{term}`, so its standard error is {} times wider, and these rows cannot tell their effects apart. Predictions for similar rows are sound. To read the coefficients, drop or combine the terms with the largest VIFs; to predict, try {}.",
-                two_digits(vif.sqrt()),
-                RIDGE.is("cv")
+                "The other terms all but determine `{term}`, so its standard error is {} times wider, and these rows cannot tell their effects apart. Predictions for similar rows are sound. To read the coefficients, drop or combine the terms with the largest VIFs{ridge}.",
+                two_digits(vif.sqrt())
             );
             Premise::NoCollinearity.verdict(Verdict::Inconclusive, message)
         }
