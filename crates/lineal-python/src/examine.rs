@@ -58,12 +58,10 @@ pub fn compare(formulas: Vec<String>, data: &Data, options: &Bound<'_, PyDict>) 
 /// What gives any row its residual and influence, as bytes that can go to a cluster's workers.
 #[pyfunction]
 pub fn prepare_influence(py: Python<'_>, fit: &Fit, data: &Data) -> PyResult<Vec<u8>> {
-    data.run(py, |rows| match fit.one()? {
-        fit if fit.group.is_some() => {
-            Err(Error::usage(format!("residuals and influence do not combine with {BY}"))
-                .help("subtract the predictions of all the groups from the response"))
-        }
-        fit => fit.influence(rows)?.to_bytes(),
+    data.run(py, |rows| match fit.all()[0].group {
+        Some(_) => Err(Error::usage(format!("residuals and influence do not combine with {BY}"))
+            .help("subtract the predictions of all the groups from the response")),
+        None => fit.one()?.influence(rows)?.to_bytes(),
     })
 }
 

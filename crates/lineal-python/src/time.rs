@@ -19,18 +19,21 @@ use crate::pictures::Figure;
 use crate::shown::Shown;
 
 /// A name, a kind, and an array: of numbers, or of positions among any labels that follow.
-pub type TidyColumn = (String, &'static str, Py<PyAny>, Option<Vec<String>>);
+pub type TidyColumn = (String, String, Py<PyAny>, Option<Vec<String>>);
 
 pub fn tidy_columns(py: Python<'_>, table: Tidy) -> PyResult<Vec<TidyColumn>> {
     let names = distinct_names(table.columns.iter().map(|(name, _)| name));
-    let word = |kind| match kind {
-        Kind::Number => "key",
-        Kind::Text => "text",
-        Kind::Boolean => "truth",
-        Kind::Date => "date",
-        Kind::DateTime => "time",
-    };
-    let column = |(name, (_, values))| {
+    let column = |(name, (own, values)): (_, (String, _))| {
+        let notation = table.notations.iter().find(|of| of.0 == own).map(|of| &of.1);
+        let word = |kind| match (kind, notation.and_then(|of| of.zone.as_ref())) {
+            (Kind::DateTime, Some(zone)) => format!("time {zone}"),
+            (Kind::DateTime, None) => "time".to_owned(),
+            (Kind::Number, _) if notation.is_some_and(|of| of.is_single) => "single".to_owned(),
+            (Kind::Number, _) => "key".to_owned(),
+            (Kind::Text, _) => "text".to_owned(),
+            (Kind::Boolean, _) => "truth".to_owned(),
+            (Kind::Date, _) => "date".to_owned(),
+        };
         Ok(match values {
             Values::Labels(codes, levels, kind) => {
                 let labels = levels.names().map(str::to_owned).collect();
@@ -38,13 +41,13 @@ pub fn tidy_columns(py: Python<'_>, table: Tidy) -> PyResult<Vec<TidyColumn>> {
             }
             Values::Counts(counts) => {
                 let counts = Vec::from_iter(counts.into_iter().map(|count| count as i64));
-                (name, "number", counts.into_pyarray(py).into_py_any(py)?, None)
+                (name, "number".to_owned(), counts.into_pyarray(py).into_py_any(py)?, None)
             }
             Values::Times(times, scale) => {
                 (name, word(scale.kind), times.into_pyarray(py).into_py_any(py)?, None)
             }
             Values::Numbers(values) => {
-                (name, "number", values.into_pyarray(py).into_py_any(py)?, None)
+                (name, "number".to_owned(), values.into_pyarray(py).into_py_any(py)?, None)
             }
         })
     };

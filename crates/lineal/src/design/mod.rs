@@ -61,7 +61,7 @@ pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKi
 
 use crate::base::{Shared, Shift};
 use crate::formula::Formula;
-use crate::source::{Field, Form, Kind};
+use crate::source::{Notation, Field, Form, Kind};
 
 /// The position in every design's terms and columns of the constant, in the model or not.
 pub(crate) const CONSTANT: usize = 0;
@@ -285,6 +285,13 @@ impl Design {
             Err(_) => (part, None),
         };
         names.parts(name).into_iter().map(column).collect()
+    }
+
+    /// The columns that have a named zone or single precision.
+    pub fn notations(&self) -> Vec<(String, Notation)> {
+        let all = self.schema.iter().map(|(name, field)| (name, &field.notation));
+        let marked = all.filter(|(_, notation)| notation.zone.is_some() || notation.is_single);
+        marked.map(|(name, notation)| (name.clone(), notation.clone())).collect()
     }
 
     pub fn shift(&self, number: usize) -> Shift {

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
-use crate::source::{Field, Kind, Levels};
+use crate::source::{Field, Kind, Levels, Notation};
 
 /// Named columns of one length.
 #[derive(Clone, Debug, Default)]
 pub struct Tidy {
     /// In order.
     pub columns: Vec<(String, Values)>,
+    /// How the data writes some columns, by name: keys need their zone or precision to join back.
+    pub notations: Vec<(String, Notation)>,
 }
 
 /// One column of a [`Tidy`] table.

@@ -185,7 +185,10 @@ impl Parser<'_> {
     fn expected_operator(&self) -> Error {
         self.error("expected an operator here").help(match self.peek() {
             Token::Assign => "`~` separates the response from the predictors, and `==` compares",
-            _ => "join terms with `+`, and put backticks round a name with spaces: `sale price`",
+            Token::Name(word) if ["and", "or"].contains(&&*word.to_lowercase()) => {
+"write `&` for and, and `|` for or"
+}
+_ => "join terms with `+`, and put backticks round a name with spaces: `sale price`",
         })
     }
 

@@ -38,7 +38,7 @@ pub use notation::{Notation, Percent, Unit};
 pub use sparse::{SparseRows, SparseTable};
 pub(crate) use split::{Gathered, Split, group_name};
 pub use table::Table;
-pub(crate) use zone::{from_clock, to_clock};
+pub(crate) use zone::{from_clock, on_clock, to_clock};
 
 use crate::base::{ErrorKind, Note, Result};
 

@@ -1,7 +1,7 @@
 //! Times as the clocks of a zone show them.
 
 use arrow_array::timezone::Tz;
-use chrono::{DateTime, Offset, TimeZone};
+use chrono::{DateTime, NaiveDateTime, Offset, TimeZone};
 
 /// Moves seconds since 1970 from UTC to a zone such as `Europe/Oslo` or `+05:30`. `None` if there is no such zone.
 pub(crate) fn to_clock(zone: &str, times: &mut [f64]) -> Option<()> {
@@ -14,6 +14,13 @@ pub(crate) fn to_clock(zone: &str, times: &mut [f64]) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// The label of a time in UTC as the clocks of a zone show it, with their offset.
+pub(crate) fn on_clock(zone: &str, label: &str) -> Option<String> {
+    let (zone, time): (Tz, NaiveDateTime) = (zone.parse().ok()?, label.parse().ok()?);
+    let offset = zone.offset_from_utc_datetime(&time).fix();
+    Some(format!("{:?}{offset}", time.checked_add_offset(offset)?))
 }
 
 /// The way back. A time that the clocks show twice is the first, and one that they skip is an hour later.

@@ -16,7 +16,7 @@ use super::{Fit, Fits, PredictOptions, Tidy, Time, TimeScale, Values};
 use crate::base::{AHEAD, Error, Note, Result, TERMS, TIME, note, words};
 use crate::design::{Design, Input, Names};
 use crate::pass::Executor;
-use crate::source::{Form, Kind, Levels, cross_level};
+use crate::source::{Notation, Form, Kind, Levels, cross_level};
 
 const MOST_AHEAD: usize = 10_000;
 
@@ -37,7 +37,8 @@ pub struct Forecast {
     /// The coverage of the intervals, if there are any.
     pub level: Option<f64>,
     /// What was met on the way.
-    pub notes: Vec<Note>,
+pub notes: Vec<Note>,
+notations: Vec<(String, Notation)>,
 }
 
 /// The forecast of one series.
@@ -85,9 +86,7 @@ impl Forecast {
                 .enumerate()
                 .map(unit)
                 .chain([times])
-                .chain(numbers)
-                .collect(),
-        }
+                .chain(numbers).collect(), notations: self.notations.clone() }
     }
 }
 
@@ -184,8 +183,7 @@ impl Fits {
                 .map(|moment| Time { value: moment.time, scale })
                 .collect(),
             units: keys.units.iter().map(|unit| (unit.name.clone(), unit.field.kind)).collect(),
-            series,
-            level: sample.level(),
+            series, notations: able.design.notations(), level: sample.level(),
             notes: [history.note(&keys.time)]
                 .into_iter()
                 .chain(sample.notes())
