@@ -194,7 +194,7 @@ impl<'a> Rows<'a> {
     }
 
     fn add_band(&self, band: &Band, state: &mut RowSums) {
-        let (gram, count) = (&mut state.sums.dense, self.responses.len());
+        let (gram, count) = (&mut *state.sums.dense, self.responses.len());
         for (own, column) in band.columns.clone().enumerate() {
             let start = products_before(column) - products_before(band.columns.start);
             gram.add_to_row(1 + column, &band.products, start, column + 2);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Grouping, Moments};
-use crate::base::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shift, vectorized};
+use crate::base::{BLOCK_ROWS, Double, Doubles, Gram, Pairs, Panel, Shared, Shift, vectorized};
 use crate::design::{Design, FactorColumns};
 use crate::pass::Recode;
 use crate::source::{Levels, MISSING};
@@ -35,7 +35,7 @@ pub(crate) struct Plan {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sums {
     pub rows: u64,
-    pub(super) dense: Gram,
+    pub(super) dense: Shared<Gram>,
     /// For each factor: by level, by multiplier, by slot.
     by_level: Vec<Doubles>,
     /// For each two factors: by pair of levels, by the multipliers of one and of the other.
@@ -150,7 +150,7 @@ impl Plan {
     pub fn start(&self) -> Sums {
         Sums {
             rows: 0,
-            dense: Gram::with_apart(self.dense, self.apart),
+            dense: Gram::with_apart(self.dense, self.apart).into(),
             by_level: vec![Doubles::default(); self.factors.len()],
             by_pair: self.pairs().map(|_| Default::default()).collect(),
             panel: Panel::default(),

@@ -83,6 +83,18 @@ impl Doubles {
         Self { high, low }
     }
 
+    /// Asks for an entry to be brought into the cache, without waiting. It may lie past the end.
+    #[inline(always)]
+    #[allow(unsafe_code, unused_variables)]
+    pub fn prefetch(&self, index: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for words in [&self.high, &self.low] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has this hint, which reads nothing and cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(words.as_ptr().wrapping_add(index).cast()) }
+        }
+    }
+
     /// The high words alone.
     pub fn highs(&self) -> &[f64] {
         &self.high

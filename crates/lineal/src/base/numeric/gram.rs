@@ -15,7 +15,7 @@ use super::{Double, Doubles, Panel, add_all, vectorized};
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
 /// How many stream past at a time: few enough for the second-level cache, with their totals.
-const STREAMED_COLUMNS: usize = 64;
+const STREAMED_COLUMNS: usize = 48;
 
 /// The lower triangle of a matrix of cross-products.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -194,14 +194,18 @@ impl WithSimd for Kernel<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let (size, shared) = (self.gram.size, self.gram.shared());
+        let is_plain = self.panel.is_plain(0..size);
         for start in (0..size).step_by(STREAMED_COLUMNS) {
             let end = size.min(start + STREAMED_COLUMNS);
             for first in (0..end.min(shared)).step_by(CACHED_COLUMNS) {
-                for a in (first.max(start)..end - 1).step_by(2) {
-                    self.strip::<S, 2>(simd, a, first);
-                }
-                if end % 2 == 1 {
-                    self.strip::<S, 1>(simd, end - 1, first);
+                let mut a = first.max(start);
+                while a < end {
+                    a += match end - a {
+                        // Three by four plain sums, with their operands, fill sixteen registers.
+                        3.. if is_plain => self.strip::<S, 3>(simd, a, first),
+                        2.. => self.strip::<S, 2>(simd, a, first),
+                        _ => self.strip::<S, 1>(simd, a, first),
+                    };
                 }
             }
         }
@@ -215,11 +219,16 @@ impl WithSimd for Kernel<'_> {
 
 impl Kernel<'_> {
     /// The `A` columns from `a` against those cached columns, from `first`, that are no later.
+    /// Returns `A`.
     #[inline(always)]
-    fn strip<S: Simd, const A: usize>(&mut self, simd: S, a: usize, first: usize) {
+    fn strip<S: Simd, const A: usize>(&mut self, simd: S, a: usize, first: usize) -> usize {
         let end = (a + A).min(first + CACHED_COLUMNS).min(self.gram.shared());
         let is_plain = self.panel.is_plain(a..a + A);
         let mut strip = Strip { high: [[0.0; CACHED_COLUMNS]; A], low: [[0.0; CACHED_COLUMNS]; A] };
+        // A wide model's totals outgrow the caches, and the processor cannot foresee this order.
+        for row in a..a + A {
+            self.gram.totals.prefetch(self.gram.start(row) + first + 2 * CACHED_COLUMNS - 1);
+        }
         let mut b = first;
         while b < end {
             let plain = |count| is_plain && b + count <= end && self.panel.is_plain(b..b + count);
@@ -240,6 +249,7 @@ impl Kernel<'_> {
         for i in 0..A {
             self.record(simd, a + i, first, strip.high[i], strip.low[i]);
         }
+        A
     }
 
     /// Adds the products of column `a` with the cached columns to the totals.
@@ -277,10 +287,10 @@ impl Kernel<'_> {
         let (left, right) = (&columns[a..a + A], &columns[b..b + B]);
         let mut sums = [[simd.splat_f64s(0.0); B]; A];
         for step in 0..steps {
-            for i in 0..A {
-                let x = S::as_simd_f64s(&left[i].0).0[step];
-                for j in 0..B {
-                    let y = S::as_simd_f64s(&right[j].0).0[step];
+            for j in 0..B {
+                let y = S::as_simd_f64s(&right[j].0).0[step];
+                for i in 0..A {
+                    let x = S::as_simd_f64s(&left[i].0).0[step];
                     sums[i][j] = simd.mul_add_f64s(x, y, sums[i][j]);
                 }
             }
