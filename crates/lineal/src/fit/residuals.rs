@@ -65,17 +65,18 @@ impl Fit {
             Some(_) if let Some(exact) = self.working.exact.get() => exact.clone(),
             Some(rounded) if rounded.moments.is_rounded() => {
                 let exact = Measured::new(executor, Design::clone(&rounded.design))?;
-                self.check_rows(executor, exact.moments.n)?;
+                self.check_moments(executor, &exact)?;
                 self.working.exact.get_or_init(|| exact.into()).clone()
             }
             Some(measured) => measured.clone(),
             None => {
                 let mut design = Design::clone(&self.design);
                 hold_out(executor, &mut design, self.spec.holdout())?;
-                measure(executor, design)?.into()
+                let measured = measure(executor, design)?;
+                self.check_moments(executor, &measured)?;
+                measured.into()
             }
         };
-        self.check_rows(executor, measured.moments.n)?;
         match self.kind() {
             ModelKind::Mixed => GroupEffects::removed(self, executor, &measured).map(Arc::new),
             ModelKind::Linear | ModelKind::Generalized(_) => Ok(measured),
@@ -106,6 +107,17 @@ impl Fit {
         let effects =
             self.model.absorbed.as_ref().map(|of| of.beside(design, &line)).unwrap_or_default();
         GlmPredictor { loss, coefficients: Coefficients { line, effects }, separated }
+    }
+
+    /// Refuses moments, just read, that cannot be those of the fitted rows.
+    fn check_moments(&self, executor: &Executor<'_>, measured: &Measured) -> Result<()> {
+        self.check_rows(executor, measured.moments.n)?;
+        let residual = match self.kind() {
+            ModelKind::Linear => self.model.line.subtracted_from(measured.design.response_column()),
+            // Their residuals do not follow from the moments.
+            ModelKind::Generalized(_) | ModelKind::Mixed => return Ok(()),
+        };
+        self.check_residuals(executor, measured, measured.moments.length_of(&residual).value())
     }
 
     /// Refuses data that cannot be what was fitted, given how many of its rows are usable.

@@ -87,3 +87,29 @@ fn order_parts_and_the_last_digit_are_no_change() {
         assert_close(errors[0], errors[1], 1e-9, "the standard error");
     }
 }
+
+#[test]
+fn a_loaded_model_refuses_other_values() {
+    let fitted = rows(0.0, 1.0);
+    let other = Vec::from_iter(fitted.iter().map(|&[y, x, level]| [y, 2.0 * x, level]));
+    let cases = [
+        ("y ~ x + g", json!({})),
+        ("y ~ x | g", json!({})),
+        ("y ~ x", json!({"lasso": 0.1})),
+        ("y ~ x", json!({"loss": "huber"})),
+        ("y ~ x", json!({"quantile": 0.3})),
+    ];
+    for (formula, given) in cases {
+        let fit = lineal::fit(formula, &table(&fitted, 700), &options(given)).unwrap();
+        let loaded = Fit::from_json(fit.to_json().unwrap()).unwrap();
+        let refusals = |data: &Table<'_>| {
+            let effects = loaded.effects(data, &Default::default());
+            [effects.err(), loaded.influence(data).err()]
+                .map(|error| error.map(|error| error.problem.to_string()))
+        };
+        assert_eq!(refusals(&table(&fitted, 1111)), [None, None], "{formula}");
+        for refusal in refusals(&table(&other, 700)) {
+            assert!(refusal.is_some_and(|of| of.ends_with("their residuals differ")), "{formula}");
+        }
+    }
+}
