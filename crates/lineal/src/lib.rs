@@ -57,7 +57,7 @@ pub use analysis::explore::{Exploration, ExploreOptions, explore};
 pub use analysis::simulate::{Simulation, Violation, simulate};
 pub use analysis::{check, compare, effects, explain, explore, picture};
 pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, parallel, words};
-pub use estimate::{DualRidge, Feature, ResistantLoss, Tuned};
+pub use estimate::{DualRidge, Feature, ResistantLoss, RowLasso, SparseRidge, Tuned};
 pub use fit::{
     Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all,
     fit_windows, stream_windows,

@@ -61,11 +61,7 @@ pub(crate) fn in_order_until<T: Send, W: FnMut(usize) -> Result<Option<T>>>(
 }
 
 /// `work` on each item, in order, on up to `threads` threads.
-pub(crate) fn map<I: Sync, T: Send>(
-    threads: usize,
-    items: &[I],
-    work: impl Fn(&I) -> T + Sync,
-) -> Vec<T> {
+pub fn map<I: Sync, T: Send>(threads: usize, items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
     if threads.min(items.len()) <= 1 {
         return items.iter().map(work).collect();
     }

@@ -7,7 +7,7 @@ use super::{
     Batch, Column, Field, Place, Reader, Request, RowId, Scan, Source, Take, distinct_names,
     rows_per_part,
 };
-use crate::base::{BLOCK_ROWS, Error, Result};
+use crate::base::{BLOCK_ROWS, Error, Result, vectorized};
 
 /// A matrix in compressed sparse row form.
 #[derive(Clone, Copy, Debug)]
@@ -51,16 +51,19 @@ impl SparseRows<'_> {
         (&self.columns[entries.clone()], &self.values[entries])
     }
 
-    fn is_well_formed(&self, width: usize) -> bool {
-        let rises = |columns: &[u32]| {
-            columns.is_sorted_by(|a, b| a < b)
-                && columns.last().is_none_or(|&of| (of as usize) < width)
-        };
+    /// Whether its parts fit together, and its entries lie in the first `width` columns.
+    pub(crate) fn is_within(&self, width: usize) -> bool {
+        let last = vectorized!(self.columns.iter().fold(0, |last, &column| column.max(last)));
         self.starts.first() == Some(&0)
             && self.starts.last() == Some(&self.columns.len())
             && self.starts.is_sorted()
             && self.columns.len() == self.values.len()
-            && (0..self.len()).all(|row| rises(self.row(row).0))
+            && (self.columns.is_empty() || (last as usize) < width)
+    }
+
+    fn is_well_formed(&self, width: usize) -> bool {
+        let rises = |row: usize| self.row(row).0.is_sorted_by(|a, b| a < b);
+        self.is_within(width) && (0..self.len()).all(rises)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Running fits of a sparse table, against those of the same table with its zeros filled in.
 
 use lineal::source::{SparseRows, SparseTable};
-use lineal::{Options, Running, Table};
+use lineal::{Options, Running, SparseRidge, Table};
 use serde_json::{Value, json};
 
 use crate::support::{Random, assert_contains, options};
@@ -91,6 +91,74 @@ fn sparse_sums_give_the_fits_of_dense_ones() {
             assert_contains(&summaries(&sparse, &given), &summaries(&dense, &given), 1e-12, "more");
         }
     }
+}
+
+/// Four factors of 150 levels, which are uneven if `skew` is over 1.
+fn factors(rows: usize, skew: usize, value: fn(&mut Random) -> f64) -> Rows {
+    let (random, mut new) = (&mut Random::new(3), Rows { starts: vec![0], ..Rows::default() });
+    let effects = random.normals(600);
+    for row in 0..rows {
+        let mut response = 50.0 + random.normal();
+        for factor in 0..4 {
+            let column = 150 * factor + (0..skew).map(|_| random.below(150)).min().unwrap();
+            new.columns.push(column as u32);
+            new.values.push(value(random));
+            response += effects[column];
+        }
+        new.starts.push(new.values.len());
+        new.dense[0].push([1.0, 4.0, 0.0, 0.25][row % 4]);
+        new.dense[1].push(response);
+    }
+    new
+}
+
+#[test]
+fn conjugate_gradients_equal_the_ridge_on_exact_sums() {
+    let values: [fn(&mut Random) -> f64; 2] = [|_| 1.0, |random| random.normal()];
+    let names = Vec::from_iter((0..602).map(|at| format!("x{at}")));
+    for (rows, skew, penalty) in [(90_000, 1, 30.0), (9_000, 2, 10.0), (300, 1, 2.0)] {
+        for (value, intercept) in values.into_iter().flat_map(|of| [(of, true), (of, false)]) {
+            let Rows { starts, columns, values, dense: [weights, response, _] } =
+                &factors(rows, skew, value);
+            let matrix = SparseRows { starts, columns, values };
+            let ridge = SparseRidge { matrix, width: 600, response, weights, intercept };
+            let found = ridge.solve(penalty, 1);
+            assert_eq!(ridge.solve(penalty, 3), found);
+            let Some(found) = found else {
+                assert!(rows == 90_000 && !intercept, "{rows} rows were declined");
+                continue;
+            };
+            let table = SparseTable::new(&names, matrix, vec![weights, response]).unwrap();
+            let given =
+                options(json!({"weights": "x600", "ridge": penalty / weights.iter().sum::<f64>()}));
+            let exact = Running::new(&table, intercept, &given).unwrap().coefficients(&given);
+            let exact = &exact.unwrap().estimates[0];
+            let errors = found.iter().zip(exact).map(|(a, b)| (a - b).powi(2));
+            let size: f64 = exact[intercept.into()..].iter().map(|of| of * of).sum();
+            assert!(errors.sum::<f64>() <= 1e-22 * size, "{rows} rows, intercept {intercept}");
+        }
+    }
+}
+
+#[test]
+fn conjugate_gradients_decline_what_they_cannot_solve() {
+    let Rows { starts, columns, values, dense: [weights, response, _] } = &factors(4, 1, |_| 1.0);
+    let matrix = SparseRows { starts, columns, values };
+    let ridge = SparseRidge { matrix, width: 600, response, weights, intercept: true };
+    let flat = SparseRidge { response: &[2.0; 4], weights: &[1.0; 4], ..ridge }.solve(1.0, 1);
+    assert_eq!(flat, Some([&[2.0][..], &[0.0; 600]].concat()));
+    assert!(ridge.solve(1.0, 1).is_some());
+    assert_eq!([0.0, 1e-9, f64::NAN].map(|penalty| ridge.solve(penalty, 1)), [None, None, None]);
+    let spoiled = [
+        SparseRidge { width: 450, ..ridge },
+        SparseRidge { weights: &[1.0, -1.0, 1.0, 1.0], ..ridge },
+        SparseRidge { weights: &[0.0; 4], ..ridge },
+        SparseRidge { weights: &[1.0; 3], ..ridge },
+        SparseRidge { response: &[1.0, f64::NAN, 1.0, 1.0], ..ridge },
+        SparseRidge { matrix: SparseRows { starts: &[], ..matrix }, ..ridge },
+        SparseRidge { matrix: SparseRows { values: &[1e200; 16], ..matrix }, ..ridge },
+    ];
+    assert!(spoiled.iter().all(|ridge| ridge.solve(1.0, 1).is_none()));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Wide models, whose sums may be rounded, against the same models on exact sums.
 
-use lineal::{DualRidge, Executor, Fit, Fits, Options, Progress, Running, Table};
+use lineal::{DualRidge, Executor, Fit, Fits, Options, Progress, RowLasso, Running, Table};
 use serde_json::{Value, json};
 
 use crate::invariance::Partitions;
@@ -285,6 +285,62 @@ fn the_dual_ridge_declines_what_it_cannot_solve() {
         assert_eq!(DualRidge { weights, ..ridge }.solve(1.0, 1), None);
     }
     assert_eq!(DualRidge { responses: &[1.0, f64::INFINITY], ..ridge }.solve(1.0, 1), None);
+}
+
+#[test]
+fn the_lasso_on_rows_equals_the_lasso_on_exact_sums() {
+    let (mut solved, mut declined) = (0, 0);
+    for seed in 0..48 {
+        let random = &mut Random::new(seed);
+        let (rows, width) = [(2_003, 401), (150, 530)][random.below(2)];
+        let recipe = Recipe { rows, width, ..Recipe::draw(random) };
+        let recipe = if seed % 4 > 0 { Recipe { common: 0.0, gap: 1e3, ..recipe } } else { recipe };
+        let (intercept, columns) = (recipe.offset > 0.0, recipe.columns(random));
+        let weights = Vec::from_iter((0..rows).map(|row| [1.0, 4.0, 0.0, 0.25][row % 4]));
+        let (response, predictors) = columns.split_last().unwrap();
+        let predictors = &predictors.concat();
+        let lasso = RowLasso { predictors, response, weights: &weights, intercept };
+        let penalty = if rows > width { 2.0 } else { 30.0 };
+        let Some(found) = lasso.solve(penalty, 1) else {
+            declined += 1;
+            continue;
+        };
+        assert_eq!(lasso.solve(penalty, 3).as_ref(), Some(&found));
+        let given = options(json!({"weights": "w", "lasso": penalty}));
+        let table = with_columns(Table::new().numbers("w", weights.clone()), columns.clone());
+        let exact = Running::new(&table, intercept, &given).unwrap().coefficients(&given).unwrap();
+        let [found, exact] =
+            [&found, &exact.estimates[0]].map(|all| all.split_at(intercept.into()));
+        let size = exact.1.iter().fold(0.0, |size: f64, of| of.abs().max(size));
+        let agree =
+            |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-11 * size && (*a == 0.0) == (*b == 0.0);
+        assert!(size > 0.0 && found.1.iter().zip(exact.1).all(agree), "seed {seed}: {recipe:?}");
+        // The intercept is what is left of terms of this size.
+        let terms: f64 = columns.iter().zip(exact.1).map(|(x, slope)| (x[0] * slope).abs()).sum();
+        let agree = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-11 * terms.max(b.abs());
+        assert!(found.0.iter().zip(exact.0).all(agree), "seed {seed}: {recipe:?}");
+        solved += 1;
+    }
+    assert!(solved >= 20 && declined >= 5, "{solved} were solved, and {declined} declined");
+}
+
+#[test]
+fn the_lasso_on_rows_declines_what_it_cannot_solve() {
+    // The second column is constant.
+    let (predictors, response) = (&[1.0, 3.0, 0.1, 0.1], &[0.0, 8.0]);
+    let lasso = RowLasso { predictors, response, weights: &[1.0, 1.0], intercept: true };
+    assert_eq!(lasso.solve(1.0, 1), Some(vec![-2.0, 3.0, 0.0]));
+    assert_eq!(RowLasso { response: &[5.0; 2], ..lasso }.solve(1.0, 1), Some(vec![5.0, 0.0, 0.0]));
+    assert_eq!(lasso.solve(0.0, 1), None);
+    for weights in [&[][..], &[0.0, 0.0], &[2.0, -1.0], &[1.0, f64::NAN], &[1.0; 4]] {
+        assert_eq!(RowLasso { weights, ..lasso }.solve(1.0, 1), None);
+    }
+    let extremes = [[1.0, f64::INFINITY], [1.0, f64::NAN], [0.0, 1e200], [0.0, 1e-200]];
+    for values in extremes.iter().chain(&[[1e12, 1e12 + 1.0]]) {
+        assert_eq!(RowLasso { predictors: values, ..lasso }.solve(1.0, 1), None);
+        assert_eq!(RowLasso { response: values, ..lasso }.solve(1.0, 1), None);
+    }
+    assert_eq!(RowLasso { predictors: &[1.0; 3], ..lasso }.solve(1.0, 1), None);
 }
 
 /// `count` responses and `width` predictors. With `only`, just that response. A row has a gap in the first.

@@ -7,7 +7,7 @@ use crate::base::{Double, add_scaled, dot, largest_eigenvalue, parallel, product
 use crate::moments::WORST_ERROR;
 
 /// How many rows a thread multiplies with all the earlier ones at a time.
-const STRIP: usize = 64;
+const STRIP: usize = 48;
 
 /// A ridge for fewer rows than columns. It minimises `Σ w (y - a - x·β)² + penalty ‖β‖²` for each
 /// response, as `β = Zᵀ (Z Zᵀ + penalty I)⁻¹ y` for the centred and weighted rows `Z`.
@@ -74,22 +74,26 @@ impl DualRidge<'_> {
             (self.weights.len(), dot(self.weights, self.weights, |weight, _| weight));
         let width =
             matrix.len().checked_div(rows).filter(|&of| of > 0 && of * rows == matrix.len())?;
-        let (mut means, mut centered) = (vec![Double::ZERO; width], matrix.to_vec());
-        // The second round removes what rounding left of a large mean.
-        for _ in 0..if self.intercept { 2 } else { 0 } {
-            let mut left = vec![0.0; width];
-            vectorized!({
-                for (row, weight) in centered.chunks(width).zip(self.weights) {
-                    add_scaled(&mut left, weight / total, row);
+        let (mut mean, mut left) = (vec![0.0; width], vec![0.0; width]);
+        let mut centered = Vec::with_capacity(matrix.len());
+        let each = || matrix.chunks(width).zip(self.weights);
+        vectorized!({
+            if self.intercept {
+                each().for_each(|(row, weight)| add_scaled(&mut mean, weight / total, row));
+                // A second round finds what rounding left of a large mean.
+                for (row, share) in each().map(|(row, weight)| (row, weight / total)) {
+                    for ((left, value), mean) in left.iter_mut().zip(row).zip(&mean) {
+                        *left += share * (value - mean);
+                    }
                 }
-                centered.chunks_mut(width).for_each(|row| add_scaled(row, -1.0, &left));
-            });
-            means.iter_mut().zip(left).for_each(|(mean, left)| *mean += left);
-        }
-        for (row, weight) in centered.chunks_mut(width).zip(self.weights) {
-            let root = weight.sqrt();
-            row.iter_mut().for_each(|value| *value *= root);
-        }
+            }
+            for (row, root) in each().map(|(row, weight)| (row, weight.sqrt())) {
+                let values = row.iter().zip(&mean).zip(&left);
+                centered.extend(values.map(|((value, mean), left)| (value - mean - left) * root));
+            }
+        });
+        let means =
+            mean.into_iter().zip(left).map(|(mean, left)| Double::sum(mean, left)).collect();
         (total > 0.0).then_some((means, centered))
     }
 }
@@ -97,7 +101,9 @@ impl DualRidge<'_> {
 /// The upper triangle of `Z Zᵀ`.
 fn outer_products(rows: MatRef<'_, f64>, threads: usize) -> Mat<f64> {
     let size = rows.nrows();
-    let strips = Vec::from_iter((0..size).step_by(STRIP).map(|at| at..size.min(at + STRIP)));
+    // The longest come first, so that the threads end together.
+    let strips = (1..=size).rev().step_by(STRIP).map(|end| end.saturating_sub(STRIP)..end);
+    let strips = Vec::from_iter(strips);
     let products = parallel::map(threads, &strips, |strip| {
         product(rows.get(..strip.end, ..), rows.get(strip.clone(), ..).transpose())
     });

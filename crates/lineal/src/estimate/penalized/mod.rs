@@ -1,10 +1,15 @@
 //! Ridge, the lasso and the elastic net, by coordinate descent along a path of penalties.
 
 mod dual;
+mod on_rows;
+mod pace;
 mod solver;
+mod sparse;
 
 pub use dual::DualRidge;
+pub use on_rows::RowLasso;
 use solver::{Limits, Net, ridge_starts};
+pub use sparse::SparseRidge;
 
 use super::path::{Objective, Point, Problem, best, not_converged, traced};
 use super::{

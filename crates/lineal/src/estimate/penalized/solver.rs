@@ -15,7 +15,7 @@ const PATH: usize = 100;
 const LIGHTEST: f64 = 1e-20;
 /// A ridge part this large leaves a thousandth of each coefficient.
 const HEAVIEST_RIDGE: f64 = 1e3;
-const SETTLED: f64 = 1e-14;
+pub(super) const SETTLED: f64 = 1e-14;
 /// From this many columns, the last digits of a fold's path cost more than all the rest.
 const WIDE: usize = 200;
 /// Added to the diagonal, so that dependent columns give a long step rather than none.
@@ -232,15 +232,14 @@ impl<'p> Net<'p> {
             let (old, own) = (point.position[index], self.problem.row(index)[index]);
             let (l1, l2) = weights.on(index);
             let alone = point.pull[index] + own * old;
-            let excess = if self.is_bounded(index) { alone } else { alone.abs() } - l1;
-            let new = if excess > SETTLED * l1 { excess.copysign(alone) / (own + l2) } else { 0.0 };
+            let new = coordinate(alone, self.is_bounded(index), l1, own + l2);
             if new != old {
                 self.problem.nudge(point, index, new - old);
                 longest = longest.max((new - old).abs());
             }
         }
         // A rough solution must still notice a light penalty.
-        let size = largest(&point.position).max(0.1);
+        let size = settling_size(largest(&point.position));
         longest <= (self.settled * size).min(0.1 * weights.l1).max(SETTLED * size)
     }
 
@@ -272,6 +271,17 @@ impl<'p> Net<'p> {
         }
         first.is_some()
     }
+}
+
+/// The `β` that minimises `curvature β² / 2 - pull β + l1 |β|`. A bounded one is not negative.
+pub(super) fn coordinate(pull: f64, is_bounded: bool, l1: f64, curvature: f64) -> f64 {
+    let excess = if is_bounded { pull } else { pull.abs() } - l1;
+    if excess > SETTLED * l1 { excess.copysign(pull) / curvature } else { 0.0 }
+}
+
+/// What moves are judged against, from the largest coefficient in working units.
+pub(super) fn settling_size(largest: f64) -> f64 {
+    largest.max(0.1)
 }
 
 /// Starts that are all but the ridge's solutions, for a penalty in the columns' own units and
