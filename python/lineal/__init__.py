@@ -19,7 +19,8 @@ from lineal._errors import (
     ModelError,
     UsageError,
 )
-from lineal._fit import Fit, fit, load
+from lineal._fit import Fit
+from lineal._fitting import fit, load
 from lineal._lineal import VERSION as __version__
 from lineal._results import Check, Effects, Figure, Hypothesis, Result, Score, Table
 from lineal._samples import sample, samples, simulate

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lineal._data import Columns, check_aligned, columns_of, is_scalar
+from lineal._data import ArrayRows, Columns, check_aligned, columns_of, is_scalar, is_unnamed
 from lineal._errors import UsageError
-from lineal._fit import Fit, fit, is_unnamed
+from lineal._fit import Fit
+from lineal._fitting import fit, fit_rows
 from lineal._keys import unused
 
 
@@ -26,6 +27,9 @@ def fit_arrays(
             `weights=w`, `cluster=ids` or `cluster=[firms, years]`; `holdout` takes `(X, y)`
             or a share.
     """
+    predictors = "." if intercept else ". - 1"
+    if names is None and not options and ArrayRows.takes(X, y):
+        return fit_rows("y ~ " + predictors, ArrayRows(X, y), options)
     table = columns_of(X) if names is None else columns_of(X).named(list(map(str, names)))
     features, responses = table.names, _responses(y, table.names)
     added = dict(responses)
@@ -44,7 +48,7 @@ def fit_arrays(
             options[option] = list(columns) if is_pair else next(iter(columns))
             added |= columns
     check_aligned({"X": _rows_of(X), **added, "y": y})
-    formula = f"{' + '.join(responses)} ~ ." + ("" if intercept else " - 1")
+    formula = f"{' + '.join(responses)} ~ {predictors}"
     result: Fit = fit(formula, _in_memory(table).beside(added), **options)
     result._options = None
     return result

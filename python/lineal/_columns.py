@@ -16,7 +16,7 @@ from lineal._lineal import Column
 NOT_IN_ARROW = ("Null", "Int128", "UInt128")
 """Arrow has no such types, or reads polars' form of them as damaged."""
 
-_DOUBLES = np.dtype(np.float64)
+DOUBLES = np.dtype(np.float64)
 _KNOWN = {
     "pandas": ["DataFrame", "Series", "Index"],
     "pandas.api.extensions": ["ExtensionArray"],
@@ -112,7 +112,7 @@ def _native(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _from_numpy(values: NDArray[Any]) -> Column:
-    if values.ndim == 1 and values.dtype is _DOUBLES:
+    if values.ndim == 1 and values.dtype is DOUBLES:
         return Column.numbers(values)
     if values.ndim != 1:
         if values.shape[1:] != (1,):

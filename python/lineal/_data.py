@@ -5,14 +5,14 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lineal import _lineal
-from lineal._columns import column, from_polars, known_as
+from lineal._columns import DOUBLES, column, from_polars, known_as
 from lineal._errors import DataError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table
 from lineal._lazy import (
@@ -157,6 +157,27 @@ class Rows:
         return make(columns, self.data) if make else as_table(columns)
 
 
+class ArrayRows(Rows):
+    """A matrix of doubles beside a response `y`. The general way takes as long as a small fit."""
+
+    can_change = True
+
+    def __init__(self, X: NDArray[np.float64], y: NDArray[np.float64]) -> None:
+        self.data, self._kind, self._reading, self._index = (X, y), "", {}, None
+        self.native = Data.arrays((*numbered(X.shape[1]), "y"), X, y)
+
+    @staticmethod
+    def takes(X: Any, y: Any) -> bool:
+        are_arrays = type(X) is type(y) is np.ndarray and X.dtype is y.dtype is DOUBLES
+        return are_arrays and X.ndim == 2 and y.shape == X.shape[:1]
+
+
+@lru_cache(maxsize=4)
+def numbered(width: int) -> tuple[str, ...]:
+    """The names of the columns of a matrix."""
+    return tuple(f"x{number}" for number in range(1, width + 1))
+
+
 def _refuse(reading: dict[str, Any], *allowed: str) -> None:
     for name, value in reading.items():
         if value is not None and name not in allowed:
@@ -211,7 +232,7 @@ def _from_array(array: NDArray[Any]) -> Columns:
     matrix = array[:, None] if array.ndim == 1 else array
     # A matrix has one slope for each column, so its truth values are not levels.
     matrix = matrix.view(np.uint8) if matrix.dtype == bool else matrix
-    names = [f"x{number}" for number in range(1, matrix.shape[1] + 1)]
+    names = list(numbered(matrix.shape[1]))
     if type(matrix) is np.ndarray and matrix.dtype == np.float64:
         return Columns(names, Column.of_matrix(matrix).__getitem__, len(matrix), can_change=True)
     return Columns(names, lambda at: column(matrix[:, at]), len(matrix), can_change=True)
@@ -232,6 +253,13 @@ def _from_pandas(frame: Any) -> Columns:
     array = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at])
     names = list(map(str, frame.columns.tolist()))
     return Columns(names, lambda at: column(array(at)), len(frame.index), can_change=True)
+
+
+def is_unnamed(data: Any) -> bool:
+    """Whether it is a matrix, whose columns are known only by position."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.names is None
+    return isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data[:1])
 
 
 def is_scalar(value: Any) -> bool:

@@ -1,21 +1,20 @@
-"""Fitted models, and the functions that make them."""
+"""A fitted model, and what can be asked of it."""
 
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lineal import _lineal
-from lineal._data import Rows, columns_of
+from lineal._data import Rows, columns_of, is_unnamed
 from lineal._errors import ModelError, UsageError, warn
 from lineal._keys import TidyColumn, as_pandas, as_polars, as_table, labelled, unused
-from lineal._options import FileOptions, FitOptions, PlotKind, ReadOptions, StandardErrors
+from lineal._options import FileOptions, PlotKind, ReadOptions, StandardErrors
 from lineal._results import Check, Effects, Figure, Hypothesis, Path, Result, Score, Table
-from lineal._windows import Windows
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -92,13 +91,6 @@ class Fit(Result):
     @cached_property
     def _shown(self) -> _lineal.Shown:  # type: ignore[override]
         return self._native.summary()
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            # Writing out the whole summary takes longer than a small fit.
-            figures = {} if name.startswith("_") else self._native.figures()
-            return figures[name] if name in figures else super().__getattr__(name)
 
     @cached_property
     def coef(self) -> dict[str, float]:
@@ -593,6 +585,20 @@ class Fit(Result):
         return self
 
 
+class _Figure:
+    """A single number of a fit. Writing out the whole summary takes longer than a small fit."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, fit: Fit | None, owner: object = None) -> Any:
+        return self if fit is None else fit._native.figure(self._name)
+
+
+for _name in _lineal.FIGURES:
+    setattr(Fit, _name, _Figure(_name))
+
+
 def _refuse(options: Iterable[str]) -> None:
     for name in options:
         raise UsageError(f"there is no option `{name}` here")
@@ -612,79 +618,3 @@ def _influence(
 
 def _restored(text: str) -> Fit:
     return Fit(_lineal.Fit.from_json(text))
-
-
-def load(path: Path) -> Fit:
-    """Reads a model file, written by `Fit.save` or by `lineal fit --save`.
-
-    >>> fit = lineal.fit("price ~ area", "sample:houses")
-    >>> fit.save("model.json")
-    >>> lineal.load("model.json").coef == fit.coef
-    True
-    """
-    return Fit(_lineal.Fit.load(os.path.expanduser(path)))
-
-
-@overload
-def fit(
-    formula: str | None,
-    data: Any,
-    *,
-    window: int | Literal["expanding"],
-    **options: "Unpack[FitOptions]",
-) -> Windows: ...
-@overload
-def fit(
-    formula: str | None,
-    data: Any,
-    *,
-    holdout: Any = None,
-    window: None = None,
-    **options: "Unpack[FitOptions]",
-) -> Fit: ...
-def fit(
-    formula: str | None, data: Any, *, holdout: Any = None, window: Any = None, **options: Any
-) -> Fit | Windows:
-    """Fits a model.
-
-    >>> fit = lineal.fit("price ~ area + central_air", "sample:houses", se="hc3")
-    >>> round(fit.coef["area"], 1)
-    108.2
-
-    Args:
-        formula: As in R. With `None`, the last column is fitted on the others.
-        data: A path, a folder or a glob; `"sample:NAME"`; a pandas, polars, Arrow, DuckDB or
-            Spark frame; or a dict of columns. Only the columns that are used are read.
-        holdout: Other data on which to measure the error, or a share of the rows to keep for that.
-        window: Fits each run of so many values of `time`, or with `"expanding"` all up to each.
-            The result is then `Windows`.
-        **options: Those of `lineal fit --help`, with `_` for `-`: `weights`, `se`, `cluster`,
-            `counts`, `cv`, `method`, `ridge`, `lasso`, `family`, `loss`, `quantile`, `by`, `na`
-            and so on.
-
-    Raises:
-        LinealError: A subclass for what is at fault. An unknown option is a `UsageError`.
-    """
-    if not isinstance(formula, str | None):
-        raise UsageError('the formula comes first, as in fit("y ~ x", data); or use fit_arrays')
-    if window is not None:
-        if holdout is not None:
-            raise UsageError("`holdout` does not combine with `window`")
-        native = Rows(data, options).native
-        return Windows(_lineal.Windows(formula, native, {**options, "window": window}), data)
-    if isinstance(holdout, float | int | np.number):
-        options["holdout"], holdout = float(holdout), None
-    reading = {**options} if isinstance(holdout, str | os.PathLike) else {"na": options.get("na")}
-    held_out = None if holdout is None else Rows(holdout, reading).native
-    given, rows = {**options}, Rows(data, options)
-    result = Fit(_lineal.Fit(formula, rows.native, options, held_out), rows)
-    result._options = given
-    warn(result._native.warnings())
-    return result
-
-
-def is_unnamed(data: Any) -> bool:
-    """Whether it is a matrix, whose columns are known only by position."""
-    if isinstance(data, np.ndarray):
-        return data.dtype.names is None
-    return isinstance(data, list | tuple) and not any(isinstance(row, dict) for row in data[:1])

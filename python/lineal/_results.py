@@ -164,7 +164,7 @@ class Result:
         return {"_shown": _Written(self._shown)}
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._values]
+        return list({*super().__dir__(), *self._values})
 
     def __str__(self) -> str:
         return self.format().rstrip()

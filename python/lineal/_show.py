@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from lineal import _lineal
 from lineal._errors import UsageError
-from lineal._fit import Fit, load
+from lineal._fit import Fit
+from lineal._fitting import load
 from lineal._results import Path, Result
 
 

@@ -60,7 +60,7 @@ def test_the_stubs_name_what_the_extension_has():
 
     stubs = ast.parse(Path(lineal.__file__).with_name("_lineal.pyi").read_text()).body
     declared = [each for each in stubs if isinstance(each, ast.FunctionDef | ast.ClassDef)]
-    assert {each.name for each in declared} | {"VERSION"} == public(dir(_lineal))
+    assert {each.name for each in declared} | {"VERSION", "FIGURES"} == public(dir(_lineal))
     for each in declared:
         if isinstance(each, ast.ClassDef):
             methods = public(method.name for method in each.body)

@@ -123,6 +123,24 @@ def test_arrays_give_the_formulas_fit(houses):
     assert list(lineal.fit_arrays({"y": [1, 2, 4]}, [1, 2, 3]).coef) == ["(Intercept)", "y"]
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_bare_arrays_give_the_fit_of_a_table(intercept, order, houses):
+    X, y = np.array(houses[["area", "baths"]], float, order=order), np.array(houses.price, float)
+    X[5, 1] = np.nan
+    fit = lineal.fit_arrays(X, y, intercept=intercept)
+    expected = lineal.fit(fit.formula, {"x1": X[:, 0], "x2": X[:, 1], "y": y})
+    assert ("(Intercept)" in fit.coef) == intercept
+    assert fit.to_dict() == expected.to_dict()
+    np.testing.assert_array_equal(fit.residuals(), expected.residuals())
+    assert fit.to_pandas().equals(expected.to_pandas())
+    y[:100] = 0
+    with pytest.raises(lineal.DataError, match="have been changed"):
+        fit.check()
+    with pytest.raises(lineal.DataError, match="`y` has 2,929 values"):
+        lineal.fit_arrays(X, y[1:])
+
+
 def test_arrays_take_values_for_options_and_several_responses(houses):
     X, y, rest = houses[["area"]], houses[["price", "baths"]], houses.tail(99)
     ids = ["neighborhood", "year_built"]
@@ -290,5 +308,6 @@ def test_a_list_of_hypotheses_gives_separate_tests():
 def test_the_quick_figures_are_those_of_the_summary():
     for options in [{}, {"ridge": 1}]:
         fit = lineal.fit("price ~ area", "sample:houses", **options)
-        assert "r_squared" in fit._native.figures()
-        assert fit._native.figures().items() <= fit.to_dict().items()
+        figures = {name: getattr(fit, name) for name in lineal._lineal.FIGURES}
+        assert "r_squared" in figures and "_shown" not in vars(fit)
+        assert figures.items() <= fit.to_dict().items()

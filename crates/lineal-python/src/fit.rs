@@ -7,6 +7,8 @@ use lineal::message::{as_fenced, with_spelling};
 use lineal::source::{Place, RowMap, until_settled};
 use lineal::{Coefficient, Error, Executor, Fits, Note, Options, PredictOptions, Result};
 use lineal_io::Output;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -18,6 +20,27 @@ use crate::time::{TidyColumn, tidy_columns};
 
 /// Two fits of one model to the same rows agree more closely than this, whatever the method.
 const SAME: f64 = 1e-6;
+
+macro_rules! figures {
+    ($($name:ident),*) => {
+        /// The single numbers that every fit has.
+        pub const FIGURES: &[&str] = &[$(stringify!($name)),*];
+
+        fn figure<'py>(
+            py: Python<'py>,
+            fit: &lineal::Fit,
+            name: &str,
+        ) -> Option<PyResult<Bound<'py, PyAny>>> {
+            match name {
+                $(stringify!($name) => Some(fit.$name.into_bound_py_any(py)),)*
+                _ => None,
+            }
+        }
+    };
+}
+figures! {
+    n, n_dropped, df_residual, r_squared, adj_r_squared, mse, rmse, sigma, log_likelihood, aic, bic
+}
 
 #[pyclass(frozen, module = "lineal._lineal")]
 pub struct Fit {
@@ -166,19 +189,10 @@ impl Fit {
         Ok(values)
     }
 
-    /// The single numbers that every fit has, likewise. Several fits have none.
-    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let figures = PyDict::new(py);
-        macro_rules! add {
-            ($fit:ident: $($name:ident),*) => {
-                $(figures.set_item(pyo3::intern!(py, stringify!($name)), $fit.$name)?;)*
-            };
-        }
-        if let Some(fit) = self.chosen.map(|index| &self.fits[index]) {
-            add!(fit: n, n_dropped, df_residual, r_squared, adj_r_squared, mse, rmse, sigma);
-            add!(fit: log_likelihood, aic, bic);
-        }
-        Ok(figures)
+    /// One of [`FIGURES`], likewise. Several fits have none.
+    fn figure<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        let found = self.chosen.and_then(|index| figure(py, &self.fits[index], name));
+        found.unwrap_or_else(|| Err(PyAttributeError::new_err(name.to_owned())))
     }
 
     fn covariance(&self, py: Python<'_>) -> PyResult<Vec<Vec<f64>>> {

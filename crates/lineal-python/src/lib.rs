@@ -48,6 +48,8 @@ mod _lineal {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const FIGURES: &[&str] = crate::fit::FIGURES;
 
     /// Runs a command line, the program's name first, and returns its exit status.
     #[pyfunction]

@@ -37,13 +37,13 @@ enum Values {
 #[pymethods]
 impl Column {
     #[staticmethod]
-    fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
+    pub fn numbers(array: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
         Ok(Self(Values::Strided(Strided::new(array)?)))
     }
 
     /// Each column of a matrix of numbers.
     #[staticmethod]
-    fn of_matrix(matrix: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<Self>> {
+    pub fn of_matrix(matrix: &Bound<'_, PyUntypedArray>) -> PyResult<Vec<Self>> {
         Ok(Strided::columns(matrix)?.into_iter().map(Values::Strided).map(Self).collect())
     }
 

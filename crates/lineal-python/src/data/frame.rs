@@ -58,6 +58,16 @@ impl Frame {
         Self { names, fetch, fetched, has_strays, rows, index, reading, rows_per_part: 0.into() }
     }
 
+    /// A table whose columns are all at hand.
+    pub fn of_columns(py: Python<'_>, names: Vec<String>, columns: Vec<Column>) -> PyResult<Self> {
+        let rows = Rows::Held(columns.first().map_or(0, Column::len));
+        let frame = Self::new(names, py.None(), rows, Vec::new(), ReadOptions::default());
+        for (fetched, column) in frame.fetched.iter().zip(columns) {
+            let _ = fetched.set(Ok(Py::new(py, column)?));
+        }
+        Ok(frame)
+    }
+
     fn column(&self, column: usize) -> Result<&Py<Column>> {
         let fetch = || {
             let fetched = call_back(|py| Ok(self.fetch.call1(py, (column,))?.extract(py)?));

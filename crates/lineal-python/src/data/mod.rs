@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use lineal::source::{self, Form, Kind, MISSING, Request, RowMap, distinct_names, map_rows};
 use lineal::{Error, Executor, Result, Source, parallel};
 use lineal_io::{Input, Output, ReadOptions};
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -72,6 +72,18 @@ impl Data {
             false => Rows::Held(rows.extract()?),
         };
         Ok(Self(Held::Frame(Box::new(Frame::new(names, fetch, rows, index, reading)))))
+    }
+
+    /// The columns of a matrix of doubles, and then one more.
+    #[staticmethod]
+    fn arrays(
+        names: Vec<String>,
+        matrix: &Bound<'_, PyUntypedArray>,
+        last: &Bound<'_, PyUntypedArray>,
+    ) -> PyResult<Self> {
+        let mut columns = Column::of_matrix(matrix)?;
+        columns.push(Column::numbers(last)?);
+        Ok(Self(Held::Frame(Frame::of_columns(matrix.py(), names, columns)?.into())))
     }
 
     /// `empty` is an Arrow table with no rows, and `driver` is a `lineal._spark.Spark`.
