@@ -14,7 +14,8 @@ _Arrays: TypeAlias = list[tuple[str, NDArray[np.float64]]]
 _Notes: TypeAlias = list[tuple[str, str]]
 _Mapped: TypeAlias = tuple[_Arrays, _Notes]
 _Tidy: TypeAlias = list[tuple[str, str, NDArray[Any], list[str] | None]]
-_Sparse: TypeAlias = tuple[list[str], NDArray[Any], NDArray[Any], NDArray[Any], list[NDArray[Any]]]
+_Compressed: TypeAlias = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
+_Sparse: TypeAlias = tuple[list[str], _Compressed, list[NDArray[Any]]]
 _Solution: TypeAlias = tuple[list[list[float]], list[list[tuple[int, float]]]]
 
 VERSION: Final[str]
@@ -146,6 +147,24 @@ def dual_ridge(
     penalty: float,
     threads: int | None,
 ) -> list[list[float]] | None: ...
+def sparse_ridge(
+    matrix: _Compressed,
+    width: int,
+    response: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    intercept: bool,
+    penalty: float,
+    threads: int | None,
+) -> list[float] | None: ...
+def row_lasso(
+    predictors: NDArray[np.float64],
+    response: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    intercept: bool,
+    penalty: float,
+    threads: int | None,
+) -> list[float] | None: ...
+def by_column(matrix: NDArray[np.float64], threads: int | None) -> NDArray[np.float64]: ...
 
 @final
 class Figure:

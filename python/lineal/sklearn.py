@@ -1,6 +1,6 @@
 """Estimators for scikit-learn's pipelines and searches.
 
-They solve from sums of products, so there is no solver or tolerance to choose, and `partial_fit` on
+They solve to full precision, so there is no solver or tolerance to choose, and `partial_fit` on
 any division of the rows gives what `fit` gives on all of them.
 """
 
@@ -15,11 +15,11 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from lineal._data import Rows, columns_of
+from lineal._data import Rows, columns_of, numbered
 from lineal._errors import DataError, LinealError, UsageError
 from lineal._fit import Fit
 from lineal._keys import unused
-from lineal._lineal import Running, dual_ridge
+from lineal._lineal import Running, by_column, dual_ridge, row_lasso, sparse_ridge
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,6 +30,10 @@ _MOST_PICKLED = 200
 """The sums of more columns than this would be most of a pickle, which is seldom fitted further."""
 _WIDE = 48
 """With fewer columns than this, the dual form of a ridge saves nothing that matters."""
+_VERY_WIDE = 500
+"""From this many columns, the sums are likely to cost more than an iterative solver on the rows."""
+_MOST_COPIED = 1 << 25
+"""A model that was solved so keeps a copy of `X`, which has up to so many values."""
 
 
 class _Sample(NamedTuple):
@@ -107,7 +111,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
             with suppress(LinealError):
                 self._running()
             return dict(super().__getstate__())
-        # Past the library's limit on columns, a dual ridge has only its coefficients.
+        # Past the library's limit on columns, a fit without sums has only its coefficients.
         with suppress(LinealError):
             self.result_  # noqa: B018
         return dict(super().__getstate__(), _seen=None)
@@ -132,7 +136,7 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         own = [str(name).strip() for name in getattr(self, "feature_names_in_", [])]
         if len(set(own) - {"", "(Intercept)"}) == self.n_features_in_:
             return own
-        return [f"x{number}" for number in range(1, self.n_features_in_ + 1)]
+        return list(numbered(self.n_features_in_))
 
     def _learn(self, X: Any, y: Any, sample_weight: Any, *, is_first: bool) -> "Self":
         self._check_parameters()
@@ -185,10 +189,8 @@ class _Linear(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        starts, filled = X.indptr.astype(np.uintp), slice(X.nnz)
-        columns = np.ascontiguousarray(X.indices[filled], np.int32).view(np.uint32)
-        values, *dense = (np.ascontiguousarray(x, float) for x in [X.data[filled], *added.values()])
-        return [*names, *added], starts, columns, values, dense
+        dense = [np.ascontiguousarray(column, float) for column in added.values()]
+        return [*names, *added], _compressed(X), dense
 
     def _publish(self, estimates: NDArray[np.float64], null_space: Any, *, is_flat: bool) -> None:
         width = self.n_features_in_
@@ -211,6 +213,18 @@ def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     if weights.shape != (rows,):
         raise DataError(f"sample_weight has the shape {weights.shape}, not {(rows,)}")
     return np.asarray(weights)
+
+
+def _suits_iteration(sample: _Sample) -> bool:
+    """Several targets share the sums, but would each need their own iterations."""
+    X, Y, _ = sample
+    return bool(X.shape[1] >= _VERY_WIDE and X.size <= _MOST_COPIED and Y.shape[1] == 1)
+
+
+def _compressed(X: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """A sparse matrix's starts of rows, columns and values."""
+    columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32).view(np.uint32)
+    return X.indptr.astype(np.uintp), columns, np.ascontiguousarray(X.data[: X.nnz], float)
 
 
 def _shortest(estimates: NDArray[np.float64], directions: Any, width: int) -> NDArray[np.float64]:
@@ -263,6 +277,17 @@ class _Penalized(_Linear):
         if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):
             raise UsageError(f"alpha must be one number, from 0 up, not {self.alpha!r}")
 
+    def _start(self, sample: _Sample, options: dict[str, Any]) -> tuple[Running | _Sample, Any]:
+        if self.alpha > 0 and not self._is_partial:
+            sample, estimates = self._without_sums(sample, options["threads"])
+            if estimates:
+                return sample, (estimates, [])
+        return super()._start(sample, options)
+
+    def _without_sums(self, sample: _Sample, threads: int | None) -> tuple[_Sample, Any]:
+        """The rows, and each target's estimates or `None`. With estimates the rows are a copy."""
+        raise NotImplementedError
+
 
 class Ridge(_Penalized):
     """Minimises `‖y - Xw‖² + alpha ‖w‖²`, as scikit-learn's does: columns are not standardised.
@@ -277,15 +302,16 @@ class Ridge(_Penalized):
     def _penalty(self, total_weight: float) -> dict[str, Any]:
         return {"ridge": float(self.alpha) / total_weight}
 
-    def _start(self, sample: _Sample, options: dict[str, Any]) -> tuple[Running | _Sample, Any]:
-        rows, width = sample.X.shape
-        is_wide = width > max(rows, _WIDE) and not issparse(sample.X)
-        if is_wide and self.alpha > 0 and not self._is_partial:
+    def _without_sums(self, sample: _Sample, threads: int | None) -> tuple[_Sample, Any]:
+        (X, Y, weights), settings = sample, (bool(self.fit_intercept), self.alpha, threads)
+        if not issparse(X) and X.shape[1] > max(len(X), _WIDE):
             kept = _Sample(*(np.array(each, float, order="C") for each in sample))
-            estimates = dual_ridge(*kept, bool(self.fit_intercept), self.alpha, options["threads"])
-            if estimates is not None:
-                return kept, (estimates, [])
-        return super()._start(sample, options)
+            return kept, dual_ridge(*kept, *settings)
+        if issparse(X) and _suits_iteration(sample):
+            Y, weights = np.array(Y, float), np.array(weights, float)
+            if found := sparse_ridge(_compressed(X), X.shape[1], Y[:, 0], weights, *settings):
+                return _Sample(X.copy(), Y, weights), [found]
+        return sample, None
 
 
 class Lasso(_Penalized):
@@ -300,3 +326,13 @@ class Lasso(_Penalized):
 
     def _penalty(self, total_weight: float) -> dict[str, Any]:
         return {"lasso": float(self.alpha)}
+
+    def _without_sums(self, sample: _Sample, threads: int | None) -> tuple[_Sample, Any]:
+        X, Y, weights = sample
+        if issparse(X) or not _suits_iteration(sample):
+            return sample, None
+        is_by_row = X.flags.c_contiguous and X.flags.aligned
+        X = by_column(np.asarray(X, float), threads) if is_by_row else np.array(X, float, order="F")
+        Y, weights = np.array(Y, float), np.array(weights, float)
+        found = row_lasso(X, Y[:, 0], weights, bool(self.fit_intercept), self.alpha, threads)
+        return _Sample(X, Y, weights), found and [found]

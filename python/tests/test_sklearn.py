@@ -162,6 +162,49 @@ def test_wide_fits_equal_scikit_learns_and_can_go_on(name, fit_intercept, shape)
     np.testing.assert_allclose(list(ours.result_[2].coef.values())[-shape[1] :], ours.coef_[2])
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("layout", ["by row", "by column", "strided", "single", "correlated"])
+def test_a_wide_lasso_equals_scikit_learns_and_can_go_on(fit_intercept, layout):
+    random = np.random.default_rng(7)
+    X = random.normal(size=(1301, 530)) + (layout == "correlated") * random.normal(size=(1301, 1))
+    X = X.astype(np.float32).astype(float)
+    y, weights = X[:, :9].sum(axis=1) + random.normal(size=len(X)), random.uniform(0, 2, len(X))
+    y += 3 * fit_intercept
+    first, rest = zip(*(np.split(each, [1201]) for each in (X, y, weights)), strict=True)
+    given = {
+        "by column": np.asfortranarray(first[0]),
+        "strided": np.repeat(first[0], 2, axis=1)[:, ::2],
+        "single": first[0].astype(np.float32),
+    }.get(layout, first[0].copy())
+    ours = lineal.sklearn.Lasso(0.05, fit_intercept=fit_intercept).fit(given, *first[1:])
+    assert isinstance(ours._seen, tuple) == (layout != "correlated")
+    theirs = precisely("Lasso", fit_intercept=fit_intercept).fit(*first)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-10)
+    given[:] = 0
+    np.testing.assert_allclose(list(ours.result_.coef.values())[-530:], theirs.coef_, atol=1e-10)
+    theirs.fit(X, y, weights)
+    np.testing.assert_allclose(ours.partial_fit(*rest).coef_, theirs.coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("alpha", [30.0, 1e-5])
+def test_a_wide_sparse_ridge_equals_scikit_learns_and_can_go_on(fit_intercept, alpha):
+    random = np.random.default_rng(8)
+    X = (random.random((2100, 520)) < 0.01) * random.uniform(1, 2, (2100, 520))
+    y, weights = X @ random.normal(size=520) + random.normal(3, 1, len(X)), np.arange(len(X)) % 3
+    first, rest = zip(*(np.split(each, [2000]) for each in (X, y, weights)), strict=True)
+    given = sparse.csr_array(first[0])
+    ours = lineal.sklearn.Ridge(alpha, fit_intercept=fit_intercept).fit(given, *first[1:])
+    assert isinstance(ours._seen, tuple) == (alpha > 1)
+    theirs = precisely("Ridge", alpha=alpha, fit_intercept=fit_intercept).fit(*first)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-10)
+    given.data[:] = 0
+    theirs.fit(X, y, weights)
+    np.testing.assert_allclose(ours.partial_fit(*rest).coef_, theirs.coef_, atol=1e-10)
+
+
 def test_a_ridge_on_few_rows_takes_any_number_of_columns():
     random = np.random.default_rng(6)
     X, y = random.normal(size=(30, 8000)), random.normal(size=30)

@@ -38,7 +38,7 @@ mod _lineal {
     #[pymodule_export]
     use crate::pictures::{Exploration, Figure, plot, report};
     #[pymodule_export]
-    use crate::running::{Running, dual_ridge};
+    use crate::running::{Running, by_column, dual_ridge, row_lasso, sparse_ridge};
     #[pymodule_export]
     use crate::samples::{samples, simulate};
     #[pymodule_export]
