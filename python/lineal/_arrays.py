@@ -1,17 +1,26 @@
 """Fitting without a formula."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lineal._data import ArrayRows, Columns, check_aligned, columns_of, is_scalar, is_unnamed
 from lineal._errors import UsageError
 from lineal._fit import Fit
 from lineal._fitting import fit, fit_rows
 from lineal._keys import unused
+from lineal._options import ArrayOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 def fit_arrays(
-    X: Any, y: Any, *, names: Sequence[str] | None = None, intercept: bool = True, **options: Any
+    X: Any,
+    y: Any,
+    *,
+    names: Sequence[str] | None = None,
+    intercept: bool = True,
+    **given: "Unpack[ArrayOptions]",
 ) -> Fit:
     """Fits `y` on every column of `X`.
 
@@ -23,10 +32,11 @@ def fit_arrays(
         y: A value for each row, or a matrix of several responses: `y1`, `y2` and so on.
         names: The names of the columns; by default a frame's own, or `x1`, `x2` and so on.
         intercept: Whether to fit one. `X` needs no column of ones.
-        **options: As for `fit`. One that names a column takes the values themselves, as in
+        **given: As for `fit`. An option that names a column takes the values themselves, as in
             `weights=w`, `cluster=ids` or `cluster=[firms, years]`; `holdout` takes `(X, y)`
             or a share.
     """
+    options: dict[str, Any] = {**given}
     predictors = "." if intercept else ". - 1"
     if names is None and not options and ArrayRows.takes(X, y):
         return fit_rows("y ~ " + predictors, ArrayRows(X, y), options)
@@ -43,8 +53,8 @@ def fit_arrays(
         elif option not in ("na", "holdout") and not is_scalar(value):
             is_pair = option == "cluster" and isinstance(value, list | tuple)
             is_pair = is_pair and not all(map(is_scalar, value))
-            given = {f"{option}{at}": each for at, each in enumerate(value, 1)} if is_pair else {}
-            columns = {unused(name, features): v for name, v in (given or {option: value}).items()}
+            pair = {f"{option}{at}": each for at, each in enumerate(value, 1)} if is_pair else {}
+            columns = {unused(name, features): v for name, v in (pair or {option: value}).items()}
             options[option] = list(columns) if is_pair else next(iter(columns))
             added |= columns
     check_aligned({"X": _rows_of(X), **added, "y": y})

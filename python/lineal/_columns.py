@@ -98,6 +98,10 @@ def _from_pandas(array: Any) -> Column:
         )
     if isinstance(array, sys.modules["pandas"].arrays.ArrowExtensionArray):
         return Column.arrow(array.__arrow_array__())
+    if hasattr(array, "to_timestamp"):
+        starts = np.asarray(array.to_timestamp())
+        days = starts.astype("M8[D]")
+        return _from_times(days if np.array_equal(days, starts, equal_nan=True) else starts)
     if getattr(array, "tz", None) is not None:
         return _from_times(np.asarray(array.tz_convert(None)), _zone_name(array.tz))
     if hasattr(array, "_mask"):

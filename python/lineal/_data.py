@@ -78,7 +78,9 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self.data, self._kind, self._reading = data, known_as(data), reading
+        self._kind, self._reading = known_as(data), reading
+        # Columns are fetched by position, and perhaps long after the frame has lost or gained some.
+        self.data = data = data.copy(deep=False) if self._kind == "pandas.DataFrame" else data
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)

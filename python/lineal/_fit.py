@@ -249,7 +249,8 @@ class Fit(Result):
     ) -> "Fit":
         """The same estimates with other standard errors, which takes the rows again.
 
-        `se`, `cluster` and `lags` replace the fit's own; `time` and `level` do if they are given.
+        `se` or `cluster` replaces the fit's own errors, but `"cr1"` keeps its clusters. The other
+        options change only what they name.
 
         >>> fit = lineal.fit("price ~ area", "sample:houses")
         >>> fit.with_errors("hc3").std_error["area"] > fit.std_error["area"]
@@ -261,7 +262,8 @@ class Fit(Result):
         given = {"time": time, "level": level}
         result = Fit(self._native.with_errors(rows.native, errors | given), rows)
         if self._options is not None:
-            kept = {name: value for name, value in self._options.items() if name not in errors}
+            is_modified = cluster is None and se in (None, "cr1")
+            kept = {k: v for k, v in self._options.items() if is_modified or k not in errors}
             result._options = kept | {k: v for k, v in (errors | given).items() if v is not None}
         warn(result._native.warnings())
         return result

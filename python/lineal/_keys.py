@@ -21,7 +21,7 @@ The kind of times that have a zone is `time` and that zone, and their values are
 
 
 def as_table(columns: list[TidyColumn]) -> Table:
-    def values(kind: str, array: NDArray[Any], labels: list[str] | None) -> NDArray[Any]:
+    def values(kind: str, array: NDArray[Any], labels: list[str] | None) -> Any:
         own, zone = _values(kind, array, labels), _zone(kind)
         if zone and labels is None:
             own, array = np.unique(own, return_inverse=True)
@@ -29,7 +29,7 @@ def as_table(columns: list[TidyColumn]) -> Table:
             return own
         return (_in_zone(own, zone) if zone else own)[array]
 
-    return Table({name: values(*rest) for name, *rest in columns})  # type: ignore[arg-type]
+    return Table({name: values(kind, array, labels) for name, kind, array, labels in columns})
 
 
 def as_pandas(columns: list[TidyColumn], data: Any) -> Any:

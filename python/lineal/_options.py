@@ -1,7 +1,7 @@
 """The keyword options, for type checkers. A test holds them to the library's own declaration."""
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 StandardErrors = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac", "driscoll-kraay", "cr1"]
 
@@ -72,21 +72,16 @@ class ReadOptions(FileOptions, total=False):
     percent: Literal["points", "fraction"] | None
 
 
-class FitOptions(ReadOptions, total=False):
-    """Those of `lineal fit --help`, but for `window` and `holdout`, which `fit` names itself."""
+class ModelOptions(TypedDict, total=False):
+    """The options of a fit that name no column."""
 
     where: str | None
-    weights: str | None
-    counts: str | None
     loss: Literal["huber", "bisquare"] | None
     quantile: float | None
     nonnegative: str | Sequence[str] | None
     family: Literal["gaussian", "binomial", "poisson", "gamma", "negbin", "quasipoisson"] | None
     link: Literal["identity", "logit", "probit", "log", "inverse"] | None
-    by: str | Sequence[str] | None
     ml: bool | None
-    time: str | None
-    unit: str | Sequence[str] | None
     method: Literal["exact", "descent", "boost"] | None
     rate: float | None
     steps: int | Literal["cv"] | None
@@ -96,12 +91,38 @@ class FitOptions(ReadOptions, total=False):
     l1_ratio: float | None
     unpenalized: str | Sequence[str] | None
     se: StandardErrors | None
-    cluster: str | Sequence[str] | None
     lags: int | None
     level: float | None
     test: str | Sequence[str] | None
     anova: bool | None
     cv: int | None
-    folds: str | None
     seed: int | None
     threads: int | None
+
+
+class FitOptions(ReadOptions, ModelOptions, total=False):
+    """Those of `lineal fit --help`, but for `window` and `holdout`, which `fit` names itself."""
+
+    weights: str | None
+    counts: str | None
+    by: str | Sequence[str] | None
+    time: str | None
+    unit: str | Sequence[str] | None
+    cluster: str | Sequence[str] | None
+    folds: str | None
+
+
+class ArrayOptions(ModelOptions, total=False):
+    """Those of `fit_arrays`, which takes values where `fit` takes a column's name."""
+
+    weights: Any
+    counts: Any
+    by: Any
+    time: Any
+    unit: Any
+    cluster: Any
+    folds: Any
+    holdout: Any
+    window: Any
+    na: Any
+    percent: Any

@@ -3,7 +3,9 @@
 import html
 import json
 import os
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
@@ -17,6 +19,8 @@ Path = str | os.PathLike[str]
 
 _MOST_LINES = 200
 _MOST_HTML = 100_000
+_MOST_CELLS = 20
+"""How many rows and columns of a table a notebook shows."""
 
 
 class Table(dict[str, Any]):
@@ -65,6 +69,18 @@ class Table(dict[str, Any]):
             return np.array2string(np.asarray(values), 1000, 6, threshold=8, separator=", ")
 
         return "\n".join(["Table", *(f"  {name}: {brief(self[name])}" for name in self)])
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, cells: Iterable[Any]) -> str:
+            texts = (f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in cells)
+            return "".join(
+                ["<tr>", *(f"<{tag}>{html.escape(of)}</{tag}>" for of in texts), "</tr>"]
+            )
+
+        columns = dict(islice(self.items(), _MOST_CELLS))
+        rows = [row("td", of) for of in islice(zip(*columns.values(), strict=False), _MOST_CELLS)]
+        size = f"{len(next(iter(self.values()), ())):,} rows, {len(self):,} columns"
+        return f"<table>{row('th', columns)}{''.join(rows)}</table><p>{size}</p>"
 
 
 class _Written:
@@ -244,6 +260,19 @@ class Check(Result):
     """If a term was named: its `alternatives`, `robustness_value` and `rows_to_flip`."""
     vif: list[dict[str, Any]]
     influential: list[dict[str, Any]]
+
+    def alternatives(self) -> Table:
+        """The coefficient in focus under each choice, a row for each.
+
+        >>> check = lineal.fit("price ~ area + baths", "sample:houses").check(focus="area")
+        >>> check.alternatives()["name"][0]
+        'as fitted'
+        """
+        if "focus" not in self._values:
+            raise UsageError("no term is in focus\nhelp: name one, as in check(focus=...)")
+        rows = self.focus["alternatives"]
+        names = ["name", "estimate", "conf_low", "conf_high", "p_value"]
+        return Table({name: _column([row[name] for row in rows]) for name in names})
 
     @property
     def verdicts(self) -> dict[str, str]:

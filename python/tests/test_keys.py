@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from decimal import Decimal
 
 import duckdb
 import numpy as np
@@ -19,6 +20,8 @@ KEYS = {
     "digits as text": ["007", "7", "8"],
     "dates": list(DAYS.date),
     "zoned times": list(DAYS),
+    "durations": list(pd.to_timedelta([1, 2, 10], "D")),
+    "decimals": [Decimal("1.10"), Decimal("2.20"), Decimal("10.00")],
 }
 
 
@@ -41,6 +44,91 @@ def test_groups_join_back(kind):
     assert list(fit.fits) == KEYS[kind]
     joined = table.join(fit.to_polars().filter(term="x"), on="g", how="left")
     np.testing.assert_allclose(joined["estimate"], joined["slope"], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pd.cut([1, 5, 9], [0, 3, 6, 10]),
+        pd.Categorical(DAYS),
+        pd.period_range("2024", periods=3, freq="M"),
+        DAYS.as_unit("ns") + pd.Timedelta(123, "ns"),
+    ],
+    ids=["intervals", "categories with a zone", "periods", "nanoseconds"],
+)
+def test_pandas_own_types_join_back(keys):
+    frame = lines([0, 1, 2])
+    frame["g"] = keys.take(frame.g.to_numpy())
+    slopes = lineal.fit("y ~ x", frame, by="g").to_pandas().xs("x", level="term").reset_index()
+    assert slopes.g.dtype == frame.g.dtype
+    np.testing.assert_allclose(frame.merge(slopes, on="g").estimate, frame.slope, atol=1e-12)
+
+
+def test_a_key_keeps_its_zone_wherever_it_came_from():
+    frame = lines(DAYS)
+    with duckdb.connect() as database:
+        database.sql("SET TimeZone = 'Asia/Tokyo'")
+        sources = [frame, pl.from_pandas(frame), database.from_df(frame)]
+        fits = [lineal.fit("y ~ x", source, by="g") for source in sources]
+        for fit in [*fits, pickle.loads(pickle.dumps(fits[0]))]:
+            ways = [fit.to_pandas().reset_index(), fit.to_polars(), fit.table()]
+            for first in [next(iter(fit.fits)), *(table["g"][0] for table in ways)]:
+                assert first.isoformat() == "2024-01-01T00:00:00+09:00"
+            assert "2024-01-01T00:00:00+09:00" in str(fit)
+            assert "2023-12-31" not in str(fit)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2024", periods=30, freq="1000000123ns", tz="Asia/Tokyo"),
+        1_700_000_000 * 10**9 + np.arange(30) * 1_000_000_007,
+        pd.to_timedelta(np.arange(30), "D"),
+        pd.period_range("2024", periods=30, freq="M"),
+    ],
+    ids=["nanoseconds", "long integers", "durations", "periods"],
+)
+def test_windows_end_at_the_datas_own_times(times):
+    frame = pd.DataFrame({"t": times, "y": np.arange(30.0) ** 2})
+    ends = lineal.fit("y ~ 1", frame, time="t", window=5).to_pandas().t
+    assert ends.tolist() == frame.t[4:].tolist()
+    if not isinstance(times, pd.PeriodIndex):
+        table = pl.from_pandas(frame)
+        ends = lineal.fit("y ~ 1", table, time="t", window=5).to_polars()["t"]
+        assert ends.equals(table["t"][4:], check_dtypes=True)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda frame: frame.pop("spare"),
+        lambda frame: frame.insert(0, "id", range(len(frame))),
+        lambda frame: frame.sort_values("spare", inplace=True),
+    ],
+    ids=["a column goes", "one comes", "sorted"],
+)
+def test_a_frame_that_is_rearranged_after_the_fit_keeps_its_clusters(edit):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"spare": np.arange(200) % 7, "firm": np.arange(200) // 10})
+    frame = frame.assign(other=frame.spare, x=random.normal(size=200), y=random.normal(size=200))
+    clustered, fit = lineal.fit("y ~ x", frame, cluster="firm"), lineal.fit("y ~ x", frame)
+    edit(frame)
+    assert fit.with_errors(cluster="firm").std_error == clustered.std_error
+    assert clustered.with_errors(level=0.9).std_error == clustered.std_error
+    assert clustered.with_errors("cr1").standard_errors["kind"] != "classical"
+
+
+def test_a_new_column_differs_from_the_old_in_more_than_case():
+    fit = lineal.fit("y ~ x", {"x": [0.0, 1, 2], "y": [1.0, 3, 8]})
+    predicted = fit.predict(duckdb.sql("SELECT 1.0 AS x, -1 AS Prediction"))
+    assert predicted.select("prediction_2").fetchall() == [(pytest.approx(4),)]
+
+
+def test_a_table_has_a_short_notebook_view():
+    view = lineal.Table({"<b>": np.arange(100_000.0)})._repr_html_()
+    assert "&lt;b&gt;" in view
+    assert "100,000 rows" in view
+    assert len(view) < 2_000
 
 
 def test_each_column_of_the_groups_is_a_key():

@@ -60,11 +60,13 @@ def test_mypy_catches_slips(tmp_path, monkeypatch):
         "fit.check(focuss='x')",
         "fit.check().verdict",
         "lineal.simulate(violate='normal')",
+        "lineal.fit_arrays([[1]], [1], see='hc3')",
+        "lineal.fit_arrays([[1]], [1], se='hc9', cluster=[1])",
     ]
     script = tmp_path / "slips.py"
     script.write_text("\n".join(lines))
     report = api.run(["--cache-dir", str(tmp_path / "cache"), str(script)])[0]
-    assert set(re.findall(r"slips.py:(\d+): error", report)) == set(map(str, range(3, 11)))
+    assert set(re.findall(r"slips.py:(\d+): error", report)) == set(map(str, range(3, 13)))
 
 
 def test_no_refusal_speaks_rust():

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use lineal::message::{as_fenced, with_spelling};
 use lineal::source::{Place, RowMap, until_settled};
-use lineal::{Coefficient, Error, Executor, Fits, Note, Options, PredictOptions, Result};
+use lineal::{
+    Coefficient, Error, Executor, Fits, Note, Options, PredictOptions, Result, StandardErrors,
+};
 use lineal_io::Output;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyAttributeError;
@@ -286,6 +288,12 @@ impl Fit {
         let (py, own) = (options.py(), self.fits[0].options().clone());
         let Options { se, cluster, lags, time, level, .. } = options::parse(options)?;
         let (time, level) = (time.or(own.time.clone()), level.or(own.level));
+        let (se, cluster, lags) = match (se, cluster.is_empty(), lags) {
+            // What only modifies the fit's errors must not drop them.
+            (None, true, lags) => (own.se, own.cluster.clone(), lags.or(own.lags)),
+            (Some(StandardErrors::Cr1), true, _) => (se, own.cluster.clone(), lags),
+            _ => (se, cluster, lags),
+        };
         self.again(py, data, &Options { se, cluster, lags, time, level, ..own })?.ok_or_else(|| {
             let error = Error::data("with these errors the estimates are not the fit's own").help(
                 "the data has changed, a cluster or a time is missing, or they alter the folds \

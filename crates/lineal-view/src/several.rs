@@ -29,7 +29,10 @@ pub fn tidy(fits: &Fits) -> Document {
     let columns = Columns::new(&fits[0], Extra::Rows);
     let header = key_names(overview, "group").chain(columns.header());
     let rows = fits.iter().flat_map(|fit| {
-        columns.rows(fit).into_iter().map(move |row| keys(overview, fit).chain(row).collect())
+        columns
+            .rows(fit)
+            .into_iter()
+            .map(move |row| keys(overview, fit, fit.group.clone()).chain(row).collect())
     });
     Document { data: Some(Table::new(header, rows)), ..Document::default() }
 }
@@ -46,7 +49,9 @@ pub fn checks(fits: &Fits, checks: &[Check], verbose: bool) -> Document {
         document.blocks.extend(own.blocks.into_iter().skip(1));
         let Table { header, rows, .. } = own.data.unwrap_or_default();
         data.header = key_names(overview, "group").map(str::to_owned).chain(header).collect();
-        data.rows.extend(rows.into_iter().map(|row| keys(overview, fit).chain(row).collect()));
+        data.rows.extend(
+            rows.into_iter().map(|row| keys(overview, fit, fit.group.clone()).chain(row).collect()),
+        );
     }
     document.notes(&overview.notes);
     Document { data: Some(data), ..document }
@@ -58,9 +63,13 @@ fn key_names<'a>(overview: &Overview, group: &'a str) -> impl Iterator<Item = &'
     overview.by.as_ref().map(|_| group).into_iter().chain(response)
 }
 
-fn keys<'a>(overview: &Overview, fit: &'a Fit) -> impl Iterator<Item = Cell> + 'a {
-    let response = (overview.responses.len() > 1).then_some(&fit.response);
-    fit.group.iter().chain(response).map(Cell::text)
+fn keys(
+    overview: &Overview,
+    fit: &Fit,
+    group: Option<String>,
+) -> impl Iterator<Item = Cell> + use<> {
+    let response = (overview.responses.len() > 1).then(|| fit.response.clone());
+    group.into_iter().chain(response).map(Cell::text)
 }
 
 /// A fit's summary, less the notes that end it.
@@ -146,7 +155,7 @@ fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
     let rows = fits.iter().flat_map(|fit| {
         summary::coefficients_with(fit, has_dfs).rows.into_iter().map(move |mut row| {
             row.resize(width, Cell::number(None, 1));
-            keys(overview, fit).chain(without_statistic(row)).collect()
+            keys(overview, fit, fit.group_on_clock()).chain(without_statistic(row)).collect()
         })
     });
     Table::new(key_names(overview, by).map(str::to_owned).chain(without_statistic(header)), rows)
@@ -164,7 +173,10 @@ fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
     measures.retain(|(_, value, _)| fits.iter().any(|fit| value(fit).is_some()));
     let row = |fit: &Fit| {
         let values = measures.iter().map(|(_, value, digits)| Cell::number(value(fit), *digits));
-        keys(overview, fit).chain([Cell::count(fit.n)]).chain(values).collect()
+        keys(overview, fit, fit.group_on_clock())
+            .chain([Cell::count(fit.n)])
+            .chain(values)
+            .collect()
     };
     let names = measures.iter().map(|(name, ..)| *name);
     Table::new(key_names(overview, by).chain(["rows"]).chain(names), fits.iter().map(row))

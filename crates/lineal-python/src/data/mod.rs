@@ -108,7 +108,10 @@ impl Data {
 
     /// The names that these columns get when they follow the data's own.
     fn names_after(&self, added: Vec<String>) -> Vec<String> {
-        let own = self.source().columns();
+        let mut own = self.source().columns().to_vec();
+        // SQL takes `Prediction` and `prediction` for one name.
+        let lower = own.iter().map(|name| name.to_lowercase()).filter(|name| added.contains(name));
+        own.extend(Vec::from_iter(lower.filter(|name| !own.contains(name))));
         distinct_names(own.iter().chain(&added)).split_off(own.len())
     }
 }

@@ -61,7 +61,7 @@ pub(crate) use transform::{PendingTransform, Polynomials, Transform, TransformKi
 
 use crate::base::{Shared, Shift};
 use crate::formula::Formula;
-use crate::source::{Notation, Field, Form, Kind};
+use crate::source::{Field, Form, Kind, Notation};
 
 /// The position in every design's terms and columns of the constant, in the model or not.
 pub(crate) const CONSTANT: usize = 0;

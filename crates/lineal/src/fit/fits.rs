@@ -164,7 +164,8 @@ impl Fits {
 
     /// What tells one of the fits from the others: `y1`, `site = east` or `y1, site = east`.
     pub fn label(&self, fit: &Fit) -> String {
-        let group = self.by().zip(fit.group_on_clock()).map(|(by, group)| format!("{by} = {group}"));
+        let group =
+            self.by().zip(fit.group_on_clock()).map(|(by, group)| format!("{by} = {group}"));
         match group {
             Some(group) if self.responses() > 1 => format!("{}, {group}", fit.response),
             Some(group) => group,

@@ -33,14 +33,15 @@ impl Fit {
     /// Its group for a reader. Where `group` has a time in UTC, this has it in its column's zone.
     pub fn group_on_clock(&self) -> Option<String> {
         let group = self.group.as_ref()?;
-        if self.design.schema.iter().all(|(_, field)| field.notation.zone.is_none()) {
+        if self.design.notations().is_empty() {
             return Some(group.clone());
         }
         let fields = self.design.fields_named(self.options().by.as_ref()?);
-        let local = parts(group, fields.len()).into_iter().zip(fields).map(|(label, (_, field))| {
-            let zone = field.and_then(|field| field.notation.zone.as_deref());
-            zone.and_then(|zone| on_clock(zone, &label)).unwrap_or(label)
-        });
+        let local =
+            parts(group, fields.len()).into_iter().zip(fields).map(|(label, (_, field))| {
+                let zone = field.and_then(|field| field.notation.zone.as_deref());
+                zone.and_then(|zone| on_clock(zone, &label)).unwrap_or(label)
+            });
         Some(Vec::from_iter(local).join(":"))
     }
 }

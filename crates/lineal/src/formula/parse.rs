@@ -186,9 +186,9 @@ impl Parser<'_> {
         self.error("expected an operator here").help(match self.peek() {
             Token::Assign => "`~` separates the response from the predictors, and `==` compares",
             Token::Name(word) if ["and", "or"].contains(&&*word.to_lowercase()) => {
-"write `&` for and, and `|` for or"
-}
-_ => "join terms with `+`, and put backticks round a name with spaces: `sale price`",
+                "write `&` for and, and `|` for or"
+            }
+            _ => "join terms with `+`, and put backticks round a name with spaces: `sale price`",
         })
     }
 

@@ -129,8 +129,10 @@ impl Evidence<'_> {
         let (own, is_short) = (&ordered.residuals, self.fit.n < FEW);
         let exact = is_short.then(|| DurbinWatson::new(&self.scanned.points)).flatten();
         let test = |lag: &Lag| {
-            // Errors that alternate are rarer, and leave the usual standard errors on the safe side.
-            let tests = if is_short && lag.correlation() < 0.0 { 4.0 * tests } else { tests };
+            // In a short series this test shares the false alarms with the others. Errors that
+            // alternate are rarer, and leave the usual standard errors on the safe side.
+            let share = if lag.correlation() < 0.0 { 4.0 } else { 1.5 };
+            let tests = if is_short { share * tests } else { tests };
             tests
                 * exact
                     .as_ref()

@@ -71,7 +71,7 @@ pub(super) fn is_widely_based(trial: &Trial<'_>, steps: [&Step; 2]) -> Result<bo
     let fewer = trial.without(&most_influential(steps[0], steps[1]));
     let [old, new] = steps.map(|of| fewer.screen(&of.tried.fit.formula));
     let bar = steps[0].left_by(&steps[1].tried).min(1.0).sqrt();
-Ok(old?.zip(new?).is_some_and(|(old, new)| new.scaled < bar * old.scaled))
+    Ok(old?.zip(new?).is_some_and(|(old, new)| new.scaled < bar * old.scaled))
 }
 
 /// `is_favoured` says that the likelihood calls for the change, whatever it leaves.

@@ -16,7 +16,7 @@ use super::{Fit, Fits, PredictOptions, Tidy, Time, TimeScale, Values};
 use crate::base::{AHEAD, Error, Note, Result, TERMS, TIME, note, words};
 use crate::design::{Design, Input, Names};
 use crate::pass::Executor;
-use crate::source::{Notation, Form, Kind, Levels, cross_level};
+use crate::source::{Form, Kind, Levels, Notation, cross_level};
 
 const MOST_AHEAD: usize = 10_000;
 
@@ -37,8 +37,8 @@ pub struct Forecast {
     /// The coverage of the intervals, if there are any.
     pub level: Option<f64>,
     /// What was met on the way.
-pub notes: Vec<Note>,
-notations: Vec<(String, Notation)>,
+    pub notes: Vec<Note>,
+    notations: Vec<(String, Notation)>,
 }
 
 /// The forecast of one series.
@@ -86,7 +86,10 @@ impl Forecast {
                 .enumerate()
                 .map(unit)
                 .chain([times])
-                .chain(numbers).collect(), notations: self.notations.clone() }
+                .chain(numbers)
+                .collect(),
+            notations: self.notations.clone(),
+        }
     }
 }
 
@@ -183,7 +186,9 @@ impl Fits {
                 .map(|moment| Time { value: moment.time, scale })
                 .collect(),
             units: keys.units.iter().map(|unit| (unit.name.clone(), unit.field.kind)).collect(),
-            series, notations: able.design.notations(), level: sample.level(),
+            series,
+            notations: able.design.notations(),
+            level: sample.level(),
             notes: [history.note(&keys.time)]
                 .into_iter()
                 .chain(sample.notes())

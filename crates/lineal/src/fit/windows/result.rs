@@ -10,7 +10,7 @@ use crate::design::Design;
 use crate::fit::{Tidy, Time, TimeScale, Values};
 use crate::formula::Formula;
 use crate::infer::{Coefficient, Confidence, Contrast};
-use crate::source::{Notation, Kind, Levels, uncross_level};
+use crate::source::{Kind, Levels, Notation, uncross_level};
 use crate::spec::{Options, Window};
 
 /// How many fits one thread tests at a time.
@@ -47,8 +47,8 @@ pub struct Windows {
     /// The columns of which those are made.
     #[serde(skip)]
     keys: Vec<(String, Kind)>,
-#[serde(skip)]
-notations: Vec<(String, Notation)>,
+    #[serde(skip)]
+    notations: Vec<(String, Notation)>,
     #[serde(skip)]
     scale: TimeScale,
     #[serde(skip)]
@@ -114,7 +114,10 @@ impl Windows {
             level: options.level(),
             count: 0,
             notes: Vec::new(),
-            groups, keys, notations: design.notations(), scale: TimeScale::of(&frame.inputs[frame.numbers[time].expr.inputs()[0]].field),
+            groups,
+            keys,
+            notations: design.notations(),
+            scale: TimeScale::of(&frame.inputs[frame.numbers[time].expr.inputs()[0]].field),
             confidence: Confidence::new(options.level()),
             threads: options.threads.unwrap_or_else(parallel::all_cores),
             entries: Vec::new(),
@@ -268,6 +271,9 @@ impl Windows {
             columns: groups
                 .chain(keys.into_iter().flatten())
                 .chain(numbers)
-                .map(|(name, values)| (name.to_owned(), values)).collect(), notations: self.notations.clone() }
+                .map(|(name, values)| (name.to_owned(), values))
+                .collect(),
+            notations: self.notations.clone(),
+        }
     }
 }
