@@ -212,7 +212,7 @@ fn the_power_that_made_the_data_is_the_one_offered() {
         times_offered("sqrt(y) ~ x", 200, |x, e| (x + 0.5 * e).powi(2).round()),
         times_offered("log(y) ~ x", 200, |x, e| (0.3 * x + 0.2 * e).exp()),
         times_offered("I(1 / y) ~ x", 200, |x, e| (4.0 + x + 0.7 * e).recip()),
-        times_offered("y ~ x + I(x^2)", 200, |x, e| 30.0 + x * x + 3.0 * e),
+        times_offered("y ~ x + I(x^2)", 200, |x, e| 30.0 + (x - 3.0).powi(2) + 3.0 * e),
         times_offered("y ~ I(1 / x)", 200, |x, e| 20.0 / x + e - 5.0),
     ];
     assert!(counts.iter().all(|&count| count >= 16), "{counts:?} of 20");

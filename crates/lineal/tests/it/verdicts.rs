@@ -295,7 +295,11 @@ fn shrinkage_is_not_blamed_on_the_errors() {
 
 #[test]
 fn near_collinearity_caps_and_codes_each_get_a_next_step() {
+    // The response follows the little that sets `x` apart, so its effect is clear after all.
     let data = line(16, |row, x, _| *x = row as f64 + *x / 100.0);
+    let found = check("y ~ x + t", &data, json!({}));
+    assert_eq!(of(&found, Premise::NoCollinearity).verdict, Verdict::Ok);
+    let data = line(16, |row, x, y| (*x, *y) = (row as f64 + *x / 100.0, *y - 2.0 * *x));
     let found = check("y ~ x + t", &data, json!({}));
     let collinearity = of(&found, Premise::NoCollinearity);
     assert!(
@@ -481,4 +485,29 @@ fn the_ends_of_a_sharp_curve_are_not_set_aside() {
     let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
     assert!(!found.outliers.are_set_aside, "{}", found.outliers.message);
     assert_eq!(of(&found, Premise::FunctionalForm).verdict, Verdict::Fail);
+}
+
+#[test]
+fn errors_that_carry_over_within_random_groups_fail_given_a_time() {
+    for (correlation, verdict) in [(0.6, Verdict::Fail), (0.0, Verdict::NotApplicable)] {
+        let random = &mut Random::new(9);
+        let (levels, errors) = (random.normals(20), carried_over(random, 600, correlation));
+        let data = Table::new()
+            .numbers("y", column(600, |row| levels[row / 30] + errors[row]))
+            .numbers("x", random.normals(600))
+            .numbers("t", column(600, |row| (row % 30) as f64))
+            .numbers("id", column(600, |row| (row / 30) as f64));
+        let found = check("y ~ x + (1 | id)", &data, json!({"time": "t"}));
+        assert_eq!(of(&found, Premise::Independence).verdict, verdict);
+    }
+}
+
+#[test]
+fn a_small_season_does_not_excuse_errors_that_carry_over() {
+    let errors = carried_over(&mut Random::new(3), 480, 0.9);
+    let y = column(480, |row| errors[row] + if row % 12 == 0 { 3.0 } else { 0.0 });
+    let data = Table::new().numbers("t", column(480, |row| row as f64)).numbers("y", y);
+    let found = check("y ~ t", &data, json!({"time": "t"}));
+    assert!(of(&found, Premise::FunctionalForm).message.contains("season"));
+    assert_eq!(of(&found, Premise::Independence).verdict, Verdict::Fail);
 }

@@ -43,8 +43,7 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         form.recheck("Series that wander make such patterns by chance.");
     }
     refuted.into_iter().for_each(|premise| check.assumptions[premise as usize].remedy = None);
-    let is_left_in_doubt = better.as_ref().is_some_and(|(_, after)| after.may_miss_pattern());
-    offer(check, reshaped, found.leads.is_cut_off, is_left_in_doubt);
+    offer(check, reshaped, found.leads.is_cut_off, better.as_ref().map(|of| &of.1));
 
     // What was measured on all the rows is worth more than the same from some of them.
     let after = better.as_ref().map_or(&*check, |(_, after)| &after.check);
@@ -119,7 +118,12 @@ fn with_remedy(options: &Options, remedy: &Message) -> Option<Options> {
 }
 
 /// Words a change of formula, and makes it the remedy of what it mends.
-fn offer(check: &mut Check, reshaped: Option<Reshaped>, is_cut_off: bool, is_left_in_doubt: bool) {
+fn offer(
+    check: &mut Check,
+    reshaped: Option<Reshaped>,
+    is_cut_off: bool,
+    after: Option<&Diagnosis>,
+) {
     let Some(Reshaped { formula, validation, mut mended, leaves_more, power }) = reshaped else {
         let form = &mut check.assumptions[Premise::FunctionalForm as usize];
         if form.verdict == Verdict::Fail && form.remedy.is_none() && !is_cut_off {
@@ -149,11 +153,13 @@ fn offer(check: &mut Check, reshaped: Option<Reshaped>, is_cut_off: bool, is_lef
             each.remedy = Some(formula.as_str().into());
         }
     }
-    let mended = mended.iter().map(|premise| match premise {
-        Premise::FunctionalForm if is_left_in_doubt => "most of the form",
-        _ => premise.noun(),
+    let mended = mended.iter().map(|&premise| {
+        match after.is_some_and(|after| after.of(premise).verdict.is_doubt()) {
+            true => format!("most of {}", premise.noun()),
+            false => premise.noun().to_owned(),
+        }
     });
-    let mends = words::list(mended.chain(leaves_more.then_some("part of the form")));
+    let mends = words::list(mended.chain(leaves_more.then(|| "part of the form".to_owned())));
     let mends = if mends.is_empty() { "fits better".to_owned() } else { format!("mends {mends}") };
     let how = match validation {
         Validation { is_by_likelihood: true, .. } => "adjusted error, on Box and Cox's scale,",

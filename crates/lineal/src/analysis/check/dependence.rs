@@ -71,10 +71,19 @@ impl Evidence<'_> {
         let found = found.into_iter().max_by_key(gravity);
         let mut found =
             found.unwrap_or_else(|| Premise::Independence.untestable(self.undeclared()));
-        if self.has_season() {
+        if self.season_could_carry_over() {
             found.recheck("The missed season alone can cause this.");
         }
         found
+    }
+
+    /// A season adds at most its share of the variance to the correlation of neighbours.
+    fn season_could_carry_over(&self) -> bool {
+        let Some(Ordered { season: Some(season), residuals, .. }) = &self.scanned.ordered else {
+            return false;
+        };
+        let share = 1.0 - season.size.hypot(1.0).powi(-2);
+        self.has_season() && (residuals.correlation() - share) / (1.0 - share) < 0.3
     }
 
     /// A verdict for each cluster and for the time that the options name.

@@ -212,10 +212,12 @@ impl Diagnosis {
         let rest = refit.map(|refit| Self::rest(executor, (&refit, asked), depth)).transpose()?;
         let variance =
             &rest.as_ref().unwrap_or(self).check.assumptions[Premise::ConstantVariance as usize];
+        let with_them = self.of(Premise::ConstantVariance).verdict;
         let is_uneven = match variance.verdict {
             // The furthest rows are much of the evidence for an uneven spread.
-            Verdict::Inconclusive => self.of(Premise::ConstantVariance).verdict == Verdict::Fail,
-            verdict => matches!(verdict, Verdict::Fail | Verdict::Handled | Verdict::Minor),
+            Verdict::Inconclusive => with_them == Verdict::Fail,
+            Verdict::Fail | Verdict::Handled | Verdict::Minor => with_them != Verdict::Ok,
+            _ => false,
         };
         if outliers.verdict.is_doubt()
             && is_uneven

@@ -173,6 +173,12 @@ impl GroupSums {
         followed(watched).enumerate().filter_map(test).collect()
     }
 
+    /// The correlation of a group's neighbouring residuals, beyond that of its others.
+    pub fn serial_correlation(&self) -> f64 {
+        let total = |of: fn(&Group) -> f64| self.kept().into_iter().map(of).sum::<f64>();
+        total(Group::excess) / total(Group::spread)
+    }
+
     /// The p-value for a group's residuals being no more like their neighbours than like its others.
     ///
     /// Over all orders of a group's rows, the mean of its lagged products is known. This is a t test

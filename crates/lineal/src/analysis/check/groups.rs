@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::excerpt::add_optional;
 use super::group_sums::Tested;
 use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
+use super::ordered::widening;
 use super::result::EVIDENCE;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, scramble, scramble_text, words};
@@ -180,6 +181,22 @@ impl Evidence<'_> {
             .collect()
     }
 
+    /// For a hierarchical model with a time: errors that carry over in a group, if they are in doubt.
+    fn carried_within_groups(&self) -> Option<Assumption> {
+        let (design, scanned) = (&self.probed.design, self.scanned);
+        let time = &design.frame.numbers[design.time.filter(|_| self.has_order)?].name;
+        let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
+            let p_value = self.shared(sums.serial_p_value()? * scanned.groupings.len() as f64);
+            let correlation = sums.serial_correlation();
+            let ratio = widening(correlation);
+            Some(Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |_| format!(
+                "Within each `{}`, errors carry over from one `{time}` to the next (correlation {}), which random effects do not allow for. To allow for it, drop the random terms and use {}.",
+                by.name, two_digits(correlation), CLUSTER.is(words::shell(&by.name))
+            )))
+        });
+        each.filter(|found| found.verdict.is_doubt()).max_by_key(Assumption::gravity)
+    }
+
     /// For a hierarchical model: whether a slope varies between the groups though the model's does not.
     pub fn random_slopes(&self) -> Option<Assumption> {
         let Hierarchy { random_effects, icc, .. } = self.fit.hierarchy.as_ref()?;
@@ -232,7 +249,13 @@ impl Evidence<'_> {
             found.verdict.is_doubt().then(|| remedy.into_iter().fold(found, Assumption::remedied))
         };
         let slopes = self.tested_groupings(is_fixed).into_iter().filter_map(judge);
-        slopes.max_by_key(Assumption::gravity).or_else(|| {
+        let carried = self.carried_within_groups();
+        let also = if carried.is_some() {
+            "Errors also carry over from one time to the next."
+        } else {
+            ""
+        };
+        slopes.max_by_key(Assumption::gravity).map(|found| found.adding(also)).or(carried).or_else(|| {
             let message = format!(
                 "The model lets rows move together by {}, with an intraclass correlation of {}.",
                 words::names(random_effects.iter().map(|of| &of.group)),

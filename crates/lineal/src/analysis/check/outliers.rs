@@ -288,7 +288,10 @@ impl Searched {
         let values = |name: &str| Some([fits.1?.estimate(name)?, fits.0.estimate(name)?]);
         message += &match estimate {
             _ if verdict == Verdict::Minor => {
-                format!("{they} move{s} no estimate enough to matter.")
+                format!(
+                    "{they} move{s} no estimate by more than {} standard errors.",
+                    two_digits(shift)
+                )
             }
             _ if shift < harmful_shift(self.n) => {
                 format!(

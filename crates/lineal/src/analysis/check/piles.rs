@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{NA, Note, QUANTILE, dot, note, words};
+use crate::base::{FAMILY, NA, Note, QUANTILE, dot, note, words};
 use crate::design::{Block, Expr};
 use crate::moments::Measured;
 
@@ -134,10 +134,16 @@ impl Piles {
             }
             let (side, limit) =
                 if end.value > end.far { ("greatest", "cap") } else { ("least", "floor") };
+            let advice = match end.rows < 0.3 * n {
+                true => format!("The median suffers less: compare {}.", QUANTILE.is(0.5)),
+                false => format!(
+                    "With so many, model which rows are at the {limit} with {}, and the other rows apart.",
+                    FAMILY.is("binomial")
+                ),
+            };
             end.is_cap(n).then(|| note!(
                 Capped,
-                "`{name}` has {rows} at its {side} value, {value}, which looks like a {limit}. Values cut off there flatten the slopes. The median suffers less: compare {}.",
-                QUANTILE.is(0.5)
+                "`{name}` has {rows} at its {side} value, {value}, which looks like a {limit}. Values cut off there flatten the slopes. {advice}"
             ))
         };
         self.0.iter().filter_map(note).collect()

@@ -89,7 +89,11 @@ pub(super) fn prove(
     let added = new.fit.coefficients.len().saturating_sub(old.fit.coefficients.len() + 2);
     let bar = match () {
         _ if must_earn => earned([start, step]),
-        _ if mended == [Premise::FunctionalForm] && !start.misses_pattern() => CONVINCING,
+        _ if let [only @ (Premise::FunctionalForm | Premise::Normality)] = mended[..]
+            && start.diagnosis.of(only).verdict == Verdict::Inconclusive =>
+        {
+            CONVINCING
+        }
         // A spline of many pieces is not worth a trifle.
         _ => TRIFLE.powi(added as i32),
     };

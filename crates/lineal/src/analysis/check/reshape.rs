@@ -26,6 +26,7 @@ const FOLLOWED: usize = 4;
 const VALIDATED: usize = 4;
 /// A further change that does not end the failure must cut the error to this share.
 const FURTHER: f64 = 0.97;
+
 /// Each step down the order of preference discounts a change's gain by this much.
 const PREFERENCE: f64 = 0.88;
 
@@ -138,6 +139,10 @@ impl Search<'_> {
 
     /// Proves a power with any curves that it still needs, and says whether it went without.
     fn complete(&self, step: &Step, is_favoured: bool) -> Result<Option<(Reshaped, bool)>> {
+        // A reciprocal that needs curves as well is beyond reading.
+        if step.tried.power == Some(Power::Reciprocal) && step.misses_pattern() {
+            return Ok(None);
+        }
         // The curves must earn their place, as they would have to in the next round.
         if self.start.left_by(&step.tried) <= WORTHWHILE
             && let Some(curved) = self.follow_leads(step)?
@@ -190,6 +195,7 @@ impl Search<'_> {
                 all.extend(tried.map(|tried| (tried, weight)));
             }
         }
+
         let losses =
             all.into_iter().map(|(of, weight)| (loss(of.score() / from.score(), weight), of));
         let best = losses.filter(|of| of.0 < 0.0).min_by(|a, b| a.0.total_cmp(&b.0));

@@ -202,7 +202,10 @@ impl Trials<'_> {
             let Some(remedy) = remedy.map(|of| of.to_string()) else { continue };
             let is_cure = |after: &Diagnosis| {
                 let after = after.of(premise);
-                after.verdict != Verdict::Fail || after.remedy.is_some()
+                // A random slope is needed whatever else then ties a group's rows together.
+                after.verdict != Verdict::Fail
+                    || after.remedy.is_some()
+                    || is_hierarchical && premise == Premise::Independence
             };
             match plain.diagnose(&remedy, Depth::Assumptions)?.filter(is_cure) {
                 // Curves in the levels of wandering series say nothing about their changes.

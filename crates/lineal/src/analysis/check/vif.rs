@@ -9,7 +9,7 @@ use crate::formula::Formula;
 use crate::moments::{Alias, Basis, Measured};
 
 /// A factor of this much is worth a word on precision.
-const NOTABLE: f64 = 10.0;
+const NOTABLE: f64 = 5.0;
 /// From this on, the term may be beyond telling from the others.
 const SEVERE: f64 = 100.0;
 /// An estimate of so many standard errors is well told from the others, whatever its factor.
