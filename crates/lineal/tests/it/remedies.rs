@@ -228,3 +228,12 @@ fn no_power_is_used_to_excuse_a_run_of_wrong_rows() {
     assert_eq!(found.outliers.verdict, Verdict::Fail);
     assert_eq!(found.next.unwrap().formula, "y ~ x");
 }
+
+#[test]
+fn robust_errors_settle_though_a_level_has_one_row() {
+    let random = &mut Random::new(1);
+    let y = column(301, |row| random.normal() * (1 + 4 * (row % 3)) as f64);
+    let level = |row: usize| if row == 300 { "d" } else { ["a", "b", "c"][row % 3] };
+    let data = Table::new().numbers("y", y).text("g", (0..301).map(level));
+    assert_eq!(settle("y ~ g", &data).options().se, Some(lineal::StandardErrors::Hc3));
+}

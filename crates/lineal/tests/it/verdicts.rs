@@ -511,3 +511,25 @@ fn a_small_season_does_not_excuse_errors_that_carry_over() {
     assert!(of(&found, Premise::FunctionalForm).message.contains("season"));
     assert_eq!(of(&found, Premise::Independence).verdict, Verdict::Fail);
 }
+
+#[test]
+fn a_long_tail_is_named_though_no_row_stands_apart() {
+    let misses = [7.0, -6.5, 6.0, -5.5, 5.0, -4.5, 4.0, -3.5, 3.0];
+    let data = line(400, |row, x, y| {
+        if let Some(miss) = misses.get(row) {
+            (*x, *y) = (20.0, 40.0 + miss);
+        }
+    });
+    let outliers = check("y ~ x", &data, json!({})).outliers;
+    assert_eq!(outliers.verdict, Verdict::Minor);
+    assert!(outliers.message.contains("long tail"), "{}", outliers.message);
+}
+
+#[test]
+fn one_count_that_makes_its_own_overdispersion_is_in_doubt() {
+    let y = column(24, |row| if row == 23 { 45.0 } else { 18.0 + 4.0 * (row % 3) as f64 - 4.0 });
+    let data = Table::new().numbers("x", column(24, |row| row as f64)).numbers("y", y);
+    let found = check("y ~ x", &data, json!({"family": "poisson"}));
+    assert!(matches!(found.outliers.verdict, Verdict::Inconclusive | Verdict::Fail));
+    assert_eq!(outlying_rows(&found), [24]);
+}

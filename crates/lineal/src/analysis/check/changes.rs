@@ -8,6 +8,9 @@ use crate::formula::Formula;
 /// A formula, with its place in the order of preference.
 pub(super) type Change = (String, i32);
 
+/// A spline of more columns than this is not doubled again.
+const MOST_DOUBLED: usize = 6;
+
 /// A model to change.
 pub(super) struct Changes<'a> {
     pub fit: &'a Fit,
@@ -75,7 +78,8 @@ impl Changes<'_> {
                 changes.push((self.adding(&curve.cube), 2))
             }
             // Each piece of a spline should have a few rows.
-            columns if columns == 1 || 10 * columns as u64 > self.fit.n => {}
+            columns
+                if !(2..=MOST_DOUBLED).contains(&columns) || 10 * columns as u64 > self.fit.n => {}
             columns => changes.extend(spline(2 * columns, 2)),
         }
         changes

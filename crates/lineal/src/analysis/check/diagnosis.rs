@@ -202,7 +202,7 @@ impl Diagnosis {
             refit.filter(|refit| rank(refit) >= rank(fit) || searched.sole_row(executor).is_none());
         let mut outliers = searched.judge(executor, asked, (fit, refit.as_ref()));
         // The ends of a missed curve always pull at the line.
-        if outliers.verdict == Verdict::Ok {
+        if matches!(outliers.verdict, Verdict::Ok | Verdict::Minor) && outliers.rows.is_empty() {
             outliers.add(&searched.caution(executor, !self.misses_pattern()));
             self.leads.scale_may_explain = searched.has_remote_row() && !self.may_miss_pattern();
         }

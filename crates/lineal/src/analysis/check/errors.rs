@@ -59,10 +59,15 @@ impl Evidence<'_> {
             (Feature::LeverageCorrected, (StandardErrors::Hc3, "hc3")),
             (Feature::Robust, (StandardErrors::Hc1, "hc1")),
         ];
-        // A row of leverage 1 may have left the chosen ones undefined.
-        let failed = self.asked.options().se.filter(|_| self.asked.model.covariance.is_none());
         let kinds = kinds.into_iter().filter(|(feature, _)| self.asked.spec.supports(*feature));
-        kinds.map(|of| of.1).find(|of| Some(of.0) != failed)
+        kinds.map(|of| of.1).find(|of| of.0 != StandardErrors::Hc3 || !self.lacks_errors())
+    }
+
+    /// Whether a row of leverage 1 has left the chosen errors undefined for every coefficient,
+    /// where HC1 might still serve.
+    pub fn lacks_errors(&self) -> bool {
+        self.asked.options().se.is_some_and(|se| se != StandardErrors::Hc1)
+            && self.asked.coefficients.iter().all(|of| of.std_error.is_none())
     }
 
     pub fn off_by_spread(&self, scanned: (Option<usize>, f64)) -> String {

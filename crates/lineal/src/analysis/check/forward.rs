@@ -45,6 +45,19 @@ pub(super) fn bonferroni(n: f64, df: f64) -> f64 {
     Distribution::T(df).upper_quantile(0.025 / n)
 }
 
+/// The rows that pass Bonferroni's test at 1% one by one, with their studentised residuals.
+pub(super) fn far_rows(points: &[Point], (n, df): (f64, f64)) -> Vec<(Point, f64)> {
+    let cutoff = bonferroni(5.0 * n, df - 1.0);
+    let studentized = points.iter().map(|point| {
+        let own = point.residual / (1.0 - point.leverage).max(1e-9).sqrt();
+        (point, own * ((df - 1.0) / (df - own * own)).sqrt())
+    });
+    let far = studentized.filter(|of| of.1.abs() > cutoff).map(|(point, t)| (point.clone(), t));
+    let mut far = Vec::from_iter(far);
+    far.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+    far
+}
+
 /// Searches the held rows of a fit to `n`. A row that moves an estimate by `harmful` standard
 /// errors needs no gap.
 pub(super) fn search(points: &[Point], (n, df): (f64, f64), harmful: f64) -> Option<Apart> {

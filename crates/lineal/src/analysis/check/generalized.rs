@@ -106,13 +106,36 @@ fn outliers(
     });
     let count = rows.len() as u64;
     if rows.is_empty() {
-        return with_caution(Verdict::Ok, "No single row both lies far out and moves the fit.");
+        let clear = "No single row both lies clearly far out and moves the fit.";
+        return doubtful_row(fit, model, influential, excess)
+            .unwrap_or_else(|| with_caution(Verdict::Ok, clear));
     }
     let message = format!(
         "The fit is pulled far out of its way by {}, which may also cause any other failure here.",
         named(&rows, count)
     );
     Outliers { rows, count, ..Outliers::new(Verdict::Fail, message) }
+}
+
+/// The most influential row, if it lies far out once its own part is taken from the dispersion.
+fn doubtful_row(
+    fit: &Fit,
+    model: &Generalized,
+    influential: &[InfluentialRow],
+    excess: f64,
+) -> Option<Outliers> {
+    let (df, first) = (fit.df_residual as f64, influential.get(..1)?);
+    let t = first[0].studentized_residual?;
+    let rest = ((excess * df - t * t) / (df - 1.0)).max(1.0);
+    let scale_df = if model.family.has_free_dispersion() { df - 1.0 } else { f64::INFINITY };
+    let is_far = t.abs() > bonferroni(fit.n as f64, scale_df) * rest.sqrt();
+    let rows = described(first, |row| is_far && row.cooks_distance >= 2.0 * NOTABLE * rest);
+    let message = format!(
+        "The fit may be pulled out of its way by {}, {} standard deviations off, which could also cause any other failure here.",
+        named(rows.get(..1)?, 1),
+        two_digits(t.abs())
+    );
+    Some(Outliers { rows, count: 1, ..Outliers::new(Verdict::Inconclusive, message) })
 }
 
 fn described(

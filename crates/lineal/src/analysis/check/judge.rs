@@ -264,7 +264,7 @@ impl Evidence<'_> {
         let gaps = sums.below.iter().zip(POINTS).map(|(below, (_, share))| below / n - share);
         let gap = gaps.map(f64::abs).fold(0.0, f64::max);
         let what = match () {
-            _ if skewness.abs() > 0.5 && skewness * skewness > (kurtosis - 3.0) / 8.0 => "skewed",
+            _ if skewness.abs() > 0.5 && skewness * skewness > (kurtosis - 3.0) / 4.0 => "skewed",
             // Of the two, skewness lies more standard errors from the normal's.
             _ if 2.0 * skewness.abs() > (kurtosis - 3.0).abs() => "skewed",
             _ if kurtosis > 3.0 => "heavy-tailed",

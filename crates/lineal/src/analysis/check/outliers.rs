@@ -48,6 +48,8 @@ pub(super) struct Searched {
     slopes: Vec<String>,
     /// A row that a slope mostly rests on, with that slope's name.
     remote: Option<(Point, String)>,
+    /// The rows that pass Bonferroni's test one by one, each with its residual. The furthest is first.
+    tail: Vec<(Point, f64)>,
     read_by_part: Vec<u64>,
     n: f64,
 }
@@ -79,7 +81,8 @@ impl Evidence<'_> {
         let slopes = scanned.watched.iter().filter(|of| of.is_some_and(|at| self.is_slope(at)));
         let (slopes, remote) = (slopes.filter_map(name).collect(), self.sets_slope(REMOTE));
         let read_by_part = scanned.read_by_part.clone();
-        Searched { finding, estimates, slopes, remote, read_by_part, n }
+        let tail = forward::far_rows(&scanned.points, (n, df));
+        Searched { finding, estimates, slopes, remote, tail, read_by_part, n }
     }
 
     /// An indicator may be meant for one row, but a slope is not.
@@ -214,6 +217,18 @@ impl Searched {
         points.into_iter().zip(names).map(row).collect()
     }
 
+    /// The verdict on rows that lie far out, but are no group apart and do not move the fit.
+    fn long_tail(&self, executor: &Executor<'_>) -> Option<Outliers> {
+        let furthest = two_digits(self.tail.first()?.1.abs());
+        let rows = self.described(executor, self.tail.iter().map(|of| (&of.0, of.1)).collect());
+        let rows = &rows[..rows.len().min(NAMED)];
+        let message = format!(
+            "The errors have a long tail, out to {furthest} standard deviations: see {}. No such row alone moves an estimate much.",
+            named(rows, rows.len() as u64)
+        );
+        Some(Outliers::new(Verdict::Minor, message))
+    }
+
     /// What to add to a verdict of `ok`: the rows that would change an estimate by much, if any.
     pub fn caution(&self, executor: &Executor<'_>, names_rows: bool) -> String {
         // A fit without a large share of few rows says nothing.
@@ -258,6 +273,9 @@ impl Searched {
                 return Outliers { rows, count: 1, ..Outliers::new(verdict, message) };
             }
             _ => {
+                if let Some(found) = self.long_tail(executor) {
+                    return found;
+                }
                 let clear = "No row or group of rows stands clearly apart from the rest.";
                 let Some(apart) = self.apart().filter(|of| of.p_value < LEVELS[2]) else {
                     return Outliers::new(verdict, clear);

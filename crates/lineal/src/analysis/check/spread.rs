@@ -172,7 +172,7 @@ impl Evidence<'_> {
             }
         });
         let found = match self.robust_errors() {
-            _ if self.asked.model.covariance.is_some() && self.asked.has_robust_errors() => found
+_ if self.asked.has_robust_errors() && !self.lacks_errors() => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),
             Some((_, errors)) => self.with_errors(found, SE.is(errors)),
             None if self.asked.hierarchy.is_some() => found.adding(&format!(
