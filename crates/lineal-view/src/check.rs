@@ -50,7 +50,13 @@ pub fn check(fit: &Fit, check: &Check, verbose: bool) -> Document {
         crate::focus::add(&mut document, fit, focus, crate::figure::ALONE);
     }
     if let Some(next) = &check.next {
-        let all = "This holds all the advice above.";
+        let remedies =
+            check.assumptions.iter().map(|of| &of.remedy).chain([&check.outliers.remedy]);
+        let is_above = |option| remedies.clone().flatten().any(|remedy| remedy == option);
+        let all = match next.options.iter().all(is_above) {
+            true => "This holds all the advice above.",
+            false => "This holds the advice above, with options for what its formula leaves.",
+        };
         document.push(Block::Finding {
             title: "What to try next".to_owned(),
             text: check.advice.as_ref().map_or(all, |advice| &advice.message).to_owned(),

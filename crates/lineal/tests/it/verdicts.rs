@@ -533,3 +533,19 @@ fn one_count_that_makes_its_own_overdispersion_is_in_doubt() {
     assert!(matches!(found.outliers.verdict, Verdict::Inconclusive | Verdict::Fail));
     assert_eq!(outlying_rows(&found), [24]);
 }
+
+#[test]
+fn a_wide_model_of_few_rows_is_not_trimmed_to_an_exact_fit() {
+    let fails = |seed: &u64| {
+        let random = &mut Random::new(*seed);
+        // A tenth of the rows come twice.
+        let mut repeated = || {
+            let values = random.normals(150);
+            column(165, |row| values[row % 150])
+        };
+        let data = Table::new().numbers("y", repeated());
+        let data = (0..100).fold(data, |data, at| data.numbers(&format!("x{at}"), repeated()));
+        check("y ~ .", &data, json!({})).outliers.count > 10
+    };
+    assert_eq!((0..8).filter(fails).count(), 0);
+}

@@ -35,7 +35,7 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         && (matches!(after.check.outliers.verdict, Verdict::Ok | Verdict::Minor)
             || after.check.outliers.names_none_of(&found.check.outliers))
     {
-        found.restore_rows("With the better formula they no longer move the fit.");
+        found.restore_rows("With the better formula they are no longer clear outliers.");
     }
     let check = &mut found.check;
     if is_differenced {
@@ -61,7 +61,9 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
     // A few rows that fit almost exactly make outliers of their rounding.
     let is_new = check.outliers.rows.is_empty() || check.outliers.verdict == Verdict::Recheck;
     let is_clear = after.outliers.verdict == Verdict::Fail || better.is_none();
-    let loss = loss.filter(|_| is_clear && (!is_new || fit.n >= 30 && !after_misses_pattern));
+    // A large change in a series is more often news than a slip.
+    let is_plain = fit.n >= 30 && !after_misses_pattern && !is_differenced;
+    let loss = loss.filter(|_| is_clear && (!is_new || is_plain));
     let loss = loss.filter(|_| fit.options().loss != Some(ResistantLoss::Bisquare));
     let has_errors =
         fit.has_serial_errors() || fit.has_robust_errors() && fit.options().se.is_none();

@@ -68,7 +68,7 @@ pub(super) fn search(points: &[Point], (n, df): (f64, f64), harmful: f64) -> Opt
     let test = Test::new(&points, (n, df), harmful);
     let run = |points: &[&Point], mut deletion: Deletion, stands_for: f64| {
         let test = Test { sigma_with_all: deletion.sigma(), stands_for, ..test };
-        delete_suspects(&mut deletion, points, &is_off_line, suspect);
+        delete_suspects(&mut deletion, points, &is_off_line, (suspect, n - df));
         test.restore(deletion, points)
     };
     let found = run(&points, Deletion::of_fit(&points, df), 1.0);
@@ -139,9 +139,10 @@ fn delete_suspects(
     deletion: &mut Deletion,
     points: &[&Point],
     is_off_line: &dyn Fn(&Point) -> bool,
-    suspect: f64,
+    (suspect, rank): (f64, f64),
 ) {
-    let least_df = (deletion.df / 2.0).max(2.0);
+    // With about as many columns as spare rows, some choice of rows leaves a fit that is near exact.
+    let least_df = (deletion.df / 2.0).max(rank.min(0.95 * deletion.df - 1.0)).max(2.0);
     for row in (0..points.len()).filter(|&row| is_off_line(points[row])) {
         if deletion.df - 1.0 >= least_df {
             deletion.toggle(row);

@@ -106,7 +106,10 @@ fn outliers(
     });
     let count = rows.len() as u64;
     if rows.is_empty() {
-        let clear = "No single row both lies clearly far out and moves the fit.";
+        let clear = match excess >= HARMFUL {
+            true => "Given the overdispersion, no single row both lies far out and moves the fit.",
+            false => "No single row both lies clearly far out and moves the fit.",
+        };
         return doubtful_row(fit, model, influential, excess)
             .unwrap_or_else(|| with_caution(Verdict::Ok, clear));
     }

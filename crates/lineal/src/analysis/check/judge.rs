@@ -1,7 +1,7 @@
 //! Verdicts on the form, the mean, exogeneity and normality, and how verdicts bear on each other.
 
 use super::probes::{Probe, Probed};
-use super::result::EVIDENCE;
+use super::result::{DOUBT, EVIDENCE};
 use super::scan::{Direction, POINTS, Scanned, shape};
 use super::{Assumption, Classic, Premise, Verdict};
 use crate::base::{Distribution, ROWS, Result, words};
@@ -362,12 +362,20 @@ impl Evidence<'_> {
             ),
         ];
         for (premise, name, test, what) in tests {
-            let p_value = test.p_value.filter(|&p| p < CLASSIC);
             // The classic tests see any missed curve too, and would blame it on the errors.
             let is_blameless = assumptions[Premise::FunctionalForm as usize].verdict.is_doubt();
             let found = &mut assumptions[premise as usize];
-            if let Some(p_value) = p_value.filter(|_| found.verdict == Verdict::Ok && !is_blameless)
-            {
+            let Some(p_value) = test.p_value.filter(|&p| p < DOUBT && found.verdict == Verdict::Ok)
+            else {
+                continue;
+            };
+            if p_value >= CLASSIC || is_blameless {
+                let hint =
+                    format!("{name} alone hints at {what} (p = {}).", words::number(p_value, 1));
+                found.message =
+                    found.message.unspelled().replacen("No sign", "No clear sign", 1).into();
+                found.add(&hint);
+            } else {
                 let why = match self.scanned.ordered.is_some()
                     || !self.scanned.sums.clusters.is_empty()
                 {

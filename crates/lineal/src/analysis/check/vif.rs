@@ -61,7 +61,7 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
                 format!("; to predict, try {}", RIDGE.is("cv"))
             };
             let message = format!(
-                "The other terms all but determine `{term}`, so its standard error is {} times wider, and these rows cannot tell their effects apart. Predictions for similar rows are sound. To read the coefficients, drop or combine the terms with the largest VIFs{ridge}.",
+                "The other terms all but determine `{term}`, so its standard error is {} times wider, and these rows cannot tell their effects apart. Predictions for similar rows suffer less. To read the coefficients, drop or combine the terms with the largest VIFs{ridge}.",
                 two_digits(vif.sqrt())
             );
             Premise::NoCollinearity.verdict(Verdict::Inconclusive, message)
