@@ -78,9 +78,7 @@ class Rows:
 
     def __init__(self, data: Any, options: dict[str, Any]) -> None:
         reading = {name: options.pop(name) for name in _READING.intersection(options)}
-        self._kind, self._reading = known_as(data), reading
-        # Columns are fetched by position, and perhaps long after the frame has lost or gained some.
-        self.data = data = data.copy(deep=False) if self._kind == "pandas.DataFrame" else data
+        self.data, self._kind, self._reading = data, known_as(data), reading
         self._index = getattr(data, "index", None) if self._kind.startswith("pandas") else None
         if self._kind in ("builtins.str", "os.PathLike"):
             self.native = Data.open(os.path.expanduser(os.fsdecode(data)), reading)
@@ -253,8 +251,21 @@ def _from_polars(frame: Any) -> Columns:
 def _from_pandas(frame: Any) -> Columns:
     # The public way makes a series of each column, which takes longer than a small fit.
     array = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at])
-    names = list(map(str, frame.columns.tolist()))
-    return Columns(names, lambda at: column(array(at)), len(frame.index), can_change=True)
+    labels, index = frame.columns, frame.index
+    names = list(map(str, labels.tolist()))
+
+    def fetch(at: int) -> Column:
+        # A fit may first ask for a column long after the frame has lost or gained others.
+        if frame.columns is not labels or frame.index is not index:
+            now = list(map(str, frame.columns))
+            if not frame.index.is_(index) or now.count(names[at]) != 1:
+                raise DataError(
+                    "the frame has been rearranged since the fit\nhelp: give it again, as `data`"
+                )
+            at = now.index(names[at])
+        return column(array(at))
+
+    return Columns(names, fetch, len(index), can_change=True)
 
 
 def is_unnamed(data: Any) -> bool:

@@ -103,9 +103,8 @@ def test_windows_end_at_the_datas_own_times(times):
     [
         lambda frame: frame.pop("spare"),
         lambda frame: frame.insert(0, "id", range(len(frame))),
-        lambda frame: frame.sort_values("spare", inplace=True),
     ],
-    ids=["a column goes", "one comes", "sorted"],
+    ids=["a column goes", "one comes"],
 )
 def test_a_frame_that_is_rearranged_after_the_fit_keeps_its_clusters(edit):
     random = np.random.default_rng(0)
@@ -116,6 +115,14 @@ def test_a_frame_that_is_rearranged_after_the_fit_keeps_its_clusters(edit):
     assert fit.with_errors(cluster="firm").std_error == clustered.std_error
     assert clustered.with_errors(level=0.9).std_error == clustered.std_error
     assert clustered.with_errors("cr1").standard_errors["kind"] != "classical"
+
+    fit = lineal.fit("y ~ x", frame)
+    frame.sort_values("other", inplace=True, ignore_index=True)
+    with pytest.raises(lineal.DataError, match="rearranged"):
+        fit.with_errors(cluster="firm")
+    assert fit.with_errors(data=frame, cluster="firm").std_error == pytest.approx(
+        clustered.std_error
+    )
 
 
 def test_a_new_column_differs_from_the_old_in_more_than_case():

@@ -166,7 +166,7 @@ impl Evidence<'_> {
                     "With instruments, a missed curve cannot be told from the correlation that they correct."
                 }
                 false => {
-                    "No curve is left to probe: each predictor takes few values, or has its cube already."
+                    "No curve is left to probe: each predictor takes few values, or comes as a power already."
                 }
             };
             return Premise::FunctionalForm.untestable(why);
