@@ -13,6 +13,9 @@ from pyspark.sql import SparkSession, functions
 import lineal
 from peers import Answer, Call, Prepared, Task
 
+SECONDS = 20
+"""How long to repeat a job: it keeps getting faster while Java compiles Spark itself."""
+
 
 def _warm(task: Task, fit: Callable[[Any], Answer]) -> Call:
     local = "127.0.0.1"
