@@ -140,12 +140,16 @@ fn add_classic(document: &mut Document, tests: &Classic) {
     let row = |(name, test): (&str, Statistic)| {
         vec![Cell::text(name), Cell::number(test.statistic, 5), Cell::p_value(test.p_value)]
     };
-    let tests = [
+    let always = [
         ("RESET", tests.reset),
         ("Breusch-Pagan", tests.breusch_pagan),
         ("Durbin-Watson", tests.durbin_watson),
         ("Jarque-Bera", tests.jarque_bera),
     ];
+    let replicated = tests.lack_of_fit.statistic.map(|_| ("Lack of fit", tests.lack_of_fit));
     document.heading("The classic tests, which reject even trivial departures given enough rows");
-    document.push(Block::Table(Table::new(["test", "statistic", "p"], tests.map(row))));
+    document.push(Block::Table(Table::new(
+        ["test", "statistic", "p"],
+        always.into_iter().chain(replicated).map(row),
+    )));
 }

@@ -27,7 +27,7 @@ pub fn agree_with(fixture: &str, tolerance: f64) {
         let fit = lineal::fit(case["formula"].as_str(), &data, &options(case["options"].clone()));
         let fit = fit.unwrap_or_else(|error| panic!("{name}: {error}"));
         let mut actual = crate::support::json(&fit);
-        if case["expected"].get("classic").is_some() {
+        if ["classic", "vif"].iter().any(|key| case["expected"].get(key).is_some()) {
             actual = json!(fit.check(&data).unwrap());
         }
         if let Some(expected) = case["expected"].get("predictions") {

@@ -370,6 +370,45 @@ fn slopes_of_few_groups_are_inconclusive_by_the_classic_test() {
 }
 
 #[test]
+fn a_square_does_not_hide_slopes_that_vary_by_group() {
+    let random = &mut Random::new(4);
+    let (rates, x) = (random.normals(25), column(300, |row| (row % 12) as f64));
+    let curve = |row: usize| (1.0 + 0.2 * rates[row / 12]) * x[row] + 0.1 * x[row] * x[row];
+    let y = column(300, |row| curve(row) + 0.5 * random.normal() - 5.0);
+    let id = column(300, |row| (row / 12) as f64);
+    let data = Table::new().numbers("x", &x).numbers("y", y).numbers("id", id);
+    let found = check("y ~ x + I(x^2) + (1 | id)", &data, json!({}));
+    assert_eq!(of(&found, Premise::Independence).verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "y ~ x + I(x^2) + (1 + x | id)");
+    let better = check("y ~ x + (1 | id)", &data, json!({})).next.unwrap().formula;
+    assert_eq!(better, "y ~ x + (1 + x | id) + I(x^2)");
+}
+
+#[test]
+fn a_split_plot_without_its_whole_plots_is_noticed() {
+    let random = &mut Random::new(8);
+    let (blocks, plots) = (random.normals(6), random.normals(24));
+    let y = column(96, |row| blocks[row / 16] + 0.8 * plots[row / 4] + random.normal());
+    let data = Table::new()
+        .numbers("y", y)
+        .numbers("block", column(96, |row| (row / 16) as f64))
+        .text("variety", (0..96).map(|row| ["a", "b", "c", "d"][row / 4 % 4]));
+    let found = check("y ~ variety + (1 | block)", &data, json!({}));
+    assert_eq!(found.next.unwrap().formula, "y ~ variety + (1 | block) + (1 | block:variety)");
+}
+
+#[test]
+fn replicates_show_a_zigzag_that_no_probe_can() {
+    let random = &mut Random::new(2);
+    let x = column(40, |row| (row / 4) as f64);
+    let y = column(40, |row| x[row] + (row / 4 % 2) as f64 + 0.3 * random.normal() - 4.0);
+    let found = check("y ~ x", &Table::new().numbers("x", x).numbers("y", y), json!({}));
+    let form = of(&found, Premise::FunctionalForm);
+    assert_eq!(form.verdict, Verdict::Inconclusive);
+    assert!(form.message.contains("lack-of-fit"), "{}", form.message);
+}
+
+#[test]
 fn a_long_series_is_judged_on_stretches_in_any_order() {
     let (rows, random) = (300_000, &mut Random::new(5));
     let (x, e) = (random.normals(rows), carried_over(random, rows, 0.6));

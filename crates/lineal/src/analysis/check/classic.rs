@@ -1,8 +1,9 @@
-//! RESET, Breusch-Pagan, Durbin-Watson and Jarque-Bera.
+//! RESET, Breusch-Pagan, Durbin-Watson, Jarque-Bera and lack of fit.
 
 use serde::{Deserialize, Serialize};
 
 use super::judge::Evidence;
+use super::replicates::lack_of_fit;
 use super::scan::{add_powers, shape};
 use super::{Classic, Statistic};
 use crate::base::{Distribution, add_all, dot, finite};
@@ -137,7 +138,16 @@ pub(super) fn statistics(evidence: &Evidence<'_>) -> Classic {
         scanned.ordered.as_ref().map_or(Some(lag.durbin_watson()), |of| of.durbin_watson);
     let statistic = statistic.and_then(finite).filter(|_| evidence.has_order);
     let jarque_bera = n / 6.0 * (skewness.powi(2) + (kurtosis - 3.0).powi(2) / 4.0);
+    let design = &evidence.measured.design;
+    let has_all_rows = scanned.points.len() as f64 == n
+        && scanned.points.iter().all(|of| !of.coordinates.is_empty())
+        && design.frame.weights.is_none();
     Classic {
+        lack_of_fit: if has_all_rows {
+            lack_of_fit(&scanned.points, df)
+        } else {
+            Statistic::default()
+        },
         reset: test(Distribution::F(2.0, df - 2.0), reset),
         breusch_pagan: test(Distribution::ChiSquared(slopes), breusch_pagan),
         durbin_watson: Statistic { statistic, p_value: None },

@@ -75,20 +75,14 @@ impl Diagnosis {
     ) -> Result<Self> {
         let measured = fit.measured(executor)?;
         let residuals = Residuals::new(fit, &measured);
-        let (collinearity, vif) = vif::judge(fit, &measured)?;
-        let check = Check::new(asked.summary().clone(), vif);
         match fit.kind() {
             ModelKind::Generalized(_) => {
-                return generalized::judge(
-                    executor,
-                    fit,
-                    (&measured, residuals),
-                    collinearity,
-                    check,
-                );
+                return generalized::judge(executor, (fit, asked), (&measured, residuals));
             }
             ModelKind::Linear | ModelKind::Mixed => {}
         }
+        let (collinearity, vif) = vif::judge(fit, &measured, None)?;
+        let check = Check::new(asked.summary().clone(), vif);
         let mut own = Self { check, leads: Leads::default(), set_aside: None };
         if residuals.sigma == 0.0 || residuals.df < 3.0 {
             own.without_noise(collinearity);

@@ -9,7 +9,7 @@ use super::judge::{HAS_INTERCEPT, MENTIONED, two_digits};
 use super::outliers::named;
 use super::probes::Probe;
 use super::{
-    Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes,
+    Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes, vif,
 };
 use crate::base::{
     BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all, finite,
@@ -18,7 +18,7 @@ use crate::design::{Block, Design, Sample};
 use crate::estimate::{Feature, Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
 use crate::loss::{Family, GlmPredictor, Link};
-use crate::moments::{Basis, Measured, Plan, Sums};
+use crate::moments::{Basis, Measured, Moments, Plan, Sums};
 use crate::pass::{Executor, Pass, Recode};
 
 /// A missed pattern of this many noise deviations matters. A yes or a no is mostly noise, so for
@@ -29,14 +29,12 @@ const NOTABLE: f64 = 0.25;
 /// How many variables are multiplied in pairs.
 const PAIRED: usize = 10;
 
-/// Fills in a check that has its summary and variance inflation.
 pub(super) fn judge(
     executor: &Executor<'_>,
-    fit: &Fit,
+    (fit, asked): (&Fit, &Fit),
     (measured, residuals): (&Measured, Residuals),
-    collinearity: Assumption,
-    mut check: Check,
 ) -> Result<Diagnosis> {
+    let (mut check, mut information) = (Check::new(asked.summary().clone(), Vec::new()), None);
     let model = fit.generalized.as_deref().expect("a generalised fit has these figures");
     // Noise beyond the family's is not evidence about the shape.
     let dispersion = match (model.pearson_dispersion, &model.outcome) {
@@ -48,9 +46,12 @@ pub(super) fn judge(
     let (mut gaps, mut influential): (Vec<Gap>, _) = Default::default();
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
-            let Probed { gaps: all, range, design_effect } =
+            let Probed { gaps: all, range, design_effect, moments } =
                 probe(executor, (fit, measured), predictor, (model, dispersion))?;
             gaps = all;
+            // Effects are not swept from those moments, and separation takes their weights to zero.
+            information =
+                Some(moments).filter(|_| !measured.design.absorbs() && model.separation.is_none());
             (check.binned_residuals, check.influential, influential) =
                 binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             check.outliers = outliers(fit, model, &check.influential, dispersion);
@@ -60,6 +61,8 @@ pub(super) fn judge(
         }
         None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
     };
+    let collinearity;
+    (collinearity, check.vif) = vif::judge(fit, measured, information.as_ref())?;
     let exogeneity = "Data cannot show this, so read the coefficients as associations.";
     let normality = "A generalised model does not assume it.";
     check.assumptions = vec![
@@ -175,6 +178,8 @@ struct Probed {
     range: (f64, f64),
     /// The largest factor by which rows that move together multiply an estimate's variance.
     design_effect: f64,
+    /// Weighted by the information.
+    moments: Moments,
 }
 
 /// What a score statistic is judged against.
@@ -244,7 +249,8 @@ fn probe(
     });
     let (range, design_effect) =
         ((mean - 4.0 * spread, mean + 4.0 * spread), ratios.fold(1.0, f64::max));
-    Ok(Probed { gaps, range, design_effect })
+    drop(partialled);
+    Ok(Probed { gaps, range, design_effect, moments })
 }
 
 fn allows_for_dependence(fit: &Fit) -> bool {
@@ -307,7 +313,7 @@ fn functional_form(
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let (size_matters, size) = (size >= limit, two_digits(size));
 match verdict {
-                Verdict::Ok if p_value * tests < 0.2 || p_value < MENTIONED && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but chance could explain that."),
+                Verdict::Ok if p_value * tests < 0.2 || p_value < MENTIONED && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but there are too few rows to tell it from chance."),
                 Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate breach from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
                 Verdict::Minor => format!("The model misses {pattern}, but at {size} times the noise it is too small to matter."),

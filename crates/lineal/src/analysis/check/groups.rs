@@ -110,8 +110,14 @@ impl Evidence<'_> {
         applies: impl Fn(&Grouping, Option<usize>, &Tested) -> bool,
     ) -> Vec<(&Grouping, Option<usize>, Tested)> {
         let (scanned, are_centered) = (self.scanned, self.fit.hierarchy.is_some());
+        let design = &self.measured.design;
+        let term = |column: &Option<usize>| {
+            Some(design.columns[(*column)?].term)
+                .filter(|&term| design.terms[term].factor.is_some())
+        };
+        let terms = Vec::from_iter(scanned.watched.iter().map(term));
         let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
-            let mut tests = sums.tests(scanned.watched.len(), are_centered);
+            let mut tests = sums.tests(&terms);
             tests.retain(|test| applies(by, scanned.watched[test.estimate], test));
             // The rows' order often follows time, and errors that carry over are the usual cause.
             // A response that rises throughout was sorted, unless a time says that it grew.

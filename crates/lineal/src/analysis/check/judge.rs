@@ -3,7 +3,7 @@
 use super::probes::{Probe, Probed};
 use super::result::{DOUBT, EVIDENCE};
 use super::scan::{Direction, POINTS, Scanned, shape};
-use super::{Assumption, Classic, Premise, Verdict};
+use super::{Assumption, Classic, Premise, Verdict, replicates};
 use crate::base::{Distribution, ROWS, Result, words};
 use crate::design::{Expr, Role};
 use crate::fit::Fit;
@@ -346,8 +346,10 @@ impl Evidence<'_> {
     }
 
     fn heed(&self, classic: &Classic, assumptions: &mut [Assumption]) {
+        const LACK_OF_FIT: &str = "The lack-of-fit test";
         let tests = [
             (Premise::FunctionalForm, "RESET", classic.reset, "a missed curve"),
+            (Premise::FunctionalForm, LACK_OF_FIT, classic.lack_of_fit, "a missed pattern"),
             (
                 Premise::ConstantVariance,
                 "The Breusch-Pagan test",
@@ -363,15 +365,19 @@ impl Evidence<'_> {
         ];
         for (premise, name, test, what) in tests {
             // The classic tests see any missed curve too, and would blame it on the errors.
-            let is_blameless = assumptions[Premise::FunctionalForm as usize].verdict.is_doubt();
+            let is_in_doubt = |premise: Premise| assumptions[premise as usize].verdict.is_doubt();
+            let is_blameless = is_in_doubt(Premise::FunctionalForm)
+                || name == LACK_OF_FIT
+                    && (!replicates::are_planned(&self.scanned.points)
+                        || is_in_doubt(Premise::Independence)
+                        || is_in_doubt(Premise::ConstantVariance));
             let found = &mut assumptions[premise as usize];
             let Some(p_value) = test.p_value.filter(|&p| p < DOUBT && found.verdict == Verdict::Ok)
             else {
                 continue;
             };
             if p_value >= CLASSIC || is_blameless {
-                let hint =
-                    format!("{name} alone hints at {what} (p = {}).", words::number(p_value, 1));
+                let hint = format!("{name} hints at {what} (p = {}).", words::number(p_value, 1));
                 found.message =
                     found.message.unspelled().replacen("No sign", "No clear sign", 1).into();
                 found.add(&hint);
@@ -382,11 +388,18 @@ impl Evidence<'_> {
                     true => "errors that move together or vary in spread",
                     false => "a few large errors",
                 };
+                let but = match name {
+                    LACK_OF_FIT => "no simple curve or interaction clearly catches it".to_owned(),
+                    _ => format!(
+                        "a test that allows for {why} does not confirm it, and there are too few rows to settle that"
+                    ),
+                };
                 found.verdict = Verdict::Inconclusive;
                 found.message = format!(
-                    "{name} suggests {what} (p = {}), but a test that allows for {why} does not confirm it, and there are too few rows to settle that.",
+                    "{name} suggests {what} (p = {}), but {but}.",
                     words::number(p_value, 1)
-                ).into();
+                )
+                .into();
             }
         }
     }

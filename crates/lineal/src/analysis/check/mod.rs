@@ -27,6 +27,7 @@ mod piles;
 mod powers;
 mod probes;
 mod proof;
+mod replicates;
 mod reshape;
 mod result;
 mod scan;

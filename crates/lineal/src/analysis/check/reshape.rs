@@ -20,6 +20,8 @@ use crate::source::Form;
 const MOST_CHANGES: usize = 3;
 /// How many may take a log together with the response.
 const MOST_LOGGED: usize = 6;
+/// A model of up to this many terms is small.
+const SMALL: usize = 6;
 /// How many of the clearest patterns are followed at each step.
 const FOLLOWED: usize = 4;
 /// How many of the likeliest changes go through the folds.
@@ -40,8 +42,12 @@ pub(super) struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// A new scale under which `explains` holds: for the response, or else logs of predictors.
-    pub fn scales(&self, explains: impl Fn(&str) -> Result<bool>) -> Result<Option<Reshaped>> {
+    /// A new scale under which `explains` finds something: for the response, or else logs of
+    /// predictors. That finding comes with it, unless a still better formula does.
+    pub fn scales<T>(
+        &self,
+        explains: impl Fn(&str) -> Result<Option<T>>,
+    ) -> Result<Option<(Reshaped, Option<T>)>> {
         let (start, powers) = (self.start, self.with_powers()?);
         // A reciprocal or a curve can draw in any row, so the plainest power must do it alone.
         let plainest = start.diagnosis.leads.powers.first().copied();
@@ -49,12 +55,13 @@ impl Search<'_> {
         plain.sort_by(|a, b| a.scaled.total_cmp(&b.scaled));
         for tried in plain.into_iter().filter(|of| start.left_by(of) <= WORTHWHILE) {
             if let Some(found) = self.proven(self.step(Some(tried.clone()))?.as_ref(), true)?
-                && explains(&found.formula)?
+                && let finding @ Some(_) = explains(&found.formula)?
             {
                 // A larger model has so many curves to try that they are left for the next round.
-                let is_small = start.tried.fit.design.predictor_terms().count() <= MOST_LOGGED;
+                let is_small = start.tried.fit.design.predictor_terms().count() <= SMALL;
                 let best = if is_small { self.best_power(powers)?.0 } else { None };
-                return Ok(best.or(Some(found)));
+                let best = best.filter(|best| best.formula != found.formula);
+                return Ok(Some(best.map_or((found, finding), |best| (best, None))));
             }
         }
         let mut last: Option<Tried> = None;
@@ -67,7 +74,12 @@ impl Search<'_> {
             last = Some(next);
         }
         match self.proven(self.step(last)?.as_ref(), false)? {
-            Some(found) if !found.leaves_more && explains(&found.formula)? => Ok(Some(found)),
+            Some(found)
+                if !found.leaves_more
+                    && let finding @ Some(_) = explains(&found.formula)? =>
+            {
+                Ok(Some((found, finding)))
+            }
             _ => Ok(None),
         }
     }

@@ -309,10 +309,12 @@ pub struct Classic {
     pub durbin_watson: Statistic,
     /// From the residuals' skewness and kurtosis.
     pub jarque_bera: Statistic,
+    /// The F test against pure error, if some of up to 4,000 unweighted rows share their predictors.
+    pub lack_of_fit: Statistic,
 }
 
 /// A test statistic.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Statistic {
     /// Its value.
     pub statistic: Option<f64>,

@@ -15,10 +15,10 @@ use super::stretches::Stretches;
 use super::suspects::{Point, SuspectPlan, Suspects};
 use crate::analysis::picture::{Drawn, PicturePass};
 use crate::base::{BLOCK_ROWS, Result, add_all, dot, norm};
-use crate::design::{Block, CONSTANT, Design, LinearCombination};
+use crate::design::{Block, CONSTANT, Design, Expr, LinearCombination};
 use crate::fit::{Fit, Residuals};
 use crate::infer::{ByGroup, LEVERAGE_ONE};
-use crate::moments::{Measured, Root, Whitening};
+use crate::moments::{Basis, Measured, Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
 
 /// How many slopes' standard errors are watched.
@@ -197,7 +197,12 @@ fn estimates(measured: &Measured, root: &Root) -> (Vec<Option<usize>>, Vec<Linea
     slopes.sort_by_key(|&column| (!measured.design.columns[column].is_dense, column));
     slopes.truncate(WATCHED);
     let columns = slopes.iter().copied().map(Some).chain([None]).collect();
-    let slopes = slopes.iter().map(|&slope| root.times_columns(|of| u8::from(of == slope).into()));
+    let slopes = slopes.iter().map(|&slope| {
+        let along = moving_with(measured, slope);
+        root.times_columns(|of| {
+            along.iter().find(|(column, _)| *column == of).map_or(0.0, |of| of.1)
+        })
+    });
     let mean = root.times_columns(|column| moments.mean(column) - root.origin[column]);
     let direction = |mut whitened: Vec<f64>| {
         let length = norm(&whitened).max(f64::MIN_POSITIVE);
@@ -205,6 +210,22 @@ fn estimates(measured: &Measured, root: &Root) -> (Vec<Option<usize>>, Vec<Linea
         root.weighted_sum(&whitened)
     };
     (columns, slopes.chain([mean]).map(direction).collect())
+}
+
+/// How far each column moves for a step in one. In a hierarchical model a number takes its powers
+/// along: beside a square, its own coefficient is the slope at zero, whose wide error would hide how
+/// the groups' slopes differ.
+fn moving_with(measured: &Measured, column: usize) -> Vec<(usize, f64)> {
+    let Measured { design, moments, .. } = measured;
+    let expr = |column: usize| &design.frame.numbers[design.columns[column].number].expr;
+    let is_power = |&other: &usize| {
+        design.columns[other].is_dense
+            && matches!(expr(other), Expr::Power(base, ..) if **base == *expr(column))
+    };
+    let applies = !design.random.is_empty() && design.columns[column].is_dense;
+    let powers = design.predictors().filter(|_| applies).filter(is_power);
+    let slope = |power| Basis::new(moments, [CONSTANT, column]).regress(power).estimates[column];
+    powers.map(|power| (power, slope(power))).chain([(column, 1.0)]).collect()
 }
 
 fn times(values: &mut [f64], factors: &[f64]) {
@@ -267,7 +288,11 @@ impl Pass for ScanPass {
             neighbours: Neighbours::default(),
             classic: ClassicSums::new(self.origin.len()),
             spread: self.spread.start(),
-            groups: self.groupings.iter().map(|_| GroupSums::default()).collect(),
+            groups: self
+                .groupings
+                .iter()
+                .map(|_| GroupSums::new(!self.design().random.is_empty()))
+                .collect(),
             piles: self.piles.clone(),
             suspects: Suspects::default(),
             series: Stretches::new(self.stretch),

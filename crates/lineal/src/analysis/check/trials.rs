@@ -1,7 +1,5 @@
 //! Chooses the rows to try remedies on, and the order in which to try them.
 
-use std::cell::RefCell;
-
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
 use super::powers::Power;
@@ -141,21 +139,18 @@ fn try_rows(
                 || outliers.verdict == Verdict::Inconclusive
                     && outliers.names_none_of(&found.check.outliers))
     };
-    let calm = RefCell::new(None);
-    let explains = |formula: &str| {
-        if trials.suits_the_rest(formula)? {
-            calm.replace(judged(formula.to_owned())?.filter(is_calm));
-        }
-        Ok(calm.borrow().is_some())
+    let explains = |formula: &str| match trials.suits_the_rest(formula)? {
+        true => Ok(judged(formula.to_owned())?.filter(is_calm)),
+        false => Ok(None),
     };
     if found.leads.scale_may_explain
         && let Some(start) = with_all.diagnose(&with_all.variation.formula, Depth::Assumptions)?
-        && let Some(reshaped) =
+        && let Some((reshaped, calm)) =
             trials.search(with_all.variation.clone(), start, |search| search.scales(explains))?
     {
-        let better = match calm.take() {
-            Some(known) if known.0 == reshaped.formula => Some(known),
-            _ => judged(reshaped.formula.clone())?,
+        let better = match calm {
+            None => judged(reshaped.formula.clone())?,
+            known => known,
         };
         return Ok(Outcome { better, reshaped: Some(reshaped), ..Outcome::default() });
     }
@@ -230,12 +225,12 @@ impl Trials<'_> {
             .is_some_and(|(own, other)| other.scaled < own.scaled || own.power == other.power))
     }
 
-    fn search(
+    fn search<T>(
         &self,
         variation: Variation,
         mut diagnosis: Diagnosis,
-        how: impl Fn(&Search<'_>) -> Result<Option<Reshaped>>,
-    ) -> Result<Option<Reshaped>> {
+        how: impl Fn(&Search<'_>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let trial = self.rows.map(|rows| Trial::new(self.plain.executor, variation).in_folds(rows));
         let Some((trial, tried)) = trial.transpose()?.flatten() else { return Ok(None) };
         diagnosis.leads.powers.retain(|power| self.powers.contains(power));

@@ -6,7 +6,7 @@ use crate::base::{RIDGE, Result, finite, words};
 use crate::design::{CONSTANT, Design, Expr, Term};
 use crate::fit::{Fit, relation};
 use crate::formula::Formula;
-use crate::moments::{Alias, Basis, Measured};
+use crate::moments::{Alias, Basis, Measured, Moments};
 
 /// A factor of this much is worth a word on precision.
 const NOTABLE: f64 = 5.0;
@@ -17,7 +17,12 @@ const PRECISE: f64 = 10.0;
 /// How much factorising the terms of several columns may cost, in columns cubed.
 const BUDGET: f64 = 2e9;
 
-pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<Vif>)> {
+/// A generalised model gives its `information`: the same columns' moments, weighted as its fit weighs them.
+pub(super) fn judge(
+    fit: &Fit,
+    measured: &Measured,
+    information: Option<&Moments>,
+) -> Result<(Assumption, Vec<Vif>)> {
     let design = &measured.design;
     // In `post * treat | id + period` the effects are meant to take the place of `post` and `treat`.
     let is_by_design = |alias: &Alias| {
@@ -26,7 +31,7 @@ pub(super) fn judge(fit: &Fit, measured: &Measured) -> Result<(Assumption, Vec<V
     };
     let (absorbed, aliases): (Vec<_>, Vec<_>) =
         measured.basis().aliases.into_iter().partition(is_by_design);
-    let factors = inflation(measured);
+    let factors = inflation(measured, information);
     // Per column, so that terms of different widths compare.
     let each = factors
         .iter()
@@ -108,9 +113,9 @@ fn sources<'a>(design: &'a Design, term: &'a Term) -> Vec<&'a str> {
 
 /// How much of a term the unrelated terms explain, beyond what its own lower-order terms do.
 /// Its powers and products are left out, so that the result does not depend on centring.
-fn inflation(measured: &Measured) -> Vec<Vif> {
-    let Measured { design, moments, .. } = measured;
-    let whole = match design.intercept {
+fn inflation(measured: &Measured, information: Option<&Moments>) -> Vec<Vif> {
+    let (design, moments) = (&measured.design, information.unwrap_or(&measured.moments));
+    let whole = match design.intercept && information.is_none() {
         true => measured.basis(),
         false => Basis::new(moments, 0..design.predictors().end),
     };
