@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, CONSTANT, Design};
-use crate::base::{Shift, dot, vectorized};
+use crate::base::{BLOCK_ROWS, Shift, dot, vectorized};
 
 /// `Σ slopes[j] * (x[j] - origin[j])` over a design's first columns.
 ///
@@ -155,6 +155,28 @@ impl Design {
         self.for_each_level(block, origin.len(), |row, column, value| {
             totals[column] += value * weights[row]
         });
+    }
+
+    /// How many entries [`Self::sparse_rows`] gives each row.
+    pub fn entries_per_row(&self, end: usize) -> usize {
+        self.dense_columns(end).count() + self.factor_columns.len()
+    }
+
+    /// A block's rows one after another, as columns with their values from `origin`. Where a level has
+    /// no column, the value is zero.
+    pub fn sparse_rows(&self, block: &Block<'_>, origin: &[f64]) -> Vec<(u32, f64)> {
+        let stride = self.entries_per_row(origin.len());
+        let (mut entries, mut next) = (vec![(0, 0.0); block.len() * stride], [0; BLOCK_ROWS]);
+        let mut push = |row: usize, column: usize, value: f64| {
+            entries[row * stride + next[row]] = (column as u32, value);
+            next[row] += 1;
+        };
+        for (column, number) in self.dense_columns(origin.len()) {
+            let values = block.numbers[number].iter().enumerate();
+            values.for_each(|(row, value)| push(row, column, value - origin[column]));
+        }
+        self.for_each_level(block, origin.len(), push);
+        entries
     }
 
     /// Calls `visit` with the row, the column and the value of every entry, before column `end`,

@@ -13,6 +13,6 @@ pub(crate) use covariance::{Covariance, SmallSample};
 pub use result::{Coefficient, CoefficientId, FTest, Hypothesis, TermTest};
 pub(crate) use sandwich::{
     ByGroup, ClusterPass, Errors, Inferred, JackknifePass, LEVERAGE_ONE, RobustPass, Sandwich,
-    Scores, Series, SeriesPass, bandwidth,
+    Scores, Series, SeriesPass, SparsePass, bandwidth,
 };
 pub use sandwich::{ErrorsKind, ErrorsUsed};

@@ -48,6 +48,11 @@ impl Inference<'_> {
     }
 
     pub fn test(&self, restrictions: &[Restriction]) -> Option<FTest> {
+        // Too few degrees of freedom for Hotelling's test show before its costly statistic does.
+        let columns = restrictions.iter().flat_map(|of| &of.combination).map(|of| of.0);
+        if restrictions.len() >= MANY_RESTRICTIONS && self.covariance.small_sample.is_none() {
+            self.f_test(1.0, restrictions.len(), self.covariance.least_df(columns))?;
+        }
         let (chi_square, df) = self.chi_square(restrictions)?;
         self.f_test(chi_square, restrictions.len(), df)
     }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Moments;
 use super::cholesky::{Cholesky, Projection, Row};
 use super::root::{Root, RootRow};
-use crate::base::{Double, Doubles, dot, norm};
+use super::rounding::{ROUNDING, WORST_ERROR};
+use crate::base::{Double, Doubles, LARGE_MATRIX, dot, norm};
 use crate::design::{CONSTANT, LinearCombination};
 
 /// A column is aliased when what the others leave of it is under this share of the sizes that
@@ -134,8 +135,8 @@ impl<'m> Basis<'m> {
 
     /// The log of the determinant of the kept columns' shifted moments.
     pub fn log_determinant(&self) -> f64 {
-        let diagonal = self.cholesky.rows.iter().map(|row| row.factor.get(row.factor.len() - 1));
-        diagonal.map(|entry| 2.0 * entry.value().ln()).sum()
+        let diagonal = self.cholesky.rows.iter().map(|row| row.inverse.get(row.inverse.len() - 1));
+        diagonal.map(|entry| -2.0 * entry.value().ln()).sum()
     }
 
     fn has_constant(&self) -> bool {
@@ -150,11 +151,40 @@ impl<'m> Basis<'m> {
             let start = self.cholesky.rows.partition_point(|row| moments.place(row.column) < first);
             self.offer(Projection::new(column, start, self.rank()));
         }
-        for batch in columns[blocked..].chunks(BATCH) {
-            for projection in self.cholesky.begin(moments, batch) {
+        let is_level = |&column: &usize| {
+            !moments.is_dense[column] && moments.get(column, column) != Double::ZERO
+        };
+        let (levels, others): (Vec<usize>, Vec<usize>) =
+            columns[blocked..].iter().copied().partition(is_level);
+        match self.with_levels(&others, &levels) {
+            Some(basis) => *self = basis,
+            None => self.offer_each(&columns[blocked..]),
+        }
+    }
+
+    fn offer_each(&mut self, columns: &[usize]) {
+        for batch in columns.chunks(BATCH) {
+            for projection in self.cholesky.begin(self.moments, batch) {
                 self.offer(projection);
             }
         }
+    }
+
+    /// With the other columns and then many levels, if `f64` gives those levels' errors 11 digits.
+    fn with_levels(&self, others: &[usize], levels: &[usize]) -> Option<Self> {
+        if levels.len() < LARGE_MATRIX.max(4 * others.len()) {
+            return None;
+        }
+        let (cholesky, aliases) = (self.cholesky.clone(), self.aliases.clone());
+        let (moments, mut exact) = (self.moments, Self { cholesky, aliases, ..*self });
+        exact.offer_each(others);
+        let cholesky = exact.cholesky.extended(moments, levels)?;
+        let mut sizes = vec![0.0; self.width];
+        levels.iter().for_each(|&level| sizes[level] = moments.get(level, level).value().sqrt());
+        let inflation = cholesky.worst_inflation(|column| sizes[column]);
+        let basis =
+            Self::of_factor(moments, cholesky).filter(|_| ROUNDING * inflation <= WORST_ERROR)?;
+        Some(Self { cholesky: basis.cholesky, ..exact })
     }
 
     fn offer(&mut self, projection: Projection) {
@@ -252,9 +282,14 @@ impl<'m> Basis<'m> {
 
     /// The cross-products of what it leaves of some shifted columns, by their positions in the list.
     pub fn partialled<'a>(&'a self, columns: &'a [usize]) -> impl Fn(usize, usize) -> Double {
-        let along: Vec<_> = columns.iter().map(|&column| self.coordinates(column)).collect();
+        let halves = |&column: &usize| match (self.project(column), self.cholesky.needs_refining) {
+            (of, true) => (of.coefficients, Some(self.cholesky.products(self.moments, column))),
+            (of, false) => (of.along, None),
+        };
+        let halves = Vec::from_iter(columns.iter().map(halves));
         move |a, b| {
-            self.moments.get(columns[a], columns[b]) - along[a].dot(0, &along[b], 0, self.rank())
+            let right = halves[b].1.as_ref().unwrap_or(&halves[b].0);
+            self.moments.get(columns[a], columns[b]) - halves[a].0.dot(0, right, 0, self.rank())
         }
     }
 

@@ -1,12 +1,7 @@
-//! Cholesky's factor of some moments, and its inverse: grown a column at a time in double-double,
-//! or for rounded moments found by blocks in `f64`.
-
-use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Mat, MatRef, Par, Side};
+//! Cholesky's factor of some moments, and its inverse, grown a column at a time in double-double.
 
 use super::Moments;
-use crate::base::{Double, Doubles, add_scaled, dot, largest_eigenvalue, parallel, vectorized};
-use crate::design::CONSTANT;
+use crate::base::{Double, Doubles, parallel};
 
 /// How many projections advance together. Each row of the factor is fetched once for them all.
 const TOGETHER: usize = 8;
@@ -18,6 +13,9 @@ pub(super) struct Cholesky {
     pub rows: Vec<Row>,
     /// For each row, the diagonal entry of the inverse of the moments.
     pub inverse_diagonal: Vec<f64>,
+    /// Whether its last rows were found in `f64` from exact moments. Those have no `factor`, each
+    /// projection is [refined](Self::refined), and no row can be added.
+    pub needs_refining: bool,
 }
 
 /// One kept column's row of the factor `L` and of its inverse, from `start` to the diagonal.
@@ -52,61 +50,6 @@ impl Projection {
 }
 
 impl Cholesky {
-    /// The factor of columns that are in no block, to the digits that `f64` gives, or `None` if
-    /// they are too near dependence for that. The constant, if it is the first, is taken out in
-    /// double-double, so that offsets cost nothing.
-    pub fn rounded(moments: &Moments, columns: &[usize]) -> Option<Self> {
-        let others = columns.strip_prefix(&[CONSTANT]).unwrap_or(columns);
-        let (size, first, weight) =
-            (others.len(), columns.len() - others.len(), moments.get(CONSTANT, CONSTANT));
-        let means: Doubles = others.iter().map(|&of| moments.get(of, CONSTANT) / weight).collect();
-        let (mut matrix, kept) = (Mat::zeros(size, size), if first == 0 { weight.0 } else { 0.0 });
-        moments.each_centered(others, |a, b, entry| {
-            matrix[(a.min(b), a.max(b))] = entry + kept * means.highs()[a] * means.highs()[b];
-        });
-        let factor = matrix.llt(Side::Upper).ok()?;
-        invert_lower_triangular(matrix.as_mut(), factor.L(), Par::Seq);
-
-        let (mut cholesky, root) = (Self::default(), weight.sqrt());
-        if first == 1 {
-            let constant = Projection { left: root, ..Projection::new(CONSTANT, 0, 0) };
-            cholesky.push(constant, moments.size(CONSTANT));
-        }
-        for (at, &column) in others.iter().enumerate() {
-            let row = |of: MatRef<'_, f64>| {
-                let own = (0..=at).map(|earlier| of[(at, earlier)]);
-                Doubles::from(Vec::from_iter(std::iter::repeat_n(0.0, first).chain(own)))
-            };
-            let (mut factor, mut inverse) = (row(factor.L()), row(matrix.as_ref()));
-            if first == 1 {
-                factor.set(0, means.get(at) * root);
-                inverse.set(0, -inverse.dot(1, &means, 0, at + 1));
-            }
-            cholesky.push_row(Row {
-                column,
-                start: 0,
-                factor,
-                inverse,
-                length: moments.size(column),
-            });
-        }
-        Some(cholesky)
-    }
-
-    /// The largest variance inflation of any combination of the columns, each over its size.
-    pub fn worst_inflation(&self, size: impl Fn(usize) -> f64) -> f64 {
-        let sizes = Vec::from_iter(self.rows.iter().map(|row| size(row.column)));
-        let scaled = |vector: &[f64]| Vec::from_iter(vector.iter().zip(&sizes).map(|(a, b)| a * b));
-        largest_eigenvalue(sizes.len(), |vector| {
-            let (vector, mut product) = (scaled(vector), vec![0.0; sizes.len()]);
-            for Row { start, inverse, .. } in &self.rows {
-                let along = dot(inverse.highs(), &vector[*start..], |a, b| a * b);
-                vectorized!(add_scaled(&mut product[*start..], along, inverse.highs()));
-            }
-            scaled(&product)
-        })
-    }
-
     /// Projects some columns on all the rows so far, which is most of the work of adding them.
     pub fn begin(&self, moments: &Moments, columns: &[usize]) -> Vec<Projection> {
         let threads = if self.rows.len() < ROWS_TO_SHARE { 1 } else { moments.threads };
@@ -123,6 +66,9 @@ impl Cholesky {
 
     /// Takes a projection over the rows that it has not yet met.
     pub fn finish(&self, moments: &Moments, mut projection: Projection) -> Projection {
+        if self.needs_refining {
+            return self.refined(moments, projection.column);
+        }
         self.advance(moments, std::slice::from_mut(&mut projection));
         let Projection { column, ref along, .. } = projection;
         let left = (moments.get(column, column) - along.dot(0, along, 0, along.len())).sqrt();
@@ -159,7 +105,7 @@ impl Cholesky {
         self.push_row(Row { column, start, factor: along.with(left), inverse, length });
     }
 
-    fn push_row(&mut self, row: Row) {
+    pub fn push_row(&mut self, row: Row) {
         self.inverse_diagonal.push(0.0);
         for (total, entry) in self.inverse_diagonal[row.start..].iter_mut().zip(row.inverse.iter())
         {

@@ -3,6 +3,7 @@
 //! They are all that a linear model needs from its rows, and they add.
 
 mod basis;
+mod blocked;
 mod by_group;
 mod census;
 mod cholesky;
@@ -341,18 +342,24 @@ impl Moments {
         (weights, unit)
     }
 
+    /// The product of the first stored rows and a vector, both by place.
+    fn times(&self, weights: &Doubles) -> Doubles {
+        let mut entries = Doubles::zeros(weights.len());
+        for (place, row) in self.rows[..weights.len()].iter().enumerate() {
+            entries.add_multiple(row.start, weights.get(place), &row.entries);
+            entries.accumulate(place, row.entries.dot(0, weights, row.start, place - row.start));
+        }
+        entries
+    }
+
     /// The moments with the values of some lines appended as further columns.
     pub fn with_lines(&self, lines: &[LinearCombination]) -> Self {
         let mut extended = self.clone();
         for line in lines {
             let ((weights, scale), size) = (extended.weights_of(line), extended.rows.len());
-            let mut entries = Doubles::zeros(size + 1);
-            for (place, row) in extended.rows.iter().enumerate() {
-                entries.add_multiple(row.start, weights.get(place), &row.entries);
-                entries
-                    .accumulate(place, row.entries.dot(0, &weights, row.start, place - row.start));
-            }
-            entries.set(size, entries.dot(0, &weights, 0, size));
+            let entries = extended.times(&weights);
+            let square = entries.dot(0, &weights, 0, size);
+            let entries = entries.with(square);
             extended.rows.push(Row { start: 0, entries }.into());
             extended.shifts.push(Shift { origin: 0.0, scale });
             extended.spans.push(None);

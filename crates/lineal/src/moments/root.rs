@@ -7,7 +7,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{add_scaled, norm, vectorized};
+use crate::base::{LARGE_MATRIX, add_scaled, dot, norm, vectorized};
 use crate::design::{Block, CONSTANT, Design, LinearCombination};
 
 /// A matrix `R`, applied to a design's row measured from `origin`.
@@ -234,10 +234,32 @@ impl Whitening {
 
     /// `‖R x‖²` for each row of a block.
     pub fn squares(&self, design: &Design, block: &Block<'_>, out: &mut [f64]) {
+        let stride = design.entries_per_row(self.origin.len());
+        if self.height >= LARGE_MATRIX.max(16 * stride) {
+            let entries = design.sparse_rows(block, &self.origin);
+            return self.squares_by_row(entries.chunks_exact(stride), out);
+        }
         let coordinates = self.apply(design, block);
         out.fill(0.0);
         vectorized!(for coordinate in coordinates.chunks_exact(block.len()) {
             out.iter_mut().zip(coordinate).for_each(|(sum, value)| *sum += value * value);
         });
+    }
+
+    /// The same for rows of few entries, whose coordinates then stay in the cache.
+    fn squares_by_row<'a>(&self, rows: impl Iterator<Item = &'a [(u32, f64)]>, out: &mut [f64]) {
+        let mut coordinates = vec![0.0; self.height + self.block_height];
+        out.fill(0.0);
+        for (entries, out) in rows.zip(out) {
+            coordinates.fill(0.0);
+            let (border, own) = coordinates.split_at_mut(self.height);
+            vectorized!(for &(column, value) in entries {
+                add_scaled(border, value, &self.border[column as usize * self.height..]);
+                self.blocks[column as usize]
+                    .iter()
+                    .for_each(|&(at, entry)| own[at] += entry * value);
+            });
+            *out = dot(&coordinates, &coordinates, |a, b| a * b);
+        }
     }
 }

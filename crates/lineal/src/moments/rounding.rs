@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::cholesky::Cholesky;
+use super::cholesky::{Cholesky, Projection};
 use super::{Basis, Moments, Sums};
 use crate::base::norm;
 use crate::design::{CONSTANT, Design};
@@ -16,7 +16,7 @@ use crate::design::{CONSTANT, Design};
 /// The most that rounding may change a result by, as a share of it or of its standard error.
 pub(crate) const WORST_ERROR: f64 = 1e-11;
 /// The share of its columns' lengths by which a rounded cross-product is taken to be off.
-const ROUNDING: f64 = f64::EPSILON;
+pub(super) const ROUNDING: f64 = f64::EPSILON;
 /// With fewer predictors than this, the products are a small part of the work.
 const WIDE: usize = 48;
 /// With this many rows for each column, a trial solution costs little beside their sums.
@@ -110,7 +110,12 @@ impl Moments {
             (predictors.end..self.places.len()).filter(|_| solver == Solver::LeastSquares);
         let df = self.n.checked_sub(predictors.len() as u64).filter(|&df| df > 0)? as f64;
         let is_centered = predictors.start == CONSTANT;
-        let cholesky = Cholesky::rounded(self, &Vec::from_iter(predictors))?;
+        let (mut constant, others) = (Cholesky::default(), predictors.start.max(1)..predictors.end);
+        if is_centered {
+            let projection = constant.finish(self, Projection::new(CONSTANT, 0, 0));
+            constant.push(projection, self.size(CONSTANT));
+        }
+        let cholesky = constant.extended(self, &Vec::from_iter(others))?;
         let inflation = cholesky.worst_inflation(|column| match column {
             CONSTANT => 0.0,
             _ => self.rounded_length(column, is_centered),

@@ -22,6 +22,7 @@ mod inference;
 mod invariance;
 mod jackknife;
 mod lags;
+mod large_factors;
 mod layers;
 mod methods;
 mod model_file;

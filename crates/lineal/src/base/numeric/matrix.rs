@@ -1,53 +1,160 @@
 //! Dense `f64` matrices, on one thread so that results do not depend on how many there are.
 
+use std::borrow::Cow;
+
 use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::mat::AsMatMut;
 use faer::{Accum, Mat, MatRef, Par, Side};
 
-use super::{irregular, norm, vectorized};
+use super::{add_scaled, irregular, norm, vectorized};
+
+/// From this many rows and columns, a matrix is worth searching for zeros. Those of a large factor
+/// have little else.
+pub(crate) const LARGE_MATRIX: usize = 200;
+/// A matrix is sparse if at most one entry in so many is not zero.
+const SPARSE: usize = 16;
+
+/// A large, sparse matrix's entries, each after its row and column.
+fn sparse_entries(matrix: MatRef<'_, f64>) -> Option<Vec<(usize, usize, f64)>> {
+    if matrix.nrows().min(matrix.ncols()) < LARGE_MATRIX {
+        return None;
+    } else if matrix.row_stride() != 1 && matrix.col_stride() == 1 {
+        let mut entries = sparse_entries(matrix.transpose())?;
+        entries.iter_mut().for_each(|entry| *entry = (entry.1, entry.0, entry.2));
+        entries.sort_by_key(|entry| entry.1);
+        return Some(entries);
+    }
+    let (most, mut entries) = (matrix.nrows() * matrix.ncols() / SPARSE, Vec::new());
+    for (column, values) in matrix.col_iter().enumerate() {
+        let filled = values.iter().enumerate().filter(|(_, value)| **value != 0.0);
+        entries.extend(filled.map(|(row, &value)| (row, column, value)));
+        if entries.len() > most {
+            return None;
+        }
+    }
+    Some(entries)
+}
 
 pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     let mut product = Mat::zeros(left.nrows(), right.ncols());
-    matmul(product.as_mut(), Accum::Replace, left, right, 1.0, Par::Seq);
+    let is_large = left.nrows().min(right.ncols()) >= LARGE_MATRIX;
+    let sparse = |matrix| is_large.then(|| sparse_entries(matrix)).flatten();
+    if let Some(entries) = sparse(right) {
+        let turned = (left.row_stride() != 1).then(|| left.to_owned());
+        let left = turned.as_ref().map_or(left, Mat::as_ref);
+        vectorized!(for (inner, column, value) in entries {
+            let values = left.col(inner).try_as_col_major().map_or(&[][..], |of| of.as_slice());
+            add_scaled(product.col_as_slice_mut(column), value, values);
+        });
+    } else if let Some(entries) = sparse(left) {
+        for (column, values) in right.col_iter().enumerate() {
+            let sums = product.col_as_slice_mut(column);
+            entries.iter().for_each(|&(row, inner, value)| sums[row] += value * values[inner]);
+        }
+    } else {
+        matmul(product.as_mut(), Accum::Replace, left, right, 1.0, Par::Seq);
+    }
     product
 }
 
 /// Adds `factor` times the outer product of each column with itself.
-pub(crate) fn add_gram(total: &mut Mat<f64>, columns: MatRef<'_, f64>, factor: f64) {
-    matmul(total.as_mut(), Accum::Add, columns, columns.transpose(), factor, Par::Seq);
+pub(crate) fn add_gram(
+    mut total: impl AsMatMut<T = f64, Rows = usize, Cols = usize>,
+    columns: MatRef<'_, f64>,
+    factor: f64,
+) {
+    let mut total = total.as_mat_mut();
+    let Some(entries) = sparse_entries(columns) else {
+        return matmul(total, Accum::Add, columns, columns.transpose(), factor, Par::Seq);
+    };
+    for column in entries.chunk_by(|a, b| a.1 == b.1) {
+        for &(b, _, of_b) in column {
+            column.iter().for_each(|&(a, _, of_a)| total[(a, b)] += factor * (of_a * of_b));
+        }
+    }
 }
 
 /// `R` with `RᵀR = matrix` and as few rows as its rank, or `None` if it is not semidefinite.
-/// This is Cholesky's method, always pivoting on the largest diagonal entry left.
 pub(crate) fn semidefinite_root(matrix: &Mat<f64>) -> Option<Mat<f64>> {
+    pivoted_root(matrix).map(|(root, _)| root)
+}
+
+/// Orthonormal columns that span the directions in which a semidefinite matrix is under `floor`.
+pub(crate) fn null_space(matrix: &Mat<f64>, floor: f64) -> Option<Mat<f64>> {
+    let (root, mut pivots) = pivoted_root(matrix)?;
+    pivots.truncate(
+        (0..pivots.len()).take_while(|&at| root[(at, pivots[at])].powi(2) > floor).count(),
+    );
+    let free = Vec::from_iter((0..matrix.nrows()).filter(|at| !pivots.contains(at)));
+    let columns = |chosen: &[usize]| {
+        Mat::from_fn(pivots.len(), chosen.len(), |row, at| root[(row, chosen[at])])
+    };
+    let (mut solved, mut basis) = (columns(&free), Mat::zeros(matrix.nrows(), free.len()));
+    columns(&pivots).solve_upper_triangular_in_place(&mut solved);
+    for (column, &own) in free.iter().enumerate() {
+        basis[(own, column)] = -1.0;
+        pivots
+            .iter()
+            .enumerate()
+            .for_each(|(at, &row)| basis[(row, column)] = solved[(at, column)]);
+    }
+    Some(if free.is_empty() { basis } else { basis.qr().compute_thin_Q() })
+}
+
+/// Cholesky's method, always pivoting on the largest diagonal entry left. The pivots come with it.
+fn pivoted_root(matrix: &Mat<f64>) -> Option<(Mat<f64>, Vec<usize>)> {
     const ROUNDING: f64 = 1e-13;
+    /// So many rows are taken from the matrix together, as one product.
+    const BATCH: usize = 128;
     let size = matrix.nrows();
     let mut left: Vec<f64> = (0..size).map(|index| matrix[(index, index)]).collect();
     let largest = left.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
     let mut rows: Vec<Vec<f64>> = Vec::new();
-    let mut is_done = vec![false; size];
+    let (mut is_done, mut pivots) = (vec![false; size], Vec::new());
+    let (diagonal, mut rest) = (left.clone(), Cow::Borrowed(matrix));
     loop {
-        let open = (0..size).filter(|&index| {
-            !is_done[index] && left[index] > ROUNDING * matrix[(index, index)].abs()
-        });
+        let open = (0..size)
+            .filter(|&index| !is_done[index] && left[index] > ROUNDING * diagonal[index].abs());
         let Some(pivot) = open.max_by(|&a, &b| left[a].total_cmp(&left[b])) else { break };
-        let mut row = matrix.col_as_slice(pivot).to_vec();
-        vectorized!(for earlier in rows.iter().filter(|earlier| earlier[pivot] != 0.0) {
+        let taken = rows.len() / BATCH * BATCH;
+        if taken == rows.len() && taken > 0 {
+            let batch = Mat::from_fn(size, BATCH, |index, at| rows[taken - BATCH + at][index]);
+            let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+            let (rest, turned) = (rest.to_mut(), batch.transpose());
+            triangular::matmul(
+                rest,
+                lower,
+                Accum::Add,
+                &batch,
+                whole,
+                turned,
+                whole,
+                -1.0,
+                Par::Seq,
+            );
+        }
+        let mut row = rest.col_as_slice(pivot).to_vec();
+        (0..pivot).filter(|_| taken > 0).for_each(|index| row[index] = rest[(pivot, index)]);
+        vectorized!(for earlier in rows[taken..].iter().filter(|earlier| earlier[pivot] != 0.0) {
             let multiple = earlier[pivot];
             row.iter_mut().zip(earlier).for_each(|(entry, above)| *entry -= multiple * above);
         });
         let root = left[pivot].sqrt();
         for index in 0..size {
             // What rounding leaves in an exhausted direction must not be blown up by a tiny pivot.
-            let is_rounding = row[index].abs()
-                <= ROUNDING * (matrix[(index, index)] * matrix[(pivot, pivot)]).abs().sqrt();
+            let is_rounding =
+                row[index].abs() <= ROUNDING * (diagonal[index] * diagonal[pivot]).abs().sqrt();
             row[index] = if is_done[index] || is_rounding { 0.0 } else { row[index] / root };
             left[index] -= row[index] * row[index];
         }
         is_done[pivot] = true;
         rows.push(row);
+        pivots.push(pivot);
     }
     let is_semidefinite = left.iter().all(|&left| left >= -1e-9 * largest.max(1.0));
-    is_semidefinite.then(|| Mat::from_fn(rows.len(), size, |row, column| rows[row][column]))
+    is_semidefinite
+        .then(|| (Mat::from_fn(rows.len(), size, |row, column| rows[row][column]), pivots))
 }
 
 /// A root of the symmetric matrix with its negative eigenvalues set to zero.

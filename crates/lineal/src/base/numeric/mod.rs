@@ -18,7 +18,8 @@ pub(crate) use doubles::Doubles;
 pub(crate) use elementary::{exp, ln, ln_ratio};
 pub(crate) use gram::Gram;
 pub(crate) use matrix::{
-    add_gram, congruent, largest_eigenvalue, positive_part, product, semidefinite_root, spectral,
+    LARGE_MATRIX, add_gram, congruent, largest_eigenvalue, null_space, positive_part, product,
+    semidefinite_root, spectral,
 };
 pub(crate) use pairs::Pairs;
 pub(crate) use panel::{Panel, Shift};

@@ -2,11 +2,10 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::{Mat, MatMut, MatRef, Par};
 
 use super::tier::Tier;
-use crate::base::{Real, sum_over, vectorized};
+use crate::base::{Real, add_gram, sum_over, vectorized};
 
 /// Up to this size, plain loops are quicker than blocked ones.
 const SMALL: usize = 16;
@@ -47,7 +46,7 @@ impl<T: Real> Tail<T> {
             let taken = MatRef::from_column_major_slice(rows, width, rows.len() / width);
             let all = MatMut::from_column_major_slice_mut(entries, size, size);
             let corner = all.submatrix_mut(first, first, width, width);
-            return matmul(corner, Accum::Add, taken, taken.transpose(), -1.0, Par::Seq);
+            return add_gram(corner, taken, -1.0);
         }
         vectorized!(for row in rows.chunks_exact(width) {
             for at in 0..width {

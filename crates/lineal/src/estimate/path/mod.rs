@@ -2,6 +2,7 @@
 //! the path that a solver takes down it.
 
 mod problem;
+mod sparse;
 pub(super) mod trace;
 mod walk;
 

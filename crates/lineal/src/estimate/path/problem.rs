@@ -1,6 +1,11 @@
 //! Least squares as a small quadratic, which the iterative and penalised solvers work on.
 
-use faer::{MatRef, Side};
+use std::sync::Arc;
+
+use faer::linalg::solvers::Solve;
+use faer::{ColRef, Mat, MatRef, Side};
+
+use super::sparse::SparseGram;
 
 use crate::base::{Double, Shared, vectorized};
 use crate::design::{CONSTANT, LinearCombination};
@@ -39,6 +44,8 @@ pub(crate) struct Problem {
     pub columns: Vec<usize>,
     pub target: Vec<f64>,
     gram: Shared<Vec<f64>>,
+    /// The same again, if a large factor leaves it sparse.
+    sparse: Option<Arc<SparseGram>>,
     loadings: Shared<Vec<Loading>>,
     total: f64,
     axes: Vec<Axis>,
@@ -73,6 +80,8 @@ struct Loading {
     factor: f64,
     /// Its mean in working units.
     mean: f64,
+    /// What centring took from it in working units, unless that is more than its spread.
+    common: f64,
 }
 
 impl Loading {
@@ -103,7 +112,9 @@ impl Axis {
         let factor = if self.is_constant { 0.0 } else { factor };
         let shifted_mean = moments.get(column, CONSTANT) / moments.get(CONSTANT, CONSTANT);
         let mean = (moments.mean(column) - self.center) / self.scale;
-        Loading { column, shifted_mean, factor, mean }
+        let common = (shifted_mean * moments.get(CONSTANT, CONSTANT).sqrt()).value() * factor;
+        let common = if self.center != 0.0 && common.abs() <= 1.0 { common } else { 0.0 };
+        Loading { column, shifted_mean, factor, mean, common }
     }
 }
 
@@ -131,8 +142,22 @@ impl Problem {
             (gram[a * size + b], gram[b * size + a]) = (entry, entry);
         });
         let (response, target, total) = Self::aim(moments, &loadings, response, units);
+        let common = loadings.iter().map(|of| of.common).collect();
+        let sparse = SparseGram::new(MatRef::from_column_major_slice(&gram, size, size), common)
+            .map(Arc::new);
         let (gram, loadings) = (gram.into(), loadings.into());
-        Self { columns, target, gram, loadings, total, axes, response, origin, stand_in: None }
+        Self {
+            columns,
+            target,
+            gram,
+            sparse,
+            loadings,
+            total,
+            axes,
+            response,
+            origin,
+            stand_in: None,
+        }
     }
 
     /// The same for another response, of the moments and in the units that it was made with.
@@ -233,6 +258,27 @@ impl Problem {
         add_multiple(&mut point.pull, -change, self.row(index));
     }
 
+    /// A point, for many coefficients to be changed in turn.
+    pub fn moving<'a>(&'a self, point: &'a mut Point) -> Moving<'a> {
+        Moving { problem: self, point, drift: 0.0 }
+    }
+
+    /// About how many sweeps over so many coordinates cost as much as [solving](Self::solve) for them.
+    pub fn sweeps_per_solution(&self, active: usize) -> usize {
+        if self.sparse.is_some() { 0 } else { active * active / (30 * self.size().max(1)) }
+    }
+
+    /// Solves the equations of the `active` coordinates, with a ridge added to each one's own product.
+    pub fn solve(&self, active: &[usize], ridges: &[f64], right: &[f64]) -> Option<Vec<f64>> {
+        self.sparse.as_ref().and_then(|sparse| sparse.solve(active, ridges, right)).or_else(|| {
+            let entry = |a: usize, b: usize| {
+                self.row(active[b])[active[a]] + if a == b { ridges[a] } else { 0.0 }
+            };
+            let factor = Mat::from_fn(active.len(), active.len(), entry).llt(Side::Lower).ok()?;
+            Some(factor.solve(ColRef::from_slice(right)).iter().copied().collect())
+        })
+    }
+
     /// The length of the pull below which a point has converged: a point is no further from the
     /// solution than its pull over the least curvature. A flat loss alone proves nothing.
     pub fn converged_pull(&self, position_length: f64, curvature: Curvature) -> f64 {
@@ -275,6 +321,42 @@ impl Problem {
         };
         estimates[column] = std::mem::take(&mut estimates[CONSTANT]) / value;
         (estimates.clone(), LinearCombination::through_zero(estimates))
+    }
+}
+
+/// A point whose coefficients are being changed. With sparse cross-products, what those changes do to
+/// all the pulls alike is added only when this is dropped.
+pub(crate) struct Moving<'a> {
+    problem: &'a Problem,
+    point: &'a mut Point,
+    drift: f64,
+}
+
+impl Moving<'_> {
+    /// A coordinate's position and its pull.
+    pub fn at(&self, index: usize) -> (f64, f64) {
+        let owed = self.problem.sparse.as_ref().map_or(0.0, |of| of.common[index] * self.drift);
+        (self.point.position[index], self.point.pull[index] + owed)
+    }
+
+    /// As [`Problem::nudge`].
+    pub fn nudge(&mut self, index: usize, change: f64) {
+        let Some(sparse) = &self.problem.sparse else {
+            return self.problem.nudge(self.point, index, change);
+        };
+        self.point.position[index] += change;
+        sparse.rows[index]
+            .iter()
+            .for_each(|&(at, entry)| self.point.pull[at as usize] -= change * entry);
+        self.drift += change * sparse.common[index];
+    }
+}
+
+impl Drop for Moving<'_> {
+    fn drop(&mut self) {
+        if let Some(sparse) = &self.problem.sparse {
+            add_multiple(&mut self.point.pull, self.drift, &sparse.common);
+        }
     }
 }
 

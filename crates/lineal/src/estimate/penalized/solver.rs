@@ -215,8 +215,7 @@ impl<'p> Net<'p> {
     fn solve(&self, point: &mut Point, weights: Weights<'_>) -> bool {
         for _ in 0..MAX_ROUNDS {
             let active = point.position.iter().filter(|value| **value != 0.0).count();
-            // About as many sweeps as cost one factorisation.
-            let patience = 4 + active * active / (30 * self.problem.size().max(1));
+            let patience = 4 + self.problem.sweeps_per_solution(active);
             if (0..patience).any(|_| self.sweep(point, weights)) {
                 return true;
             }
@@ -227,17 +226,18 @@ impl<'p> Net<'p> {
 
     /// Minimises over each coefficient in turn, and says whether none moved.
     fn sweep(&self, point: &mut Point, weights: Weights<'_>) -> bool {
-        let mut longest: f64 = 0.0;
+        let (mut longest, mut moving) = (0.0_f64, self.problem.moving(point));
         for index in 0..self.problem.size() {
-            let (old, own) = (point.position[index], self.problem.row(index)[index]);
+            let ((old, pull), own) = (moving.at(index), self.problem.row(index)[index]);
             let (l1, l2) = weights.on(index);
-            let alone = point.pull[index] + own * old;
+            let alone = pull + own * old;
             let new = coordinate(alone, self.is_bounded(index), l1, own + l2);
             if new != old {
-                self.problem.nudge(point, index, new - old);
+                moving.nudge(index, new - old);
                 longest = longest.max((new - old).abs());
             }
         }
+        drop(moving);
         // A rough solution must still notice a light penalty.
         let size = settling_size(largest(&point.position));
         longest <= (self.settled * size).min(0.1 * weights.l1).max(SETTLED * size)
@@ -247,27 +247,27 @@ impl<'p> Net<'p> {
     fn newton(&self, point: &mut Point, weights: Weights<'_>) -> bool {
         let active: Vec<usize> =
             (0..self.problem.size()).filter(|&index| point.position[index] != 0.0).collect();
-        let hessian = Mat::from_fn(active.len(), active.len(), |a, b| {
-            let entry = self.problem.row(active[b])[active[a]];
-            if a == b { entry * (1.0 + JITTER) + weights.on(active[a]).1 } else { entry }
-        });
-        let Ok(factor) = hessian.llt(Side::Lower) else { return false };
-        let step = factor.solve(Col::from_fn(active.len(), |at| {
-            let (value, (l1, l2)) = (point.position[active[at]], weights.on(active[at]));
-            point.pull[active[at]] - l1.copysign(value) - l2 * value
-        }));
+        let ridge = |&index: &usize| JITTER * self.problem.row(index)[index] + weights.on(index).1;
+        let slope = |&index: &usize| {
+            let (value, (l1, l2)) = (point.position[index], weights.on(index));
+            point.pull[index] - l1.copysign(value) - l2 * value
+        };
+        let (ridges, slopes): (Vec<_>, Vec<_>) =
+            active.iter().map(|of| (ridge(of), slope(of))).unzip();
+        let Some(step) = self.problem.solve(&active, &ridges, &slopes) else { return false };
         let to_zero = |at: usize| -point.position[active[at]] / step[at];
         let first = (0..active.len())
             .map(|at| (at, to_zero(at)))
             .filter(|&(at, _)| weights.on(active[at]).0 > 0.0 || self.is_bounded(active[at]))
             .filter(|&(_, share)| share > 0.0 && share < 1.0)
             .min_by(|a, b| a.1.total_cmp(&b.1));
+        let mut moving = self.problem.moving(point);
         for (at, &index) in active.iter().enumerate() {
             let change = match first {
-                Some((stopped, _)) if stopped == at => -point.position[index],
+                Some((stopped, _)) if stopped == at => -moving.at(index).0,
                 _ => first.map_or(1.0, |(_, share)| share) * step[at],
             };
-            self.problem.nudge(point, index, change);
+            moving.nudge(index, change);
         }
         first.is_some()
     }

@@ -18,14 +18,19 @@ impl Sandwich {
     ) -> Result<Meat> {
         let (mut frame, clusters) = (self.design.frame.clone(), &self.design.clusters);
         let mut factors = clusters.clone();
-        if clusters.len() == 2 {
-            factors.extend(frame.cross(clusters));
+        let mut cells = None;
+        if let [first, second] = clusters[..] {
+            let count = self.clusters[0].len().saturating_mul(self.clusters[1].len());
+            cells =
+                self.by_cell(executor, &frame, ([first, second], count.min(self.n as usize)))?;
+            factors.extend(cells.is_none().then(|| frame.cross(clusters)).flatten());
         }
         let pass = ClusterPass { scoring: self.scoring(), factors };
         pass.start().iter().try_for_each(|sums| sums.check_size(executor, &frame, self.n))?;
         let folded = executor.run(&frame, &pass)?;
         let rows = self.whitener().matrix();
-        let mut matrix = Mat::zeros(rows.nrows(), rows.nrows());
+        let mut matrix =
+            cells.map_or_else(|| Mat::zeros(rows.nrows(), rows.nrows()), |cells| -cells);
         // Rows that share both clusters are counted twice, so their sum is taken off once.
         for (groups, sign) in folded.state.iter().zip([1.0, 1.0, -1.0]) {
             matrix += groups.gram(0, &rows) * sign;

@@ -3,6 +3,7 @@
 //! The covariance is `scale² Bᵀ S B`. `B` is the bread, and the meat `S` is the variance of the
 //! summed scores in whitened coordinates: near the identity, so plain `f64` is enough for it.
 
+mod bartlett;
 mod by_group;
 mod clustered;
 mod jackknife;
@@ -11,6 +12,7 @@ mod robust;
 mod scores;
 mod serial;
 mod series;
+mod sparse;
 
 use std::sync::Arc;
 
@@ -26,6 +28,7 @@ pub(crate) use scores::Scores;
 use scores::Scoring;
 pub(crate) use serial::{SeriesPass, bandwidth};
 pub(crate) use series::Series;
+pub(crate) use sparse::SparsePass;
 
 use super::{Covariance, SmallSample};
 use crate::base::{

@@ -2,18 +2,16 @@
 //!
 //! The bandwidth and the reference distribution follow Lazarus, Lewis, Stock and Watson (2018).
 
-use std::ops::Range;
-
-use faer::{Mat, MatRef};
+use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+use super::bartlett::Bartlett;
 use super::jackknife::SummedScores;
 use super::lone_rows::LoneRows;
 use super::scores::Scoring;
-use super::{CHUNK, Inferred, Meat, Sandwich, Series};
-use crate::base::{
-    CLUSTER, Error, Result, SE, add_gram, add_scaled, congruent, note, parallel, product, words,
-};
+use super::sparse::{Key, SparsePass};
+use super::{Inferred, Meat, Sandwich, Series};
+use crate::base::{CLUSTER, Error, Result, SE, congruent, note, product, words};
 use crate::design::{Block, Label};
 use crate::moments::{Root, Whitening};
 use crate::pass::{Executor, Pass, Recode};
@@ -39,6 +37,9 @@ impl Sandwich {
             let problem = "hac errors need all the rows in order of time, and Spark keeps no order";
             return Err(Error::usage(problem).help(format!("use {panel}, or fit on one machine")));
         };
+        if let Some(meat) = self.sparse_newey_west(executor, (time, lags), inferred)? {
+            return Ok(meat);
+        }
         let (size, mut root) =
             (self.whitener().rows.len(), Root { blocked: 0, ..self.whitener().clone() });
         if lags.is_none() {
@@ -57,19 +58,76 @@ impl Sandwich {
         let folded = executor.run(&self.design.frame, &pass)?;
         let ((scores, times), lone) = (folded.state.0.sorted(), &folded.state.1);
         if times.len() < scores.len() {
-            let name = &self.design.frame.numbers[time].name;
-            let problem = format!(
-                "hac errors need one row for each `{name}`, but rows share them, as in a panel"
-            );
-            let help = format!(
-                "name the unit that repeats with {CLUSTER}; for shocks that all units share, use {panel}"
-            );
-            return Err(Error::model(problem).help(help));
+            return Err(self.shared_times(time));
         }
         let unknown =
             self.lone_rows(lone, (executor, &folded.read_by_part), "Newey-West", inferred);
-        let times = times.into_iter().map(|of| of.0).collect();
-        self.long_run(executor, ("Newey-West", time), (times, scores), (lags, unknown), inferred)
+        let times = Vec::from_iter(times.into_iter().map(|of| of.0));
+        let meat =
+            self.long_run(executor, ("Newey-West", time), (&times, lags), inferred, |weights| {
+                self.dense(weights, &scores)
+            })?;
+        Ok(Meat { unknown, ..meat })
+    }
+
+    fn shared_times(&self, time: usize) -> Error {
+        let (name, panel) = (&self.design.frame.numbers[time].name, SE.is("driscoll-kraay"));
+        let problem = format!(
+            "hac errors need one row for each `{name}`, but rows share them, as in a panel"
+        );
+        let help = format!(
+            "name the unit that repeats with {CLUSTER}; for shocks that all units share, use {panel}"
+        );
+        Error::model(problem).help(help)
+    }
+
+    /// `None` unless the scores are sparse, and keep their digits so.
+    fn sparse_newey_west(
+        &self,
+        executor: &Executor<'_>,
+        (time, lags): (usize, Option<usize>),
+        inferred: &mut Inferred,
+    ) -> Result<Option<Meat>> {
+        let Some(stride) = self.sparse_stride(executor, self.n as usize) else { return Ok(None) };
+        let pass = SparsePass {
+            scoring: self.scoring(),
+            key: Key::Time(time, Whitening::new(self.whitener())),
+        };
+        let folded = executor.run(&self.design.frame, &pass)?;
+        let (scores, notes) = (&folded.state, inferred.notes.len());
+        let mut order = Vec::from_iter(0..scores.times.len());
+        order.sort_by(|&a, &b| scores.times[a].total_cmp(&scores.times[b]));
+        let times = Vec::from_iter(order.iter().map(|&row| scores.times[row]));
+        if times.array_windows().any(|[a, b]| a == b) {
+            return Err(self.shared_times(time));
+        }
+        let unknown =
+            self.lone_rows(&scores.lone, (executor, &folded.read_by_part), "Newey-West", inferred);
+        let sorted = (scores, &order[..], stride);
+        let meat =
+            self.long_run(executor, ("Newey-West", time), (&times, lags), inferred, |weights| {
+                let products = weights.sparse_products(sorted, pass.scoring.origin.len());
+                let Some(matrix) = self.whitened(&products) else {
+                    return (Mat::new(), Vec::new());
+                };
+                let swept =
+                    || product(self.contrasts().transpose(), self.whitener().matrix().as_ref());
+                (
+                    matrix,
+                    if lags.is_some() { Vec::new() } else { weights.leverages(sorted, &swept()) },
+                )
+            })?;
+        if meat.matrix.nrows() == 0 {
+            inferred.notes.truncate(notes);
+            return Ok(None);
+        }
+        Ok(Some(Meat { unknown, ..meat }))
+    }
+
+    /// The sums for whitened scores, each of which may be followed by its time's leverages.
+    fn dense(&self, weights: &Bartlett<'_>, scores: &[&[f64]]) -> (Mat<f64>, Vec<f64>) {
+        let size = self.classical.root.rows.len();
+        (weights.products(scores, 0..size), weights.squares(scores, size..scores[0].len()))
     }
 
     pub(super) fn driscoll_kraay(
@@ -90,24 +148,26 @@ impl Sandwich {
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
         inferred.used.df = Some(rows.len() as f64 - 1.0);
-        self.long_run(
+        let (times, scores): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        let meat = self.long_run(
             executor,
             ("Driscoll-Kraay", time),
-            rows.into_iter().unzip(),
-            (lags, unknown),
+            (&times, lags),
             inferred,
-        )
+            |weights| self.dense(weights, &scores),
+        )?;
+        Ok(Meat { unknown, ..meat })
     }
 
-    /// The long-run variance of scores that are in order of time, with no time twice. Unless the lags
-    /// are given, each is followed by its time's leverage on each coefficient.
+    /// The long-run variance of scores at these times, which are in order with none twice. `sums` gives
+    /// the scores' products, and those of their leverages on each coefficient unless the lags are given.
     fn long_run(
         &self,
         executor: &Executor<'_>,
         (method, time): (&str, usize),
-        (times, scores): (Vec<f64>, Vec<&[f64]>),
-        (lags, unknown): (Option<usize>, Option<Vec<f64>>),
+        (times, lags): (&[f64], Option<usize>),
         inferred: &mut Inferred,
+        sums: impl FnOnce(&Bartlett<'_>) -> (Mat<f64>, Vec<f64>),
     ) -> Result<Meat> {
         let (name, count) = (&self.design.frame.numbers[time].name, times.len() as u64);
         if count < 3 || lags.is_some_and(|lags| lags as u64 >= count) {
@@ -117,7 +177,7 @@ impl Sandwich {
             );
             return Err(Error::model(problem).help(format!("use fewer lags, or {CLUSTER}")));
         }
-        let TimeGrid { places, step } = TimeGrid::new(&times, self.design.frame.kind_of(time));
+        let TimeGrid { places, step } = TimeGrid::new(times, self.design.frame.kind_of(time));
         if step.is_none() {
             inferred.notes.push(note!(
                 IrregularTimes,
@@ -129,96 +189,24 @@ impl Sandwich {
         let step =
             step.filter(|step| step != "1").map_or(String::new(), |step| format!(" of {step}"));
         inferred.used.description = format!("{method} over {name}, {reach}{step}");
-        let (size, threads) = (self.classical.root.rows.len(), executor.threads());
-        let products = |part: Range<usize>| bartlett(&places, (&scores, part), width, threads);
-        let matrix = products(0..size);
-        if lags.is_some() {
-            return Ok(Meat::new(matrix, unknown));
+        let (matrix, shares) =
+            sums(&Bartlett { places: &places, width, threads: executor.threads() });
+        if lags.is_some() || matrix.nrows() < self.classical.root.rows.len() {
+            return Ok(Meat::new(matrix, None));
         }
         // Residuals lose the share of the variance that lies within one bandwidth: `width / count` if
         // a coefficient draws on all times alike, but far more if on a few, as a late step does.
-        let (usual, shares) = (width / count as f64, products(size..scores[0].len()));
-        let is_uneven = |at: usize| shares[(at, at)] > UNEVEN * usual;
+        let usual = width / count as f64;
+        let is_uneven = |at: usize| shares[at] > UNEVEN * usual;
         let variances = congruent(matrix.as_ref(), self.contrasts().as_ref());
         let own = |at: usize| {
-            let share = if is_uneven(at) { shares[(at, at)] } else { usual };
+            let share = if is_uneven(at) { shares[at] } else { usual };
             (variances[(at, at)] / (1.0 - share).max(1e-9), 1.5 / share)
         };
-        let has_own = (0..shares.nrows()).any(is_uneven);
-        let own = (0..shares.nrows()).filter(|_| has_own).map(own).collect();
+        let has_own = (0..shares.len()).any(is_uneven);
+        let own = (0..shares.len()).filter(|_| has_own).map(own).collect();
         inferred.used.df = Some(1.5 / usual);
-        Ok(Meat { is_wishart: true, own, ..Meat::new(matrix / (1.0 - usual), unknown) })
-    }
-}
-
-/// The products of all pairs of scores under Bartlett's weights, at a cost that ignores their width.
-///
-/// Two scores `j` steps apart share `L - j` of the windows of `L` steps, so it is enough to square each
-/// window's sum. Weights for a width between two whole ones are a mixture of theirs.
-fn bartlett(
-    places: &[u64],
-    (rows, part): (&[&[f64]], Range<usize>),
-    width: f64,
-    threads: usize,
-) -> Mat<f64> {
-    let (size, whole, more) = (part.len(), width as u64, width.fract());
-    let length = (8 * whole as usize).max(16 * CHUNK);
-    let stretch = |&first: &usize| {
-        let (from, end) = (
-            places.partition_point(|&at| at + whole < places[first]),
-            places.len().min(first + length),
-        );
-        let (mut held, mut matrix) =
-            (Vec::with_capacity((end - from) * size), Mat::zeros(size, size));
-        rows[from..end].iter().for_each(|row| held.extend_from_slice(&row[part.clone()]));
-        let ends = places[first]..places.get(end).copied().unwrap_or(u64::MAX);
-        for (steps, share) in
-            [(whole, 1.0 - more), (whole + 1, more)].into_iter().filter(|of| of.1 > 0.0)
-        {
-            add_windows(
-                &mut matrix,
-                (&places[from..end], &held),
-                (steps, ends.clone()),
-                share / width,
-            );
-        }
-        matrix
-    };
-    let firsts: Vec<usize> = (0..places.len()).step_by(length).collect();
-    parallel::map(threads, &firsts, stretch)
-        .into_iter()
-        .fold(Mat::zeros(size, size), |sum, more| sum + more)
-}
-
-/// Adds a multiple of the outer product of the sum over each window of so many steps that ends in a range.
-fn add_windows(
-    to: &mut Mat<f64>,
-    (places, scores): (&[u64], &[f64]),
-    (steps, ends): (u64, Range<u64>),
-    multiple: f64,
-) {
-    let size = to.nrows();
-    let (mut window, mut held) = (vec![0.0; size], Vec::new());
-    let (mut entered, mut left, mut now) = (0, 0, ends.start);
-    while left < places.len() {
-        let (enters, leaves) =
-            (places.get(entered).copied().unwrap_or(u64::MAX), places[left] + steps);
-        let next = enters.min(leaves).clamp(now, ends.end);
-        if next > now && entered > left {
-            let repeats = ((next - now) as f64).sqrt();
-            held.extend(window.iter().map(|sum| sum * repeats));
-        }
-        let (at, sign) = if enters < leaves { (&mut entered, 1.0) } else { (&mut left, -1.0) };
-        add_scaled(&mut window, sign, &scores[*at * size..]);
-        (*at, now) = (*at + 1, next);
-        if held.len() >= CHUNK * size || left == places.len() {
-            add_gram(
-                to,
-                MatRef::from_column_major_slice(&held, size, held.len() / size.max(1)),
-                multiple,
-            );
-            held.clear();
-        }
+        Ok(Meat { is_wishart: true, own, ..Meat::new(matrix / (1.0 - usual), None) })
     }
 }
 

@@ -8,6 +8,7 @@
 mod effects;
 mod exact;
 mod information;
+mod lone;
 mod pass;
 mod rows;
 mod swept;
@@ -24,7 +25,9 @@ use pass::{Collected, Collector};
 use rows::RowForm;
 
 use super::{Inferred, Meat, Sandwich};
-use crate::base::{Result, add_scaled, congruent, irregular, norm, note, product, spectral};
+use crate::base::{
+    LARGE_MATRIX, Result, add_scaled, congruent, irregular, norm, note, product, spectral,
+};
 use crate::design::{Frame, Label, ONE};
 use crate::infer::SmallSample;
 use crate::pass::Executor;
@@ -32,6 +35,9 @@ use crate::source::Levels;
 
 /// A cluster alone determines a direction if the others hold less than this share of its information.
 const ALONE: f64 = 1e-8;
+
+/// From this many columns in a factor, two ways are combined only for the others.
+const MANY_LEVELS: usize = 500;
 
 /// One way of dividing the rows.
 #[derive(Clone, Serialize, Deserialize)]
@@ -157,16 +163,38 @@ impl<'a> Jackknife<'a> {
                     again()
                 }
             }
-            // If this is a little small, what it is taken from errs wide.
             Collector::Scores(form, _) => {
-                let Sandwich { n, df_residual, .. } = *self.sandwich;
-                let meat = collected.sums.groups.gram(0, &form.whitener(self))
-                    * (n as f64 / df_residual.max(1) as f64);
-                let ratios = congruent(meat.as_ref(), self.contrasts.as_ref());
-                let own = (0..ratios.nrows()).map(|at| (ratios[(at, at)], f64::INFINITY)).collect();
-                Ok(OneWay { meat, own, lone: Vec::new(), exact: None })
+                Ok(self.of_cells(collected.sums.groups.gram(0, &form.whitener(self))))
             }
         }
+    }
+
+    /// From the products of the cells' scores. If this is a little small, what it is taken from errs wide.
+    fn of_cells(&self, products: Mat<f64>) -> OneWay {
+        let Sandwich { n, df_residual, .. } = *self.sandwich;
+        let meat = products * (n as f64 / df_residual.max(1) as f64);
+        let ratios = congruent(meat.as_ref(), self.contrasts.as_ref());
+        let own = (0..ratios.nrows()).map(|at| (ratios[(at, at)], f64::INFINITY)).collect();
+        OneWay { meat, own, lone: Vec::new(), exact: None }
+    }
+
+    /// The jackknife of each clustering. They share one pass, unless they are large.
+    fn all(&self, ways: &[Clustering]) -> Result<Vec<OneWay>> {
+        let mut found = Vec::new();
+        for ways in ways.chunks(if self.rank() < LARGE_MATRIX { ways.len() } else { 1 }) {
+            let collectors = Vec::from_iter(ways.iter().map(|of| (of.clone(), self.collector(of))));
+            if let [(of, Collector::Scores(..))] = &collectors[..]
+                && let Some(products) =
+                    self.sandwich.by_cell(self.executor, self.frame, (of.factors, of.count))?
+            {
+                found.push(self.of_cells(products));
+                continue;
+            }
+            for (of, sums) in ways.iter().zip(self.collect(collectors)?) {
+                found.push(self.one_way(of, sums)?);
+            }
+        }
+        Ok(found)
     }
 
     /// See [`Meat::unknown`]. The directions' rounding is well under what that counts as a part.
@@ -216,10 +244,7 @@ impl Sandwich {
             ways.push(Clustering { factors: [first.factors[0], second.factors[0]], count, nested });
         }
         let jackknife = Jackknife::new(self, data, &frame);
-        let collected = jackknife
-            .collect(ways.iter().map(|of| (of.clone(), jackknife.collector(of))).collect())?;
-        let found = ways.iter().zip(collected).map(|(of, sums)| jackknife.one_way(of, sums));
-        let found: Vec<OneWay> = found.collect::<Result<_>>()?;
+        let found = jackknife.all(&ways)?;
 
         let given = &found[..found.len().min(2)];
         let is_exact = given.iter().all(|way| way.exact.is_some());
@@ -248,7 +273,17 @@ impl Sandwich {
             let names = self.names(&crowded);
             inferred.notes.push(note!(OneCluster, "No standard error for {names}: the other terms leave too few clusters to measure it by."));
         }
-        let matrix = combined(found.iter().map(|way| way.meat.clone()).collect());
+        let matrix = match &found[..] {
+            [first, second, cells]
+                if (MANY_LEVELS..jackknife.rank()).contains(&self.whitener().blocked) =>
+            {
+                combined_beside_levels(
+                    [first, second, cells].map(|of| &of.meat),
+                    self.whitener().blocked,
+                )
+            }
+            _ => combined(found.iter().map(|way| way.meat.clone()).collect()),
+        };
         let small_sample = is_exact.then(|| Arc::new(Ways(found)) as _);
         Ok(Meat { matrix, unknown, is_wishart: true, own, small_sample })
     }
@@ -299,6 +334,21 @@ fn combined(mut ways: Vec<Mat<f64>>) -> Mat<f64> {
     (raised(raised(sum.clone(), first), second) + raised(raised(sum, second), first)) * 0.5
 }
 
+/// The same from some coordinate on, which is all that contrasts outside a large factor use. The rest
+/// is `G + H`, which errs wide and needs no eigenvectors of so large a matrix.
+fn combined_beside_levels(ways: [&Mat<f64>; 3], first: usize) -> Mat<f64> {
+    let (mut sum, size) = (ways[0] + ways[1], ways[0].nrows() - first);
+    let corner = |of: &Mat<f64>| of.submatrix(first, first, size, size).to_owned();
+    let floor = 1e-12 * corner(&sum).norm_max();
+    let from = spectral(&corner(&sum), |of| if of > floor { of.sqrt().recip() } else { 0.0 });
+    let scale = from * spectral(&combined(ways.map(corner).into()), |of| of.max(0.0).sqrt());
+    let columns = product(sum.subcols(first, size), scale.as_ref());
+    sum.subcols_mut(first, size).copy_from(columns);
+    let rows = product(scale.transpose(), sum.subrows(first, size));
+    sum.subrows_mut(first, size).copy_from(rows);
+    sum
+}
+
 struct Ways(Vec<OneWay>);
 
 impl SmallSample for Ways {
@@ -312,5 +362,25 @@ impl SmallSample for Ways {
         };
         let (ways, dfs): (Vec<_>, Vec<f64>) = self.0.iter().map(adjusted).unzip();
         (combined(ways), dfs.into_iter().take(2).fold(f64::INFINITY, f64::min))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_ways_beside_levels_are_combined_for_the_other_columns() {
+        let square = |seed: u64| {
+            let root = Mat::from_fn(9, 7, |a, b| irregular(seed + 10 * a as u64 + b as u64) - 1.5);
+            product(root.transpose(), root.as_ref())
+        };
+        let ways = [0, 100, 200].map(square);
+        let (found, corner) = (combined_beside_levels(ways.each_ref(), 4), |of: &Mat<f64>| {
+            of.submatrix(4, 4, 3, 3).to_owned()
+        });
+        assert!((corner(&found) - combined(ways.iter().map(corner).collect())).norm_max() < 1e-12);
+        assert!((&found - &ways[0] - &ways[1]).submatrix(0, 0, 4, 4).norm_max() < 1e-12);
+        assert!(crate::base::semidefinite_root(&found).is_some());
     }
 }

@@ -6,24 +6,18 @@
 //! and the degrees of freedom allow for it. What one cluster alone determines is found exactly.
 
 use std::array::from_fn;
-use std::sync::Arc;
 
-use faer::{Mat, Side};
+use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use super::pass::{ClusterSums, Collected, Collector};
+use super::pass::{ClusterSums, Collected};
 use super::rows::{Row, RowForm};
 use super::{ALONE, Clustering, Jackknife, OneWay, effects};
-use crate::base::{
-    BLOCK_ROWS, ErrorKind, Result, Symmetric, dot, irregular, parallel, product, scramble,
-    scramble_text, semidefinite_root,
-};
+use crate::base::{BLOCK_ROWS, Result, dot, irregular, parallel, product, scramble, scramble_text};
 use crate::design::{Block, Design, LinearCombination};
-use crate::infer::sandwich::robust::whiten;
+
 use crate::infer::sandwich::{ByGroup, CHUNK};
 use crate::moments::{Plan, Sums};
-use crate::prepare::measure;
-use crate::source::Levels;
 
 /// The approximation is close if the other columns leave this share of the usual variance...
 const CLOSE: f64 = 0.8;
@@ -154,7 +148,7 @@ impl Sweeping {
 }
 
 impl Jackknife<'_> {
-    fn centered(&self) -> Design {
+    pub(super) fn centered(&self) -> Design {
         self.sandwich.design.centered_on(&self.sandwich.whitener().origin)
     }
 
@@ -299,60 +293,6 @@ impl Jackknife<'_> {
             totals.iter_mut().zip(more).for_each(|(totals, more)| totals.merge(more));
         }
         totals
-    }
-
-    /// The combinations of the columns that are zero outside one cluster. Each is an eigenvector of
-    /// the moments under a weight for each cluster, and no cluster has any score along it.
-    fn lone_in_columns(
-        &self,
-        of: &Clustering,
-        found: &Collected,
-        meat: &Mat<f64>,
-    ) -> Result<Vec<Vec<f64>>> {
-        let rank = self.rank();
-        let unit = (0..rank).map(|at| meat[(at, at)]).sum::<f64>() / rank as f64;
-        let is_full = |root: Mat<f64>| {
-            root.nrows() == rank && root.row_iter().all(|row| row.squared_norm_l2() > 1e-9 * unit)
-        };
-        if semidefinite_root(meat).is_some_and(is_full) {
-            return Ok(Vec::new());
-        }
-        let (Collector::Swept(Sweeping { mixing: Some(plan), .. }), Some(sums)) =
-            (&found.collector, &found.sums.mixed)
-        else {
-            let again = self.collect_one(of, Collector::Swept(self.sweeping(of, true)))?;
-            return self.lone_in_columns(of, &again, meat);
-        };
-        let (moments, rows) = (
-            plan.moments(sums, &self.centered(), &found.levels),
-            self.sandwich.whitener().matrix(),
-        );
-        let mixed = whiten(&rows, &moments, self.executor.threads());
-        let Ok(eigen) = mixed.self_adjoint_eigen(Side::Lower) else { return Ok(Vec::new()) };
-        let (vectors, scored) = (eigen.U().to_owned(), product(meat.as_ref(), eigen.U()));
-        let variance =
-            |at: usize| dot(vectors.col_as_slice(at), scored.col_as_slice(at), |a, b| a * b);
-        let lone = (0..rank).filter(|&at| variance(at) < 1e-12 * unit.max(1.0));
-        Ok(lone.map(|at| vectors.col_as_slice(at).to_vec()).collect())
-    }
-
-    /// What the absorbed effects leave undetermined once a cluster is gone.
-    fn lone_in(&self, factor: usize, clusters: &Levels, cluster: usize) -> Result<Vec<Vec<f64>>> {
-        let mut design = Design::clone(&self.sandwich.design);
-        let others = clusters.names().enumerate().filter(|of| of.0 != cluster).map(|of| of.1);
-        let mut kept = self.frame.factors[factor].clone();
-        kept.levels = Some(Arc::new(others.collect()));
-        design.frame.factors.push(kept);
-        (design.frame.lenient, design.clusters) = (true, Vec::new());
-        let mut left = match measure(self.executor, design) {
-            Ok(rest) => (&whiten(&self.sandwich.whitener().matrix(), &rest.moments, 1)).into(),
-            // Nothing but singletons is left.
-            Err(error) if error.kind == ErrorKind::Model => {
-                Symmetric::from_fn(self.rank(), |_, _| 0.0)
-            }
-            Err(error) => return Err(error),
-        };
-        Ok(left.invert(ALONE))
     }
 }
 
