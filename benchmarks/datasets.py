@@ -62,6 +62,19 @@ def panel(rows: int) -> pl.DataFrame:
     return frame.with_columns(y=y, won=won, firm=firm, day=day)
 
 
+def levels(rows: int) -> pl.DataFrame:
+    """A predictor, factors of 2,000, 2,000 and 19,000 levels, and a response of three kinds."""
+    random = np.random.default_rng(11)
+    x, (firm, day) = random.standard_normal(rows), random.integers(rows // 50, size=(2, rows))
+    mean = 0.5 * (x + random.standard_normal(rows)[firm] + random.standard_normal(rows)[day])
+    return pl.DataFrame({"row": np.arange(rows), "x1": x, "firm": firm, "day": day}).with_columns(
+        client=random.integers(19 * rows // 100, size=rows),
+        y=mean + random.standard_normal(rows),
+        won=(mean > random.logistic(size=rows)).astype(np.int8),
+        rare=(0.5 * x - 4 > random.logistic(size=rows)).astype(np.int8),
+    )
+
+
 def workers(rows: int) -> pl.DataFrame:
     """Five predictors, and a worker for every ten rows, in order, each over ten years."""
     worker, year = np.divmod(np.arange(rows), 10)
@@ -170,6 +183,8 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "snappy.parquet": (5 * M, short, lambda f, p: f.write_parquet(p, compression="snappy")),
     "tiny.csv": (500, lambda _: short(500, 13), csv),
     "panel.csv": (M, panel, csv),
+    "levels.csv": (100_000, levels, csv),
+    "million.csv": (5 * M, lambda n: short(n, 1).with_columns(firm=np.arange(n) % (n // 5)), csv),
     "workers.csv": (10 * M, workers, csv),
     "chain.csv": (M, lambda n: movers(n, 0.04, 1), csv),
     "nearby.csv": (M, lambda n: movers(n, 0.08, 10), csv),

@@ -53,6 +53,8 @@ class Job:
     # The largest difference from a peer, as a share of the peer's largest value.
     tolerance: float = 1e-7
     memory_target_mb: int | None = None
+    # In place of `target`, where the peer fits an easier model to check the answer.
+    seconds_target: float | None = None
     other_data: str | None = None
     # Runs once, untimed. Peers find what it printed in {scratch}/setup.json.
     setup: str | None = None
@@ -69,6 +71,7 @@ class Job:
 NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
 TEN = " + ".join(f"x{j}" for j in range(1, 11))
 EIGHT = " + ".join(f"x{j}" for j in range(1, 9))
+FIRMS = "y ~ x1 + C(firm)"
 SIZES = ["small", "line", "tall", "broad"]
 FIVE = "x1 + x2 + x3 + x4 + x5"
 RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
@@ -115,6 +118,15 @@ def estimator(name: str, data: str, kind: str, alpha: float, tol: float = 1e-7) 
 def loop(name: str, function: str, peer: Python, target: float, responses: int) -> Job:
     options = {"responses": responses}
     return Job(name, "responses.parquet", (peer,), target, function=function, options=options)
+
+
+def large_factor(
+    name: str, formula: str, options: str, absorbed: str, tol: float = 1e-6, seconds: float = 3
+) -> Job:
+    """fixest absorbs the factors, and so checks only the slope of x1."""
+    peer = R("fixest, absorbed", "slopes" if absorbed.startswith("y") else "logit_slopes", absorbed)
+    job = Job(name, "levels.csv", (peer,), 0, formula, f"{FIT} {options}", tol, 500)
+    return replace(job, seconds_target=seconds)
 
 
 def small(command: str, rest: str = "{formula}") -> Job:
@@ -207,6 +219,15 @@ GROUPS: dict[str, list[Job]] = {
             tol=0.2,
         ),
         model("by", "--by firm", Python("polars-ds", "grouped.by_firm"), 2, tol=1e-7),
+        Job(
+            "by-million",
+            "million.csv",
+            (Python("polars-ds", "grouped.by_firm"),),
+            command="{lineal} fit {data} {formula} --by firm --format csv",
+            formula="y ~ x1",
+            memory_target_mb=1000,
+            read_back="grouped.printed",
+        ),
     ],
     "inference": [
         model(
@@ -263,6 +284,28 @@ GROUPS: dict[str, list[Job]] = {
                 tolerance=1e-6,
             )
             for name in ["chain", "nearby"]
+        ),
+    ],
+    "large-factors": [
+        large_factor("levels-two-way", FIRMS, "--cluster firm --cluster day", "y ~ x1 | firm"),
+        large_factor("levels-hac", FIRMS, "--se hac --time row", "y ~ x1 | firm"),
+        large_factor("levels-absorbed", f"{FIRMS} | day", "", "y ~ x1 | firm + day"),
+        # Shrinkage moves the slope a little in these two.
+        large_factor("levels-mixed", f"{FIRMS} + (1 | day)", "", "y ~ x1 | firm + day", 2e-3),
+        large_factor("levels-lasso", FIRMS, "--lasso cv", "y ~ x1 | firm", 1e-2),
+        large_factor(
+            "levels-logistic",
+            "won ~ x1 + C(firm) + C(day)",
+            "--family binomial",
+            "won ~ x1 | firm + day",
+            seconds=10,
+        ),
+        large_factor(
+            "levels-rare", "rare ~ x1 + C(client)", "--family binomial", "rare ~ x1 | client"
+        ),
+        replace(
+            large_factor("levels-check", f"{FIRMS} + C(day)", "", "y ~ x1 | firm + day"),
+            command="{lineal} check {data} {formula} --json",
         ),
     ],
     "formats": [

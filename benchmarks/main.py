@@ -47,7 +47,8 @@ def verdict(job: Job, ours: Timing, peers: dict[str, Timing], ratio: float) -> t
     for peer in compared:
         if difference := disagreement(ours.answer, peer.answer, job.tolerance):
             return f"DISAGREES: {difference}", False
-    misses = ["too slow"] if ratio < job.target else []
+    is_slow = ratio < job.target or ours.seconds > (job.seconds_target or ours.seconds)
+    misses = ["too slow"] if is_slow else []
     if job.memory_target_mb and ours.megabytes > job.memory_target_mb:
         misses.append(f"over {job.memory_target_mb} MB")
     return (", ".join(misses) or "met") + ("" if compared else "; no answer to compare"), True
@@ -68,9 +69,9 @@ def run(job: Job, settings: Settings) -> tuple[list[str], bool]:
         stage = "peer"
         peers = {peer.label: trial.time_peer(peer) for peer in job.peers}
         targets = {peer.label: getattr(peer, "target", None) or job.target for peer in job.peers}
-        label, fastest = min(peers.items(), key=lambda item: item[1].seconds / targets[item[0]])
+        label, fastest = max(peers.items(), key=lambda item: targets[item[0]] / item[1].seconds)
         job = replace(job, target=targets[label])
-        cells["Target"] = f"{job.target:.2g}x"
+        cells["Target"] = f"{job.seconds_target} s" if job.seconds_target else f"{job.target:.2g}x"
         ratio = fastest.seconds / ours.seconds
         cells |= {"Fastest peer": label, "Peer, s": f"{fastest.seconds:.3g}"}
         cells["Ratio"] = f"{ratio:.3g}x"

@@ -18,6 +18,12 @@ def by_firm(task: Task) -> Answer:
     return estimates(frame, intercept, slopes)
 
 
+def printed(task: Task) -> Answer:
+    """The mean of each term's estimates in lineal's CSV."""
+    rows = pl.scan_csv(Path(task.scratch) / "printed")
+    return {"estimate": dict(rows.group_by("term").agg(pl.mean("estimate")).collect().rows())}
+
+
 @Prepared
 def rolling(task: Task) -> Call:
     """It gives no errors, and trusts the rows to be in order."""

@@ -24,6 +24,13 @@ feols <- function(errors, cluster = NULL, estimate = function(...) fixest::feols
   })
 }
 
+slopes_by <- function(estimate) {
+  list(package = "fixest", run = function(task) {
+    data <- read(task)
+    answer(data, estimate = coef(estimate(as.formula(task$formula), data, nthreads = cores, notes = FALSE)))
+  })
+}
+
 # The data is read before the clock starts.
 in_memory <- function(package, estimate) {
   list(package = package, prepare = read, run = function(task) {
@@ -54,6 +61,8 @@ peers <- list(
       answer(task$rows_read$data, estimate = setNames(found$estimate, found$term))
     }
   ),
+  slopes = slopes_by(function(...) fixest::feols(...)),
+  logit_slopes = slopes_by(function(...) fixest::feglm(..., family = "logit")),
   classical = feols("iid"),
   hc1 = feols("hetero"),
   clustered_by_firm = feols(~firm, "firm"),

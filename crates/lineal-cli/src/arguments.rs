@@ -1,10 +1,9 @@
 //! The arguments that several commands share.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use lineal::{Error, Executor, Fit, Fits, Note, Options, Result, parallel};
+use lineal::{Error, Executor, Fit, Fits, Note, Options, Result};
 use lineal_io::{Input, Output, Outputs, ReadOptions};
 use lineal_view::{Document, Format};
 use serde::Serialize;
@@ -132,6 +131,22 @@ impl Model {
         self.run(None, outputs, |data, options| lineal::fit_all(formula, data, options))
     }
 
+    /// The same, but `take` gets all but the last batch of very many groups, unless all are needed.
+    pub fn stream(
+        &self,
+        outputs: &mut Outputs,
+        take: impl FnMut(&Fits) -> Result<()>,
+    ) -> Result<Fits> {
+        let formula = self.formula.as_deref();
+        let fitted = match self.save.is_some() || self.holdout.is_some() || self.trace.is_some() {
+            true => self.fit_all(outputs),
+            false => self.run(None, outputs, |data, options| {
+                lineal::stream_groups(formula, data, options, take)
+            }),
+        };
+        Ok(fitted?.fit)
+    }
+
     /// The same for as many as can be examined one by one.
     pub fn fit_few(&self, output: Option<&Path>, outputs: &mut Outputs) -> Result<Fitted<Fits>> {
         let formula = self.formula.as_deref();
@@ -213,45 +228,6 @@ impl Printing {
         }
         Ok(Outcome::Done)
     }
-
-    /// Prints the summary of one fit or several.
-    pub fn print_fits(&self, fits: &Fits) -> Result<Outcome> {
-        let is_scored = |fit: &Fit| fit.cv.is_some() || fit.holdout.is_some();
-        if self.format == Format::Csv && fits.iter().any(is_scored) {
-            say("note: CSV lacks the errors on new rows. --json and the other formats have them.");
-        }
-        match fits.overview() {
-            Some(overview) if self.json && overview.by.is_some() => {
-                allow_closed_pipe(print_groups(fits, overview)).map(|()| Outcome::Done)
-            }
-            Some(_) if self.format == Format::Csv => {
-                self.print(fits, &lineal_view::all_notes(fits), || lineal_view::tidy(fits))
-            }
-            _ => self.print(fits, fits.notes(), || lineal_view::fits(fits)),
-        }
-    }
-}
-
-/// The JSON of any number of groups: a line for each fit, written on all cores.
-fn print_groups(fits: &Fits, overview: &impl Serialize) -> Result<()> {
-    const FITS_PER_PART: usize = 128;
-    let failed = |error: serde_json::Error| Error::model(error.to_string());
-    let lines = |part: usize| {
-        let Some(some) = fits.chunks(FITS_PER_PART).nth(part) else { return Ok(None) };
-        let mut text = Vec::new();
-        for (index, fit) in some.iter().enumerate() {
-            let is_first = part == 0 && index == 0;
-            text.extend(if is_first { "{\n  \"fits\": [\n    " } else { ",\n    " }.as_bytes());
-            serde_json::to_writer(&mut text, fit.summary()).map_err(failed)?;
-        }
-        Ok(Some(text))
-    };
-    let mut output = Output::create(None, &[])?;
-    let threads = fits[0].options().threads.unwrap_or_else(parallel::all_cores);
-    let write = |text: Vec<u8>| output.write_all(&text).map_err(|error| output.error(error));
-    parallel::in_order(threads.min(fits.len().div_ceil(FITS_PER_PART)), || lines, write)?;
-    let rest = serde_json::to_string_pretty(overview).map_err(failed)?;
-    output.write_whole(format!("\n  ],{}\n", rest.trim_start_matches('{')))
 }
 
 /// For output that has no room for notes.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod fits;
 mod progress;
 mod trace;
 mod windows;

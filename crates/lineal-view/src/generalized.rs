@@ -79,7 +79,7 @@ pub(crate) fn binned(check: &Check) -> Vec<Block> {
     }
     let row = |bin: &Bin| {
         let (observed, z) = (bin.fitted + bin.residual, bin.residual / bin.std_error);
-        let numbers = [(bin.fitted, 4), (observed, 4), (z, 2)];
+        let numbers = [(bin.fitted, 4), (observed, 4), ((100.0 * z).round() / 100.0 + 0.0, 2)];
         let numbers = numbers.map(|(value, digits)| Cell::number(value, digits));
         [Cell::count(bin.rows)].into_iter().chain(numbers).collect()
     };

@@ -36,6 +36,6 @@ pub use plot::{PlotOptions, exploration, plot, plot_exploration, plot_windows};
 pub use publication::{Publication, TableOptions, publication};
 pub use report::{check_report_path, report, report_all, report_with_focus};
 pub use samples::samples;
-pub use several::{all_notes, checks, fits, tidy};
+pub use several::{GroupsDigest, all_notes, checks, fits, tidy};
 pub use summary::summary;
 pub use windows::WindowsTable;

@@ -11,6 +11,46 @@ use crate::tidy::{Columns, Extra};
 
 /// More different notes than this are counted, not printed.
 const MOST_NOTES: usize = 20;
+/// How many fits are shown, of so many that they come in batches.
+const SHOWN: usize = 20;
+
+/// What is shown of the batches of [`lineal::stream_groups`]: the first fits, and the notes of all.
+#[derive(Default)]
+pub struct GroupsDigest {
+    firsts: Vec<Fit>,
+    notes: SharedNotes,
+}
+
+impl GroupsDigest {
+    /// Takes in a batch, the last included.
+    pub fn add(&mut self, fits: &Fits) {
+        self.firsts.extend(fits.iter().take(SHOWN - self.firsts.len()).cloned());
+        self.notes.add(fits);
+    }
+
+    /// Whether it has had no batch.
+    pub fn is_empty(&self) -> bool {
+        self.firsts.is_empty()
+    }
+
+    /// As [`all_notes`], given the last batch.
+    pub fn notes(&self, last: &Fits) -> Vec<Note> {
+        [last.notes(), &self.notes.placed()].concat()
+    }
+
+    /// As [`fits`], given the last batch.
+    pub fn document(&self, last: &Fits) -> Document {
+        let mut document = Document::default();
+        if let Some(overview @ Overview { by: Some(by), .. }) = last.overview() {
+            tables(&mut document, (&self.firsts, self.notes.fits), overview, by);
+        }
+        document.paragraph(format!(
+            "These are the first {SHOWN} fits. The CSV and the JSON have them all."
+        ));
+        document.notes(&self.notes(last));
+        document
+    }
+}
 
 /// A single fit's summary; or each response's, then their joint tests; or a table of all groups.
 pub fn fits(fits: &Fits) -> Document {
@@ -123,12 +163,17 @@ fn together(document: &mut Document, multivariate: &Multivariate, responses: &[S
     document.push(Block::Table(Table::new(["term", "df", "Pillai", "F", "df1", "df2", "p"], rows)));
 }
 
-fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
-    let groups = words::counted((fits.len() / overview.responses.len()) as u64, "group");
+/// The heading for so many fits, and the tables of these.
+fn tables(document: &mut Document, (fits, count): (&[Fit], usize), overview: &Overview, by: &str) {
+    let groups = words::counted((count / overview.responses.len()) as u64, "group");
     let rows = words::counted(overview.n, "row");
     document.heading(format!("{}, fitted by {by}: {groups}, {rows}", overview.formula));
     document.push(Block::Table(coefficients(fits, overview, by)));
     document.push(Block::Table(quality(fits, overview, by)));
+}
+
+fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
+    tables(document, (fits, fits.len()), overview, by);
     let remainders: Vec<_> = fits.iter().map(|fit| summary::remainder(fit).blocks).collect();
     let text = |blocks: &Vec<Block>| Document { blocks: blocks.clone(), data: None }.to_string();
     let first = text(&remainders[0]);
@@ -144,7 +189,7 @@ fn groups(document: &mut Document, fits: &Fits, overview: &Overview, by: &str) {
 }
 
 /// The coefficients of all the fits. The statistic gives up its column to the group.
-fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
+fn coefficients(fits: &[Fit], overview: &Overview, by: &str) -> Table {
     fn without_statistic<T>(row: Vec<T>) -> impl Iterator<Item = T> {
         row.into_iter().enumerate().filter(|(column, _)| *column != 3).map(|(_, cell)| cell)
     }
@@ -161,7 +206,7 @@ fn coefficients(fits: &Fits, overview: &Overview, by: &str) -> Table {
     Table::new(key_names(overview, by).map(str::to_owned).chain(without_statistic(header)), rows)
 }
 
-fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
+fn quality(fits: &[Fit], overview: &Overview, by: &str) -> Table {
     type Measure = (&'static str, fn(&Fit) -> Option<f64>, usize);
     let mut measures: Vec<Measure> = vec![
         ("R²", |fit| fit.r_squared, 4),
@@ -183,30 +228,55 @@ fn quality(fits: &Fits, overview: &Overview, by: &str) -> Table {
 }
 
 /// Each different note once, with the fits that have it.
-fn shared_notes(fits: &Fits) -> Vec<Note> {
-    let (mut places, mut notes) = (HashMap::new(), Vec::<(&Note, Vec<&Fit>)>::new());
-    for (fit, note) in fits.iter().flat_map(|fit| fit.notes.iter().map(move |note| (fit, note))) {
-        let place = *places.entry(&*note.message).or_insert_with(|| {
-            notes.push((note, Vec::new()));
-            notes.len() - 1
-        });
-        notes[place].1.push(fit);
-    }
-    let placed = |(note, having): &(&Note, Vec<&Fit>)| {
-        let labels = || words::list(having.iter().map(|fit| fits.label(fit)));
-        match having.len() == fits.len() {
-            true => Note::clone(note),
-            false => Note::new(note.kind, format!("For {}: {}", labels(), note.message)),
+#[derive(Default)]
+struct SharedNotes {
+    fits: usize,
+    places: HashMap<String, usize>,
+    /// The first few, each with how many fits have it and the labels of the first of those.
+    notes: Vec<(Note, usize, Vec<String>)>,
+}
+
+impl SharedNotes {
+    fn add(&mut self, fits: &Fits) {
+        self.fits += fits.len();
+        for (fit, note) in fits.iter().flat_map(|fit| fit.notes.iter().map(move |note| (fit, note)))
+        {
+            let next = self.places.len();
+            let place = *self.places.entry(note.message.to_string()).or_insert(next);
+            self.notes.extend(
+                (place == next && next < MOST_NOTES).then(|| (note.clone(), 0, Vec::new())),
+            );
+            if let Some((_, count, labels)) = self.notes.get_mut(place) {
+                *count += 1;
+                labels.extend((labels.len() < SHOWN).then(|| fits.label(fit)));
+            }
         }
-    };
-    let more = Some(notes.len().saturating_sub(MOST_NOTES) as u64).filter(|&more| more > 0);
-    let more = more.map(|more| format!("The JSON has {}.", words::counted(more, "more note")));
-    let more = more.map(|more| Note::new(NoteKind::More, more));
-    notes.iter().take(MOST_NOTES).map(placed).chain(more).collect()
+    }
+
+    fn placed(&self) -> Vec<Note> {
+        let placed = |(note, count, labels): &(Note, usize, Vec<String>)| {
+            // A list spells out only its first few.
+            let labels = words::list(labels.iter().cycle().take(*count));
+            match *count == self.fits {
+                true => note.clone(),
+                false => Note::new(note.kind, format!("For {labels}: {}", note.message)),
+            }
+        };
+        let more = Some((self.places.len() - self.notes.len()) as u64).filter(|&more| more > 0);
+        let more = more.map(|more| format!("The JSON has {}.", words::counted(more, "more note")));
+        self.notes
+            .iter()
+            .map(placed)
+            .chain(more.map(|more| Note::new(NoteKind::More, more)))
+            .collect()
+    }
 }
 
 /// The notes on several fits together, then those on each.
 pub fn all_notes(fits: &Fits) -> Vec<Note> {
-    let own = if fits.single().is_some() { Vec::new() } else { shared_notes(fits) };
-    [fits.notes(), &own].concat()
+    let mut own = SharedNotes::default();
+    if fits.single().is_none() {
+        own.add(fits);
+    }
+    [fits.notes(), &own.placed()].concat()
 }

@@ -60,7 +60,7 @@ pub use base::{Details, Error, ErrorKind, Note, NoteKind, Result, message, paral
 pub use estimate::{DualRidge, Feature, ResistantLoss, RowLasso, SparseRidge, Tuned};
 pub use fit::{
     Dialect, Fit, Fits, Interval, PredictOptions, Running, Scale, Summary, fit, fit_all,
-    fit_windows, stream_windows,
+    fit_windows, stream_groups, stream_windows,
 };
 pub use formula::Formula;
 pub use infer::Coefficient;

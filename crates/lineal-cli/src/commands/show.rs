@@ -9,6 +9,7 @@ use lineal::{Dialect, Error, Fits, Result, Scale};
 use lineal_view::{Format, TableOptions};
 
 use crate::arguments::Printing;
+use crate::fits::FitsPrinter;
 use crate::{Outcome, print};
 
 #[derive(Args)]
@@ -90,7 +91,7 @@ impl Show {
         };
         let models = load()?;
         if !is_table {
-            return printing.print_fits(&models[0]);
+            return FitsPrinter::new(&printing).finish(&models[0]);
         }
         let fits = Vec::from_iter(models.iter().flat_map(|fits| fits.iter()));
         let table = lineal_view::publication(&fits, &self.table)?;

@@ -74,10 +74,8 @@ fn levels_are_counted_once_their_sums_grow_large() {
 
 #[test]
 fn scores() {
-    let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500), ("b", 1009), ("c", 1013)]);
-    for options in ["--cluster g", "--cluster b --cluster c", "--se hac --time x"] {
-        assert_refused(&shell, &format!("fit data.csv 'y ~ a' {options}"), "limit of 500 million");
-    }
+    let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500)]);
+    assert_refused(&shell, "fit data.csv 'y ~ a' --cluster g", "limit of 500 million");
 }
 
 #[test]

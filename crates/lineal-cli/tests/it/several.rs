@@ -26,6 +26,30 @@ fn many_groups_make_one_json_document_and_one_tidy_table() {
 }
 
 #[test]
+fn groups_that_come_in_batches_are_printed_as_if_together() {
+    let (shell, mut rows) = (Shell::new(), String::from("g,y\n"));
+    // The last rows show that the groups are text, and the last groups have no fit.
+    (0..120_000).for_each(|row| rows += &format!("{},{}\n", row / 2, row % 7));
+    (0..10_001).for_each(|row| rows += &format!("z{row},\n"));
+    shell.write("d.csv", rows + "a,1\n");
+    let command = "lineal fit d.csv 'y ~ 1' --by g";
+    // A model that is saved needs all its fits at once.
+    for form in ["--json", "--format csv"] {
+        let [batched, whole] =
+            ["", "--save /dev/null"].map(|more| shell.run(&format!("{command} {form} {more}")));
+        assert!(batched.status == Some(0) && batched.out == whole.out, "{form}: {}", batched.err);
+        assert_eq!(batched.err, whole.err);
+    }
+    let table = shell.output(command);
+    assert!(
+        table.contains("60,001 groups")
+            && table.contains("For g = a: ")
+            && table.lines().count() < 80,
+        "{table}"
+    );
+}
+
+#[test]
 fn each_group_is_checked_on_its_own_lines_of_the_file() {
     let checks = Shell::new().json(&format!("lineal check {BY}"));
     let gentoo = &checks["fits"][2];

@@ -28,7 +28,7 @@ pub fn annotate(input: &Input, map: &dyn RowMap, output: Output, threads: usize)
             (TableWriter::csv(output, csv, &names)?, Encoding::Csv(csv))
         }
         Format::Parquet => {
-            let (types, mut columns) = Types::of(input, threads)?;
+            let (types, mut columns) = Types::of(input, threads, output.misguessed.clone())?;
             columns.extend(names(outputs.clone())[own.len()..].iter().map(|of| number_column(of)));
             let metadata = metadata(input, &columns);
             (TableWriter::parquet(output, columns, metadata)?, Encoding::Parquet(types))

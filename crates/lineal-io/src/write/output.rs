@@ -25,6 +25,8 @@ pub struct Output {
     waiting: Option<Waiting>,
     /// Whether bytes have gone where they cannot be taken back.
     has_sent: Arc<AtomicBool>,
+    /// If the work may guess and be done again: where it says that its guess was wrong.
+    pub(super) misguessed: Option<Arc<AtomicBool>>,
 }
 
 type Waiting = Arc<Mutex<Vec<(String, Draft)>>>;
@@ -88,24 +90,27 @@ impl Output {
             return Err(error.help(help).at(Place::whole(name)));
         }
         let (path, sink) = (path.map(Path::to_owned), BufWriter::new(sink));
-        Ok(Self { name, path, sink, waiting: None, has_sent: Arc::default() })
+        Ok(Self { name, path, sink, waiting: None, has_sent: Arc::default(), misguessed: None })
     }
 
     /// Creates an output for `work`, and starts afresh if that fails because `source` has revised
-    /// what it holds. Once a pipe has been sent some bytes, the failure stands.
+    /// what it holds, or the types of its first rows do not suit the rest. Once a pipe has been sent some bytes, the failure stands.
     pub fn until_settled<T>(
         (path, inputs): (Option<&Path>, &[PathBuf]),
         source: &dyn Source,
         mut work: impl FnMut(Self) -> Result<T>,
     ) -> Result<T> {
+        let misguessed = Arc::new(AtomicBool::new(false));
         loop {
-            let (output, revisions) = (Self::create(path, inputs)?, source.revisions());
+            let (mut output, revisions) = (Self::create(path, inputs)?, source.revisions());
+            let may_guess = matches!(output.sink.get_ref(), Sink::Staged(_))
+                && !misguessed.load(Ordering::Relaxed);
+            output.misguessed = may_guess.then(|| misguessed.clone());
             let has_sent = output.has_sent.clone();
             let outcome = work(output);
-            if outcome.is_ok()
-                || has_sent.load(Ordering::Relaxed)
-                || source.revisions() == revisions
-            {
+            let is_revised =
+                source.revisions() != revisions || may_guess && misguessed.load(Ordering::Relaxed);
+            if outcome.is_ok() || has_sent.load(Ordering::Relaxed) || !is_revised {
                 return outcome;
             }
         }

@@ -235,3 +235,20 @@ fn devices_are_written_in_place_and_a_closed_pipe_is_an_interruption() {
         .unwrap_err();
     assert_eq!(error.kind, ErrorKind::Interrupted);
 }
+
+#[test]
+fn types_that_the_first_rows_suggest_give_way_to_later_ones() {
+    for last in ["7,true,2.5,1", "7.5,maybe,007,1", "7,true,2.5,"] {
+        let blanks = if last.ends_with(',') { "1,2,false,0.5,\n" } else { "1,2,false,0.5,3\n" };
+        let text = format!("x,a,b,c,d\n{}2,{last}\n", blanks.repeat(300_000));
+        let (data, folder) = (input(&text, &ReadOptions::default()).unwrap(), folder(&[]));
+        let (path, mut tries) = (folder.path().join("out.parquet"), 0);
+        Output::until_settled((Some(&path), &[]), &data, |output| {
+            tries += 1;
+            annotate(&data, &FIRST, output, 3)
+        })
+        .unwrap();
+        assert_eq!(tries > 1, last.contains("maybe"), "{last}");
+        assert!(fs::read(path).unwrap() == annotated(&data, "out.parquet").unwrap(), "{last}");
+    }
+}

@@ -28,13 +28,24 @@ pub enum Story {
     /// A predictor and errors that both carry over within each unit of a panel.
     PersistentPanel,
     RandomSlopes,
+    /// A clean factorial with two rows in each cell, and a clean panel of two periods.
+    Replicated,
+    TwoPeriods,
 }
 
 use Story::*;
 
 impl Story {
-    pub const CLEAN: [Self; 6] =
-        [OnePredictor, FivePredictors, SkewedPredictor, Series, Panel, RandomIntercepts];
+    pub const CLEAN: [Self; 8] = [
+        OnePredictor,
+        FivePredictors,
+        SkewedPredictor,
+        Series,
+        Panel,
+        RandomIntercepts,
+        Replicated,
+        TwoPeriods,
+    ];
     pub const BROKEN: [Self; 9] = [
         Carryover,
         CarryoverOnTrend,
@@ -86,14 +97,23 @@ impl Story {
             }
             let has_groups =
                 matches!(self, Panel | PersistentPanel | RandomIntercepts | RandomSlopes);
-            let mean = if self == CarryoverOnTrend { 0.1 * row as f64 } else { x[row] };
+            let mean = match self {
+                CarryoverOnTrend => 0.1 * row as f64,
+                Replicated => groups[row / 2 % 50],
+                TwoPeriods => x[row] + groups[row / 2],
+                _ => x[row],
+            };
             y.push(10.0 + mean + e[row] + if has_groups { groups[row / size] } else { 0.0 });
         }
         let column = |value: &dyn Fn(usize) -> usize| -> Vec<f64> {
             (0..rows).map(|row| value(row) as f64).collect()
         };
         let table = Table::new().numbers("y", y).numbers("x", x).numbers("t", column(&|row| row));
-        let table = table.numbers("id", column(&|row| row / size));
+        let table =
+            table.numbers("id", column(&|row| row / size)).numbers("pair", column(&|row| row / 2));
+        let table = table
+            .numbers("p", column(&|row| row / 2 % 5))
+            .numbers("q", column(&|row| row / 10 % 10));
         let table = ["a", "b", "c", "d"]
             .iter()
             .zip(others)
@@ -101,6 +121,8 @@ impl Story {
         let formula = match self {
             FivePredictors => "y ~ x + a + b + c + d",
             CarryoverOnTrend => "y ~ t",
+            Replicated => "y ~ C(p) * C(q)",
+            TwoPeriods => "y ~ x | pair",
             Panel | PersistentPanel => "y ~ x | id",
             RandomIntercepts | RandomSlopes => "y ~ x + (1 | id)",
             _ => "y ~ x",

@@ -274,7 +274,7 @@ impl Fits {
             for fit in &mut self.fits {
                 let group = fit.group.clone().unwrap_or_default();
                 match fit.score(executor.over(&split.group(&group))) {
-                    Err(error) if grouped::concerns_one_group(&error) => {
+                    Err(error) if super::gather::concerns_one_group(&error) => {
                         let message = "No held-out row could be scored.";
                         fit.summary.notes.push(Note::new(NoteKind::NotScored, message));
                     }

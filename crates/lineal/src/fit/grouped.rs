@@ -3,11 +3,13 @@
 //! Plain least squares needs only each group's moments, which one pass gives. Anything else runs
 //! unchanged on each group's own rows, which are kept in memory for that.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::gather::{Gatherer, Outcome, Take};
 use super::request::{fit_responses, solve_responses};
-use super::{Fit, Fits, NotFitted, Overview, notes};
-use crate::base::{BY, Error, ErrorKind, Note, NoteKind, Result, parallel, words};
+use super::{Fit, Fits, notes};
+use crate::base::{BY, Error, Note, Result, parallel};
 use crate::design::{Design, Frame, Names};
 use crate::formula::Formula;
 use crate::moments::{GroupMoments, Scratch, check_groups, has_more_levels, measure_by_group};
@@ -15,8 +17,9 @@ use crate::pass::{Executor, Progress};
 use crate::source::{Form, Levels, Loading, Request, Split};
 use crate::spec::Spec;
 
-/// One group's fits, one for each response, or why it has none.
-type Outcome = Result<Vec<Fit>>;
+/// More fits than this are handed over in batches, if anybody takes them.
+const MOST_HELD: usize = 50_000;
+const FITS_PER_BATCH: usize = 10_000;
 
 struct Grouper<'a> {
     executor: &'a Executor<'a>,
@@ -34,13 +37,13 @@ pub(super) fn fit(
     formula: &Formula,
     design: &Design,
     spec: &Arc<Spec>,
-    by: &str,
+    (by, take): (&str, Take<'_>),
 ) -> Result<Fits> {
     let (frame, factor) = with_groups(executor, design, by)?;
     let by = &frame.factors[factor].name.clone();
     let grouper = Grouper { executor, formula, design, spec, by, frame, factor };
     let needs_only_moments = spec.needs_only_moments() && design.frame.learned.is_empty();
-    if needs_only_moments { grouper.by_moments() } else { grouper.by_rows() }
+    if needs_only_moments { grouper.by_moments(take) } else { grouper.by_rows(take) }
 }
 
 /// The design's frame with the groups added, and their position among its factors.
@@ -86,34 +89,51 @@ pub(super) fn with_split<T>(
     )
 }
 
-/// Whether other groups may fare better. A bad value, or a bad request, stops them all.
-pub(super) fn concerns_one_group(error: &Error) -> bool {
-    let is_whole = error.place.as_ref().is_some_and(|at| at.line.is_none() && at.row.is_none());
-    matches!(error.kind, ErrorKind::Model | ErrorKind::Convergence)
-        || error.kind == ErrorKind::Data && is_whole && error.column.is_none()
-}
-
 impl Grouper<'_> {
-    fn by_moments(&self) -> Result<Fits> {
+    fn by_moments(&self, take: Take<'_>) -> Result<Fits> {
         let groups = measure_by_group(self.executor, self.design, (&self.frame, self.factor))?;
         let names = self.in_order(&groups.sizes.0)?;
-        let mut outcomes = self.each(&names, self.executor.threads(), || {
-            let (groups, mut scratch) = (&groups, groups.scratch());
-            move |name: &str| self.solve(groups, name, &mut scratch).transpose()
-        })?;
-        if names.names().zip(&outcomes).any(|(name, done)| done.is_none() && groups.has_rows(name))
-        {
-            with_split(self.executor, self.by, &self.design.frame, |split| {
-                for (name, done) in names.names().zip(&mut outcomes) {
-                    done.get_or_insert_with(|| self.fit_rows(split, name, 1));
-                }
-                Ok(())
-            })?;
-        }
-        let no_rows = || Err(Error::model("none of its rows can be used"));
-        let outcomes = outcomes.into_iter().map(|done| done.unwrap_or_else(no_rows));
         let notes = notes::on_rows(&Design::new(self.frame.clone()), &groups.tally).collect();
-        self.gather(&names, outcomes, groups.tally.read, notes)
+        self.in_batches(&names, (groups.tally.read, notes), take, |codes| {
+            let mut outcomes =
+                self.each((&names, codes.clone()), self.executor.threads(), || {
+                    let (groups, mut scratch) = (&groups, groups.scratch());
+                    move |name: &str| self.solve(groups, name, &mut scratch).transpose()
+                })?;
+            let own = || codes.clone().map(|code| names.name(code as u32));
+            if own().zip(&outcomes).any(|(name, done)| done.is_none() && groups.has_rows(name)) {
+                with_split(self.executor, self.by, &self.design.frame, |split| {
+                    for (name, done) in own().zip(&mut outcomes) {
+                        done.get_or_insert_with(|| self.fit_rows(split, name, 1));
+                    }
+                    Ok(())
+                })?;
+            }
+            let no_rows = || Err(Error::model("none of its rows can be used"));
+            Ok(outcomes.into_iter().map(|done| done.unwrap_or_else(no_rows)).collect())
+        })
+    }
+
+    /// `fit` gives the outcomes of the groups of some codes. `whole` has the rows read, and any notes on them.
+    fn in_batches(
+        &self,
+        names: &Levels,
+        whole: (u64, Vec<Note>),
+        take: Take<'_>,
+        fit: impl Fn(Range<usize>) -> Result<Vec<Outcome>>,
+    ) -> Result<Fits> {
+        let (count, responses) = (names.len(), self.design.responses.len());
+        let size = if take.is_some() && count * responses > MOST_HELD {
+            FITS_PER_BATCH / responses
+        } else {
+            count
+        };
+        let mut gatherer = Gatherer::new((self.formula, self.by), &self.spec.options, take);
+        for first in (0..count).step_by(size.max(1)) {
+            let codes = first..count.min(first + size.max(1));
+            gatherer.add(codes.clone().map(|code| names.name(code as u32)).zip(fit(codes)?))?;
+        }
+        gatherer.finish(names, whole)
     }
 
     fn solve(
@@ -127,16 +147,16 @@ impl Grouper<'_> {
         Ok(Some(self.named(fits, name)))
     }
 
-    fn by_rows(&self) -> Result<Fits> {
+    fn by_rows(&self, take: Take<'_>) -> Result<Fits> {
         with_split(self.executor, self.by, &self.design.frame, |split| {
             let (found, rows) = split.census()?;
             let (names, threads) = (self.in_order(&found)?, self.executor.threads());
             // A few large groups share the threads better one after another.
             let (outer, inner) =
                 if names.len() / 4 < threads { (1, threads) } else { (threads, 1) };
-            let outcomes =
-                self.each(&names, outer, || |name: &str| self.fit_rows(split, name, inner))?;
-            self.gather(&names, outcomes.into_iter(), rows, Vec::new())
+            self.in_batches(&names, (rows, Vec::new()), take, |codes| {
+                self.each((&names, codes), outer, || |name: &str| self.fit_rows(split, name, inner))
+            })
         })
     }
 
@@ -160,20 +180,20 @@ impl Grouper<'_> {
         self.frame.in_order(self.factor, found)
     }
 
-    /// Runs a worker on every group, and returns the results in order.
+    /// Runs a worker on the groups of some codes, and returns the results in order.
     fn each<T: Send, W: FnMut(&str) -> T>(
         &self,
-        names: &Levels,
+        (names, all): (&Levels, Range<usize>),
         threads: usize,
         worker: impl Fn() -> W + Sync,
     ) -> Result<Vec<T>> {
-        let (count, mut results) = (names.len(), Vec::with_capacity(names.len()));
+        let (count, mut results) = (all.len(), Vec::with_capacity(all.len()));
         let share = (count / 16 / threads).clamp(1, 64);
         let worker = || {
             let mut work = worker();
             move |part: usize| {
-                let codes = part * share..count.min((part + 1) * share);
-                let fraction = codes.end as f64 / count.max(1) as f64;
+                let codes = all.start + part * share..all.end.min(all.start + (part + 1) * share);
+                let fraction = codes.end as f64 / names.len().max(1) as f64;
                 let done: Vec<T> = codes.map(|code| work(names.name(code as u32))).collect();
                 self.executor.report(Progress { pass: 2, fraction })?;
                 Ok(Some(done).filter(|done| !done.is_empty()))
@@ -184,91 +204,5 @@ impl Grouper<'_> {
             Ok(())
         })?;
         Ok(results)
-    }
-
-    fn gather(
-        &self,
-        names: &Levels,
-        outcomes: impl Iterator<Item = Outcome>,
-        rows: u64,
-        mut notes: Vec<Note>,
-    ) -> Result<Fits> {
-        let mut fits = Vec::with_capacity(names.len());
-        let (mut failures, mut n) = (Vec::new(), 0);
-        for (name, outcome) in names.names().zip(outcomes) {
-            match outcome {
-                Ok(more) => {
-                    n += more[0].n;
-                    fits.extend(more);
-                }
-                Err(error) if concerns_one_group(&error) => failures.push((name, error)),
-                Err(error) => return Err(error),
-            }
-        }
-        if fits.is_empty() {
-            return Err(self.nothing_fitted(failures));
-        }
-        let firsts = fits.iter().take(self.design.responses.len());
-        let mut pairs = fits.iter().zip(firsts.cycle());
-        let differs =
-            |(a, b): &(&Fit, &Fit)| a.outcome().zip(b.outcome()).is_some_and(|(a, b)| a != b);
-        if let Some((other, _)) = pairs.find(differs) {
-            let name = &other.response;
-            let error =
-                Error::model(format!("the groups do not share the same two values of `{name}`"));
-            return Err(error.help("name the outcome to model: I(column == \"value\") ~ ..."));
-        }
-        let reason = |(name, error): (&str, Error)| NotFitted {
-            group: name.to_owned(),
-            reason: error.problem.clone(),
-        };
-        let not_fitted: Vec<_> = failures.into_iter().map(reason).collect();
-        notes.extend(self.on_failures(&not_fitted));
-        // A level that one group lacks may be in another.
-        let is_shared = |note: &&Note| fits.iter().all(|fit| fit.notes.contains(note));
-        let unmet = fits[0].notes.iter().filter(|note| note.kind == NoteKind::UnmetLevel);
-        let unmet: Vec<Note> =
-            unmet.filter(is_shared).filter(|_| not_fitted.is_empty()).cloned().collect();
-        fits.iter_mut()
-            .for_each(|fit| fit.summary.notes.retain(|note| note.kind != NoteKind::UnmetLevel));
-        // Rows outside a subset were never to be used, and those with counts stand for more.
-        let options = &self.spec.options;
-        let is_subset =
-            options.r#where.is_some() || options.holdout.is_some() || options.counts.is_some();
-        let firsts = fits.iter().step_by(self.design.responses.len());
-        let rows = if is_subset { firsts.map(|fit| fit.n + fit.n_dropped).sum() } else { rows };
-        if notes.is_empty() && n < rows && !is_subset {
-            let (dropped, rows) = (words::count(rows - n), words::counted(rows, "row"));
-            let message = format!("Dropped {dropped} of {rows}, which no group could use.");
-            notes.push(Note::new(NoteKind::RowsDropped, message));
-        }
-        notes.extend(unmet.into_iter().chain(notes::on_spelling(self.by, names)));
-        if self.design.responses.len() > 1 {
-            notes.push(super::multivariate::left_out());
-        }
-        let whole = Overview::new(self.formula, &fits[..self.design.responses.len()], n, rows - n);
-        let overview = Overview { by: Some(self.by.to_owned()), not_fitted, notes, ..whole };
-        Ok(Fits { fits, overview: Some(overview) })
-    }
-
-    fn nothing_fitted(&self, failures: Vec<(&str, Error)>) -> Error {
-        let Some((name, error)) = failures.into_iter().next() else {
-            return Error::data(format!("no row has a value of `{}`", self.by)).in_column(self.by);
-        };
-        let (by, why) = (self.by, error.problem.unspelled());
-        let problem = format!("no group can be fitted; for {by} = {name}, {why}");
-        error.help.iter().cloned().fold(Error::new(error.kind, problem), Error::help)
-    }
-
-    fn on_failures(&self, failures: &[NotFitted]) -> Vec<Note> {
-        const SPELLED_OUT: usize = 5;
-        let (first, rest) = failures.split_at(failures.len().min(SPELLED_OUT));
-        let spelled = first.iter().map(|NotFitted { group, reason }| {
-            format!("There is no fit for {} = {group}: {}.", self.by, reason.unspelled())
-        });
-        let rest = (!rest.is_empty()).then(|| {
-            format!("Nor is there one for {}.", words::list(rest.iter().map(|each| &each.group)))
-        });
-        spelled.chain(rest).map(|message| Note::new(NoteKind::GroupNotFitted, message)).collect()
     }
 }

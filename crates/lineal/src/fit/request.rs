@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::assemble::assemble;
+use super::gather::Take;
 use super::{Fit, Fits, grouped};
 use crate::base::{BY, Error, KIND, Note, NoteKind, Place, Result, WINDOW};
 use crate::design::{Design, Names};
@@ -40,7 +41,7 @@ pub fn fit<'a, 'f>(
             let error = formula.error(&second.span, "a second response needs a second model");
             return Err(error.help(format!("{help}. To fit their sum, put it in I()")));
         }
-        Ok(fit_formula(&formula, text.is_none(), &executor, options)?.fits.remove(0))
+        Ok(fit_formula(&formula, text.is_none(), &executor, options, None)?.fits.remove(0))
     })
 }
 
@@ -64,7 +65,31 @@ pub fn fit_all<'a, 'f>(
 ) -> Result<Fits> {
     let (executor, text) = (options.executor(data), formula.into());
     executor.until_settled(|| {
-        fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options)
+        fit_formula(&parse(text, &executor, options)?, text.is_none(), &executor, options, None)
+    })
+}
+
+/// The same in bounded memory. Over 50,000 fits are made in batches, and `take` gets all but the
+/// last. That one is returned, with the overview of them all.
+pub fn stream_groups<'a, 'f>(
+    formula: impl Into<Option<&'f str>>,
+    data: impl Into<Executor<'a>>,
+    options: &Options,
+    mut take: impl FnMut(&Fits) -> Result<()>,
+) -> Result<Fits> {
+    let (executor, text) = (options.executor(data), formula.into());
+    executor.until_settled(|| {
+        // The rows are all read before the first batch, so it is known by then if they must be read again.
+        let (source, before) = (executor.source(), executor.source().revisions());
+        let take =
+            &mut |fits: &Fits| if source.revisions() == before { take(fits) } else { Ok(()) };
+        fit_formula(
+            &parse(text, &executor, options)?,
+            text.is_none(),
+            &executor,
+            options,
+            Some(take),
+        )
     })
 }
 
@@ -98,6 +123,7 @@ fn fit_formula(
     is_default: bool,
     executor: &Executor<'_>,
     options: &Options,
+    take: Take<'_>,
 ) -> Result<Fits> {
     if options.window.is_some() {
         let error =
@@ -111,7 +137,7 @@ fn fit_formula(
     let spec = &spec;
     let mut fits = match &options.by {
         Some(by) => {
-            let mut fits = grouped::fit(executor, formula, &design, spec, by)?;
+            let mut fits = grouped::fit(executor, formula, &design, spec, (by, take))?;
             fits.notes_mut().splice(0..0, executor.source().notes());
             fits
         }

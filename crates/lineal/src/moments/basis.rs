@@ -152,7 +152,7 @@ impl<'m> Basis<'m> {
             self.offer(Projection::new(column, start, self.rank()));
         }
         let is_level = |&column: &usize| {
-            !moments.is_dense[column] && moments.get(column, column) != Double::ZERO
+            moments.is_level[column] && moments.get(column, column) != Double::ZERO
         };
         let (levels, others): (Vec<usize>, Vec<usize>) =
             columns[blocked..].iter().copied().partition(is_level);

@@ -40,6 +40,8 @@ pub(crate) struct Moments {
     /// For each column without a level, its range if that was measured.
     spans: Vec<Option<Span>>,
     is_dense: Vec<bool>,
+    /// Whether each column is of a level, even if it is spelled out as a number.
+    is_level: Vec<bool>,
     /// The columns of levels that a formula names as references, in order.
     pub references: Vec<usize>,
     /// For each column that is what is left of a larger one, the size that its error is part of.
@@ -86,12 +88,16 @@ impl Moments {
             };
             rows.push(Row { start, entries: Doubles::zeros(place.min(shared) + 1 - start) }.into());
         }
+        let is_level = |column: &Column| {
+            design.terms[column.term].parts.iter().any(|part| part.coding.factor().is_some())
+        };
         let shift = |column: &Column| sums::shift_of(design, column.number, column.is_dense);
         Self {
             n,
             shifts: columns.iter().map(shift).collect(),
             spans: vec![None; columns.len()],
             is_dense: columns.iter().map(|column| column.is_dense).collect(),
+            is_level: columns.iter().map(is_level).collect(),
             references: (0..columns.len()).filter(|&at| columns[at].is_reference).collect(),
             whole_sizes: Vec::new(),
             places,
@@ -119,6 +125,7 @@ impl Moments {
             shifts: vec![Shift::NONE; size],
             spans: vec![None; size],
             is_dense: vec![true; size],
+            is_level: vec![false; size],
             references: Vec::new(),
             whole_sizes: Vec::new(),
             places: (0..size).collect(),
@@ -171,6 +178,7 @@ impl Moments {
             shifts: columns.iter().map(|&column| self.shifts[column]).collect(),
             spans: columns.iter().map(|&column| self.spans[column]).collect(),
             is_dense: columns.iter().map(|&column| self.is_dense[column]).collect(),
+            is_level: columns.iter().map(|&column| self.is_level[column]).collect(),
             references: (0..columns.len())
                 .filter(|&at| self.references.contains(&columns[at]))
                 .collect(),
@@ -364,6 +372,7 @@ impl Moments {
             extended.shifts.push(Shift { origin: 0.0, scale });
             extended.spans.push(None);
             extended.is_dense.push(true);
+            extended.is_level.push(false);
             extended.places.push(size);
         }
         extended

@@ -179,6 +179,8 @@ impl Plan {
         }
         if self.is_rounded {
             return sums.dense.add_rounded(&mut sums.panel);
+        } else if sums.dense.add_if_sparse(&sums.panel) {
+            return;
         }
         // Sums by level, and the rounding errors of powers, are of the values as they are in `f64`.
         if self.dense >= WIDE && self.factors.is_empty() && !self.has_powers {

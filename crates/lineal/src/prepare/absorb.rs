@@ -290,6 +290,10 @@ fn solve(executor: &Executor<'_>, found: &mut LevelSums) -> Result<Solved> {
     for (set, table) in effects.tables.iter_mut().enumerate() {
         for (effect, (mean, unit)) in table.iter_mut().zip(standards.iter().cycle()) {
             *effect = *effect * unit + if set == 0 { *mean } else { 0.0 };
+            // An indicator then stays zero in the levels that it never meets.
+            if set == 0 && effect.abs() < 4.0 * f64::EPSILON * mean.abs() {
+                *effect = 0.0;
+            }
         }
     }
     for (set, (position, _)) in absorbed.sets().enumerate() {

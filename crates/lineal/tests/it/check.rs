@@ -81,15 +81,23 @@ fn count(runs: u64, verdicts: impl Fn(u64) -> Vec<Verdict>, wanted: &[Verdict]) 
 #[test]
 fn clean_small_samples_rarely_fail_or_raise_doubt() {
     for rows in [30, 100] {
-        let checks =
-            Story::CLEAN.iter().flat_map(|story| (0..150).map(move |seed| story.check(rows, seed)));
         let all = |check: Check| {
             check.assumptions.iter().map(|of| of.verdict).chain([check.outliers.verdict]).collect()
         };
-        let runs: Vec<Vec<Verdict>> = checks.map(all).collect();
-        let [failed, doubted] = [Verdict::Fail, Verdict::Inconclusive]
-            .map(|of| count(900, |run| runs[run as usize].clone(), &[of]));
-        assert!(failed <= 27 && doubted <= 90, "{rows} rows: {failed} and {doubted} of 900");
+        let mut total = [0, 0];
+        for story in Story::CLEAN {
+            let runs: Vec<Vec<Verdict>> =
+                (0..150).map(|seed| all(story.check(rows, seed))).collect();
+            let [failed, doubted] = [Verdict::Fail, Verdict::Inconclusive]
+                .map(|of| count(150, |run| runs[run as usize].clone(), &[of]));
+            // One design's false alarms must not hide among the others'.
+            assert!(
+                failed <= 9 && doubted <= 24,
+                "{story:?} at {rows} rows: {failed} and {doubted}"
+            );
+            total = [total[0] + failed, total[1] + doubted];
+        }
+        assert!(total[0] <= 36 && total[1] <= 120, "{rows} rows: {total:?} of 1,200");
     }
 }
 

@@ -122,6 +122,17 @@ fn a_fixed_factor_beside_random_effects_is_the_same_spelled_out() {
 }
 
 #[test]
+fn a_factor_beside_absorbed_effects_is_the_same_as_with_both_written_out() {
+    let data = data();
+    let [absorbed, both] =
+        ["y ~ x + C(g) | k", "y ~ x + C(g) + C(k)"].map(|of| fit(of, &data, &json!({})));
+    for (own, other) in absorbed.coefficients.iter().zip(&both.coefficients[1..]) {
+        assert_close(own.estimate.unwrap(), other.estimate.unwrap(), 1e-10, &own.term);
+        assert_close(own.std_error.unwrap(), other.std_error.unwrap(), 1e-11, &own.term);
+    }
+}
+
+#[test]
 fn a_lasso_on_sparse_products_meets_its_conditions() {
     let (data, penalty) = (data(), 1e-3);
     let found = fit("y ~ x + C(g) + C(h)", &data, &json!({"lasso": penalty}));

@@ -409,6 +409,26 @@ fn replicates_show_a_zigzag_that_no_probe_can() {
 }
 
 #[test]
+fn a_spread_that_grows_over_time_fails() {
+    let data = line(200, |row, x, y| *y = 2.0 * *x + (*y - 2.0 * *x) * (1.0 + row as f64 / 60.0));
+    let verdict = |given| of(&check("y ~ x", &data, given), Premise::ConstantVariance).verdict;
+    assert_eq!([json!({}), json!({"time": "t"})].map(verdict), [Verdict::Ok, Verdict::Fail]);
+}
+
+#[test]
+fn errors_that_carry_over_beside_a_lagged_response_call_for_another_lag() {
+    let (shocks, mut last) = (carried_over(&mut Random::new(3), 300, 0.7), 0.0);
+    let y = column(300, |row| {
+        last = 0.6 * last + shocks[row];
+        last
+    });
+    let data = Table::new().numbers("y", y).numbers("t", column(300, |row| row as f64));
+    let found = check("y ~ lag(y)", &data, json!({"time": "t", "se": "hac"}));
+    assert_eq!(of(&found, Premise::Independence).verdict, Verdict::Fail);
+    assert_eq!(found.next.unwrap().formula, "y ~ lag(y) + lag(y, 2)");
+}
+
+#[test]
 fn a_long_series_is_judged_on_stretches_in_any_order() {
     let (rows, random) = (300_000, &mut Random::new(5));
     let (x, e) = (random.normals(rows), carried_over(random, rows, 0.6));

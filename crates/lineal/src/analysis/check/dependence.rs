@@ -4,6 +4,7 @@ use super::classic::Lag;
 use super::durbin_watson::DurbinWatson;
 use super::judge::{Evidence, FEW, WIDER_ERRORS, two_digits};
 use super::ordered::{Neighbours, Ordered, bartlett_widening, carried_over, lag_p_value, widening};
+use super::powers::own_lags;
 use super::scan::Direction;
 use super::seasons::Echo;
 use super::{Assumption, Premise, Verdict};
@@ -187,6 +188,7 @@ impl Evidence<'_> {
         });
         match differenced {
             _ if !found.verdict.is_doubt() => self.echo(name, ordered, tests).unwrap_or(found),
+            _ if let Some(formula) = self.with_next_lag() => found.adding("Beside a lag of the response, that biases the coefficients, and no standard errors mend it: add a lag.").remedied(formula),
             Some(formula) => found.adding("Both sides wander over time, and such series look related even when they are not. No standard errors mend that: model the changes.").remedied(formula),
             None if self.has_wandering_series(ordered) => self.allowing_for_time(found.adding("Both sides wander, but they seem to keep together. For how one's changes follow the other's, take `diff()` of each."), ordered),
             None => self.allowing_for_time(found, ordered),
@@ -235,6 +237,13 @@ impl Evidence<'_> {
         design.frame.series().is_none()
             && design.predictor_terms().any(drifts)
             && self.wanders(&ordered.fitted, 0.85)
+    }
+
+    /// If the response's own past is among the predictors: the formula with one more step of it.
+    fn with_next_lag(&self) -> Option<String> {
+        let (steps, formula) = (own_lags(&self.measured.design)?, self.formula().ok()?);
+        let response = &self.measured.design.responses[0].name;
+        Some(formula.extended(&format!(" + lag({response}, {})", steps + 1)))
     }
 
     /// The formula for the changes from one time to the next.

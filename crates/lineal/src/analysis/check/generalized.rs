@@ -15,7 +15,7 @@ use crate::base::{
     BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all, finite,
 };
 use crate::design::{Block, Design, Sample};
-use crate::estimate::{Feature, Generalized, HARMFUL};
+use crate::estimate::{Generalized, HARMFUL};
 use crate::fit::{Fit, Residuals};
 use crate::loss::{Family, GlmPredictor, Link};
 use crate::moments::{Basis, Measured, Moments, Plan, Sums};
@@ -385,16 +385,12 @@ fn variance(fit: &Fit, model: &Generalized, strongest: Option<&Gap>) -> Assumpti
     };
     let model_it =
         format!("Robust errors allow for that; to model it, use {}.", FAMILY.is("negbin"));
-    // With few rows for each coefficient, HC1 is too narrow, and may be narrower than the family's.
-    let is_small = fit.n < 100 || 10 * fit.df_residual < 9 * fit.n && !fit.design.absorbs();
-    match model.family {
+    match model.for_overdispersion(&fit.design, fit.n) {
         _ if fit.has_robust_errors() => found.handled("The chosen errors allow for that."),
-        Family::Poisson if is_small => found.remedied(FAMILY.is(Family::Quasipoisson)),
-        Family::Poisson => found.adding(&model_it).remedied(SE.is("hc1")),
-        _ if is_small && fit.spec.supports(Feature::LeverageCorrected) => {
-            found.remedied(SE.is("hc3"))
+        remedy if model.family == Family::Poisson && remedy == SE.is("hc1") => {
+            found.adding(&model_it).remedied(remedy)
         }
-        _ => found.remedied(SE.is("hc1")),
+        remedy => found.remedied(remedy),
     }
 }
 

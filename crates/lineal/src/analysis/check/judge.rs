@@ -3,7 +3,7 @@
 use super::probes::{Probe, Probed};
 use super::result::{DOUBT, EVIDENCE};
 use super::scan::{Direction, POINTS, Scanned, shape};
-use super::{Assumption, Classic, Premise, Verdict, replicates};
+use super::{Assumption, Classic, Premise, Statistic, Verdict, replicates};
 use crate::base::{Distribution, ROWS, Result, words};
 use crate::design::{Expr, Role};
 use crate::fit::Fit;
@@ -270,7 +270,8 @@ impl Evidence<'_> {
             _ if kurtosis > 3.0 => "heavy-tailed",
             _ => "flatter than normal",
         };
-        let p_value = Distribution::ChiSquared(2.0).upper_tail(dagostino(n, skewness, kurtosis));
+        let p_value = Distribution::ChiSquared(2.0)
+            .upper_tail(dagostino(n, skewness, kurtosis) * self.free_share());
         // In small samples K² has a longer tail than the chi-square.
         let p_value = self.shared(if self.fit.n < FEW { 2.0 * p_value } else { p_value });
         let points = two_digits(100.0 * gap);
@@ -347,15 +348,14 @@ impl Evidence<'_> {
 
     fn heed(&self, classic: &Classic, assumptions: &mut [Assumption]) {
         const LACK_OF_FIT: &str = "The lack-of-fit test";
+        let slopes = Distribution::ChiSquared(self.scanned.whitener.rows.len() as f64 - 1.0);
+        let p_value =
+            classic.breusch_pagan.statistic.map(|of| slopes.upper_tail(of * self.free_share()));
+        let breusch_pagan = Statistic { p_value, ..classic.breusch_pagan };
         let tests = [
             (Premise::FunctionalForm, "RESET", classic.reset, "a missed curve"),
             (Premise::FunctionalForm, LACK_OF_FIT, classic.lack_of_fit, "a missed pattern"),
-            (
-                Premise::ConstantVariance,
-                "The Breusch-Pagan test",
-                classic.breusch_pagan,
-                "uneven spread",
-            ),
+            (Premise::ConstantVariance, "The Breusch-Pagan test", breusch_pagan, "uneven spread"),
             (
                 Premise::Normality,
                 "The Jarque-Bera test",

@@ -323,10 +323,16 @@ impl Searched {
                 format!("Least squares puts `{name}` at {to} with {them}, and at {from} without.")
             }
             Some(name) => {
-                format!("{they} move{s} `{name}` by {} standard errors.", two_digits(shift))
+                format!(
+                    "{they} move{s} `{name}` by {} standard errors of a fit to the others.",
+                    two_digits(shift)
+                )
             }
             None => {
-                format!("{they} move{s} the fitted mean by {} standard errors.", two_digits(shift))
+                format!(
+                    "{they} move{s} the fitted mean by {} standard errors of a fit to the others.",
+                    two_digits(shift)
+                )
             }
         };
         let (effect, p_value) = (finite(shift), finite(apart.p_value));

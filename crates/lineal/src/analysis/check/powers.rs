@@ -22,6 +22,17 @@ fn response(design: &Design) -> &Expr {
     &design.frame.numbers[design.responses[0].number].expr
 }
 
+/// How many steps further back the predictors read the response's columns than it does, if they do.
+pub(super) fn own_lags(design: &Design) -> Option<i32> {
+    let steps = |input: usize| design.frame.inputs[input].lag.as_ref().map_or(0, |lag| lag.steps);
+    let own = response(design).inputs();
+    let is_own = |&at: &usize| {
+        own.iter().any(|&of| design.frame.inputs[of].column() == design.frame.inputs[at].column())
+    };
+    let furthest = (0..design.frame.inputs.len()).filter(is_own).map(steps).max()?;
+    Some(furthest - own.iter().copied().map(steps).max()?).filter(|&more| more > 0)
+}
+
 /// The response's greatest value over its least, or 0 if it is not positive.
 pub(super) fn range(measured: &Measured) -> f64 {
     log_range(measured, response(&measured.design))
@@ -51,6 +62,7 @@ impl Power {
         let design = &measured.design;
         let is_plain = matches!(response(design), Expr::Input(_))
             && design.offset.is_none()
+            && own_lags(design).is_none()
             && !design.is_instrumented();
         // With groups no folds can check a power, so it needs a range over which it makes a difference.
         let least = if design.has_groups() { 3.0 } else { BENT };

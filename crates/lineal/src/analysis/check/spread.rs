@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::ordered::widening;
+use super::powers::Power;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, Distribution, Gram, Panel, SE, Shift};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
@@ -22,7 +24,8 @@ const UNEVEN: f64 = 1.5;
 const CLIPPED: usize = 1;
 const UNCLIPPED: usize = 2;
 const FITTED: usize = 3;
-const PREDICTORS: usize = 5;
+const TIME: usize = 5;
+const PREDICTORS: usize = 7;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SpreadPlan {
@@ -33,6 +36,8 @@ pub(super) struct SpreadPlan {
     /// The standard deviation of the fitted values, in the units in which they arrive. With
     /// instruments they are tied to the error, and are left out.
     fitted: Option<f64>,
+    /// The time with its middle and about its standard deviation, unless it is a predictor.
+    time: Option<(usize, f64, f64)>,
     sample: Option<Sample>,
 }
 
@@ -63,8 +68,17 @@ impl SpreadPlan {
         let levels = varying().filter(|&column| design.columns[column].number == ONE);
         let unexplained = residuals.df
             * (residuals.sigma / moments.centered_length(design.response_column()).value()).powi(2);
+        let dense = Vec::from_iter(dense.take(COLUMNS));
+        let expr = |number: usize| &design.frame.numbers[number].expr;
+        let is_new = |&time: &usize| {
+            measured.spans[time].radius() > 0.0 && dense.iter().all(|of| expr(of.0) != expr(time))
+        };
+        let time = |time: usize| {
+            (time, measured.spans[time].middle(), measured.spans[time].radius() / 3f64.sqrt())
+        };
         Self {
-            dense: dense.take(COLUMNS).collect(),
+            time: design.time.filter(is_new).map(time),
+            dense,
             levels: levels.take(COLUMNS).collect(),
             fitted: Some((1.0 - unexplained).sqrt())
                 .filter(|spread| *spread > 1e-6 && !design.is_instrumented()),
@@ -109,8 +123,12 @@ impl SpreadPlan {
         load(&|row| squared(row).min(CLIP * CLIP));
         load(&squared);
         let fitted = (fitted, 0.0, self.fitted.unwrap_or(f64::INFINITY));
+        let time = self.time.unwrap_or((ONE, 0.0, f64::INFINITY));
         for (values, mean, spread) in [fitted].into_iter().chain(
-            self.dense.iter().map(|&(number, mean, spread)| (block.numbers[number], mean, spread)),
+            [&time]
+                .into_iter()
+                .chain(&self.dense)
+                .map(|&(number, mean, spread)| (block.numbers[number], mean, spread)),
         ) {
             let standard = |row: usize| ((values[row] - mean) / spread).clamp(-CLIP, CLIP);
             load(&standard);
@@ -129,12 +147,31 @@ impl SpreadPlan {
 }
 
 impl Evidence<'_> {
+    /// What each squared residual is worth, as evidence. The rows of one cell share what its mean
+    /// leaves, so that two of them only mirror each other.
+    pub fn free_share(&self) -> f64 {
+        let design = &self.measured.design;
+        let makes_cells = |&&column: &&usize| {
+            let parts = &design.terms[design.columns[column].term].parts;
+            // As in a factorial that is coded as -1 and 1.
+            let radius = self.measured.spans[design.columns[column].number].radius();
+            let is_two_valued = self.measured.is_binary(column)
+                || (self.measured.moments.spread(column) / radius - 1.0).abs() < 1e-9;
+            column != CONSTANT
+                && (parts.iter().any(|part| part.coding.factor().is_some()) || is_two_valued)
+        };
+        let cells = self.scanned.whitener.columns.iter().filter(makes_cells).count() as u64
+            + design.absorbed.parameters;
+        ((self.scanned.n - cells as f64) / self.scanned.sums.powers[0]).min(1.0)
+    }
+
     /// With the typical factor between two rows' spreads.
     pub fn constant_variance(&self) -> (Assumption, f64) {
         let SpreadSums { rows, gram, .. } = &self.scanned.sums.spread;
         let (moments, n) = (Moments::of_gram(gram, *rows), *rows as f64);
         // Koenker's test, and how widely the variance that these columns predict varies.
-        let test = |columns: std::ops::Range<usize>| {
+        let test = |(columns, share): (std::ops::Range<usize>, f64)| {
+            let rows_worth = n * share * self.free_share();
             let columns = [CONSTANT].into_iter().chain(columns.take(*rows as usize / 5));
             let basis = Basis::new(&moments, columns);
             let df = basis.rank() as f64 - 1.0;
@@ -144,11 +181,18 @@ impl Evidence<'_> {
             });
             let predicted = (share - df * (1.0 - share) / (n - df - 1.0)).max(0.0) * variance
                 / moments.mean(UNCLIPPED).powi(2);
-            let p_value = || Distribution::ChiSquared(df).upper_tail(n * clipped);
+            let p_value = || Distribution::ChiSquared(df).upper_tail(rows_worth * clipped);
             (df > 0.0 && clipped.is_finite()).then(|| (p_value(), predicted.ln_1p().sqrt().exp()))
         };
-        let tests: Vec<_> =
-            [FITTED..PREDICTORS, PREDICTORS..gram.size()].into_iter().filter_map(test).collect();
+        // Squares of errors that carry over do so too, and so drift over time by chance.
+        let ordered = self.scanned.ordered.as_ref().filter(|of| of.by_time.is_none());
+        let drift = ordered.map_or(1.0, |of| widening(of.cleaned.correlation().powi(2)).powi(2));
+        let tests = [
+            (FITTED..TIME, 1.0),
+            (TIME..PREDICTORS, drift.recip()),
+            (PREDICTORS..gram.size(), 1.0),
+        ];
+        let tests: Vec<_> = tests.into_iter().filter_map(test).collect();
         let Some(p_value) = tests.iter().map(|test| test.0).reduce(f64::min) else {
             let why = "There is nothing here for the spread to depend on.";
             return (Premise::ConstantVariance.untestable(why), 1.0);
@@ -176,8 +220,8 @@ _ if self.asked.has_robust_errors() && !self.lacks_errors() => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),
             Some((_, errors)) => self.with_errors(found, SE.is(errors)),
             None if self.asked.hierarchy.is_some() => found.adding(&format!(
-                "A hierarchical model has no errors that allow for that. Transform the response, or drop the random terms and use {CLUSTER}."
-            )),
+                "A hierarchical model has no errors that allow for that. {} the random terms and use {CLUSTER}.",
+if Power::of(&self.measured.design).is_some() { "Drop" } else { "Transform the response, or drop" })),
             None => found,
         };
         (found, spread)

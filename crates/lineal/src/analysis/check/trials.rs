@@ -2,14 +2,14 @@
 
 use super::diagnosis::{Depth, Diagnosis};
 use super::excerpt::{self, Excerpt};
-use super::powers::Power;
+use super::powers::{Power, own_lags};
 use super::probes::{BENT, log_range};
 use super::proof::Reshaped;
 use super::reshape::Search;
 use super::trial::{Step, Trial};
 use super::{Check, Premise, Verdict, unless_stopped};
 use crate::base::{Message, Result};
-use crate::design::Names;
+use crate::design::{Design, Names};
 use crate::fit::{Fit, Variation};
 use crate::formula::Formula;
 use crate::moments::Measured;
@@ -159,7 +159,7 @@ fn try_rows(
         false => trials.plain.diagnose(&with_all.variation.formula, Depth::Assumptions)?,
     };
     let Some(start) = start else { return Ok(Outcome::default()) };
-    let (formula, mut outcome) = trials.run(start, !design.random.is_empty())?;
+    let (formula, mut outcome) = trials.run(start, design)?;
     if formula != with_all.variation.formula {
         outcome.better = judged(formula)?;
     }
@@ -180,7 +180,8 @@ struct Trials<'a> {
 
 impl Trials<'_> {
     /// Applies the formulas that verdicts give, then searches for a better shape.
-    fn run(&self, mut diagnosis: Diagnosis, is_hierarchical: bool) -> Result<(String, Outcome)> {
+    fn run(&self, mut diagnosis: Diagnosis, design: &Design) -> Result<(String, Outcome)> {
+        let is_hierarchical = !design.random.is_empty();
         let (plain, mut outcome) = (&self.plain, Outcome::default());
         let mut formula = plain.variation.formula.clone();
 
@@ -204,7 +205,11 @@ impl Trials<'_> {
             };
             match plain.diagnose(&remedy, Depth::Assumptions)?.filter(is_cure) {
                 // Curves in the levels of wandering series say nothing about their changes.
-                Some(_) if premise == Premise::Independence && !is_hierarchical => {
+                Some(_)
+                    if premise == Premise::Independence
+                        && !is_hierarchical
+                        && own_lags(design).is_none() =>
+                {
                     return Ok((remedy, Outcome { is_differenced: true, ..outcome }));
                 }
                 Some(after) => (formula, diagnosis) = (remedy, after),

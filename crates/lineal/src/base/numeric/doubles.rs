@@ -162,6 +162,12 @@ impl Doubles {
 
     /// The same, but no further than the end of a range.
     pub fn add_multiple_within(&mut self, range: Range<usize>, factor: Double, other: &Self) {
+        // A large factor's blocks are mostly this short.
+        if let ([high], [low]) = (&other.high[..], &other.low[..])
+            && !range.is_empty()
+        {
+            return self.accumulate(range.start, product(factor, Double(*high, *low)));
+        }
         let totals = self.high[range.clone()].iter_mut().zip(&mut self.low[range]);
         vectorized!(for ((high, low), (&more, &less)) in
             totals.zip(other.high.iter().zip(&other.low))
@@ -174,6 +180,9 @@ impl Doubles {
     pub fn dot(&self, start: usize, other: &Self, from: usize, length: usize) -> Double {
         // A fixed number of lanes gives the same bits on every instruction set.
         const LANES: usize = 8;
+        if length == 0 {
+            return Double::ZERO;
+        }
         let words =
             [&self.high[start..], &self.low[start..], &other.high[from..], &other.low[from..]];
         let [(a, a_rest), (b, b_rest), (c, c_rest), (d, d_rest)] =

@@ -10,7 +10,7 @@
 use pulp::{Arch, Simd, WithSimd};
 use serde::{Deserialize, Serialize};
 
-use super::{Double, Doubles, Panel, add_all, vectorized};
+use super::{Double, Doubles, LARGE_MATRIX, Panel, add_all, vectorized};
 
 /// How many columns stay in the first-level cache while the others stream past them.
 const CACHED_COLUMNS: usize = 8;
@@ -95,7 +95,24 @@ impl Gram {
         Arch::new().dispatch(Kernel { gram: self, panel });
     }
 
-    /// The same in a quarter of the operations, as rounded sums. The first column must be the
+    /// The same row by row, if the columns are many and mostly zero, as a factor's are when it is
+    /// spelled out. Otherwise it adds nothing, and says so.
+    pub fn add_if_sparse(&mut self, panel: &Panel) -> bool {
+        let applies = self.size >= LARGE_MATRIX && self.apart == 0 && self.origins.is_empty();
+        let Some(rows) = applies.then(|| panel.sparse_rows(self.size)).flatten() else {
+            return false;
+        };
+        vectorized!(for row in &rows {
+            for (at, &(a, of_a)) in row.iter().enumerate() {
+                for &(b, of_b) in &row[..=at] {
+                    self.totals.accumulate(packed(a, b), Double::product(of_a, of_b));
+                }
+            }
+        });
+        true
+    }
+
+    /// As [`Self::add`] in a quarter of the operations, as rounded sums. The first column must be the
     /// constant. It changes the panel, and the sums can be read only after [`Self::move_to_zero`].
     pub fn add_rounded(&mut self, panel: &mut Panel) {
         if self.origins.is_empty() {
@@ -393,6 +410,29 @@ mod tests {
                         / (panel.norms[a] * panel.norms[b]);
                     assert!(error.abs() < 1e-28, "{size} x {rows} at ({a}, {b}): {error:e}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn sparse_rows_give_the_sums_of_whole_columns() {
+        let (size, rows, mut panel) = (LARGE_MATRIX, 100, Panel::default());
+        for (period, is_sparse) in [(20, true), (10, false)] {
+            panel.reset(size, rows);
+            for column in 0..size {
+                let value =
+                    |at: u64| if scramble(at).is_multiple_of(period) { irregular(at) } else { 0.0 };
+                let values =
+                    Vec::from_iter((0..rows).map(|row| value((column * rows + row) as u64)));
+                panel.load(column, &values, Shift::NONE, None);
+            }
+            let (mut sparse, mut plain) = (Gram::new(size), Gram::new(size));
+            assert_eq!(sparse.add_if_sparse(&panel), is_sparse);
+            if is_sparse {
+                plain.add_plainly(&panel);
+            }
+            for (a, b) in (0..size).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                assert!((sparse.get(a, b) - plain.get(a, b)).value().abs() < 1e-29, "({a}, {b})");
             }
         }
     }

@@ -68,10 +68,16 @@ pub(crate) fn add_gram(
     let Some(entries) = sparse_entries(columns) else {
         return matmul(total, Accum::Add, columns, columns.transpose(), factor, Par::Seq);
     };
-    for column in entries.chunk_by(|a, b| a.1 == b.1) {
-        for &(b, _, of_b) in column {
-            column.iter().for_each(|&(a, _, of_a)| total[(a, b)] += factor * (of_a * of_b));
-        }
+    // Taken by row, the additions stay within one column of the total at a time.
+    let mut by_row = Vec::from_iter(
+        entries
+            .chunk_by(|a, b| a.1 == b.1)
+            .flat_map(|column| column.iter().map(move |own| (own, column))),
+    );
+    by_row.sort_by_key(|(own, _)| own.0);
+    for (&(b, _, of_b), column) in by_row {
+        let mut sums = total.as_mut().col_mut(b);
+        column.iter().for_each(|&(a, _, of_a)| sums[a] += factor * (of_a * of_b));
     }
 }
 

@@ -127,6 +127,21 @@ impl Panel {
         self.plain.resize(origins.len(), true);
     }
 
+    /// Each row's entries among the first columns, if at most one in sixteen is not zero.
+    pub(super) fn sparse_rows(&self, columns: usize) -> Option<Vec<Vec<(usize, f64)>>> {
+        let mut room = columns * self.rows / 16;
+        for values in (0..columns).map(|column| self.column(column)) {
+            room =
+                room.checked_sub(dot(values, values, |value, _| f64::from(value != 0.0)) as usize)?;
+        }
+        let mut rows = vec![Vec::new(); self.rows];
+        for column in (0..columns).filter(|&column| self.norms[column] != 0.0) {
+            let filled = rows.iter_mut().zip(self.column(column)).filter(|of| *of.1 != 0.0);
+            filled.for_each(|(row, &value)| row.push((column, value)));
+        }
+        Some(rows)
+    }
+
     /// The rows with their padding. The bound lets the compiler drop its checks of indices.
     #[inline(always)]
     pub(super) fn padded_rows(&self) -> usize {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Maximum;
 use super::response::{ResponseSums, ShapePass, outcome};
 use crate::base::{Distribution, FAMILY, Note, NoteKind, Result, SE, finite, note, words};
+use crate::design::Design;
 use crate::estimate::reweight::Minimum;
 use crate::estimate::{Goodness, Separation};
 use crate::infer::Coefficient;
@@ -100,6 +101,18 @@ impl Generalized {
         Some((squares / (df + rows), Distribution::ChiSquared(df + rows).upper_tail(squares)))
     }
 
+    /// The option that allows for overdispersion. With few rows for each coefficient HC1 is too narrow,
+    /// and may be narrower than the family's errors.
+    pub(crate) fn for_overdispersion(&self, design: &Design, rows: u64) -> String {
+        let is_small =
+            rows < 100 || 10 * design.predictors().len() as u64 > rows && !design.absorbs();
+        match self.family {
+            Family::Poisson if is_small => FAMILY.is(Family::Quasipoisson),
+            _ if is_small && !design.absorbs() => SE.is("hc3"),
+            _ => SE.is("hc1"),
+        }
+    }
+
     pub(super) fn notes(
         &self,
         measured: &Measured,
@@ -142,8 +155,11 @@ impl Generalized {
             let times = finite(ratio).map_or("vastly more than".into(), |ratio| {
                 format!("{} times as much as", words::number(ratio, 3))
             });
-            let family = FAMILY.is(self.family);
-            notes.push(note!(Overdispersed, "`{response}` varies {times} {family} allows, so these standard errors are too small. Use {hc1}."));
+            let (family, remedy) = (
+                FAMILY.is(self.family),
+                self.for_overdispersion(&measured.design, measured.moments.n),
+            );
+            notes.push(note!(Overdispersed, "`{response}` varies {times} {family} allows, so these standard errors are too small. Use {remedy}."));
         }
         if self.family == Family::Negbin && self.theta.is_none() {
             notes.push(note!(NoOverdispersion, "`{response}` varies no more than Poisson's counts do, so theta has no finite estimate, and this is the Poisson fit."));

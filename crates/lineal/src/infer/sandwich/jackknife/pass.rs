@@ -114,7 +114,7 @@ impl ClusterSums {
         let (sums, mut scratch) = (&mut self.groups.sums[..], Vec::new());
         vectorized!(for (index, (row, &place)) in rows.iter().zip(&places).enumerate() {
             // Loads that depend on nothing wait for memory side by side.
-            if index % FETCHED == 0 && sums.len() > 1 << 15 {
+            if index % FETCHED == 0 && sums.len() > 1 << 15 && width < 1 << 10 {
                 let lines = |&place: &usize| sums[place * width..][..width].iter().step_by(8);
                 black_box(
                     places[index..]
