@@ -51,7 +51,7 @@ pub(super) fn judge(
             gaps = all;
             // Effects are not swept from those moments, and separation takes their weights to zero.
             information =
-                Some(moments).filter(|_| !measured.design.absorbs() && model.separation.is_none());
+                (!measured.design.absorbs() && model.separation.is_none()).then_some(moments);
             (check.binned_residuals, check.influential, influential) =
                 binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             check.outliers = outliers(fit, model, &check.influential, dispersion);
