@@ -74,8 +74,13 @@ fn levels_are_counted_once_their_sums_grow_large() {
 
 #[test]
 fn scores() {
-    let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500)]);
+    let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500), ("b", 1009), ("c", 1013)]);
     assert_refused(&shell, "fit data.csv 'y ~ a' --cluster g", "limit of 500 million");
+    // Whole scores would pass that limit too, but these keep the levels sparse.
+    for options in ["--cluster b --cluster c --se cr1", "--se hac --time x --lags 5"] {
+        let fit = shell.json(&format!("lineal fit data.csv 'y ~ a' {options}"));
+        assert!(fit["coefficients"][499]["std_error"].is_number(), "{options}");
+    }
 }
 
 #[test]

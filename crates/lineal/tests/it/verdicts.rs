@@ -429,6 +429,43 @@ fn errors_that_carry_over_beside_a_lagged_response_call_for_another_lag() {
 }
 
 #[test]
+fn shocks_that_a_panels_units_share_call_for_effects_of_the_times() {
+    let random = &mut Random::new(5);
+    let (shocks, x) = (random.normals(6), random.normals(240));
+    let data = Table::new()
+        .numbers("y", column(240, |row| x[row] + shocks[row % 6] + random.normal()))
+        .numbers("x", &x)
+        .numbers("id", column(240, |row| (row / 6) as f64))
+        .numbers("t", column(240, |row| (row % 6) as f64));
+    let better = check("y ~ x | id", &data, json!({"time": "t"})).next.unwrap().formula;
+    assert_eq!(better, "y ~ x | id + t");
+    assert!(!check(&better, &data, json!({"time": "t"})).has_failure());
+}
+
+#[test]
+fn counts_that_carry_over_fail_and_others_rarely_do() {
+    let verdict = |seed, correlation, given: Value| {
+        let random = &mut Random::new(seed);
+        let (latent, x) = (carried_over(random, 150, correlation), random.normals(150));
+        let y = column(150, |row| (2.0 + 0.3 * x[row] + 0.4 * latent[row]).exp().round());
+        let data = Table::new()
+            .numbers("y", y)
+            .numbers("x", x)
+            .numbers("t", column(150, |row| row as f64));
+        of(&check("y ~ x", &data, given), Premise::Independence).verdict
+    };
+    let plain = json!({"family": "poisson", "time": "t"});
+    assert_eq!(verdict(1, 0.7, plain.clone()), Verdict::Fail);
+    assert_eq!(
+        verdict(1, 0.7, json!({"family": "poisson", "time": "t", "se": "hac"})),
+        Verdict::Handled
+    );
+    assert!(
+        (0..200).filter(|&seed| verdict(seed, 0.0, plain.clone()) == Verdict::Fail).count() <= 3
+    );
+}
+
+#[test]
 fn a_long_series_is_judged_on_stretches_in_any_order() {
     let (rows, random) = (300_000, &mut Random::new(5));
     let (x, e) = (random.normals(rows), carried_over(random, rows, 0.6));

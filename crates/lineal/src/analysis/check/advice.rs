@@ -35,7 +35,10 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         && (matches!(after.check.outliers.verdict, Verdict::Ok | Verdict::Minor)
             || after.check.outliers.names_none_of(&found.check.outliers))
     {
-        found.restore_rows("With the better formula they are no longer clear outliers.");
+        found.restore_rows(match found.check.outliers.count {
+            1 => "With the better formula it is no longer a clear outlier.",
+            _ => "With the better formula they are no longer clear outliers.",
+        });
     }
     let check = &mut found.check;
     if is_differenced {

@@ -3,8 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::InfluentialRow;
+use super::classic::Lag;
 use super::influential::Influential;
-use crate::base::{Distribution, Result, add_all, dot};
+use super::ordered::Ordered;
+use super::stretches::Stretches;
+use crate::base::{Distribution, Result, add_all, dot, finite};
 use crate::design::Block;
 use crate::estimate::Generalized;
 use crate::fit::{Fit, Residuals};
@@ -37,24 +40,34 @@ pub struct Bin {
 /// Rows, then the weight, and weighted sums of fitted values, residuals and variances.
 type Cell = [f64; 5];
 
-/// The bins, in order of the linear predictor over `range`, and the most influential rows.
+pub(super) struct Binned {
+    /// In order of the linear predictor.
+    pub bins: Vec<Bin>,
+    pub influential: (Vec<InfluentialRow>, Vec<RowId>),
+    /// Of Pearson's residuals, if there is a time and the rows are here.
+    pub ordered: Option<Ordered>,
+}
+
+/// `range` holds most linear predictors.
 pub(super) fn scan(
     executor: &Executor<'_>,
     (fit, measured): (&Fit, &Measured),
     residuals: Residuals,
     range: (f64, f64),
     (&Generalized { family, has_sampling_weights, .. }, dispersion): (&Generalized, f64),
-) -> Result<(Vec<Bin>, Vec<InfluentialRow>, Vec<RowId>)> {
-    let pass = BinPass { residuals, range, has_sampling_weights };
+) -> Result<Binned> {
+    let time = residuals.design.time.filter(|_| !executor.is_remote());
+    let time = time.map(|time| (time, Stretches::length(measured, time)));
+    let pass = BinPass { residuals, range, time, has_sampling_weights };
     let folded = executor.run(&pass.residuals.design.frame, &pass)?;
     fit.check_rows(executor, folded.tally.used)?;
-    let (cells, influential, squares) = &folded.state;
+    let (cells, influential, squares, series) = folded.state;
     fit.check_residuals(executor, measured, squares.sqrt())?;
     let least_rows = (cells.iter().map(|cell| cell[0]).sum::<f64>() / MOST_BINS).max(LEAST_ROWS);
     let is_count = !family.has_free_dispersion() && !has_sampling_weights;
     let is_full = |bin: &Cell| bin[0] >= least_rows && (!is_count || bin[4] >= LEAST_VARIANCE);
     let mut bins: Vec<Cell> = Vec::new();
-    for cell in cells {
+    for cell in &cells {
         match bins.last_mut().filter(|bin| !is_full(bin)) {
             Some(bin) => add_all(bin, cell),
             None => bins.push(*cell),
@@ -73,7 +86,15 @@ pub(super) fn scan(
         std_error: (dispersion * variance).sqrt() / weight,
     };
     let rows = influential.located(executor, &folded.read_by_part);
-    Ok((bins.into_iter().map(bin).collect(), rows, influential.ids()))
+    let in_order = |(time, _)| {
+        Ordered::new(
+            series,
+            pass.residuals.design.frame.kind_of(time),
+            (fit.n as f64, Lag::default()),
+        )
+    };
+    let (bins, influential) = (bins.into_iter().map(bin).collect(), (rows, influential.ids()));
+    Ok(Binned { bins, influential, ordered: time.map(in_order) })
 }
 
 /// Hosmer and Lemeshow's test of the bins, and the size of their pattern in deviations of the noise.
@@ -89,21 +110,27 @@ pub(super) fn misfit(bins: &[Bin], design_effect: f64) -> (f64, f64) {
 pub(crate) struct BinPass {
     residuals: Residuals,
     range: (f64, f64),
-
+    /// With the length of its stretches.
+    time: Option<(usize, f64)>,
     has_sampling_weights: bool,
 }
 
 impl Pass for BinPass {
-    /// The last is the weighted sum of squared residuals.
-    type State = (Vec<Cell>, Influential, f64);
+    /// The third is the weighted sum of squared residuals.
+    type State = (Vec<Cell>, Influential, f64, Stretches);
 
     fn start(&self) -> Self::State {
-        (vec![Cell::default(); CELLS], Influential::default(), 0.0)
+        (
+            vec![Cell::default(); CELLS],
+            Influential::default(),
+            0.0,
+            Stretches::new(self.time.map_or(0.0, |of| of.1)),
+        )
     }
 
     fn fold(
         &self,
-        (cells, influential, squares): &mut Self::State,
+        (cells, influential, squares, series): &mut Self::State,
         block: &Block<'_>,
     ) -> Result<()> {
         let (values, (low, high)) = (self.residuals.evaluate(block), self.range);
@@ -114,6 +141,7 @@ impl Pass for BinPass {
         if let Some(rows) = &predictor.separated {
             rows.blank(&self.residuals.design, block, &mut etas);
         }
+        let mut pearson = vec![0.0; block.len()];
         for (row, weight) in
             block.weights_or_ones().iter().enumerate().filter(|(row, _)| !etas[*row].is_nan())
         {
@@ -124,6 +152,10 @@ impl Pass for BinPass {
                     * if self.has_sampling_weights { *weight } else { 1.0 };
             let sums = [1.0, *weight, weight * mean, weight * residual, weight * variance];
             add_all(&mut cells[cell.min(CELLS - 1)], &sums);
+            pearson[row] = finite(residual * (weight / variance).sqrt()).unwrap_or(0.0);
+        }
+        if let Some((time, _)) = self.time {
+            series.add(block.numbers[time], &[&pearson, &pearson, &values.fitted[..block.len()]]);
         }
         Ok(())
     }
@@ -132,6 +164,6 @@ impl Pass for BinPass {
         add_all(state.0.as_flattened_mut(), later.0.as_flattened());
         state.1.merge(later.1);
         state.2 += later.2;
-        Ok(())
+        state.3.merge(later.3)
     }
 }

@@ -10,11 +10,14 @@ use super::seasons::Echo;
 use super::{Assumption, Premise, Verdict};
 use crate::base::{CLUSTER, Distribution, LAGS, SE, TIME, UNIT, words};
 use crate::design::{Expr, Term};
+use crate::formula::Formula;
 use crate::infer::{ByGroup, bandwidth};
 
 /// A series wanders if its rows times one less its lag-1 correlation is under this. That is Dickey
 /// and Fuller's coefficient statistic, near its 5% point for a fitted line.
 const WANDERS: f64 = 25.0;
+/// Shocks that all of a panel's units share matter from this share of the errors' variance.
+const SHARED: f64 = 0.1;
 
 /// The variance of a direction's summed scores, if clusters are what is independent.
 fn between(groups: &ByGroup, direction: usize) -> f64 {
@@ -64,7 +67,12 @@ impl Evidence<'_> {
         if let Some(found) = self.random_slopes() {
             return found;
         }
-        let mut found = self.as_clusters();
+        let (shocks, mut found) = (self.shared_shocks(), self.as_clusters());
+        if let Some(shocks) = shocks.clone().filter(|found| found.verdict == Verdict::Fail) {
+            let also = found.iter().find(|of| of.verdict == Verdict::Fail);
+            return shocks.adding(also.map_or("", |of| of.message.unspelled()));
+        }
+        found.extend(shocks);
         if !self.probed.design.absorbs() {
             found.extend(self.as_declared(form));
         }
@@ -76,6 +84,36 @@ impl Evidence<'_> {
             found.recheck("The missed season alone can cause this.");
         }
         found
+    }
+
+    /// For a panel that absorbs its units but not its times: what a time's rows share, if that is in doubt.
+    fn shared_shocks(&self) -> Option<Assumption> {
+        let design = &self.measured.design;
+        let (totals, _) =
+            self.scanned.ordered.as_ref().filter(|_| design.absorbs())?.by_time.as_ref()?;
+        let time = &design.frame.numbers[design.time?];
+        let total = |term: fn(&[f64]) -> f64| totals.groups().map(term).sum::<f64>();
+        let times = totals.groups().len() as f64;
+        // The intraclass correlation, from the design effect.
+        let share = (total(|sums| sums[0] * sums[0]) / total(|sums| sums[1]) - 1.0)
+            / (self.scanned.n / times - 1.0);
+        let p_value = self.shared(2.0 * togetherness(totals)?);
+        let found = Premise::Independence.graded(p_value, widening(share), share >= SHARED, |_| format!(
+            "Rows of one `{}` share shocks that make up {}% of the errors' variance. Predictors that move over time can take credit for those.",
+            time.name, two_digits(100.0 * share)
+        ));
+        let uses_time =
+            |term: &Term| design.frame.numbers[term.numbers[0]].expr.inputs() == time.expr.inputs();
+        let is_allowed_for =
+            self.asked.has_serial_errors() || self.asked.options().cluster.contains(&time.name);
+        found.verdict.is_doubt().then(|| match self.formula() {
+            _ if is_allowed_for => found.handled("The chosen errors allow for that."),
+            // Effects of the times would take the place of a trend.
+            Ok(formula) if !design.predictor_terms().any(uses_time) => {
+                found.remedied(formula.absorbing(&format!(" + {}", Formula::quote(&time.name))))
+            }
+            _ => self.with_errors(found, SE.is("driscoll-kraay")),
+        })
     }
 
     /// A season adds at most its share of the variance to the correlation of neighbours.

@@ -2,17 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::binned::Bin;
+use super::binned::{Bin, Binned};
 use super::diagnosis::Diagnosis;
 use super::forward::bonferroni;
-use super::judge::{HAS_INTERCEPT, MENTIONED, two_digits};
+use super::judge::{FEW, HAS_INTERCEPT, MENTIONED, WIDER_ERRORS, two_digits};
+use super::ordered::{Ordered, lag_p_value, widening};
 use super::outliers::named;
 use super::probes::Probe;
 use super::{
     Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes, vif,
 };
 use crate::base::{
-    BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, add_all, finite,
+    BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, TIME, add_all, finite,
 };
 use crate::design::{Block, Design, Sample};
 use crate::estimate::{Generalized, HARMFUL};
@@ -43,7 +44,7 @@ pub(super) fn judge(
         _ => 1.0,
     };
     let has_noise = residuals.sigma > 0.0 && residuals.df >= 3.0;
-    let (mut gaps, mut influential): (Vec<Gap>, _) = Default::default();
+    let (mut gaps, mut influential, mut ordered): (Vec<Gap>, _, _) = Default::default();
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
             let Probed { gaps: all, range, design_effect, moments } =
@@ -52,8 +53,11 @@ pub(super) fn judge(
             // Effects are not swept from those moments, and separation takes their weights to zero.
             information =
                 (!measured.design.absorbs() && model.separation.is_none()).then_some(moments);
-            (check.binned_residuals, check.influential, influential) =
-                binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
+            Binned {
+                bins: check.binned_residuals,
+                influential: (check.influential, influential),
+                ordered,
+            } = binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             check.outliers = outliers(fit, model, &check.influential, dispersion);
             gaps.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
             let noise = Noise { dispersion, design_effect, df: fit.df_residual as f64 };
@@ -65,11 +69,12 @@ pub(super) fn judge(
     (collinearity, check.vif) = vif::judge(fit, measured, information.as_ref())?;
     let exogeneity = "Data cannot show this, so read the coefficients as associations.";
     let normality = "A generalised model does not assume it.";
+    let independence = independence(fit, ordered.as_ref(), &form);
     check.assumptions = vec![
         form,
         zero_mean(&measured.design),
         Premise::Exogeneity.untestable(exogeneity),
-        independence(fit),
+        independence,
         variance(fit, model, gaps.iter().find(|gap| gap.probe.is_some())),
         separation(fit, model, collinearity),
         Premise::Normality.verdict(Verdict::NotApplicable, normality),
@@ -309,11 +314,17 @@ fn functional_form(
     let tests = gaps.len() as f64 + 1.0;
     let p_value = noise.p_value(worst.statistic, glm.family);
     let limit = if glm.outcome.is_some() { MISSED / 2.0 } else { MISSED };
+    // A pattern that the family's own variance would show is named, as it may be why that is too small.
+    let is_masked = !glm.family.has_free_dispersion()
+        && Distribution::ChiSquared(1.0)
+            .upper_tail(worst.statistic * noise.dispersion / noise.design_effect)
+            < MENTIONED
+        && 2.0 * worst.statistic > noise.df * (1.0 - noise.dispersion.recip());
     let graded = |p_value: f64, size: f64, pattern: &str| {
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let (size_matters, size) = (size >= limit, two_digits(size));
 match verdict {
-                Verdict::Ok if p_value * tests < 0.2 || p_value < MENTIONED && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but there are too few rows to tell it from chance."),
+                Verdict::Ok if p_value * tests < 0.2 || (p_value < MENTIONED || is_masked) && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but there are too few rows to tell it from chance."),
                 Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate breach from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
                 Verdict::Minor => format!("The model misses {pattern}, but at {size} times the noise it is too small to matter."),
@@ -346,13 +357,40 @@ fn zero_mean(design: &Design) -> Assumption {
     Premise::ZeroMean.verdict(verdict, message)
 }
 
-fn independence(fit: &Fit) -> Assumption {
+/// Only a single series is tested.
+fn independence(fit: &Fit, ordered: Option<&Ordered>, form: &Assumption) -> Assumption {
+    if let Some(ordered @ Ordered { by_time: None, residuals, .. }) = ordered
+        && let Some(time) = &fit.options().time
+        && residuals.squared_products > 0.0
+    {
+        let (ratio, correlation) =
+            (widening(residuals.correlation()), two_digits(residuals.correlation()));
+        // Counts are skewed, which leaves a robust test of few of them no power.
+        let classic = 2.0
+            * Distribution::ChiSquared(1.0)
+                .upper_tail(fit.n as f64 * residuals.correlation().max(0.0).powi(2));
+        let p_value = if fit.n < FEW { classic } else { lag_p_value(residuals) };
+        let found = Premise::Independence.graded(p_value, ratio, ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok => format!("No sign that errors carry over from one `{time}` to the next."),
+            Verdict::Minor => format!("Errors carry over from one `{time}` to the next (correlation {correlation}), but that does the standard errors little harm."),
+            _ => format!("Errors carry over from one `{time}` to the next (correlation {correlation}), so standard errors that ignore it can be about {} times too small.", two_digits(ratio)),
+        });
+        let mut found = match allows_for_dependence(fit) {
+            true => found.handled("The chosen errors allow for that."),
+            false => found.remedied(ordered.serial_errors()),
+        };
+        if form.verdict == Verdict::Fail && found.verdict.is_doubt() {
+            found.add("The missed pattern may be part of that.");
+        }
+        return found;
+    }
     let advice = match allows_for_dependence(fit) {
         true => "The chosen standard errors allow for it.".to_owned(),
         false => format!("If rows come in groups or in time, use {CLUSTER} or {}.", SE.is("hac")),
     };
-    Premise::Independence
-        .untestable(format!("This is not tested for a generalised model. {advice}"))
+    Premise::Independence.untestable(format!(
+        "For a generalised model this is tested only in one series, with {TIME}. {advice}"
+    ))
 }
 
 fn variance(fit: &Fit, model: &Generalized, strongest: Option<&Gap>) -> Assumption {

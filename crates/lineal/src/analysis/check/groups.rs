@@ -119,6 +119,7 @@ impl Evidence<'_> {
         let each = scanned.groupings.iter().zip(&scanned.sums.groups).filter_map(|(by, sums)| {
             let mut tests = sums.tests(&terms);
             tests.retain(|test| applies(by, scanned.watched[test.estimate], test));
+
             // The rows' order often follows time, and errors that carry over are the usual cause.
             // A response that rises throughout was sorted, unless a time says that it grew.
             let is_sorted = scanned.sums.neighbours.are_sorted_by_response();
@@ -142,6 +143,14 @@ impl Evidence<'_> {
             Some((by, scanned.watched[worst.estimate], adjusted))
         });
         each.collect()
+    }
+
+    /// The first grouping whose rows clearly move together, however little.
+    pub fn clear_cluster(&self) -> Option<String> {
+        let tested = self.tested_groupings(|_, column, _| column.is_some());
+        let is_open = self.asked.options().cluster.is_empty() && self.asked.hierarchy.is_none();
+        let (by, ..) = tested.into_iter().find(|of| is_open && of.2.p_value < EVIDENCE)?;
+        Some(CLUSTER.is(words::shell(&by.name)))
     }
 
     /// A verdict for each absorbed factor and for the unit, as if it were a cluster.

@@ -78,12 +78,15 @@ impl Ordered {
             (totals, carried)
         });
         let exact = if is_whole { Some(own[1]) } else { are_in_order.then_some(as_read) };
+        // No season repeats over whole years.
+        let is_year = |at: &AtTime| at.time.fract() == 0.0 && (1500.0..2200.0).contains(&at.time);
+        let has_seasons = kind != Kind::Number || !at_times.iter().all(is_year);
         Self {
             cleaned: own[0],
             residuals: own[1],
             fitted: own[2],
-            season: Season::find(&at_times, kind, squares),
-            echo: Echo::find(&at_times),
+            season: Season::find(&at_times, kind, squares).filter(|_| has_seasons),
+            echo: Echo::find(&at_times).filter(|_| has_seasons),
             scores: own.split_off(3),
             by_time,
             has_ties: (at_times.len() as f64) < rows,

@@ -22,6 +22,8 @@ const FEW: f64 = 60.0;
 const SOLE: f64 = 0.99;
 /// One with this much is worth a mention.
 const REMOTE: f64 = 0.5;
+/// So is one with this much, which Huber calls risky, if that is five times the usual.
+const RISKY: f64 = 0.2;
 /// How many standard errors one row must move an estimate by, for uneven spread not to excuse it.
 const OVERRIDING: f64 = 4.0;
 /// Harmful rows are in doubt under this p-value. With the assumptions' tests, that makes one in twenty.
@@ -48,6 +50,8 @@ pub(super) struct Searched {
     slopes: Vec<String>,
     /// A row that a slope mostly rests on, with that slope's name.
     remote: Option<(Point, String)>,
+    /// The row that lies furthest out in the predictors, if it is risky.
+    risky: Option<Point>,
     /// The rows that pass Bonferroni's test one by one, each with its residual. The furthest is first.
     tail: Vec<(Point, f64)>,
     read_by_part: Vec<u64>,
@@ -82,7 +86,21 @@ impl Evidence<'_> {
         let (slopes, remote) = (slopes.filter_map(name).collect(), self.sets_slope(REMOTE));
         let read_by_part = scanned.read_by_part.clone();
         let tail = forward::far_rows(&scanned.points, (n, df));
-        Searched { finding, estimates, slopes, remote, tail, read_by_part, n }
+        let least = RISKY.max(5.0 * (n - df) / n);
+        let pulls_slope = |point: &&Point| {
+            let mut pulls = point.pulls.iter().zip(&scanned.watched);
+            point.leverage >= least
+                && pulls.any(|(pull, column)| {
+                    pull.powi(2) > RISKY / 2.0 && column.is_some_and(|at| self.is_slope(at))
+                })
+        };
+        let risky = scanned
+            .points
+            .iter()
+            .filter(pulls_slope)
+            .filter(|_| self.fit.has_leverage() && !design.has_groups());
+        let risky = risky.max_by(|a, b| a.leverage.total_cmp(&b.leverage)).cloned();
+        Searched { finding, estimates, slopes, remote, risky, tail, read_by_part, n }
     }
 
     /// An indicator may be meant for one row, but a slope is not.
@@ -247,6 +265,14 @@ impl Searched {
             let row = named(&self.described(executor, vec![(point, f64::NAN)]), 1);
             let leverage = two_digits(point.leverage);
             format!("The slope of `{slope}` rests mostly on {row}, of leverage {leverage}: check its values.")
+        });
+        let remote = remote.or_else(|| {
+            let point = self.risky.as_ref()?;
+            let row = named(&self.described(executor, vec![(point, f64::NAN)]), 1);
+            Some(format!(
+                "The predictors are unusual at {row}, of leverage {}: check its values.",
+                two_digits(point.leverage)
+            ))
         });
         let few = "With so few rows, a group of them could hide.";
         let few = (self.n < FEW && moved.is_none()).then(|| few.to_owned());

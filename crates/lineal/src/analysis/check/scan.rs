@@ -102,6 +102,7 @@ pub(super) struct Scanned {
     /// The standard deviation of the fit's own residuals.
     pub sigma: f64,
     pub sums: Sums,
+    pub spread: SpreadPlan,
     /// How many of the directions are probes. The constant's, if there is one, is the last of them.
     pub probes: usize,
     /// The lag sums in order of time, if that is declared and the rows are here.
@@ -178,6 +179,7 @@ pub(super) fn scan(
         n,
         sigma,
         sums,
+        spread: pass.spread,
         probes,
         ordered,
         influential,

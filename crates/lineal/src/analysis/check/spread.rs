@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::judge::{Evidence, FEW, MENTIONED, WIDER_ERRORS, two_digits};
 use super::ordered::widening;
 use super::powers::Power;
+use super::scan::Direction;
 use super::{Assumption, Premise, Verdict};
-use crate::base::{CLUSTER, Distribution, Gram, Panel, SE, Shift};
+use crate::base::{CLUSTER, Distribution, Gram, Panel, SE, Shift, words};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
 use crate::fit::Residuals;
 use crate::infer::LEVERAGE_ONE;
@@ -165,6 +166,48 @@ impl Evidence<'_> {
         ((self.scanned.n - cells as f64) / self.scanned.sums.powers[0]).min(1.0)
     }
 
+    /// An estimate's standard error under uneven spread, over its ordinary one.
+    fn for_spread(&self, direction: &Direction) -> f64 {
+        let mean_square = self.scanned.sums.powers[2] / self.scanned.sums.powers[0];
+        (direction.corrected / direction.squares / mean_square).sqrt()
+    }
+
+    /// The one input that the spread follows most, in words, with Cook and Weisberg's p-value for it.
+    fn likeliest_spread(&self, moments: &Moments) -> Option<(String, f64)> {
+        let (plan, design) = (&self.scanned.spread, &self.measured.design);
+        let numbers = plan.time.iter().map(|of| (TIME, of.0));
+        let numbers = numbers
+            .chain(plan.dense.iter().enumerate().map(|(at, of)| (PREDICTORS + 2 * at, of.0)));
+        let numbers =
+            numbers.map(|(at, number)| (at, format!("`{}`", design.frame.numbers[number].name)));
+        let levels = (PREDICTORS + 2 * plan.dense.len()..).zip(&plan.levels);
+        let levels = levels.map(|(at, &column)| (at, format!("`{}`", design.columns[column].name)));
+        let correlation = |input: usize, with: usize| moments.correlation(input, with);
+        // Of inputs that say the same, a named one says more than the fitted value.
+        let inputs =
+            [(FITTED, "the fitted value".to_owned())].into_iter().chain(numbers).chain(levels);
+        let inputs = Vec::from_iter(inputs.filter(|of| {
+            !moments.is_constant_but_for_rounding(of.0) && correlation(of.0, CLIPPED).is_finite()
+        }));
+        let strength =
+            |at: usize| correlation(at, CLIPPED).abs() * if at == FITTED { 0.99 } else { 1.0 };
+        let (at, name) = inputs.iter().max_by(|a, b| strength(a.0).total_cmp(&strength(b.0)))?;
+        let explained = correlation(*at, UNCLIPPED) * moments.centered_length(UNCLIPPED).value()
+            / moments.mean(UNCLIPPED);
+        let p_value = Distribution::ChiSquared(1.0)
+            .upper_tail(self.free_share() * explained * explained / 2.0);
+        // A spread that is widest in the middle, or at both ends, follows no one input.
+        let is_clear = moments.n as f64 * correlation(*at, CLIPPED).powi(2) > 4.0;
+        let verb = match (correlation(*at, CLIPPED) > 0.0, *at < PREDICTORS + 2 * plan.dense.len())
+        {
+            (true, true) => "grows with",
+            (false, true) => "falls with",
+            (true, false) => "is wider for",
+            (false, false) => "is narrower for",
+        };
+        is_clear.then(|| (format!("{verb} {name}"), p_value))
+    }
+
     /// With the typical factor between two rows' spreads.
     pub fn constant_variance(&self) -> (Assumption, f64) {
         let SpreadSums { rows, gram, .. } = &self.scanned.sums.spread;
@@ -198,13 +241,13 @@ impl Evidence<'_> {
             return (Premise::ConstantVariance.untestable(why), 1.0);
         };
         let spread = tests.iter().map(|test| test.1).fold(1.0, f64::max);
-        let mean_square = self.scanned.sums.powers[2] / self.scanned.sums.powers[0];
-        let (column, ratio) = self.worst_estimate(|_, direction| {
-            ((direction.corrected / direction.squares / mean_square).ln().abs() / 2.0).exp()
-        });
+        let (column, ratio) =
+            self.worst_estimate(|_, direction| self.for_spread(direction).ln().abs().exp());
 
+        let likeliest = self.likeliest_spread(&moments);
         let (size, misleads) = (two_digits(spread), spread >= UNEVEN);
         let found = Premise::ConstantVariance.graded(self.shared(p_value * tests.len() as f64), spread.max(ratio), misleads || ratio >= WIDER_ERRORS, |verdict| match verdict {
+            Verdict::Ok if let Some((follows, own)) = &likeliest && *own < MENTIONED && self.fit.n < FEW => format!("No clear sign of uneven spread. Cook and Weisberg's test hints that it {follows} (p = {}), but there are too few rows to tell that from chance.", words::number(*own, 1)),
             Verdict::Ok => self.no_sign("of uneven spread"),
             Verdict::Minor if spread >= 1.3 => format!("The errors' spread varies by about {size} times between rows: too little to move the standard errors, but prediction intervals are somewhat off."),
             Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
@@ -212,13 +255,15 @@ impl Evidence<'_> {
                 let intervals = if misleads { "prediction intervals mislead, and " } else { "" };
                 let errors = self.off_by_spread((column, ratio));
                 let is = if verdict == Verdict::Fail { "is" } else { "looks" };
-                format!("The spread {is} uneven: errors are about {size} times wider for some rows than for others, so {intervals}{errors}.")
+                let follows = likeliest.as_ref().map_or_else(String::new, |of| format!(", and {}", of.0));
+                format!("The spread {is} uneven{follows}: errors are about {size} times wider for some rows than for others, so {intervals}{errors}.")
             }
         });
         let found = match self.robust_errors() {
 _ if self.asked.has_robust_errors() && !self.lacks_errors() => found
                 .handled("The chosen standard errors allow for that; prediction intervals do not."),
-            Some((_, errors)) => self.with_errors(found, SE.is(errors)),
+            // Clusters allow for uneven spread too.
+Some((_, errors)) => self.with_errors(found, self.clear_cluster().unwrap_or(SE.is(errors))),
             None if self.asked.hierarchy.is_some() => found.adding(&format!(
                 "A hierarchical model has no errors that allow for that. {} the random terms and use {CLUSTER}.",
 if Power::of(&self.measured.design).is_some() { "Drop" } else { "Transform the response, or drop" })),

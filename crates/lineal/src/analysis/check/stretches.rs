@@ -17,7 +17,7 @@ const STRETCH: f64 = 256.0;
 pub(super) const OWN: usize = 3;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Stretches {
+pub(crate) struct Stretches {
     series: Series,
     entries: usize,
     /// How long a stretch is.

@@ -207,7 +207,7 @@ impl Trials<'_> {
                 // Curves in the levels of wandering series say nothing about their changes.
                 Some(_)
                     if premise == Premise::Independence
-                        && !is_hierarchical
+                        && !design.has_groups()
                         && own_lags(design).is_none() =>
                 {
                     return Ok((remedy, Outcome { is_differenced: true, ..outcome }));
