@@ -29,6 +29,17 @@ def short(rows: int, predictors: int = 20) -> pl.DataFrame:
     return numbers(rows, predictors).with_columns(pl.all().round(4))
 
 
+def decimals(rows: int) -> pl.DataFrame:
+    """Fifteen predictors, each written with up to one, two, three or four decimals."""
+    frame = numbers(rows, 15, spread=10)
+    return frame.select(column.round(1 + at % 4) for at, column in enumerate(frame))
+
+
+def regions(rows: int) -> pl.DataFrame:
+    region = labels("region", np.random.default_rng(12).integers(5, size=rows))
+    return numbers(rows, 240).with_columns(region=region)
+
+
 def targets(rows: int, predictors: int, responses: int = 1) -> pl.DataFrame:
     """Independent predictors, and responses y1, y2, ... that each depend on a tenth of them."""
     random = np.random.default_rng(9)
@@ -181,6 +192,16 @@ DATASETS: dict[str, tuple[int, Callable[[int], pl.DataFrame], Writer]] = {
     "long.csv": (2 * M, lambda n: numbers(n, 20), pl.DataFrame.write_csv),
     "wide.csv": (200_000, lambda n: short(n, 300), csv),
     "snappy.parquet": (5 * M, short, lambda f, p: f.write_parquet(p, compression="snappy")),
+    "decimals.csv": (3 * M, decimals, pl.DataFrame.write_csv),
+    "digits.csv": (3 * M // 2, lambda n: numbers(n, 15, spread=1), pl.DataFrame.write_csv),
+    "240.csv": (150_000, lambda n: numbers(n, 240), lambda f, p: f.write_csv(p, float_precision=3)),
+    "240-factor.csv": (150_000, regions, pl.DataFrame.write_csv),
+    "240.parquet": (80_000, lambda n: numbers(n, 240), pl.DataFrame.write_parquet),
+    "unpacked.parquet": (
+        3 * M,
+        lambda n: numbers(n, 15),
+        lambda f, p: f.write_parquet(p, compression="snappy"),
+    ),
     "tiny.csv": (500, lambda _: short(500, 13), csv),
     "panel.csv": (M, panel, csv),
     "levels.csv": (100_000, levels, csv),

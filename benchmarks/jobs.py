@@ -68,12 +68,14 @@ class Job:
     is_rust: bool = False
 
 
+def terms(count: int) -> str:
+    return " + ".join(f"x{j}" for j in range(1, count + 1))
+
+
 NUMPY = (Python("polars + numpy", "frames.normal_equations"),)
-TEN = " + ".join(f"x{j}" for j in range(1, 11))
-EIGHT = " + ".join(f"x{j}" for j in range(1, 9))
+FIVE, EIGHT, TEN = terms(5), terms(8), terms(10)
 FIRMS = "y ~ x1 + C(firm)"
 SIZES = ["small", "line", "tall", "broad"]
-FIVE = "x1 + x2 + x3 + x4 + x5"
 RSCRIPT = (Process("Rscript, whole", "{rscript} peers/script.R {data}"),)
 ROLLING = (Python("polars-ds, in memory", "grouped.rolling"),)
 SINGLY = Python("lineal, one by one", "loops.one_by_one")
@@ -269,6 +271,13 @@ GROUPS: dict[str, list[Job]] = {
             tol=1e-4,
         ),
         Job(
+            "crossed-sparse",
+            "nearby.csv",
+            (R("fread + lme4", "mixed"),),
+            formula="y ~ x1 + (1 | worker) + (1 | firm)",
+            tolerance=1e-4,
+        ),
+        Job(
             "workers",
             "workers.csv",
             (R("fread + fixest", "classical"),),
@@ -318,6 +327,11 @@ GROUPS: dict[str, list[Job]] = {
         Job("gunzip", "short.csv.gz", (Python("polars, counting rows", "frames.count"),), 1 / 1.2),
     ],
     "shapes": [
+        Job("decimals", "decimals.csv", NUMPY, 6),
+        Job("digits", "digits.csv", NUMPY, 4),
+        Job("wide-240", "240.csv", NUMPY, 3),
+        Job("wide-factor", "240-factor.csv", NUMPY, 3, f"y ~ {terms(240)} + region"),
+        Job("incompressible", "unpacked.parquet", NUMPY),
         Job("narrow", "narrow.csv", NUMPY),
         Job("widest", "widest.csv", NUMPY),
         Job("integers", "integers.csv", NUMPY),
@@ -423,7 +437,10 @@ GROUPS: dict[str, list[Job]] = {
         small("compare", "y~x1 {formula}"),
     ],
     "rust": [in_memory(size, "rust") for size in SIZES],
-    "memory": [in_memory(size, kind) for size in SIZES for kind in ["polars", "pandas", "numpy"]],
+    "memory": [
+        *(in_memory(size, kind) for size in SIZES for kind in ["polars", "pandas", "numpy"]),
+        in_memory("240", "polars"),
+    ],
     "loops": [
         loop("loop", "loops.ours", Python("statsmodels", "loops.statsmodels"), 3, 1),
         *(

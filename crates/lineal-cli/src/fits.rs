@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use lineal::{Error, Fit, Fits, Result, parallel};
+use lineal::{Fit, Fits, Result, parallel};
 use lineal_io::Output;
 use lineal_view::{Format, GroupsDigest};
 
 use crate::arguments::{Printing, say_notes};
-use crate::{Outcome, allow_closed_pipe, print, say};
+use crate::{Outcome, allow_closed_pipe, json_lines, print, say};
 
 /// How many fits one thread writes out at a time.
 const FITS_PER_PART: usize = 128;
@@ -16,10 +16,6 @@ pub struct FitsPrinter<'a> {
     printing: &'a Printing,
     /// Of the batches so far.
     digest: GroupsDigest,
-}
-
-fn failed(error: serde_json::Error) -> Error {
-    Error::model(error.to_string())
 }
 
 impl<'a> FitsPrinter<'a> {
@@ -56,8 +52,7 @@ impl<'a> FitsPrinter<'a> {
         }
         allow_closed_pipe(self.add(fits))?;
         if json {
-            let rest = serde_json::to_string_pretty(&fits.overview()).map_err(failed)?;
-            print(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
+            print(json_lines::closing(&fits.overview())?)?;
         } else if format == Format::Csv {
             say_notes(&self.digest.notes(fits));
         } else {
@@ -73,9 +68,7 @@ fn print_lines(fits: &Fits, is_first: bool) -> Result<()> {
         let Some(some) = fits.chunks(FITS_PER_PART).nth(part) else { return Ok(None) };
         let mut text = Vec::new();
         for (index, fit) in some.iter().enumerate() {
-            let opens = is_first && part == 0 && index == 0;
-            text.extend(if opens { "{\n  \"fits\": [\n    " } else { ",\n    " }.as_bytes());
-            serde_json::to_writer(&mut text, fit.summary()).map_err(failed)?;
+            json_lines::push(&mut text, fit.summary(), is_first && part == 0 && index == 0)?;
         }
         Ok(Some(text))
     };

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod fits;
+mod json_lines;
 mod progress;
 mod trace;
 mod windows;

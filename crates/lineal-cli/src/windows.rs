@@ -3,19 +3,15 @@
 use std::io::Write;
 
 use lineal::results::Windows;
-use lineal::{Error, Result, parallel};
+use lineal::{Result, parallel};
 use lineal_io::{Output, tidy_csv};
 use lineal_view::{Format, WindowsTable};
 
 use crate::arguments::{Model, Printing, say_notes, watched};
-use crate::{Outcome, print};
+use crate::{Outcome, json_lines, print};
 
 /// How many fits one thread writes out at a time.
 const FITS_PER_PART: usize = 1024;
-
-fn failed(error: serde_json::Error) -> Error {
-    Error::model(error.to_string())
-}
 
 pub fn print_windows(model: &Model, printing: &Printing) -> Result<Outcome> {
     let ((input, options), formula) = (model.for_windows()?, model.formula.as_deref());
@@ -43,8 +39,7 @@ pub fn print_windows(model: &Model, printing: &Printing) -> Result<Outcome> {
     };
     let all = watched(&input, |data| lineal::stream_windows(formula, data, &options, write))?;
     if printing.json {
-        let rest = serde_json::to_string_pretty(&all).map_err(failed)?;
-        output.write_whole(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
+        output.write_whole(json_lines::closing(&all)?)?;
     } else {
         output.write_whole("")?;
         say_notes(&all.notes);
@@ -64,11 +59,8 @@ fn text(
     }
     let mut text = Vec::with_capacity(fits.len() * 256 * (1 + windows.terms.len()));
     for position in fits {
-        text.extend(
-            if is_first && text.is_empty() { "{\n  \"fits\": [\n    " } else { ",\n    " }
-                .as_bytes(),
-        );
-        serde_json::to_writer(&mut text, &windows.fit(position)).map_err(failed)?;
+        let opens = is_first && text.is_empty();
+        json_lines::push(&mut text, &windows.fit(position), opens)?;
     }
     Ok(text)
 }

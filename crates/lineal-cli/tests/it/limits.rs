@@ -11,20 +11,21 @@ fn assert_refused(shell: &Shell, arguments: &str, words: &str) {
     assert!(is_refused, "status {:?}, not {words:?}: {}", ran.status, String::from_iter(end));
 }
 
-/// A shell with `data.csv`: the numbers `x` and `y`, and factors with so many levels each. The
+/// A shell with `data.csv`: the numbers `row`, `x` and `y`, and factors with so many levels each. The
 /// rows of a level of `g` are together.
 fn with_data(rows: usize, factors: &[(&str, usize)]) -> Shell {
     let names: String = factors.iter().map(|(name, _)| format!(",{name}")).collect();
     let line = |row: usize| {
         let level = |&(name, levels): &(&str, usize)| match name {
             "g" => format!(",g{}", row * levels / rows),
+            "scattered" => format!(",s{}", (row * row / 7 + row) % levels),
             _ => format!(",{name}{}", row % levels),
         };
         let levels: String = factors.iter().map(level).collect();
-        format!("{},{}{levels}\n", row * 7919 % 1009, row * row % 997)
+        format!("{row},{},{}{levels}\n", row * 7919 % 1009, row * row % 997)
     };
     let shell = Shell::new();
-    shell.write("data.csv", format!("x,y{names}\n{}", (0..rows).map(line).collect::<String>()));
+    shell.write("data.csv", format!("row,x,y{names}\n{}", (0..rows).map(line).collect::<String>()));
     shell
 }
 
@@ -77,7 +78,7 @@ fn scores() {
     let shell = with_data(1_000_001, &[("g", 1_000_001), ("a", 500), ("b", 1009), ("c", 1013)]);
     assert_refused(&shell, "fit data.csv 'y ~ a' --cluster g", "limit of 500 million");
     // Whole scores would pass that limit too, but these keep the levels sparse.
-    for options in ["--cluster b --cluster c --se cr1", "--se hac --time x --lags 5"] {
+    for options in ["--cluster b --cluster c --se cr1", "--se hac --time row --lags 5"] {
         let fit = shell.json(&format!("lineal fit data.csv 'y ~ a' {options}"));
         assert!(fit["coefficients"][499]["std_error"].is_number(), "{options}");
     }
@@ -85,8 +86,15 @@ fn scores() {
 
 #[test]
 fn random_effects() {
-    let shell = with_data(30_000, &[("g", 6000), ("a", 5001), ("b", 14)]);
-    assert_refused(&shell, "fit data.csv 'y ~ x + (1 | g) + (1 | a)'", "the limit is 5,000");
+    let shell = with_data(200_000, &[("g", 8000), ("a", 6007), ("scattered", 6007), ("b", 14)]);
+    assert_refused(
+        &shell,
+        "fit data.csv 'y ~ x + (1 | g) + (1 | scattered)'",
+        "the limit is 5,000",
+    );
+    // Each of these levels meets only its neighbours.
+    let fit = shell.json("lineal fit data.csv 'y ~ x + (1 | g) + (1 | a)'");
+    assert_eq!(fit["random_effects"][1]["effects"].as_array().unwrap().len(), 6007);
     assert_refused(&shell, "fit data.csv 'y ~ x + (b | g)'", "covariances than 100");
 }
 

@@ -1,4 +1,4 @@
-//! Reads decimal digits with AVX2.
+//! Reads the numbers that `words` leaves, one to a vector, with AVX2.
 //!
 //! The bytes that end at a field's separator are loaded, those before the field are cleared, the
 //! point is shuffled out, and multiply-adds fold the digits into an integer. Below 2^53 that is
@@ -11,7 +11,8 @@ use pulp::bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use pulp::cast;
 use pulp::x86::V3;
 
-use super::digits::{STRIPE_ROWS, Stripe, set_bits};
+use super::digits::{STRIPE_ROWS, Stripe, has_exponent, set_bits};
+use super::words;
 
 /// Builds a constant array from an expression of the index.
 macro_rules! table {
@@ -53,29 +54,23 @@ fn before<T: Pod>(bytes: &[u8], end: usize) -> T {
     pod_read_unaligned(&bytes[end.wrapping_sub(size_of::<T>())..end])
 }
 
-/// See [`Stripe::read`].
+/// Goes on from the rows that are `read`, and returns those that are read then.
 #[allow(unsafe_code)]
-pub fn read(_: V3, stripe: Stripe<'_>, out: &mut [f64]) -> u64 {
+pub fn read(_: V3, stripe: Stripe<'_>, read: u64, out: &mut [f64]) -> u64 {
     // SAFETY: a `V3` exists only on a processor that has all these features.
-    unsafe { read_stripe(stripe, out) }
+    unsafe { read_stripe(stripe, read, out) }
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,fma,lzcnt,popcnt")]
-fn read_stripe(stripe: Stripe<'_>, out: &mut [f64]) -> u64 {
-    // The first field shows what the others are likely to be, which affects only the speed.
+fn read_stripe(stripe: Stripe<'_>, read: u64, out: &mut [f64]) -> u64 {
     let first = &stripe.text[stripe.span(stripe.lines[0])];
-    let mut read = match first {
-        _ if first.len() > 16 => 0,
-        [.., b'e' | b'E', _] | [.., b'e' | b'E', _, _] | [.., b'e' | b'E', _, _, _] => 0,
+    let read = match first {
+        _ if read != 0 || first.len() > 16 || has_exponent(first) => read,
         [b'"', ..] => short_fields::<b'"'>(stripe, out),
         [b' ', b'-' | b'0'..=b'9', ..] => short_fields::<b' '>(stripe, out),
         _ => short_fields::<0>(stripe, out),
     };
-    if read == stripe.all() {
-        return 0;
-    }
-    read |= any_fields(stripe, stripe.all() & !read, out);
-    stripe.read_by_library(stripe.all() & !read, out)
+    if read == stripe.all() { read } else { read | any_fields(stripe, stripe.all() & !read, out) }
 }
 
 /// Reads numbers of up to 15 bytes, and returns the rows read. Each is expected to start with
@@ -240,11 +235,6 @@ fn doubles(integers: __m256i) -> __m256d {
 
 /// Four numbers, each four groups of eight digits, times a factor and over a divisor, of which
 /// one is 1; and which of them are sure to be rounded correctly.
-///
-/// Up to 19 digits are the exact sum of two doubles. The remainder of the first division is exact
-/// too, so the correction is wrong by at most 2^-52 of the quotient's last place. A quotient by
-/// 10^21 or less that is not halfway between two doubles is at least 1 / (4 * 5^21), which is over
-/// 2^-51, of a last place from being so.
 #[target_feature(enable = "avx2,fma")]
 fn quotient(
     upper: __m256i,
@@ -256,19 +246,14 @@ fn quotient(
     let middle = doubles(_mm256_blend_epi32::<0xAA>(lower, _mm256_setzero_si256()));
     let (high, low) =
         (_mm256_fmadd_pd(top, shift, middle), doubles(_mm256_srli_epi64::<32>(lower)));
-    let rounded = _mm256_fmadd_pd(high, shift, low);
-    let lost = _mm256_add_pd(_mm256_fmsub_pd(high, shift, rounded), low);
-    let first = _mm256_div_pd(rounded, divisor);
-    let remainder = _mm256_add_pd(_mm256_fnmadd_pd(first, divisor, rounded), lost);
-    let value = _mm256_mul_pd(_mm256_add_pd(first, _mm256_div_pd(remainder, divisor)), factor);
-
-    let zero = _mm256_setzero_pd();
+    let [high, low, divisor, factor]: [[f64; 4]; 4] = cast([high, low, divisor, factor]);
+    let (mut values, mut are_sure) = ([0.0; 4], [0_i64; 4]);
+    for at in 0..4 {
+        let (value, is_double) = words::quotient([high[at], 1e8, low[at]], divisor[at]);
+        values[at] = value * factor[at];
+        are_sure[at] = -i64::from((is_double | (factor[at] == 1.0)) & !value.is_nan());
+    }
     let fits =
         _mm256_cmpgt_epi64(_mm256_set1_epi64x(1000), _mm256_shuffle_epi32::<0b10_11_00_01>(upper));
-    let rounds_once = _mm256_or_pd(
-        _mm256_cmp_pd::<_CMP_EQ_OQ>(lost, zero),
-        _mm256_cmp_pd::<_CMP_EQ_OQ>(factor, _mm256_set1_pd(1.0)),
-    );
-    let is_number = _mm256_cmp_pd::<_CMP_ORD_Q>(value, value);
-    (value, _mm256_and_pd(_mm256_and_pd(cast(fits), rounds_once), is_number))
+    (cast(values), cast(_mm256_and_si256(fits, cast(are_sure))))
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use pulp::Arch;
+
 use super::index::Line;
+use super::words;
 
 /// The most rows in a [`Stripe`]: one for each bit of a mask.
 pub const STRIPE_ROWS: usize = 64;
@@ -30,11 +33,27 @@ impl Stripe<'_> {
     /// Returns a mask of the rows that are left unread: those that hold anything but a plain,
     /// finite number, and perhaps some that do.
     pub fn read(self, out: &mut [f64]) -> u64 {
+        // The first field shows what the others are likely to be, which affects only the speed.
+        let first = &self.text[self.span(self.lines[0])];
+        let read = match first {
+            [b'"' | b' ', ..] => 0,
+            _ if has_exponent(first) => 0,
+            _ if first.len() <= 8 + usize::from(first.starts_with(b"-")) => vectorized(
+                #[inline(always)]
+                || words::short(self, out),
+            ),
+            _ if first.len() >= 16 => vectorized(
+                #[inline(always)]
+                || words::long(self, out),
+            ),
+            _ => 0,
+        };
         #[cfg(target_arch = "x86_64")]
-        if let Some(simd) = pulp::x86::V3::try_new() {
-            return super::avx2::read(simd, self, out);
-        }
-        self.read_by_library(self.all(), out)
+        let read = match pulp::x86::V3::try_new() {
+            Some(simd) if read != self.all() => super::avx2::read(simd, self, read, out),
+            _ => read,
+        };
+        self.read_by_library(self.all() & !read, out)
     }
 
     pub fn all(&self) -> u64 {
@@ -66,6 +85,16 @@ impl Stripe<'_> {
         }
         left
     }
+}
+
+/// The bound makes the closure `FnOnce` only. Otherwise a shim, which is not inlined, would call it.
+#[inline(always)]
+fn vectorized(read: impl FnOnce() -> u64) -> u64 {
+    Arch::new().dispatch(read)
+}
+
+pub fn has_exponent(field: &[u8]) -> bool {
+    matches!(field, [.., b'e' | b'E', _] | [.., b'e' | b'E', _, _] | [.., b'e' | b'E', _, _, _])
 }
 
 /// The positions of the set bits, in increasing order.

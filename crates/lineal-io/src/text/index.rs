@@ -59,7 +59,12 @@ impl Records {
         limit: usize,
     ) -> usize {
         #[cfg(target_arch = "x86_64")]
-        if let Some(simd) = pulp::x86::V3::try_new() {
+        if let Some(simd) = pulp::x86::V4::try_new() {
+            return simd.vectorize(
+                #[inline(always)]
+                || self.index_with(simd, text, range, separator, limit),
+            );
+        } else if let Some(simd) = pulp::x86::V3::try_new() {
             return simd.vectorize(
                 #[inline(always)]
                 || self.index_with(simd, text, range, separator, limit),
@@ -298,6 +303,19 @@ impl Lanes for pulp::x86::V3 {
                 found = avx2._mm256_or_si256(found, equal);
             }
             bits |= u64::from(avx2._mm256_movemask_epi8(found) as u32) << shift;
+        }
+        bits
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Lanes for pulp::x86::V4 {
+    #[inline(always)]
+    fn find<const N: usize>(self, block: &[u8; 64], wanted: [u8; N]) -> u64 {
+        let mut bits = 0;
+        for byte in wanted {
+            bits |=
+                self.avx512bw._mm512_cmpeq_epi8_mask(pulp::cast(*block), pulp::cast([byte; 64]));
         }
         bits
     }

@@ -31,6 +31,7 @@ mod spelling;
 mod style;
 mod survey;
 mod totals;
+mod words;
 
 pub use decode::Decoder;
 pub use digits::STRIPE_ROWS;

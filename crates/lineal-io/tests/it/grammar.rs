@@ -80,6 +80,10 @@ fn numbers_equal_those_of_the_standard_library_bit_for_bit() {
         ["-0", "0.", ".0", "-.5", "9007199254740993", "9999999999999999", "1e400"]
             .map(String::from),
     );
+    // Runs of like length are read together, in another way.
+    let mut alike = cells.clone();
+    alike.sort_by_key(|cell| (cell.contains('e'), cell.len() / 3));
+    cells.extend(alike);
     let expected: Vec<String> =
         cells.iter().map(|cell| cell.parse::<f64>().unwrap().to_string()).collect();
     for (point, quote) in [(".", ""), (",", ""), (".", "\"")] {
@@ -111,8 +115,15 @@ fn near_numbers_are_refused() {
         "0x10",
         "1.23456789012345678.9",
         ".e+01",
+        "1-2",
+        "1.2345678x012345678",
+        "1.23456789012345678x",
+        "1.2.456789012345678",
     ] {
-        assert_says(refusal(format!("x,y\n1.5,1\n2.5,2\n{cell},3\n")), &["line 4", "`x`"]);
+        for usual in ["2.5", "2.5000000000000001"] {
+            let text = format!("x,y\n{}{cell},3\n", format!("{usual},1\n").repeat(20));
+            assert_says(refusal(text), &["line 22", "`x`"]);
+        }
     }
 }
 

@@ -103,12 +103,12 @@ impl Design {
         term.has_intercept.then_some(super::CONSTANT).into_iter().chain(slopes)
     }
 
-    /// Makes the columns of some terms, which have no levels, lose these effects. Each gets a
+    /// Makes the columns of those of some terms that have no levels lose these effects. Each gets a
     /// number of its own, so that the weights and the like stay as they are.
     pub fn remove_effects(&mut self, terms: Range<usize>, tables: Vec<EffectTable>) {
         let frame = &mut self.frame;
         let before = std::mem::take(&mut frame.within.numbers);
-        for term in &mut self.terms[terms] {
+        for term in self.terms[terms].iter_mut().filter(|term| term.factor.is_none()) {
             for (number, column) in term.numbers.iter_mut().zip(term.columns.clone()) {
                 if !before.contains(number) {
                     let copy = frame.numbers[*number].clone();

@@ -75,6 +75,11 @@ impl Design {
         (columns * (columns + 1) - apart * apart.saturating_sub(1)) / 2
     }
 
+    /// Whether so many of its columns have levels, once laid out, that spelling them out would be slow.
+    pub fn has_many_levels(&self) -> bool {
+        self.columns.iter().filter(|column| !column.is_dense).count() >= 64
+    }
+
     /// Whether any column has a level.
     pub fn has_levels(&self) -> bool {
         self.terms.iter().any(|term| term.factor.is_some())

@@ -124,6 +124,16 @@ impl<'m> Basis<'m> {
         are_kept.then(|| Self { moments, width, cholesky: cholesky.into(), aliases: Vec::new() })
     }
 
+    /// The same factor, for other moments that agree with these on its columns.
+    pub fn on<'n>(&self, moments: &'n Moments) -> Basis<'n> {
+        Basis {
+            moments,
+            width: self.width,
+            cholesky: self.cholesky.clone(),
+            aliases: self.aliases.clone(),
+        }
+    }
+
     pub fn rank(&self) -> usize {
         self.cholesky.rows.len()
     }

@@ -13,8 +13,8 @@ use crate::source::{Levels, MISSING};
 
 /// The most sums for one grouping, which take 8 GB.
 const MAX_SUMS: usize = 500_000_000;
-/// One in so many of those, or 125 MB, may be taken before the levels have been counted.
-const UNCOUNTED_SHARE: usize = 64;
+/// One in so many of those, or 62 MB, may be taken before the levels have been counted.
+const UNCOUNTED_SHARE: usize = 128;
 
 /// A factor, and the numbers that multiply its indicators.
 #[derive(Clone, Debug)]
@@ -256,7 +256,7 @@ pub(crate) struct LevelSums {
     sums: GroupSums,
     by_level: Vec<Doubles>,
     width: usize,
-    /// The slot of each column that has no level.
+    /// Each column's place among an effect's sums.
     slots: Vec<usize>,
 }
 
@@ -284,9 +284,16 @@ impl LevelSums {
         sums: GroupSums,
     ) -> Self {
         let design = &measured.design;
-        let columns = if by_level.is_empty() { &[] } else { &design.columns[..] };
-        let slots = columns.iter().map(|of| plan.slot((of.number, design.shift(of.number))));
-        Self { slots: slots.collect(), width: plan.width(), measured, plan: groups, sums, by_level }
+        let columns = 0..if by_level.is_empty() { 0 } else { design.columns.len() };
+        let slots = columns.map(|column| plan.place_of(design, column));
+        Self {
+            slots: slots.collect(),
+            width: plan.whole_width(),
+            measured,
+            plan: groups,
+            sums,
+            by_level,
+        }
     }
 
     /// The levels of a grouping, in the order of its sums.

@@ -107,6 +107,28 @@ impl Measured {
         }
     }
 
+    /// The same rows for a design that has these columns spelled out, given their cross-products.
+    pub fn spelled_out(&self, design: Design, sum: impl Fn(usize, usize) -> Double) -> Self {
+        let mut moments =
+            Moments::from_fn(&design, self.moments.n, sum).on_threads(self.moments.threads);
+        let mut spans = self.spans.to_vec();
+        spans.resize(design.frame.numbers.len(), Span { min: 0.0, max: 1.0 });
+        for (column, (own, spelled)) in self.design.columns.iter().zip(&design.columns).enumerate()
+        {
+            let bound = self.spans[own.number].magnitude();
+            moments.spans[column] = self.moments.spans[column];
+            spans[spelled.number] =
+                self.moments.spans[column].unwrap_or(Span { min: -bound, max: bound });
+        }
+        Self {
+            design: design.into(),
+            moments,
+            spans: spans.into(),
+            factored: OnceLock::new(),
+            ..self.clone()
+        }
+    }
+
     /// The same rows for one of several responses.
     pub fn of_response(&self, index: usize) -> Self {
         let first = self.design.response_column();
@@ -178,7 +200,7 @@ impl Summed {
             pass.check_levels(|factor| known(factor).unwrap_or(0))?;
             let mut folded = data.run(&design.frame, &pass)?;
             if folded.state.needs_count {
-                pass.groups.count(data, &design.frame, pass.plan.width())?;
+                pass.groups.count(data, &design.frame, pass.plan.breadth())?;
                 folded = data.run(&design.frame, &pass)?;
             }
             Result::<_>::Ok((pass, folded))
@@ -323,7 +345,7 @@ impl MomentsPass {
     /// must be counted before any more are summed.
     pub(super) fn check_levels(&self, levels: impl Fn(usize) -> usize) -> Result<bool> {
         let needs_count =
-            self.groups.check_levels(self.plan.width(), &levels, &self.factor_names)?;
+            self.groups.check_levels(self.plan.breadth(), &levels, &self.factor_names)?;
         match self.plan.factors().find(|&factor| levels(factor) > MAX_COLUMNS) {
             Some(factor) => Err(too_many_levels(&self.factor_names[factor])),
             None => Ok(needs_count),
@@ -353,7 +375,7 @@ impl MomentsPass {
     pub fn finish(&self, design: Arc<Design>, read: Folded<RowSums>, threads: usize) -> LevelSums {
         let Folded { state, levels, tally, rows_by_part, read_by_part } = read;
         let RowSums { mut sums, groups, spans, log_weights, .. } = state;
-        let by_level = self.plan.take_groupings(&mut sums);
+        let by_level = self.plan.take_groupings(&mut sums, &design, &levels);
         let mut moments = self.plan.moments(&sums, &design, &levels).on_threads(threads);
         for (column, number) in design.dense_columns(usize::MAX) {
             moments.spans[column] = Some(spans[number]);

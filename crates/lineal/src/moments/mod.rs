@@ -147,7 +147,14 @@ impl Moments {
         order.sort_by_key(|&column| self.places[column].min(self.blocked));
         let mut places = vec![0; self.places.len()];
         order.iter().enumerate().for_each(|(place, &column)| places[column] = place);
+        // Rows that keep their places are shared.
+        let kept = (0..order.len().min(self.shared))
+            .take_while(|&at| self.places[order[at]] == at)
+            .count();
         let row = |(place, &a): (usize, &usize)| {
+            if place < kept {
+                return self.rows[place].clone();
+            }
             let start = self.block_start(a).unwrap_or(0);
             let entries = order[start..=place].iter().map(|&b| self.get(a, b)).collect();
             Row { start, entries }.into()

@@ -131,18 +131,17 @@ impl Root {
     }
 
     fn sum<'a>(&self, rows: impl IntoIterator<Item = (&'a RootRow, &'a f64)>) -> LinearCombination {
-        let mut slopes = vec![0.0; self.origin.len()];
-        for (row, weight) in rows {
-            let entries = self.columns[row.start..].iter().zip(&row.entries);
-            entries.for_each(|(&column, entry)| slopes[column] += weight * entry);
+        let (mut sums, mut slopes) = (vec![0.0; self.columns.len()], vec![0.0; self.origin.len()]);
+        for (row, &weight) in rows {
+            add_scaled(&mut sums[row.start..], weight, &row.entries);
         }
+        self.columns.iter().zip(sums).for_each(|(&column, sum)| slopes[column] = sum);
         LinearCombination { origin: self.origin.clone(), slopes }
     }
 
     /// `R v`, for `v` given by position and already measured from the origin.
     pub fn times(&self, values: &[f64]) -> impl Iterator<Item = f64> {
-        let rows = self.rows.iter();
-        rows.map(|row| row.entries.iter().zip(&values[row.start..]).map(|(a, b)| a * b).sum())
+        self.rows.iter().map(|row| dot(&row.entries, &values[row.start..], |a, b| a * b))
     }
 }
 

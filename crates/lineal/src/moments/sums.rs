@@ -30,6 +30,9 @@ pub(crate) struct Plan {
     factors: Vec<(usize, Vec<usize>)>,
     /// How many of those belong to terms. The rest are groupings, summed by level alone.
     coded: usize,
+    /// How many columns the design has, if the groupings are also summed against those with levels.
+    #[serde(default)]
+    linked: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,12 +107,62 @@ impl Plan {
         let slot = |&number: &usize| self.add_slot((number, shift_of(design, number, false)));
         let slots: Vec<usize> = of.multipliers.iter().map(slot).collect();
         self.factors.push((of.factor, slots.clone()));
+        self.linked = if design.has_many_levels() { design.columns.len() } else { 0 };
         slots
     }
 
-    /// Takes the sums of each grouping: by level, by multiplier, by slot.
-    pub(super) fn take_groupings(&self, sums: &mut Sums) -> Vec<Doubles> {
-        sums.by_level.split_off(self.coded)
+    /// How many sums each effect of a grouping ends with: its slots', then any for each column with a level.
+    pub(super) fn whole_width(&self) -> usize {
+        self.width() + self.linked
+    }
+
+    /// How many of those can be filled, which is what the limit counts.
+    pub(super) fn breadth(&self) -> usize {
+        self.width().max(self.linked.next_multiple_of(4))
+    }
+
+    /// Where a column is among them.
+    pub(super) fn place_of(&self, design: &Design, column: usize) -> usize {
+        match &design.columns[column] {
+            of if self.linked > 0 && !of.is_dense => self.width() + column,
+            of => self.slot((of.number, design.shift(of.number))),
+        }
+    }
+
+    /// Takes the sums of each grouping: by level, by multiplier, by place.
+    pub(super) fn take_groupings(
+        &self,
+        sums: &mut Sums,
+        design: &Design,
+        found: &[Arc<Levels>],
+    ) -> Vec<Doubles> {
+        let mut tables = sums.by_level.split_off(self.coded);
+        if self.linked == 0 {
+            return tables;
+        }
+        let (narrow, width) = (self.width(), self.whole_width());
+        for table in &mut tables {
+            let mut wider = Doubles::zeros(table.len() / narrow * width);
+            (0..table.len() / narrow)
+                .for_each(|at| wider.add_range(at * width, table, at * narrow, narrow));
+            *table = wider;
+        }
+        for ((first, second), (pairs, sums)) in
+            self.pairs().zip(&sums.by_pair).filter(|of| of.0.1 >= self.coded)
+        {
+            let (lefts, rights) = (self.factors[first].1.len(), self.factors[second].1.len());
+            for set in self.factor_columns(first, design, found) {
+                for (index, &(code, level)) in pairs.list().iter().enumerate() {
+                    let Some(column) = set.columns[code as usize] else { continue };
+                    for right in 0..rights {
+                        let sum = sums.get((index * lefts + set.multiplier) * rights + right);
+                        tables[second - self.coded]
+                            .set((level as usize * rights + right) * width + narrow + column, sum);
+                    }
+                }
+            }
+        }
+        tables
     }
 
     pub(super) fn slot(&self, piece: (usize, Shift)) -> usize {
@@ -144,7 +197,8 @@ impl Plan {
 
     /// The positions of every two factors, in the order of [`Sums::by_pair`].
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.coded).flat_map(|second| (0..second).map(move |first| (first, second)))
+        let end = if self.linked > 0 { self.factors.len() } else { self.coded };
+        (0..end).flat_map(|second| (0..second.min(self.coded)).map(move |first| (first, second)))
     }
 
     pub fn start(&self) -> Sums {
@@ -317,7 +371,9 @@ impl Plan {
                 }
             }
         }
-        for ((first, second), (pairs, table)) in self.pairs().zip(&sums.by_pair) {
+        for ((first, second), (pairs, table)) in
+            self.pairs().take_while(|of| of.1 < self.coded).zip(&sums.by_pair)
+        {
             let (lefts, rights) = (self.factors[first].1.len(), self.factors[second].1.len());
             for (index, &(left_code, right_code)) in pairs.list().iter().enumerate() {
                 for (left, right) in factor_columns[first]

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use super::indicators::{Effects, Indicators};
 use super::slopes::Orthogonalized;
-use crate::base::{Double, Doubles, Error, Result, vectorized, words};
+use super::within::within_from_sums;
+use crate::base::{Double, Doubles, Error, Result, words};
 use crate::design::{Absorbed, CONSTANT, Design, EffectTable, Label, ONE};
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
 use crate::pass::Executor;
@@ -92,7 +93,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     design.spell_out()?;
     if has_singletons || plain.has_levels() {
         drop(found);
-        found = survey(&design)?;
+        found = survey(if plain.has_many_levels() { &plain } else { &design })?;
     }
     let free = |grouping: usize| found.levels(grouping).len() as u64 - 1;
     let nested_in = |of: usize| (0..factors.len()).map(|at| found.is_nested(at, of)).collect();
@@ -129,6 +130,8 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
     }
     let sloped = slope_sizes(&found, &effects.tables);
+    let explained = (plain.has_many_levels() && design.absorbed.slopes.is_empty())
+        .then(|| explained(&found, &effects));
     let whole = { found }.measured;
     let length = |column| whole.moments.centered_length(column).value();
     let before = |column| (whole.moments.mean(column), length(column));
@@ -140,7 +143,13 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
     };
     let tables = design.absorbed.sets().zip(effects.tables).map(table).collect();
     design.remove_effects(1..design.terms.len(), tables);
-    let mut within = Measured::new(executor, sparing_clusters(&design))?;
+    let from_sums = explained
+        .map(|of| within_from_sums(executor, [&plain, &design], &whole, &of))
+        .transpose()?;
+
+    let mut within = from_sums
+        .flatten()
+        .map_or_else(|| Measured::new(executor, sparing_clusters(&design)), Ok)?;
     Arc::make_mut(&mut within.design).frame.factors = design.frame.factors;
     for (&cluster, &shared) in design.clusters.iter().zip(&whole.design.clusters) {
         within.levels[cluster] = whole.levels[shared].clone();
@@ -354,10 +363,10 @@ pub(crate) fn partial_out_of_some(
     Ok((less_effects(&found, &solved.effects), solved.effects, rank))
 }
 
-fn less_effects(found: &LevelSums, partialled: &Partialled) -> Moments {
-    let design = &found.measured.design;
-    let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
-    let mut explained = Doubles::zeros(width * width);
+/// What the effects explain of the cross-product of each column and each earlier one, in their own units.
+fn explained(found: &LevelSums, partialled: &Partialled) -> Doubles {
+    let (design, width) = (&found.measured.design, found.measured.design.columns.len());
+    let mut explained = Doubles::zeros(width * (width + 1) / 2);
     for position in 0..design.absorbed.factors.len() {
         let size = design.absorbed.sets_of(position).count();
         for (at, (set, number)) in design.absorbed.sets_of(position).enumerate() {
@@ -365,16 +374,26 @@ fn less_effects(found: &LevelSums, partialled: &Partialled) -> Moments {
             for (level, effects) in partialled.tables[set].chunks_exact(width - 1).enumerate() {
                 for a in 1..width {
                     let sum = found.about(position, level * size + at, a, 0.0);
-                    vectorized!(for (b, &effect) in (1..=a).zip(effects) {
-                        explained.accumulate(a * width + b, sum * (effect * unit));
-                    });
+                    if sum != Double::ZERO {
+                        explained.add_scaled(a * (a + 1) / 2 + 1, sum * unit, &effects[..a]);
+                    }
                 }
             }
         }
     }
+    explained
+}
+
+fn less_effects(found: &LevelSums, partialled: &Partialled) -> Moments {
+    let (mut within, width) = (found.measured.moments.clone(), found.measured.design.columns.len());
+    let explained = explained(found, partialled);
     for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
         let [of_a, of_b, of_one] = [a, b, CONSTANT].map(|column| within.shifts[column].scale);
-        within.set(a, b, within.get(a, b) - explained.get(a * width + b) * (of_a / of_one * of_b));
+        within.set(
+            a,
+            b,
+            within.get(a, b) - explained.get(a * (a + 1) / 2 + b) * (of_a / of_one * of_b),
+        );
     }
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();

@@ -15,6 +15,7 @@ mod rank;
 mod slopes;
 mod smearing;
 mod steps;
+mod within;
 
 pub(crate) use absorb::{
     Demeaned, Partialled, demean, groupings, measure, partial_out, partial_out_of_some,

@@ -112,16 +112,17 @@ impl Levels {
 
     /// The names in a data frame's `own` order, else in numeric order, else by code point.
     pub(crate) fn in_order(&self, own: &[String]) -> Vec<&str> {
-        let mut names: Vec<&str> = self.names().collect();
-        names.sort_unstable();
         let number = |name: &str| name.parse().ok().filter(|number: &f64| number.is_finite());
-        if names.iter().all(|name| number(name).is_some()) {
-            names.sort_by(|a, b| {
-                number(a).partial_cmp(&number(b)).unwrap_or(std::cmp::Ordering::Equal)
-            });
-        }
+        let numbers: Option<Vec<f64>> = self.names().map(number).collect();
+        let number = |code: usize| numbers.as_ref().map_or(0.0, |all| all[code] + 0.0);
+        let mut keyed =
+            Vec::from_iter(self.names().enumerate().map(|(code, name)| (number(code), name)));
+        keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(b.1)));
+        let mut names = Vec::from_iter(keyed.into_iter().map(|of| of.1));
         let own: Levels = own.iter().collect();
-        names.sort_by_key(|name| own.find(name).unwrap_or(MISSING));
+        if !own.is_empty() {
+            names.sort_by_cached_key(|name| own.find(name).unwrap_or(MISSING));
+        }
         names
     }
 

@@ -183,9 +183,4 @@ fn what_cannot_be_fitted_is_refused_by_name() {
         let error = lineal::fit(formula, &open("panel.csv"), &options(given)).unwrap_err();
         assert!(error.problem.contains(words), "{formula}: {error}");
     }
-    let codes = |levels: usize| (0..20_000).map(|row| (row % levels) as f64).collect::<Vec<_>>();
-    let table =
-        Table::new().numbers("y", codes(7)).numbers("a", codes(6000)).numbers("b", codes(6001));
-    let error = lineal::fit("y ~ (1 | a) + (1 | b)", &table, &Options::default()).unwrap_err();
-    assert!(error.problem.contains("6,000 effects of `a`; the limit is 5,000"), "{error}");
 }

@@ -156,3 +156,16 @@ fn a_lasso_on_sparse_products_meets_its_conditions() {
     let expected = found.coefficients.iter().filter(|of| of.estimate == Some(0.0)).count();
     assert!(zeros == expected && zeros > 0);
 }
+
+#[test]
+fn many_levels_beside_effects_are_summed_as_their_columns_would_be() {
+    for effects in ["| h", "| h + k", "+ (1 | h)", "+ (1 + x | h)"] {
+        agree(&format!("y ~ x + C(g) {effects}"), json!({}), 1e-6);
+    }
+    agree("y ~ x + C(g) | h", json!({"weights": "t"}), 1e-11);
+    agree("y ~ x + C(g) | h + k", json!({"se": "hc1"}), 1e-10);
+    agree("count ~ x + C(g) | trait", json!({"family": "poisson"}), 1e-8);
+    // The effects determine some of these, which takes the other way.
+    let [sparse, _] = agree("y ~ x + C(h) | trait", json!({}), 1e-10);
+    assert_eq!(sparse.coefficients.iter().filter(|of| of.estimate.is_none()).count(), 6);
+}

@@ -36,6 +36,9 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
             || after.check.outliers.names_none_of(&found.check.outliers))
     {
         found.restore_rows(match found.check.outliers.count {
+            _ if after.check.outliers.verdict == Verdict::Minor => {
+                "With the better formula no such row does much harm."
+            }
             1 => "With the better formula it is no longer a clear outlier.",
             _ => "With the better formula they are no longer clear outliers.",
         });
@@ -175,9 +178,10 @@ fn offer(
         1 => String::new(),
         count => format!("{count} "),
     };
+    let is_close = words::number(validation.before, 4) == words::number(validation.after, 4);
     let [before, after, before_without, after_without] =
         [validation.before, validation.after, validation.before_without, validation.after_without]
-            .map(|error| words::number(error, 4));
+            .map(|error| words::number(error, if is_close { 6 } else { 4 }));
     let message = format!(
         "This formula {mends}. On {} its {how} is {after}, down from {before}; without the {influential}most influential, {after_without} against {before_without}.",
         words::counted(validation.rows, "row"),

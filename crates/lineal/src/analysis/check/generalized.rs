@@ -9,11 +9,13 @@ use super::judge::{FEW, HAS_INTERCEPT, MENTIONED, WIDER_ERRORS, two_digits};
 use super::ordered::{Ordered, lag_p_value, widening};
 use super::outliers::named;
 use super::probes::Probe;
+use super::result::EVIDENCE;
 use super::{
     Assumption, Check, InfluentialRow, Outliers, OutlyingRow, Premise, Verdict, binned, probes, vif,
 };
 use crate::base::{
-    BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LINK, NoteKind, Result, SE, TIME, add_all, finite,
+    BLOCK_ROWS, CLUSTER, Distribution, FAMILY, LARGE_MATRIX, LINK, NoteKind, Result, SE, TIME,
+    add_all, finite,
 };
 use crate::design::{Block, Design, Sample};
 use crate::estimate::{Generalized, HARMFUL};
@@ -47,7 +49,7 @@ pub(super) fn judge(
     let (mut gaps, mut influential, mut ordered): (Vec<Gap>, _, _) = Default::default();
     let form = match residuals.predictor.clone().filter(|_| has_noise) {
         Some(predictor) => {
-            let Probed { gaps: all, range, design_effect, moments } =
+            let Probed { gaps: all, together, range, design_effect, moments } =
                 probe(executor, (fit, measured), predictor, (model, dispersion))?;
             gaps = all;
             // Effects are not swept from those moments, and separation takes their weights to zero.
@@ -59,9 +61,8 @@ pub(super) fn judge(
                 ordered,
             } = binned::scan(executor, (fit, measured), residuals, range, (model, dispersion))?;
             check.outliers = outliers(fit, model, &check.influential, dispersion);
-            gaps.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
             let noise = Noise { dispersion, design_effect, df: fit.df_residual as f64 };
-            functional_form(fit, model, (&gaps, &check.binned_residuals), noise)
+            functional_form(fit, model, (&gaps, together, &check.binned_residuals), noise)
         }
         None => Premise::FunctionalForm.untestable("The fit leaves too little error to judge by."),
     };
@@ -178,7 +179,10 @@ impl Gap {
 }
 
 struct Probed {
+    /// The strongest first.
     gaps: Vec<Gap>,
+    /// The score statistic of all the probes, its degrees of freedom, and the rows.
+    together: Option<(f64, f64, f64)>,
     /// The range that holds most linear predictors.
     range: (f64, f64),
     /// The largest factor by which rows that move together multiply an estimate's variance.
@@ -243,7 +247,18 @@ fn probe(
         let gap = Gap { probe, statistic, size: (statistic / rows).sqrt() };
         (left > 1e-18 * moments.get(columns[at], columns[at]).value()).then_some(gap)
     };
-    let gaps = probes.into_iter().map(Some).chain([None]).enumerate().filter_map(gap).collect();
+    let mut gaps =
+        Vec::from_iter(probes.into_iter().map(Some).chain([None]).enumerate().filter_map(gap));
+    gaps.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
+    // Several small patterns may show only together. That test needs many rows for each.
+    let is_tested =
+        gaps.len() > 2 && rows >= 100.0 * gaps.len() as f64 && basis.rank() < LARGE_MATRIX;
+    let together = is_tested.then(|| {
+        let larger = Basis::new(&moments, measured.design.predictors().chain(first..square));
+        let [before, after] =
+            [&basis, &larger].map(|of| of.regress(residual).residual.value().powi(2));
+        ((before - after) / dispersion, (larger.rank() - basis.rank()) as f64, rows)
+    });
     let (mean, spread) = (sum / rows, (squares / rows - (sum / rows).powi(2)).max(0.0).sqrt());
     let unit_errors = allows_for_dependence(fit).then(|| basis.unit_errors());
     let ratios = measured.design.predictors().filter_map(|column| {
@@ -255,7 +270,7 @@ fn probe(
     let (range, design_effect) =
         ((mean - 4.0 * spread, mean + 4.0 * spread), ratios.fold(1.0, f64::max));
     drop(partialled);
-    Ok(Probed { gaps, range, design_effect, moments })
+    Ok(Probed { gaps, together, range, design_effect, moments })
 }
 
 fn allows_for_dependence(fit: &Fit) -> bool {
@@ -304,7 +319,7 @@ impl Pass for ProbePass {
 fn functional_form(
     fit: &Fit,
     glm: &Generalized,
-    (gaps, bins): (&[Gap], &[Bin]),
+    (gaps, together, bins): (&[Gap], Option<(f64, f64, f64)>, &[Bin]),
     noise: Noise,
 ) -> Assumption {
     let Some(worst) = gaps.first() else {
@@ -324,7 +339,7 @@ fn functional_form(
         Premise::FunctionalForm.graded(p_value * tests, size, size >= limit, |verdict| {
             let (size_matters, size) = (size >= limit, two_digits(size));
 match verdict {
-                Verdict::Ok if p_value * tests < 0.2 || (p_value < MENTIONED || is_masked) && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but there are too few rows to tell it from chance."),
+                Verdict::Ok if p_value * tests < 0.2 || (p_value < MENTIONED || is_masked || fit.n >= 100) && size_matters => format!("No clear sign of a wrong link or a missed curve. The likeliest is {pattern}, {size} times the size of the noise, but {}.", if size_matters { "there are too few rows to tell it from chance" } else { "chance could explain it" }),
                 Verdict::Ok if fit.n < 100 => "No sign of a wrong link or a missed curve, but there are too few rows to tell a moderate breach from chance.".to_owned(),
                 Verdict::Ok => "No sign of a wrong link or a missed curve, and the binned residuals show no pattern.".to_owned(),
                 Verdict::Minor => format!("The model misses {pattern}, but at {size} times the noise it is too small to matter."),
@@ -345,7 +360,22 @@ match verdict {
     };
     let (p_value, size) = binned::misfit(bins, noise.design_effect);
     let by_bins = graded(p_value, size, "a pattern that the binned residuals show");
-    if by_bins.gravity().0 > found.gravity().0 { by_bins } else { found }
+    let found = if by_bins.gravity().0 > found.gravity().0 { by_bins } else { found };
+    let jointly = together
+        .filter(|of| of.1 > 0.0)
+        .zip(gaps.iter().find_map(|gap| gap.probe.as_ref()))
+        .map(|((statistic, df, rows), probe)| {
+            let p_value = Distribution::ChiSquared(df).upper_tail(statistic / noise.design_effect);
+            // It is one test beside the others together.
+            graded(
+                2.0 * p_value / tests,
+                ((statistic - df).max(0.0) / rows).sqrt(),
+                &format!("{} and more", probe.pattern),
+            )
+        });
+    jointly
+        .filter(|of| found.verdict == Verdict::Ok && of.p_value < Some(EVIDENCE))
+        .unwrap_or(found)
 }
 
 fn zero_mean(design: &Design) -> Assumption {

@@ -245,6 +245,22 @@ impl Evidence<'_> {
                     term.name, by.name, words::number(test.classic, 1)
                 ).into();
             }
+            if !found.verdict.is_doubt() {
+                let message = format!(
+                    "The effect of `{}` seems to differ from one `{}` to the next (p = {}), and a random slope would widen its standard error about {} times.",
+                    term.name,
+                    by.name,
+                    words::number(test.classic.min(test.p_value), 1),
+                    two_digits(ratio)
+                );
+                let is_real =
+                    test.classic.min(test.p_value) < EVIDENCE && ratio > 1.05 && test.is_within;
+                return is_real.then(|| Assumption {
+                    verdict: Verdict::Minor,
+                    message: message.into(),
+                    ..found
+                });
+            }
             let formula = self.fit.formula.parse::<Formula>().ok()?;
             // Each effect that varies needs a few groups to tell its variance from.
             let effects = 1 + own(by).iter().map(|of| of.columns.len()).sum::<usize>();
@@ -261,7 +277,7 @@ impl Evidence<'_> {
                     formula.extended(&format!(" + (1 | {})", names.join(":")))
                 }),
             };
-            found.verdict.is_doubt().then(|| remedy.into_iter().fold(found, Assumption::remedied))
+            Some(remedy.into_iter().fold(found, Assumption::remedied))
         };
         let slopes = self.tested_groupings(is_fixed).into_iter().filter_map(judge);
         let carried = self.carried_within_groups();
@@ -270,7 +286,7 @@ impl Evidence<'_> {
         } else {
             ""
         };
-        slopes.max_by_key(Assumption::gravity).map(|found| found.adding(also)).or(carried).or_else(|| {
+        slopes.filter(|of| of.verdict.is_doubt() || also.is_empty()).max_by_key(Assumption::gravity).map(|found| found.adding(also)).or(carried).or_else(|| {
             let message = format!(
                 "The model lets rows move together by {}, with an intraclass correlation of {}.",
                 words::names(random_effects.iter().map(|of| &of.group)),

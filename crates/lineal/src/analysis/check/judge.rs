@@ -29,6 +29,13 @@ pub(super) const MENTIONED: f64 = 0.025;
 pub(super) const HAS_INTERCEPT: &str =
     "The intercept absorbs any constant error, so this cannot be checked.";
 
+/// The kinds of classic test, which count on different terms.
+#[derive(Clone, Copy)]
+enum Test {
+    LackOfFit,
+    Other,
+}
+
 pub(super) struct Evidence<'a> {
     /// The fit whose residuals were read, and the one whose options the verdicts speak to.
     pub fit: &'a Fit,
@@ -164,6 +171,9 @@ impl Evidence<'_> {
             let why = match self.measured.design.is_instrumented() {
                 true => {
                     "With instruments, a missed curve cannot be told from the correlation that they correct."
+                }
+                false if self.measured.design.predictor_terms().next().is_none() => {
+                    "There is no predictor to have a curve."
                 }
                 false => {
                     "No curve is left to probe: each predictor takes few values, or comes as a power already."
@@ -347,14 +357,12 @@ impl Evidence<'_> {
     }
 
     fn heed(&self, classic: &Classic, assumptions: &mut [Assumption]) {
-        const LACK_OF_FIT: &str = "The lack-of-fit test";
         let slopes = Distribution::ChiSquared(self.scanned.whitener.rows.len() as f64 - 1.0);
         let p_value =
             classic.breusch_pagan.statistic.map(|of| slopes.upper_tail(of * self.free_share()));
         let breusch_pagan = Statistic { p_value, ..classic.breusch_pagan };
         let tests = [
-            (Premise::FunctionalForm, "RESET", classic.reset, "a missed curve"),
-            (Premise::FunctionalForm, LACK_OF_FIT, classic.lack_of_fit, "a missed pattern"),
+            (Premise::FunctionalForm, "RESET", classic.reset, "a missed curve or interaction"),
             (Premise::ConstantVariance, "The Breusch-Pagan test", breusch_pagan, "uneven spread"),
             (
                 Premise::Normality,
@@ -363,21 +371,39 @@ impl Evidence<'_> {
                 "skew or heavy tails",
             ),
         ];
-        for (premise, name, test, what) in tests {
+        let lack_of_fit = (
+            Premise::FunctionalForm,
+            "The lack-of-fit test",
+            classic.lack_of_fit,
+            "a missed pattern",
+        );
+        let mut tests = Vec::from(tests.map(|test| (Test::Other, test)));
+        tests.insert(1, (Test::LackOfFit, lack_of_fit));
+        for (test_of, (premise, name, test, what)) in tests {
             // The classic tests see any missed curve too, and would blame it on the errors.
             let is_in_doubt = |premise: Premise| assumptions[premise as usize].verdict.is_doubt();
-            let is_blameless = is_in_doubt(Premise::FunctionalForm)
-                || name == LACK_OF_FIT
-                    && (!replicates::are_planned(&self.scanned.points)
-                        || is_in_doubt(Premise::Independence)
-                        || is_in_doubt(Premise::ConstantVariance));
+            let is_curved = is_in_doubt(Premise::FunctionalForm);
+            let is_plain =
+                !is_in_doubt(Premise::Independence) && !is_in_doubt(Premise::ConstantVariance);
+            let level = match test_of {
+                _ if is_curved => 0.0,
+                Test::Other => CLASSIC,
+                // It needs no guess at the pattern, and is exact where its premises stand.
+                Test::LackOfFit if is_plain && replicates::are_planned(&self.scanned.points) => {
+                    EVIDENCE
+                }
+                Test::LackOfFit => 0.0,
+            };
             let found = &mut assumptions[premise as usize];
             let Some(p_value) = test.p_value.filter(|&p| p < DOUBT && found.verdict == Verdict::Ok)
             else {
                 continue;
             };
-            if p_value >= CLASSIC || is_blameless {
-                let hint = format!("{name} hints at {what} (p = {}).", words::number(p_value, 1));
+            if p_value >= level {
+                let but =
+                    if is_curved { ", but a missed pattern alone can cause that" } else { "" };
+                let hint =
+                    format!("{name} hints at {what} (p = {}){but}.", words::number(p_value, 1));
                 found.message =
                     found.message.unspelled().replacen("No sign", "No clear sign", 1).into();
                 found.add(&hint);
@@ -388,9 +414,11 @@ impl Evidence<'_> {
                     true => "errors that move together or vary in spread",
                     false => "a few large errors",
                 };
-                let but = match name {
-                    LACK_OF_FIT => "no simple curve or interaction clearly catches it".to_owned(),
-                    _ => format!(
+                let but = match test_of {
+                    Test::LackOfFit => {
+                        "no simple curve or interaction clearly catches it".to_owned()
+                    }
+                    Test::Other => format!(
                         "a test that allows for {why} does not confirm it, and there are too few rows to settle that"
                     ),
                 };

@@ -101,7 +101,11 @@ impl Fit {
         let is_curved = check.assumptions[Premise::FunctionalForm as usize].verdict.is_doubt();
         let outliers = &mut check.outliers;
         if outliers.verdict.is_doubt() && outliers.rows[0].studentized_residual.is_some() {
+            let mut rows = Vec::from_iter(outliers.rows.iter().filter_map(|of| of.row));
+            rows.sort_unstable();
+            let is_run = rows.len() >= 3 && rows.array_windows().all(|[a, b]| a + 1 == *b);
             outliers.add(match is_curved {
+                _ if is_run => "They follow each other, which suggests a break or an episode rather than slips: an indicator of those rows would model it.",
                 true => "Look for a slip in the data, or for a pattern that the model misses.",
                 false => "Look for a slip in the data.",
             });

@@ -346,7 +346,16 @@ impl Searched {
             Some(name) if let Some(values) = values(name) => {
                 let [from, to] = values.map(|value| words::number(value, 3));
                 let them = if count == 1 { "it" } else { "them" };
-                format!("Least squares puts `{name}` at {to} with {them}, and at {from} without.")
+                let wider = match apart.inflation >= 2.0 {
+                    true => format!(
+                        " {they} widen{s} the standard errors {} times.",
+                        two_digits(apart.inflation)
+                    ),
+                    false => String::new(),
+                };
+                format!(
+                    "Least squares puts `{name}` at {to} with {them}, and at {from} without.{wider}"
+                )
             }
             Some(name) => {
                 format!(

@@ -143,35 +143,40 @@ pub(super) fn probe(
     let columns: Vec<usize> = (0..first).chain(kept.iter().map(|index| first + index)).collect();
     let mut moments = screened.moments.only(&columns);
     let absorbed = design.absorbed.parameters.saturating_sub(1) as f64;
-    let fit_chosen = |moments: &Moments| {
-        let [without, with] = [0, chosen.len()].map(|count| {
-            let basis = Basis::new(moments, own.clone().chain(first..first + count));
+    let fit_chosen = |moments: &Moments, basis: &Basis<'_>| {
+        let larger = Basis::new(moments, own.clone().chain(first..first + chosen.len()));
+        let [without, with] = [basis, &larger].map(|basis| {
             let Regression { line, residual, .. } = basis.regress(response);
             (line, residual.value() / (moments.n as f64 - basis.rank() as f64 - absorbed).sqrt())
         });
         (missed(without.1, with.1), with)
     };
-    let matters = !chosen.is_empty() && fit_chosen(&moments).0 >= 0.1;
+    let mut fitted = (!chosen.is_empty()).then(|| fit_chosen(&moments, &basis.on(&moments)));
+    let matters = fitted.as_ref().is_some_and(|of| of.0 >= 0.1);
     let is_summed = !design.clusters.is_empty()
         || design.time.is_some()
         || design.has_groups()
         || fit.options().unit.is_some();
-    if matters && sample.is_some() && is_summed || design.absorbs() {
+    let basis = if matters && sample.is_some() && is_summed || design.absorbs() {
         // A sample's coefficients leave small errors of their own in the other rows' residuals,
         // which would add up in the totals of clusters or times.
         // Measuring also takes absorbed effects from the probes.
         let whole = measure(executor, probed.design.clone())?;
         (probed.design, moments) = (Arc::unwrap_or_clone(whole.design), whole.moments);
-    }
+        let basis = Basis::new(&moments, own.clone());
+        fitted = fitted.map(|_| fit_chosen(&moments, &basis));
+        basis
+    } else {
+        basis.on(&moments)
+    };
     probed.design.lay_out()?;
-    if !chosen.is_empty() {
-        let (size, (line, sigma)) = fit_chosen(&moments);
+    if let Some((size, (line, sigma))) = fitted {
         probed.missed = size;
         if matters && sigma > 0.0 {
             (probed.residual, probed.sigma) = (line.subtracted_from(response), sigma);
         }
     }
-    let (basis, growth) = (Basis::new(&moments, own), (fit.n as f64 / moments.n as f64).sqrt());
+    let growth = (fit.n as f64 / moments.n as f64).sqrt();
     let is_best = |(position, _): &(usize, Probe)| best.contains(&kept[*position]);
     let tested = kept_probes.into_iter().enumerate().filter(is_best);
     probed.best = tested

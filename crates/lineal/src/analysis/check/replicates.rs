@@ -19,7 +19,9 @@ fn cells(points: &[Point]) -> HashMap<Vec<i64>, Vec<f64>> {
 
 /// Whether rows repeat by design. Those that tie by chance are often alike in other ways too.
 pub(super) fn are_planned(points: &[Point]) -> bool {
-    3 * cells(points).len() <= points.len()
+    let cells = cells(points);
+    let repeated: usize = cells.values().map(Vec::len).filter(|&rows| rows > 1).sum();
+    4 * repeated >= 3 * points.len()
 }
 
 /// The F test of the model against one mean for each distinct row, from all the rows of a fit.

@@ -88,8 +88,10 @@ pub(super) fn judge(
         }
         (None, Some((term, vif))) if vif >= NOTABLE && !fit.is_shrunken() => {
             let widening = two_digits(vif.sqrt());
+            let effects =
+                if design.absorbs() { ", with the absorbed effects among them" } else { "" };
             let message = format!(
-                "No column is a combination of others, though `{term}` comes close: its standard error is {widening} times wider for it."
+                "No column is a combination of others, though `{term}` comes close{effects}: its standard error is {widening} times wider for it."
             );
             Premise::NoCollinearity.verdict(Verdict::Ok, message)
         }
@@ -140,6 +142,7 @@ fn inflation(measured: &Measured, information: Option<&Moments>) -> Vec<Vif> {
     };
     let (border, mut spent) =
         (whole.columns().filter(|&column| moments.block_start(column).is_none()).count(), 0.0);
+    let cost = (whole.rank() * border * border) as f64;
     let mut factor = |index: usize| {
         let related = |other: usize| is_above(other, index) || is_above(index, other);
         match kept(terms[index].0)[..] {
@@ -147,9 +150,9 @@ fn inflation(measured: &Measured, information: Option<&Moments>) -> Vec<Vif> {
             [column] if !(0..terms.len()).any(related) => {
                 finite((errors[column] * moments.centered_length(column).value()).powi(2))
             }
-            _ if spent > BUDGET => None,
+            _ if spent > BUDGET || cost > 4.0 * BUDGET => None,
             _ => {
-                spent += (whole.rank() * border * border) as f64;
+                spent += cost;
                 let left_by = |given: &dyn Fn(usize) -> bool| {
                     size(&|other| other == index || given(other))
                         - size(&|other| other != index && given(other))

@@ -160,7 +160,15 @@ impl Doubles {
         self.add_multiple_within(start..self.len(), factor, other);
     }
 
-    /// The same, but no further than the end of a range.
+    /// The same for plain numbers.
+    pub fn add_scaled(&mut self, start: usize, factor: Double, values: &[f64]) {
+        let totals = self.high[start..].iter_mut().zip(&mut self.low[start..]);
+        vectorized!(for ((high, low), &value) in totals.zip(values) {
+            accumulate(high, low, product(factor, value.into()));
+        });
+    }
+
+    /// As [`Self::add_multiple`], but no further than the end of a range.
     pub fn add_multiple_within(&mut self, range: Range<usize>, factor: Double, other: &Self) {
         // A large factor's blocks are mostly this short.
         if let ([high], [low]) = (&other.high[..], &other.low[..])

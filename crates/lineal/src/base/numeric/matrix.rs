@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::mat::AsMatMut;
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 
-use super::{add_scaled, irregular, norm, vectorized};
+use super::{irregular, norm, vectorized};
 
 /// From this many rows and columns, a matrix is worth searching for zeros. Those of a large factor
 /// have little else.
@@ -41,12 +42,24 @@ pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64>
     let is_large = left.nrows().min(right.ncols()) >= LARGE_MATRIX;
     let sparse = |matrix| is_large.then(|| sparse_entries(matrix)).flatten();
     if let Some(entries) = sparse(right) {
-        let turned = (left.row_stride() != 1).then(|| left.to_owned());
-        let left = turned.as_ref().map_or(left, Mat::as_ref);
-        vectorized!(for (inner, column, value) in entries {
-            let values = left.col(inner).try_as_col_major().map_or(&[][..], |of| of.as_slice());
-            add_scaled(product.col_as_slice_mut(column), value, values);
-        });
+        // A panel of the left's rows stays in the cache, and its sums in registers.
+        const PANEL: usize = 32;
+        let mut panel = vec![[0.0; PANEL]; left.ncols()];
+        for first in (0..left.nrows()).step_by(PANEL) {
+            let height = PANEL.min(left.nrows() - first);
+            let packed =
+                MatMut::from_column_major_slice_mut(panel.as_flattened_mut(), PANEL, left.ncols());
+            packed.subrows_mut(0, height).copy_from(left.subrows(first, height));
+            vectorized!(for column in entries.chunk_by(|a, b| a.1 == b.1) {
+                let mut sums = [0.0; PANEL];
+                for &(inner, _, value) in column {
+                    let values = &panel[inner];
+                    sums = std::array::from_fn(|at| sums[at] + value * values[at]);
+                }
+                product.col_as_slice_mut(column[0].1)[first..][..height]
+                    .copy_from_slice(&sums[..height]);
+            });
+        }
     } else if let Some(entries) = sparse(left) {
         for (column, values) in right.col_iter().enumerate() {
             let sums = product.col_as_slice_mut(column);
@@ -56,6 +69,19 @@ pub(crate) fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64>
         matmul(product.as_mut(), Accum::Replace, left, right, 1.0, Par::Seq);
     }
     product
+}
+
+/// `L⁻¹B` for a lower triangle `L`.
+pub(crate) fn solve_lower(lower: MatRef<'_, f64>, columns: MatRef<'_, f64>) -> Mat<f64> {
+    // Inverting takes a third of the work of solving for as many columns.
+    if 2 * columns.ncols() > lower.nrows() && sparse_entries(columns).is_some() {
+        let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
+        invert_lower_triangular(inverse.as_mut(), lower, Par::Seq);
+        return product(inverse.as_ref(), columns);
+    }
+    let mut solved = columns.to_owned();
+    lower.solve_lower_triangular_in_place(&mut solved);
+    solved
 }
 
 /// Adds `factor` times the outer product of each column with itself.

@@ -19,7 +19,7 @@ pub(crate) use elementary::{exp, ln, ln_ratio};
 pub(crate) use gram::Gram;
 pub(crate) use matrix::{
     LARGE_MATRIX, add_gram, congruent, largest_eigenvalue, null_space, positive_part, product,
-    semidefinite_root, spectral,
+    semidefinite_root, solve_lower, spectral,
 };
 pub(crate) use pairs::Pairs;
 pub(crate) use panel::{Panel, Shift};

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::base::{Span, norm};
+use crate::base::{Span, norm, vectorized};
 use crate::estimate::path::{Curvature, Point, Problem, Walk};
 
 /// Columns whose fits are this close are tied, and the first wins.
@@ -58,7 +58,9 @@ impl Walk for Booster<'_> {
 
     fn step(&mut self) -> bool {
         let pulls = self.point.pull.iter().zip(&self.reciprocals);
-        self.scores.iter_mut().zip(pulls).for_each(|(to, (pull, by))| *to = (pull * by).abs());
+        vectorized!(for (to, (pull, by)) in self.scores.iter_mut().zip(pulls) {
+            *to = (pull * by).abs();
+        });
         let mut span = Span { min: 0.0, max: 0.0 };
         span.include(&self.scores);
         if span.max <= self.next_test {
@@ -68,7 +70,11 @@ impl Walk for Booster<'_> {
             self.next_test = span.max / 2.0;
         }
         self.steps += 1;
-        let best = self.scores.iter().position(|&score| score >= TIED * span.max).unwrap_or(0);
+        let is_best = |&score: &f64| score >= TIED * span.max;
+        // A search that cannot stop within a run vectorises.
+        let has_best = |run: &[f64]| run.iter().fold(false, |any, score| any | is_best(score));
+        let first = 32 * vectorized!(self.scores.chunks(32).position(has_best)).unwrap_or(0);
+        let best = first + self.scores[first..].iter().position(is_best).unwrap_or(0);
         // What is left would move nothing, and would soon be subnormal and slow.
         if span.max > 1e-100 {
             if self.point.position[best] == 0.0 {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use faer::Mat;
 
+use super::ordering::{Ordering, minimum_degree};
 use super::system::{Equations, MixedModelSystem};
 use super::tier::{Correlated, Parameter, Tier};
 use crate::base::{Double, Entry, Error, Real, Result, Sparse, sum_over, words};
@@ -14,7 +15,7 @@ use crate::design::{Design, LinearCombination};
 use crate::moments::{Grouping, LevelSums, Measured, Root};
 use crate::pass::Executor;
 
-/// The most effects of factors that cross the largest. They make a dense matrix.
+/// The most effects of factors that cross the largest, and stay in a dense matrix.
 const MAX_CROSSED: usize = 5_000;
 /// The most variances and covariances. A step of the optimiser costs their square.
 const MAX_PARAMETERS: usize = 100;
@@ -99,8 +100,12 @@ impl Grouped {
             Some(plain) => design = Design::clone(&plain.design),
             None => design.settle(&[])?,
         }
-        design.spell_out()?;
-        let varying = Varying::of(&design);
+        let (varying, mut spelled) = (Varying::of(&design), design.clone());
+        spelled.spell_out()?;
+        let has_level = |of: &Varying| of.columns.iter().any(|&at| !design.columns[at].is_dense);
+        if !design.has_many_levels() || varying.iter().any(has_level) {
+            design = spelled;
+        }
         if varying.iter().flat_map(Varying::free).nth(MAX_PARAMETERS).is_some() {
             let problem =
                 format!("the model has more variances and covariances than {MAX_PARAMETERS}");
@@ -212,8 +217,19 @@ impl Grouped {
         Ok(())
     }
 
-    /// The groupings in order of elimination, and how many at the start are nested in the next.
-    fn order(&self) -> Result<(Vec<usize>, usize)> {
+    /// For each level of one grouping, the levels of another that it meets.
+    fn meetings(&self, own: usize, other: usize) -> Vec<Vec<u32>> {
+        let mut met = vec![Vec::new(); self.levels(own)];
+        for &entry in &self.links[own.max(other)][own.min(other)] {
+            let Entry { row, column, .. } = if own < other { entry } else { entry.transposed() };
+            met[row as usize / self.size(own)].push(column / self.size(other) as u32);
+        }
+        met
+    }
+
+    /// The groupings in order of elimination, how many at the start are nested in the next, and the
+    /// levels of the one after those that are eliminated one by one too.
+    fn order(&self) -> Result<(Vec<usize>, usize, Vec<u32>)> {
         let mut crossed: Vec<usize> = (0..self.varying.len()).collect();
         crossed.sort_by_key(|&grouping| std::cmp::Reverse(self.levels(grouping)));
         let mut nested: Vec<usize> = Vec::new();
@@ -223,9 +239,14 @@ impl Grouped {
             !holds
         });
         let effects: usize = crossed.iter().map(|&of| self.levels(of) * self.size(of)).sum();
-        if effects > MAX_CROSSED {
+        let sparse = crossed.first().map_or_else(Vec::new, |&first| {
+            minimum_degree(self.levels(first), || self.meetings(nested[nested.len() - 1], first))
+        });
+        if effects - crossed.first().map_or(0, |&first| sparse.len() * self.size(first))
+            > MAX_CROSSED
+        {
             let problem = format!(
-                "`{}` is crossed with {} effects of {}; the limit is {}",
+                "`{}` is crossed with {} effects of {}, which are linked too widely to be solved for sparsely; the limit is {}",
                 self.name(nested[0]),
                 words::count(effects as u64),
                 words::names(crossed.iter().map(|&grouping| self.name(grouping))),
@@ -235,7 +256,7 @@ impl Grouped {
                         otherwise absorb the factors: `y ~ x | a + b`";
             return Err(Error::model(problem).help(help));
         }
-        Ok(([&nested[..], &crossed].concat(), nested.len()))
+        Ok(([&nested[..], &crossed].concat(), nested.len(), sparse))
     }
 
     /// `Z'[X y]` for one effect, where `y` is `residuals` over their `length`.
@@ -252,7 +273,7 @@ impl Grouped {
     pub fn arrange<T: Real>(&self, fixed: &Fixed<'_>) -> Result<Arranged> {
         let count = self.varying.len();
         self.check_repeats()?;
-        let (order, nested) = self.order()?;
+        let (order, nested, sparse) = self.order()?;
         let whiteners: Vec<_> = (0..count).map(|of| self.whitener(of)).collect::<Result<_>>()?;
         let (mut tiers, mut places) = (Vec::<Tier>::new(), vec![0; count]);
         let (mut inner, mut border, mut correlated) = (Vec::new(), Vec::<T>::new(), Vec::new());
@@ -292,7 +313,8 @@ impl Grouped {
                 .flat_map(move |row| (0..=row).map(move |column| (index, row, column)))
         });
         let (parameters, fixed) = (parameters.collect(), [border, self.corner(fixed)]);
-        let equations = Box::new(MixedModelSystem::new(tiers.clone(), nested, inner, fixed));
+        let equations =
+            Box::new(MixedModelSystem::new(Ordering::new(&tiers, nested, &sparse), inner, fixed));
         Ok(Arranged { equations, tiers, correlated, parameters, places, bases })
     }
 

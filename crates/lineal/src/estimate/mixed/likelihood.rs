@@ -40,6 +40,13 @@ pub(super) struct Point {
 }
 
 impl Point {
+    /// The same with only the last entry of its corner, as a scan keeps many.
+    pub fn lightened(mut self) -> Self {
+        let residual = self.reduced.residual();
+        self.reduced.corner = Mat::from_fn(1, 1, |_, _| residual);
+        self
+    }
+
     /// What its deviance is surely under.
     pub fn bound(&self) -> f64 {
         self.deviance + 10.0 * self.noise

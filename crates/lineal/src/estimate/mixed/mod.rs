@@ -5,6 +5,7 @@ mod chart;
 mod likelihood;
 mod newton;
 mod optimum;
+mod ordering;
 mod report;
 mod satterthwaite;
 mod search;

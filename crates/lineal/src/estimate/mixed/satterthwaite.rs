@@ -6,26 +6,25 @@ use faer::{Mat, MatRef, Side};
 
 use super::optimum::Optimum;
 use super::surface::Surface;
+use super::system::Reduced;
 use crate::base::{finite, product};
 use crate::infer::{Covariance, ErrorsKind, ErrorsUsed, Inferred, SmallSample};
 use crate::moments::Root;
 
 struct Satterthwaite {
-    /// Cholesky's factor of the information on the coefficients of the orthonormal columns.
-    information: Mat<f64>,
+    /// At the optimum.
+    reduced: Reduced,
     surface: Surface,
 }
 
 /// `whitener` makes the columns orthonormal.
 pub(super) fn errors(whitener: Root, optimum: Optimum, sigma: f64) -> Inferred {
-    let rank = whitener.rows.len();
-    let information = optimum.point.reduced.corner.submatrix(0, 0, rank, rank).to_owned();
-    let method = Satterthwaite { information, surface: optimum.surface };
-    let root = Root::dense(method.root_of(whitener.matrix()).as_ref(), whitener.origin.clone());
-    let contrasts = whitener.matrix_through_zero();
-    let dfs = method.surface.degrees_of_freedom(&contrasts);
+    let method = Satterthwaite { reduced: optimum.point.reduced, surface: optimum.surface };
+    let dfs = method.surface.degrees_of_freedom(&whitener.matrix_through_zero());
+    let root =
+        Root::dense(method.reduced.solved(&whitener.matrix()).as_ref(), whitener.origin.clone());
     let std_errors =
-        method.root_of(contrasts).col_iter().map(|of| finite(sigma * of.norm_l2())).collect();
+        root.matrix_through_zero().col_iter().map(|of| finite(sigma * of.norm_l2())).collect();
     let mut own_dfs = vec![None; dfs.len()];
     whitener.columns.iter().for_each(|&column| own_dfs[column] = finite(dfs[column]));
     let df = own_dfs.iter().flatten().copied().reduce(f64::min);
@@ -38,18 +37,11 @@ pub(super) fn errors(whitener: Root, optimum: Optimum, sigma: f64) -> Inferred {
     Inferred { covariance: Some(covariance), used, notes: Vec::new() }
 }
 
-impl Satterthwaite {
-    fn root_of(&self, mut contrasts: Mat<f64>) -> Mat<f64> {
-        self.information.solve_lower_triangular_in_place(&mut contrasts);
-        contrasts
-    }
-}
-
 impl SmallSample for Satterthwaite {
     /// Fai and Cornelius's rule, as in lmerTest: the contrasts are turned to be uncorrelated, and F
     /// is given the mean of their squared t statistics.
     fn adjust(&self, basis: MatRef<'_, f64>, triangle: MatRef<'_, f64>) -> (Mat<f64>, f64) {
-        let root = self.root_of(basis.to_owned());
+        let root = self.reduced.solved(&basis.to_owned());
         let given = product(root.as_ref(), triangle) / triangle.norm_max();
         let turned =
             match product(given.transpose(), given.as_ref()).self_adjoint_eigen(Side::Lower) {

@@ -39,9 +39,12 @@ impl<'a> Search<'a> {
     pub fn new(likelihood: &'a Likelihood<'a>) -> Result<Self> {
         let mut search = Self { likelihood, best: None, edge: None, has_several: false };
         let together = |at: usize| search.diagonal(|_, usual| usual * STRIDE.powi(at as i32 - 3));
-        let line = likelihood.at_each(11, together, |_, point| point)?;
+        let line = likelihood.at_each(11, together, |_, point| point.lightened())?;
         search.descend_dips(line, None)?;
-        search.scan_each()?;
+        // With one variance, a scan about the best nearly repeats the first.
+        if likelihood.model.parameters.len() > 1 || likelihood.spent() < 10.0 * BUDGET {
+            search.scan_each()?;
+        }
         let before = search.best.as_ref().map(|best| best.deviance);
         for (count, start) in search.further_starts().into_iter().enumerate() {
             // The first is the fit within groups, which is worth any cost.
@@ -83,7 +86,7 @@ impl<'a> Search<'a> {
                     (best.deviance - end.deviance).abs() > 100.0 * SAME + 10.0 * end.noise
                 });
                 if self.best.as_ref().is_none_or(|best| end.bound() < best.bound() - SAME) {
-                    self.best = Some(end);
+                    self.best = Some(end.lightened());
                     return Ok(true);
                 }
             }
@@ -129,7 +132,8 @@ impl<'a> Search<'a> {
                 let roots = |at: usize| {
                     chart.with_shares(|of, share| if of == index { sizes[at] } else { share })
                 };
-                let mut line = likelihood.at_each(sizes.len(), roots, |_, point| point)?;
+                let mut line =
+                    likelihood.at_each(sizes.len(), roots, |_, point| point.lightened())?;
                 let known = sizes.partition_point(|&size| size < own);
                 line.insert(known, Some(best.clone()));
                 if self.descend_dips(line, Some(known))? {

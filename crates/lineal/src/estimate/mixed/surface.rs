@@ -16,7 +16,7 @@ pub(super) struct Surface {
     /// A curvature that rounding alone could give.
     flat: f64,
     /// For each parameter, the factorisations a little above and below.
-    neighbours: Vec<[Reduced; 2]>,
+    neighbours: Vec<Reduced>,
     df: f64,
 }
 
@@ -30,7 +30,7 @@ pub(super) enum Care {
 }
 
 pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+    crate::base::dot(a, b, |a, b| a * b)
 }
 
 fn axes(matrix: &Mat<f64>) -> Option<Vec<(f64, Vec<f64>)>> {
@@ -95,7 +95,7 @@ impl Surface {
             axes,
             hessian,
             flat: 10.0 * point.noise / (spacing * spacing),
-            neighbours: neighbours.as_chunks::<2>().0.to_vec(),
+            neighbours,
             df: likelihood.df,
         }))
     }
@@ -116,19 +116,16 @@ impl Surface {
     /// coefficients of the orthonormal `X`: 2 over the variance of the log of its variance.
     pub fn degrees_of_freedom(&self, contrasts: &Mat<f64>) -> Vec<f64> {
         let log_variances = |reduced: &Reduced| {
-            let mut solved = contrasts.clone();
-            let rank = contrasts.nrows();
-            reduced.corner.submatrix(0, 0, rank, rank).solve_lower_triangular_in_place(&mut solved);
+            let solved = reduced.solved(contrasts);
             let lengths = solved.col_iter().map(|column| column.norm_l2() * reduced.residual());
             lengths.map(|length| 2.0 * length.ln()).collect::<Vec<_>>()
         };
-        let around: Vec<_> =
-            self.neighbours.iter().map(|pair| pair.each_ref().map(log_variances)).collect();
+        let around = Vec::from_iter(self.neighbours.iter().map(log_variances));
         let df = |contrast: usize| {
             let slope = |[above, below]: &[Vec<f64>; 2]| {
                 (above[contrast] - below[contrast]) / (2.0 * self.spacing)
             };
-            let gradient: Vec<f64> = around.iter().map(slope).collect();
+            let gradient: Vec<f64> = around.as_chunks().0.iter().map(slope).collect();
             let curved = self.axes.iter().filter(|(curvature, _)| *curvature > self.flat);
             let spread = curved.map(|(curvature, axis)| dot(axis, &gradient).powi(2) / curvature);
             (self.df.recip() + spread.sum::<f64>()).recip()

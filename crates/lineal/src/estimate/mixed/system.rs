@@ -3,16 +3,17 @@
 //! The effects are `b = Λu`, where `u` has the errors' variance and `Λ` repeats one small lower
 //! triangle for each level of a factor. Factoring the cross-products of `[ZΛ X y]`, with 1 added to
 //! the diagonal for each `u`, gives the likelihood. Factors that are nested are eliminated level by
-//! level, and those that cross them join `X` and `y` in a dense tail.
+//! level, and so are crossed levels that meet few others. The rest join `X` and `y` in a dense tail.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use faer::Mat;
 
+use super::ordering::{Ordering, Run};
 use super::tail::{Tail, subtract};
 use super::tier::Tier;
-use crate::base::{Double, Entry, Real, Sparse, sum_over, vectorized};
+use crate::base::{Double, Entry, Real, Sparse, solve_lower, sum_over, vectorized};
 
 /// The equations, in whichever precision. `roots` holds each tier's triangle of `Λ`.
 pub(crate) trait Equations: Sync {
@@ -28,13 +29,13 @@ pub(crate) trait Equations: Sync {
 }
 
 /// The cross-products of a model in which `[X y]` is orthonormal, or nearly.
-pub(crate) struct MixedModelSystem<T> {
-    tiers: Vec<Tier>,
+pub(super) struct MixedModelSystem<T> {
+    ordering: Ordering,
     /// How many columns `[X y]` has.
     width: usize,
-    /// How many tiers are nested, and how many effects they have.
-    nested: (usize, usize),
-    /// One for each level of the nested tiers.
+    /// How many effects come before the tail.
+    end: usize,
+    /// One for each of their levels.
     nodes: Vec<Node>,
     /// For each of their effects, its node.
     owners: Vec<u32>,
@@ -78,6 +79,12 @@ pub(crate) struct Reduced {
 }
 
 impl Reduced {
+    /// The inverse of the factor of the coefficients' information, times some columns.
+    pub fn solved(&self, columns: &Mat<f64>) -> Mat<f64> {
+        let rank = columns.nrows();
+        solve_lower(self.corner.submatrix(0, 0, rank, rank), columns.as_ref())
+    }
+
     /// The root of the penalised residual sum of squares.
     pub fn residual(&self) -> f64 {
         self.corner[(self.corner.nrows() - 1, self.corner.ncols() - 1)]
@@ -93,22 +100,32 @@ pub(crate) struct Solution {
 }
 
 impl<T: Real> MixedModelSystem<T> {
-    /// Each of the first `nested` tiers is nested in the next. `inner` holds `Z'Z`: each level's
-    /// own block whole, and the rest above the diagonal.
+    /// `inner` holds `Z'Z`: each level's own block whole, and the rest above the diagonal.
     pub fn new(
-        tiers: Vec<Tier>,
-        nested: usize,
-        inner: Vec<Entry>,
-        [border, corner]: [Vec<T>; 2],
+        ordering: Ordering,
+        mut inner: Vec<Entry>,
+        [mut border, corner]: [Vec<T>; 2],
     ) -> Self {
-        let (end, effects) = (tiers[nested - 1].end(), tiers[tiers.len() - 1].end());
+        let Ordering { runs, sparse, places } = &ordering;
+        let (end, width) = (runs[sparse - 1].levels.end(), border.len() / places.len());
+        // No link joins two levels of one tier, so each stays above the diagonal.
+        for Entry { row, column, .. } in &mut inner {
+            (*row, *column) = (places[*row as usize], places[*column as usize]);
+        }
+        if !places.is_sorted() {
+            for (row, &place) in border.clone().chunks_exact(width).zip(places) {
+                border[place as usize * width..][..width].copy_from_slice(row);
+            }
+        }
         let inner = Sparse::from(inner);
         let mut entries = if T::IS_DOUBLE { inner.into_exact_rows() } else { inner.into_rows() };
         let mut crossed = entries.split_off(entries.partition_point(|at| (at.row as usize) < end));
         for entry in &mut crossed {
             (entry.row, entry.column) = (entry.row - end as u32, entry.column - end as u32);
         }
-        let levels = || tiers[..nested].iter().flat_map(|of| of.firsts().map(|at| (at, of.size)));
+        let levels = || {
+            runs[..*sparse].iter().flat_map(|of| of.levels.firsts().map(|at| (at, of.levels.size)))
+        };
         let owners: Vec<u32> =
             levels().zip(0..).flat_map(|((_, size), node)| (0..size).map(move |_| node)).collect();
         let (mut nodes, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
@@ -135,12 +152,12 @@ impl<T: Real> MixedModelSystem<T> {
             columns.extend(met);
             nodes.push(node);
         }
-        let (width, nested) = (border.len() / effects, (nested, end));
+
         let buffers = Mutex::default();
         Self {
-            tiers,
+            ordering,
             width,
-            nested,
+            end,
             nodes,
             owners,
             columns,
@@ -157,14 +174,17 @@ impl<T: Real> MixedModelSystem<T> {
         into.values.clone_from(&self.values);
         into.border.clone_from(&self.border);
         into.tail.clear(size);
-        let (mut log_determinant, mut first_node, mut precisions) = (Double::ZERO, 0, Vec::new());
-        for (tier, root) in self.tiers[..self.nested.0].iter().zip(roots) {
-            let nodes = &self.nodes[first_node..][..tier.levels];
+        let (mut log_determinant, mut first_node) = (Double::ZERO, 0);
+        let mut precisions =
+            Vec::from_iter(roots.iter().map(|root| Mat::zeros(root.nrows(), root.nrows())));
+        let (sparse, dense) = self.ordering.runs.split_at(self.ordering.sparse);
+        for run @ Run { levels: tier, .. } in sparse {
+            let (nodes, root) = (&self.nodes[first_node..][..tier.levels], &roots[run.tier]);
             first_node += tier.levels;
-            precisions.push(average(tier, |level, row, column| {
+            precisions[run.tier] += average(run, |level, row, column| {
                 let Node { columns, values } = &nodes[level];
                 into.values[values + row * columns.len() + column]
-            }));
+            });
             // Knowing the common sizes lets the compiler unroll every loop over them.
             log_determinant += vectorized!(match tier.size {
                 1 if !T::IS_DOUBLE => self.eliminate(1, nodes, root, into),
@@ -174,22 +194,25 @@ impl<T: Real> MixedModelSystem<T> {
         }
         let (tail, effects) = (&mut into.tail, size - width);
         self.assemble(&mut into.border, tail);
-        for (tier, root) in self.tiers.iter().zip(roots).skip(self.nested.0) {
-            let tier = Tier { start: tier.start - self.nested.1, ..*tier };
-            precisions.push(average(&tier, |level, row, column| {
+        for run in dense {
+            let tier = Tier { start: run.levels.start - self.end, ..run.levels };
+            precisions[run.tier] += average(run, |level, row, column| {
                 let first = tier.start + level * tier.size;
                 tail.column(first + column)[first + row]
-            }));
-            tail.scale(tier, root);
+            });
+            tail.scale(tier, &roots[run.tier]);
         }
         (0..effects).for_each(|at| tail.add(at, at, T::from(1.0)));
         tail.factor()?;
         let entry = |row: usize, column: usize| tail.column(column)[row].value();
         (0..effects).for_each(|at| log_determinant += 2.0 * entry(at, at).ln());
-        let corner = Mat::from_fn(width, width, |row, column| match row >= column {
-            true => entry(effects + row, effects + column),
-            false => 0.0,
-        });
+        let mut corner = Mat::zeros(width, width);
+        for at in 0..width {
+            let entries = corner.col_as_slice_mut(at)[at..]
+                .iter_mut()
+                .zip(&tail.column(effects + at)[effects + at..]);
+            entries.for_each(|(entry, value)| *entry = value.value());
+        }
         Some(Reduced { log_determinant: log_determinant.value(), corner, precisions })
     }
 
@@ -203,7 +226,7 @@ impl<T: Real> MixedModelSystem<T> {
         Factored { values, border, tail }: &mut Factored<T>,
     ) -> Double {
         let root: Vec<f64> = (0..size * size).map(|at| root[(at / size, at % size)]).collect();
-        let (root, width, end) = (&root[..size * size], self.width, self.nested.1);
+        let (root, width, end) = (&root[..size * size], self.width, self.end);
         let (mut total, mut product, mut met) = (Double::ZERO, 1.0, Vec::new());
         for node in nodes {
             let columns = &self.columns[node.columns.clone()];
@@ -272,7 +295,7 @@ impl<T: Real> MixedModelSystem<T> {
         for entry in self.crossed.iter().filter(|entry| entry.column >= entry.row) {
             tail.add(entry.column as usize, entry.row as usize, entry.value.into());
         }
-        let (eliminated, rest) = border.split_at_mut(self.nested.1 * width);
+        let (eliminated, rest) = border.split_at_mut(self.end * width);
         let rows = rest.chunks_exact(width).chain(self.corner.chunks_exact(width));
         rows.enumerate().for_each(|(at, row)| tail.column_mut(at)[effects..].copy_from_slice(row));
         tail.subtract_from_corner(eliminated, width);
@@ -291,14 +314,16 @@ impl<T: Real> Equations for MixedModelSystem<T> {
     fn solve(&self, roots: &[Mat<f64>]) -> Option<Solution> {
         let mut factored = self.buffers.lock().ok()?.pop().unwrap_or_default();
         self.factor(roots, &mut factored)?;
-        let (end, width, last) = (self.nested.1, self.width, self.tail_size() - 1);
+        let (end, width, last) = (self.end, self.width, self.tail_size() - 1);
         let mut known: Vec<T> = (0..last).map(|at| factored.tail.column(at)[last]).collect();
         back_substitute(&mut known, |row, column| factored.tail.column(column)[row]);
         let mut coefficients = known.split_off(last + 1 - width);
         let mut units = [vec![T::default(); end], known].concat();
         coefficients.push(T::from(-1.0));
         let (mut nodes, mut penalty) = (self.nodes.iter().rev(), 0.0);
-        for (tier, root) in self.tiers.iter().zip(roots).rev() {
+        for (tier, root) in
+            self.ordering.runs.iter().map(|run| (run.levels, &roots[run.tier])).rev()
+        {
             for first in tier.firsts().rev() {
                 // The later ones have already been turned from `u` into `b`.
                 let (own, later) = units[first..].split_at_mut(tier.size);
@@ -321,13 +346,13 @@ impl<T: Real> Equations for MixedModelSystem<T> {
             }
         }
         coefficients.pop();
-        let [coefficients, effects] =
-            [coefficients, units].map(|all| all.into_iter().map(T::value).collect());
+        let coefficients = coefficients.into_iter().map(T::value).collect();
+        let effects = self.ordering.places.iter().map(|&at| units[at as usize].value()).collect();
         Some(Solution { coefficients, effects, penalty })
     }
 
     fn tail_size(&self) -> usize {
-        self.border.len() / self.width - self.nested.1 + self.width
+        self.border.len() / self.width - self.end + self.width
     }
 
     fn rounding(&self) -> f64 {
@@ -342,11 +367,12 @@ impl<T: Real> Equations for MixedModelSystem<T> {
     }
 }
 
-/// The average over a tier's levels of a symmetric block, from the lower triangle of each.
-fn average<T: Real>(tier: &Tier, entry: impl Fn(usize, usize, usize) -> T) -> Mat<f64> {
-    Mat::from_fn(tier.size, tier.size, |a, b| {
-        sum_over(0..tier.levels, |level| entry(level, a.max(b), a.min(b)).value())
-            / tier.levels as f64
+/// A run's part of the average over its tier's levels of a symmetric block, from the lower triangle of each.
+fn average<T: Real>(run: &Run, entry: impl Fn(usize, usize, usize) -> T) -> Mat<f64> {
+    let Tier { levels, size, .. } = run.levels;
+    Mat::from_fn(size, size, |a, b| {
+        sum_over(0..levels, |level| entry(level, a.max(b), a.min(b)).value()) / levels as f64
+            * run.share
     })
 }
 

@@ -86,6 +86,7 @@ impl<'a> Search<'a> {
     fn refine(&self, mut step: Vec<f64>, most: usize) -> Result<(Vec<f64>, f64)> {
         let mut distances = self.distances(&step);
         let mut scale = self.scale(&distances, None)?;
+        let (mut solve, mut uses) = (None, 0);
         for _ in 0..most {
             let kept = distances
                 .iter()
@@ -96,17 +97,24 @@ impl<'a> Search<'a> {
                 .zip(&distances)
                 .map(|((kept, root), of)| (kept * root * root, kept * root * of))
                 .unzip();
-            let Some(solve) = self.rows.normal_equations(&weights).filter(|_| scale > self.least)
-            else {
-                break;
-            };
-            add_scaled(&mut step, 1.0, &solve(&self.rows.sum(&pulls)));
-            distances = self.distances(&step);
-            let before = scale;
-            scale = self.scale(&distances, Some(scale))?;
-            if before < scale * (1.0 + 1e-9) {
+            let is_fresh = uses == 0;
+            if is_fresh {
+                // Many columns make the equations costly, and they change little from step to step.
+                (solve, uses) = (self.rows.normal_equations(&weights), 1 + step.len() / 16);
+            }
+            let Some(solve) = solve.as_ref().filter(|_| scale > self.least) else { break };
+            let mut next = solve(&self.rows.sum(&pulls));
+            add_scaled(&mut next, 1.0, &step);
+            let further = self.distances(&next);
+            let smaller = self.scale(&further, Some(scale))?;
+            let has_gained = scale >= smaller * (1.0 + 1e-9);
+            if is_fresh || has_gained {
+                (step, distances, scale) = (next, further, smaller);
+            }
+            if is_fresh && !has_gained {
                 break;
             }
+            uses = if has_gained { uses - 1 } else { 0 };
         }
         Ok((step, scale))
     }
@@ -193,14 +201,13 @@ pub(super) fn search(
         task.report(index, STARTS)?;
         screen.refine(screen.through_random_rows(scramble(seed) ^ index), 1)
     };
-    let found = parallel::map(
-        task.executor.map_or(1, |rows| rows.threads()),
-        &Vec::from_iter(0..STARTS),
-        start,
-    );
+    let threads = task.executor.map_or(1, |rows| rows.threads());
+    let found = parallel::map(threads, &Vec::from_iter(0..STARTS), start);
     let mut found = found.into_iter().collect::<Result<Vec<_>>>()?;
     found.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let refined = found.into_iter().take(REFINED).map(|(step, _)| all.refine(step, 200));
+    let refined =
+        parallel::map(threads, &found[..REFINED], |(step, _)| all.refine(step.clone(), 200))
+            .into_iter();
     let best = refined.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
     all.rescue(best.expect("some starts were refined"))
 }

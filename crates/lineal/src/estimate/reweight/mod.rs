@@ -128,9 +128,12 @@ impl<'a> Reweighting<'a> {
     ) -> Result<Minimum> {
         let (mut step, mut is_last) = (guess.plus(-1.0, &predictor.coefficients), false);
         let (mut separated, mut idle_steps): (Option<Separated>, usize) = (None, 0);
-        let mut is_far = step.effects.iter().flatten().any(|effect| effect.abs() > FAR);
+        let design = &self.stepper.design;
+        let has_blocks = design.columns.iter().any(|column| column.block.is_some());
+        let mut is_far =
+            has_blocks || step.effects.iter().flatten().any(|effect| effect.abs() > FAR);
         for steps in 1..=MOST_STEPS {
-            let weighting = match (is_last, is_far && self.stepper.design.absorbs()) {
+            let weighting = match (is_last, is_far && (has_blocks || design.absorbs())) {
                 (true, _) => Weighting::Expected,
                 (false, true) => Weighting::Damped,
                 (false, false) => Weighting::Observed,

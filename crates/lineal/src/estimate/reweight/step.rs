@@ -20,7 +20,7 @@ pub(super) enum Weighting {
     /// The curvature of the likelihood, for Newton's steps.
     Observed,
     /// The same, raised where a row's own step would be longer than [`LONGEST_STEP`]. Otherwise one
-    /// small absorbed level, whose means are far too low, would shorten the step for all.
+    /// small level, whose means are far too low, would shorten the step for all.
     Damped,
     /// Its expectation, for the covariance.
     Expected,

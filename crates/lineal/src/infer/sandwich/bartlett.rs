@@ -15,14 +15,14 @@ const LANES: usize = 16;
 type Lanes = [f64; LANES];
 
 /// The times, in order, and the weights that pairs of them get.
-pub(super) struct Bartlett<'a> {
-    pub places: &'a [u64],
+pub(super) struct Bartlett {
+    pub places: Vec<u64>,
     /// The distance at which the weights reach zero.
     pub width: f64,
     pub threads: usize,
 }
 
-impl Bartlett<'_> {
+impl Bartlett {
     /// Shows `visit` each time, its values, and the weighted sum of those before it.
     #[inline(always)]
     fn slide(&self, values: impl Fn(usize) -> Lanes, mut visit: impl FnMut(usize, &Lanes, &Lanes)) {
@@ -144,7 +144,7 @@ impl Bartlett<'_> {
     /// Two scores `j` steps apart share `L - j` of the windows of `L` steps, so it is enough to square each
     /// window's sum. Weights for a width between two whole ones are a mixture of theirs.
     pub fn products(&self, rows: &[&[f64]], part: Range<usize>) -> Mat<f64> {
-        let Self { places, width, threads } = *self;
+        let Self { ref places, width, threads } = *self;
         let (size, whole, more) = (part.len(), width as u64, width.fract());
         let length = (8 * whole as usize).max(16 * CHUNK);
         let stretch = |&first: &usize| {

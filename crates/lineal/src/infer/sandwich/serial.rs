@@ -63,10 +63,8 @@ impl Sandwich {
         let unknown =
             self.lone_rows(lone, (executor, &folded.read_by_part), "Newey-West", inferred);
         let times = Vec::from_iter(times.into_iter().map(|of| of.0));
-        let meat =
-            self.long_run(executor, ("Newey-West", time), (&times, lags), inferred, |weights| {
-                self.dense(weights, &scores)
-            })?;
+        let weights = self.weights(executor, ("Newey-West", time), (&times, lags), inferred)?;
+        let meat = self.long_run(&weights, self.dense(&weights, &scores), lags, inferred);
         Ok(Meat { unknown, ..meat })
     }
 
@@ -104,28 +102,20 @@ impl Sandwich {
         let unknown =
             self.lone_rows(&scores.lone, (executor, &folded.read_by_part), "Newey-West", inferred);
         let sorted = (scores, &order[..], stride);
-        let meat =
-            self.long_run(executor, ("Newey-West", time), (&times, lags), inferred, |weights| {
-                let products = weights.sparse_products(sorted, pass.scoring.origin.len());
-                let Some(matrix) = self.whitened(&products) else {
-                    return (Mat::new(), Vec::new());
-                };
-                let swept =
-                    || product(self.contrasts().transpose(), self.whitener().matrix().as_ref());
-                (
-                    matrix,
-                    if lags.is_some() { Vec::new() } else { weights.leverages(sorted, &swept()) },
-                )
-            })?;
-        if meat.matrix.nrows() == 0 {
+        let weights = self.weights(executor, ("Newey-West", time), (&times, lags), inferred)?;
+        let Some(matrix) =
+            self.whitened(&weights.sparse_products(sorted, pass.scoring.origin.len()))
+        else {
             inferred.notes.truncate(notes);
             return Ok(None);
-        }
-        Ok(Some(Meat { unknown, ..meat }))
+        };
+        let swept = || product(self.contrasts().transpose(), self.whitener().matrix().as_ref());
+        let shares = if lags.is_some() { Vec::new() } else { weights.leverages(sorted, &swept()) };
+        Ok(Some(Meat { unknown, ..self.long_run(&weights, (matrix, shares), lags, inferred) }))
     }
 
     /// The sums for whitened scores, each of which may be followed by its time's leverages.
-    fn dense(&self, weights: &Bartlett<'_>, scores: &[&[f64]]) -> (Mat<f64>, Vec<f64>) {
+    fn dense(&self, weights: &Bartlett, scores: &[&[f64]]) -> (Mat<f64>, Vec<f64>) {
         let size = self.classical.root.rows.len();
         (weights.products(scores, 0..size), weights.squares(scores, size..scores[0].len()))
     }
@@ -149,26 +139,21 @@ impl Sandwich {
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
         inferred.used.df = Some(rows.len() as f64 - 1.0);
         let (times, scores): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let meat = self.long_run(
-            executor,
-            ("Driscoll-Kraay", time),
-            (&times, lags),
-            inferred,
-            |weights| self.dense(weights, &scores),
-        )?;
-        Ok(Meat { unknown, ..meat })
+        let weights = self.weights(executor, ("Driscoll-Kraay", time), (&times, lags), inferred)?;
+        Ok(Meat {
+            unknown,
+            ..self.long_run(&weights, self.dense(&weights, &scores), lags, inferred)
+        })
     }
 
-    /// The long-run variance of scores at these times, which are in order with none twice. `sums` gives
-    /// the scores' products, and those of their leverages on each coefficient unless the lags are given.
-    fn long_run(
+    /// For some times, which are in order with none twice.
+    fn weights(
         &self,
         executor: &Executor<'_>,
         (method, time): (&str, usize),
         (times, lags): (&[f64], Option<usize>),
         inferred: &mut Inferred,
-        sums: impl FnOnce(&Bartlett<'_>) -> (Mat<f64>, Vec<f64>),
-    ) -> Result<Meat> {
+    ) -> Result<Bartlett> {
         let (name, count) = (&self.design.frame.numbers[time].name, times.len() as u64);
         if count < 3 || lags.is_some_and(|lags| lags as u64 >= count) {
             let needed = lags.unwrap_or(0).max(2);
@@ -189,14 +174,24 @@ impl Sandwich {
         let step =
             step.filter(|step| step != "1").map_or(String::new(), |step| format!(" of {step}"));
         inferred.used.description = format!("{method} over {name}, {reach}{step}");
-        let (matrix, shares) =
-            sums(&Bartlett { places: &places, width, threads: executor.threads() });
-        if lags.is_some() || matrix.nrows() < self.classical.root.rows.len() {
-            return Ok(Meat::new(matrix, None));
+        Ok(Bartlett { places, width, threads: executor.threads() })
+    }
+
+    /// The long-run variance, from the weighted products of the scores, and unless the lags are
+    /// given those of their leverages on each coefficient.
+    fn long_run(
+        &self,
+        weights: &Bartlett,
+        (matrix, shares): (Mat<f64>, Vec<f64>),
+        lags: Option<usize>,
+        inferred: &mut Inferred,
+    ) -> Meat {
+        if lags.is_some() {
+            return Meat::new(matrix, None);
         }
         // Residuals lose the share of the variance that lies within one bandwidth: `width / count` if
         // a coefficient draws on all times alike, but far more if on a few, as a late step does.
-        let usual = width / count as f64;
+        let usual = weights.width / weights.places.len() as f64;
         let is_uneven = |at: usize| shares[at] > UNEVEN * usual;
         let variances = congruent(matrix.as_ref(), self.contrasts().as_ref());
         let own = |at: usize| {
@@ -206,7 +201,7 @@ impl Sandwich {
         let has_own = (0..shares.len()).any(is_uneven);
         let own = (0..shares.len()).filter(|_| has_own).map(own).collect();
         inferred.used.df = Some(1.5 / usual);
-        Ok(Meat { is_wishart: true, own, ..Meat::new(matrix / (1.0 - usual), None) })
+        Meat { is_wishart: true, own, ..Meat::new(matrix / (1.0 - usual), None) }
     }
 }
 

@@ -25,6 +25,8 @@ use crate::source::Levels;
 const MOST_WAITING: usize = 1 << 21;
 /// How many rows' sums are fetched from memory together.
 const FETCHED: usize = 16;
+/// With so many sums for each cluster, its rows are added together, while those are in the cache.
+const WIDE: usize = 1 << 10;
 
 /// What is summed for each cluster.
 #[derive(Serialize, Deserialize)]
@@ -112,9 +114,14 @@ impl ClusterSums {
     fn add(&mut self, (of, collector): (&Clustering, &Collector), rows: &Rows) -> Result<()> {
         let (places, width) = (self.places(of, rows.keys.iter().copied())?, self.groups.width);
         let (sums, mut scratch) = (&mut self.groups.sums[..], Vec::new());
-        vectorized!(for (index, (row, &place)) in rows.iter().zip(&places).enumerate() {
+        let (mut order, row_at) = (Vec::from_iter(0..places.len()), rows.getter());
+        if width >= WIDE {
+            order.sort_by_key(|&row| places[row]);
+        }
+        vectorized!(for index in order {
+            let (row, place) = (row_at(index), places[index]);
             // Loads that depend on nothing wait for memory side by side.
-            if index % FETCHED == 0 && sums.len() > 1 << 15 && width < 1 << 10 {
+            if index % FETCHED == 0 && sums.len() > 1 << 15 && width < WIDE {
                 let lines = |&place: &usize| sums[place * width..][..width].iter().step_by(8);
                 black_box(
                     places[index..]

@@ -124,14 +124,15 @@ impl RowForm {
 
 impl Rows {
     #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+    pub fn getter<'a>(&'a self) -> impl Fn(usize) -> Row<'a> {
         let lengths = [self.multipliers.len(), self.dense.len(), self.entries.len()];
         let [multipliers, dense, most] = lengths.map(|length| length / self.counts.len().max(1));
-        self.counts.iter().enumerate().map(move |(row, &count)| Row {
+        #[inline(always)]
+        move |row| Row {
             multipliers: &self.multipliers[row * multipliers..][..multipliers],
             dense: &self.dense[row * dense..][..dense],
-            entries: &self.entries[row * most..][..count as usize],
-        })
+            entries: &self.entries[row * most..][..self.counts[row] as usize],
+        }
     }
 
     /// How many numbers they take.

@@ -33,7 +33,7 @@ const MOST_REFITS: usize = 8;
 pub(super) struct Sweeping {
     /// Unless it is raw, a row goes on with its value in each coefficient's swept column.
     pub form: RowForm,
-    /// What gives those from a raw row: for each run of coefficients, by position.
+    /// What gives those from a raw row: by position, for each run of coefficients.
     swept: Vec<[f64; LANES]>,
     /// How many coefficients and positions there are.
     count: usize,
@@ -132,15 +132,16 @@ impl Sweeping {
             leverages.iter_mut().zip(swept).for_each(|(sums, &swept)| add(sums, &swept));
             return add(rest, left);
         }
-        for (leverages, table) in
-            leverages.chunks_mut(LANES).zip(self.swept.chunks_exact(self.width))
-        {
+        let runs = self.count.div_ceil(LANES);
+        for (run, leverages) in leverages.chunks_mut(LANES).enumerate() {
             let mut swept = [0.0; LANES];
-            for (column, &value) in table.iter().zip(row.dense) {
-                swept = from_fn(|lane| swept[lane] + value * column[lane]);
+            for (at, &value) in row.dense.iter().enumerate() {
+                let weights = &self.swept[at * runs + run];
+                swept = from_fn(|lane| swept[lane] + value * weights[lane]);
             }
             for &(at, value) in row.entries {
-                swept = from_fn(|lane| swept[lane] + value * table[at as usize][lane]);
+                let weights = &self.swept[at as usize * runs + run];
+                swept = from_fn(|lane| swept[lane] + value * weights[lane]);
             }
             add(leverages, &swept);
         }
@@ -186,12 +187,11 @@ impl Jackknife<'_> {
         };
         let form = RowForm::raw(self).unwrap_or_else(whitened);
         let rows = product(self.contrasts.transpose(), form.whitener(self).as_ref());
-        let runs = (0..rows.nrows()).step_by(LANES).filter(|_| form.raw.is_some());
-        let run = |first: usize, at| {
-            from_fn(|lane| *rows.col_as_slice(at).get(first + lane).unwrap_or(&0.0))
+        let runs = |at: usize| {
+            let run = |weights: &[f64]| from_fn(|lane| *weights.get(lane).unwrap_or(&0.0));
+            rows.col_as_slice(at).chunks(LANES).map(run)
         };
-        let swept =
-            runs.flat_map(|first| (0..rows.ncols()).map(move |at| run(first, at))).collect();
+        let swept = (0..rows.ncols()).filter(|_| form.raw.is_some()).flat_map(runs).collect();
         let mixing = mixes.then(|| Plan::new(&self.centered()));
         Sweeping { form, swept, count: rows.nrows(), width: rows.ncols().max(1), probes, mixing }
     }
