@@ -14,6 +14,7 @@ use super::{Batches, ColumnarFile, Format};
 use crate::store::Store;
 
 /// What is read of one file.
+#[derive(Clone)]
 pub struct Plan<'a> {
     pub store: &'a Store,
     pub schema: &'a Schema,
@@ -21,7 +22,7 @@ pub struct Plan<'a> {
     /// The columns that batches have, in increasing order.
     pub columns: Vec<usize>,
     /// For each request, a position in `columns`.
-    wanted: Vec<usize>,
+    pub wanted: Vec<usize>,
     pub is_whole: bool,
 }
 

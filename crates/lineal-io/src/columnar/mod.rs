@@ -2,6 +2,7 @@
 //! and Stata.
 
 mod cursor;
+mod doubles;
 mod foreign;
 mod ipc;
 mod json;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
 use lineal::Result;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
@@ -13,6 +14,7 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMe
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::TypePtr;
 
+use super::doubles::Doubles;
 use super::foreign::convert;
 use super::pages::{Group, Pooled};
 use super::schema::{Types, keyed};
@@ -105,10 +107,72 @@ impl Parquet {
 
     /// Reads a part, in batches that suit rows of `row_bytes`.
     pub(super) fn read<'a>(
-        &self,
+        &'a self,
         plan: &Plan<'a>,
         part: &Part,
         row_bytes: usize,
+    ) -> Result<Batches<'a>> {
+        let size = SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH);
+        let (mut doubles, others) = self.doubles(plan, part)?;
+        if doubles.is_empty() {
+            return self.decoded(plan, (part.group, part.rows.clone()), size);
+        }
+        let (plan, group, mut rows) = (plan.clone(), part.group, part.rows.clone());
+        let others = Plan { columns: others, ..plan.clone() };
+        let mut decoded = (!others.columns.is_empty())
+            .then(|| self.decoded(&others, (group, rows.clone()), size))
+            .transpose()?;
+        let mut next = move || {
+            let count = size.min(rows.len());
+            let batch = decoded.as_mut().and_then(Iterator::next).transpose()?;
+            if doubles.is_empty() || count == 0 {
+                return Ok(batch);
+            }
+            let mut arrays = batch.map_or_else(Vec::new, |batch| batch.columns().to_vec());
+            for (at, column) in &mut doubles {
+                let Some(array) = plan.store.decoding("Parquet", || column.take(count))? else {
+                    // The library takes over from here.
+                    doubles.clear();
+                    return decoded
+                        .insert(self.decoded(&plan, (group, rows.clone()), size)?)
+                        .next()
+                        .transpose();
+                };
+                arrays.insert(arrays.len().min(*at), array);
+            }
+            rows.start += count;
+            let names = plan.columns.iter().map(|&column| plan.schema.field(column).name());
+            let columns = names.zip(arrays).map(|(name, array)| (name, array, true));
+            plan.store
+                .decoding("Parquet", || RecordBatch::try_from_iter_with_nullable(columns))
+                .map(Some)
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
+
+    /// The columns that need no decoding, each after its place in a batch, and the others.
+    fn doubles(&self, plan: &Plan<'_>, part: &Part) -> Result<(Vec<(usize, Doubles)>, Vec<usize>)> {
+        let (group, mut doubles, mut others) =
+            (self.metadata.row_group(part.group), Vec::new(), Vec::new());
+        let is_flat = group.num_columns() == plan.schema.fields().len();
+        for (at, &column) in plan.columns.iter().enumerate() {
+            let is_double = is_flat && *plan.schema.field(column).data_type() == DataType::Float64;
+            if is_double && !plan.is_whole && Doubles::suits(group.column(column)) {
+                let pages = plan.store.decoding("Parquet", || plan.file.pages(group, column))?;
+                doubles.push((at, Doubles::new(pages, group.column(column), part.rows.start)));
+            } else {
+                others.push(column);
+            }
+        }
+        Ok((doubles, others))
+    }
+
+    /// Some rows of a group, through the library's decoders, in batches of `size`.
+    fn decoded<'a>(
+        &self,
+        plan: &Plan<'a>,
+        (group, rows): (usize, Range<usize>),
+        size: usize,
     ) -> Result<Batches<'a>> {
         let (schema, metadata, fields) = (&self.types.stored, &self.metadata, &self.types.decoded);
         let fields: Fields =
@@ -116,14 +180,12 @@ impl Parquet {
         let mut reader = plan.store.decoding("Parquet", || {
             let columns = ProjectionMask::roots(schema, plan.columns.iter().copied());
             let levels = parquet_to_arrow_field_levels(schema, columns, Some(&fields))?;
-            let group = Group { file: &plan.file, metadata, about: metadata.row_group(part.group) };
-            let range = [part.rows.clone()].into_iter();
-            let rows = RowSelection::from_consecutive_ranges(range, part.rows.end);
-            let size = SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH);
+            let group = Group { file: &plan.file, metadata, about: metadata.row_group(group) };
+            let rows = RowSelection::from_consecutive_ranges([rows.clone()].into_iter(), rows.end);
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, size, Some(rows))
         })?;
         let (store, schema, columns) = (plan.store, plan.schema, plan.columns.clone());
-        let mut left = part.rows.len();
+        let mut left = rows.len();
         let mut next = move || match reader.next().transpose()? {
             Some(batch) => {
                 left = left.saturating_sub(batch.num_rows());

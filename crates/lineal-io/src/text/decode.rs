@@ -84,6 +84,9 @@ impl<'a> Decoder<'a> {
         let mut cells = Cells { tile, survey, markers: &mut self.markers, plain: &mut self.plain };
         for start in (0..tile.rows()).step_by(STRIPE_ROWS) {
             let rows = start..tile.rows().min(start + STRIPE_ROWS);
+            if self.slots.len() > STRIPE_ROWS {
+                tile.fetch(rows.clone());
+            }
             for slot in &mut self.slots {
                 let outcome = match slot.form {
                     Form::Numbers | Form::Clock => slot.read_numbers(&mut cells, rows.clone()),

@@ -224,6 +224,17 @@ impl<'a> Tile<'a> {
         Stripe { text: self.part.bytes, marks: &marks[column..], lines: &lines[rows], point }
     }
 
+    /// Brings some rows into the cache, if the tile is too wide to have stayed there. The processor
+    /// foresees one sweep through them, but not a column's leaps from row to row.
+    pub(super) fn fetch(&self, rows: Range<usize>) {
+        const CACHE: usize = 256 << 10;
+        let start = |row: usize| self.records.span(self.records.lines[row], 0..1).start;
+        if self.text().len() > CACHE {
+            let lines = self.part.bytes[start(rows.start)..start(rows.end - 1)].iter().step_by(64);
+            std::hint::black_box(lines.fold(0, |all, byte| all ^ byte));
+        }
+    }
+
     fn text(&self) -> &'a [u8] {
         let (first, last) = (self.records.lines[0], self.records.lines[self.rows() - 1]);
         let end = self.records.span(last, 0..last.width()).end;

@@ -24,8 +24,9 @@ fn strays(values: u64) -> u64 {
 /// The values of a word's first characters as digits, moved to its end. Zeros come before them.
 #[inline(always)]
 fn first(word: u64, count: u64) -> u64 {
-    let shift = 64_u64.wrapping_sub(count << 3);
-    if shift < 64 { (word ^ (u64::from(b'0') * ONES)) << shift } else { 0 }
+    // One shift could not clear a whole word.
+    let half = 32_u64.wrapping_sub(count << 2) & 63;
+    (word ^ (u64::from(b'0') * ONES)) << half << half
 }
 
 /// The numbers that words of eight digits spell. Each step joins neighbours, in lanes of their own width.

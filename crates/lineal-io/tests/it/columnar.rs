@@ -8,7 +8,9 @@ use lineal::Source;
 use lineal::source::{Arrow, Form, Kind, Request};
 use lineal_io::ReadOptions;
 use parquet::basic::Compression;
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::{WriterProperties, WriterVersion};
+use parquet::file::statistics::Statistics;
 
 use crate::common::*;
 
@@ -199,6 +201,11 @@ fn the_layout_of_a_parquet_file_does_not_matter() {
         builder()
             .set_compression(Compression::SNAPPY)
             .set_writer_version(WriterVersion::PARQUET_2_0),
+        builder()
+            .set_dictionary_enabled(false)
+            .set_data_page_row_count_limit(1000)
+            .set_write_batch_size(333),
+        builder().set_dictionary_enabled(false).set_writer_version(WriterVersion::PARQUET_2_0),
         builder().set_compression(Compression::BROTLI(Default::default())),
         builder().set_compression(Compression::LZ4_RAW).set_max_row_group_row_count(Some(7001)),
     ];
@@ -208,6 +215,35 @@ fn the_layout_of_a_parquet_file_does_not_matter() {
             assert!(read_with(&bytes, &options).unwrap() == expected, "layout {index}");
         }
     }
+}
+
+#[test]
+fn gaps_that_the_statistics_deny_are_still_gaps() {
+    let batch = long_batch(40_000);
+    let values = (0..40_000).map(|row| (row != 30_000).then_some(f64::from(row)));
+    let columns = [
+        ("late", Arc::new(values.collect::<Float64Array>()) as _),
+        ("group", batch.column(3).clone()),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let plain = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_data_page_row_count_limit(5000);
+    let bytes = bytes::Bytes::from(parquet(&batch, plain.build()));
+
+    let mut about = ParquetMetaDataReader::new().parse_and_finish(&bytes).unwrap().into_builder();
+    let group = about.take_row_groups().remove(0);
+    let mut chunks = group.columns().to_vec();
+    let denial = Statistics::double(None, None, None, Some(0), false);
+    chunks[0] = chunks[0].clone().into_builder().set_statistics(denial).build().unwrap();
+    let about = about
+        .add_row_group(group.into_builder().set_column_metadata(chunks).build().unwrap())
+        .build();
+    let mut denied = bytes.to_vec();
+    ParquetMetaDataWriter::new(&mut denied, &about).finish().unwrap();
+
+    let expected = read(&Arrow::new(batch.schema(), vec![batch]).unwrap()).unwrap();
+    assert!(read_with(&denied, &ReadOptions::default()).unwrap() == expected);
 }
 
 #[test]

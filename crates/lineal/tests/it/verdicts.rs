@@ -466,6 +466,36 @@ fn counts_that_carry_over_fail_and_others_rarely_do() {
 }
 
 #[test]
+fn calm_and_stormy_spells_are_uneven_spread() {
+    let found = |seed, persistence: f64| {
+        let (random, mut last) = (&mut Random::new(seed), 0.0_f64);
+        let y = column(2000, |_| {
+            last = (1.0 + persistence * last * last).sqrt() * random.normal();
+            last
+        });
+        let data = Table::new().numbers("y", y).numbers("t", column(2000, |row| row as f64));
+        of(&check("y ~ 1", &data, json!({"time": "t"})), Premise::ConstantVariance).clone()
+    };
+    let stormy = found(1, 0.5);
+    assert!(
+        stormy.verdict == Verdict::Fail && stormy.message.contains("spells"),
+        "{}",
+        stormy.message
+    );
+    assert!((0..50).all(|seed| found(seed, 0.0).verdict != Verdict::Fail));
+}
+
+#[test]
+fn rounded_responses_in_small_cells_are_not_outliers() {
+    // Two of the three rows in each cell agree.
+    let y = column(36, |row| {
+        (row / 3 * 20 + row / 3 % 5) as f64 + [5.0, 0.0, 0.0][row % 3] * (1 + row / 3 % 2) as f64
+    });
+    let data = Table::new().numbers("y", y).numbers("cell", column(36, |row| (row / 3) as f64));
+    assert_eq!(check("y ~ C(cell)", &data, json!({})).outliers.verdict, Verdict::Ok);
+}
+
+#[test]
 fn a_long_series_is_judged_on_stretches_in_any_order() {
     let (rows, random) = (300_000, &mut Random::new(5));
     let (x, e) = (random.normals(rows), carried_over(random, rows, 0.6));

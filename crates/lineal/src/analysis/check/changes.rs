@@ -4,6 +4,7 @@ use super::probes::{Probe, log_of};
 use crate::design::{Expr, Term};
 use crate::fit::Fit;
 use crate::formula::Formula;
+use crate::moments::Measured;
 
 /// A formula, with its place in the order of preference.
 pub(super) type Change = (String, i32);
@@ -38,6 +39,26 @@ pub(super) fn plain_terms(fit: &Fit) -> Vec<String> {
         is_simple && term.factor.is_none() && uses.count() == 1
     });
     plain.map(|term| design.typed(term)).collect()
+}
+
+/// Whether a fit's parabola turns back within the far tail of its predictor, where few rows could
+/// show that, and so predicts absurdly beyond.
+pub(super) fn turns_in_tail(fit: &Fit, measured: &Measured) -> bool {
+    let (design, slopes) = (&measured.design, &fit.model.line.slopes);
+    let numbers = || design.predictors().filter(|&column| design.columns[column].is_dense);
+    let expr = |column: usize| &design.frame.numbers[design.columns[column].number].expr;
+    let turns = |column: usize| {
+        let is_power = |&other: &usize| matches!(expr(other), Expr::Power(base, ..) if **base == *expr(column));
+        let [square] = Vec::from_iter(numbers().filter(is_power))[..] else { return false };
+        let (vertex, span) = (
+            -slopes[column] / (2.0 * slopes[square]),
+            measured.spans[design.columns[column].number],
+        );
+        let distance =
+            (vertex - measured.moments.mean(column)).abs() / measured.moments.spread(column);
+        (span.min..span.max).contains(&vertex) && distance > 3.0
+    };
+    !design.absorbs() && numbers().any(turns)
 }
 
 impl Changes<'_> {

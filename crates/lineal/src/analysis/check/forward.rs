@@ -223,7 +223,13 @@ impl Test {
             let p_value = self.adjusted(own, points[nearest]);
             let level =
                 LEVELS.iter().rfind(|&&level| weaker.as_ref().is_none_or(|of| level <= of.p_value));
-            if (has_gap || shift >= self.harmful * sigma) && level.is_some_and(|&of| p_value < of) {
+            // With rounded responses, the rest fit exactly once a large share of the spare rows has gone.
+            let is_rounding =
+                count > 2.0 && 2.0 * count > deletion.df && sigma < 1e-6 * self.sigma_with_all;
+            if !is_rounding
+                && (has_gap || shift >= self.harmful * sigma)
+                && level.is_some_and(|&of| p_value < of)
+            {
                 let apart = self.apart(&deletion, points, p_value, has_gap);
                 if p_value < LEVELS[0] {
                     return Some(apart);

@@ -52,7 +52,7 @@ pub(super) struct Ordered {
     /// Whether any rows share their time.
     has_ties: bool,
     /// The share of the rows that these are from.
-    share: f64,
+    pub share: f64,
     /// The statistic of all the rows, unless they are too many to sort.
     pub durbin_watson: Option<f64>,
 }

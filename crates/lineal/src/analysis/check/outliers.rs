@@ -319,7 +319,8 @@ impl Searched {
         let (which, (estimate, shift)) = (named(&rows, count), self.largest_shift(apart));
         let [lie, they, s] = if count == 1 { ["lies", "It", "s"] } else { ["lie", "They", ""] };
         let nearest = apart.rows.last().map_or(0.0, |row| row.1.abs());
-        let (distance, more) = (two_digits(nearest), if count == 1 { "" } else { " or more" });
+        let (distance, more) =
+            (two_digits(nearest), if count == 1 || nearest > 1e6 { "" } else { " or more" });
         let mut message = match apart.stands_for > 1.0 {
             true => {
                 let share = two_digits(100.0 * count as f64 / self.n);

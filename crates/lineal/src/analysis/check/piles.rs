@@ -47,7 +47,9 @@ impl End {
     }
 
     fn is_cap(&self, n: f64) -> bool {
-        let has_inner_values = self.next.0 < 0.2 * (self.far - self.value).abs();
+        // Surveys often put the mean of the top few in their place, well beyond the rest.
+        let gap = if self.rows >= 20.0 && self.rows < 0.1 * n { 0.8 } else { 0.2 };
+        let has_inner_values = self.next.0 < gap * (self.far - self.value).abs();
         let least = (8.0 * self.next.1).max(0.01 * n);
         self.is_response && has_inner_values && self.rows >= least && !self.is_code()
     }

@@ -21,7 +21,7 @@ fn cells(points: &[Point]) -> HashMap<Vec<i64>, Vec<f64>> {
 pub(super) fn are_planned(points: &[Point]) -> bool {
     let cells = cells(points);
     let repeated: usize = cells.values().map(Vec::len).filter(|&rows| rows > 1).sum();
-    4 * repeated >= 3 * points.len()
+    3 * cells.len() <= points.len() || points.len() < 50 && 4 * repeated >= 3 * points.len()
 }
 
 /// The F test of the model against one mean for each distinct row, from all the rows of a fit.

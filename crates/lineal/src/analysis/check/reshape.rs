@@ -4,7 +4,7 @@
 //! formula leaves out.
 
 use super::Premise;
-use super::changes::{Change, Changes, plain_terms};
+use super::changes::{Change, Changes, plain_terms, turns_in_tail};
 use super::diagnosis::Depth;
 use super::judge::CLASSIC;
 use super::powers::{self, Power};
@@ -187,12 +187,23 @@ impl Search<'_> {
     /// The best of the candidates that cut a model's error to the share `bar`.
     fn best(&self, candidates: &[Change], from: &Tried, bar: f64) -> Result<Option<Tried>> {
         let threads = self.trial.executor.threads();
+        let turns = |of: &Tried| {
+            of.fit.formula.contains('^')
+                && of
+                    .fit
+                    .measured(self.trial.executor)
+                    .is_ok_and(|own| turns_in_tail(&of.fit, &own))
+        };
         let screen = |(formula, _): &Change| self.screened(formula, f64::MAX);
         let mut all = Vec::new();
         for (tried, (_, place)) in
             parallel::map(threads, candidates, screen).into_iter().zip(candidates)
         {
-            all.extend(tried?.map(|tried| (tried, PREFERENCE.powi(*place))));
+            let place = |tried: &Tried| place + if turns(tried) && !turns(from) { 4 } else { 0 };
+            all.extend(tried?.map(|tried| {
+                let weight = PREFERENCE.powi(place(&tried));
+                (tried, weight)
+            }));
         }
         let loss = |share: f64, weight: f64| ((share / bar).powi(2) - 1.0) * weight;
         // A power is judged by its likelihood, and anything else by the folds.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::judge::{Evidence, FEW, MENTIONED, WIDER_ERRORS, two_digits};
 use super::ordered::widening;
 use super::powers::Power;
-use super::scan::Direction;
+use super::result::EVIDENCE;
+use super::scan::{Direction, shape};
 use super::{Assumption, Premise, Verdict};
-use crate::base::{CLUSTER, Distribution, Gram, Panel, SE, Shift, words};
+use crate::base::{CLUSTER, Distribution, FAMILY, Gram, Panel, SE, Shift, words};
 use crate::design::{Block, CONSTANT, Design, ONE, Sample};
 use crate::fit::Residuals;
 use crate::infer::LEVERAGE_ONE;
@@ -172,6 +173,20 @@ impl Evidence<'_> {
         (direction.corrected / direction.squares / mean_square).sqrt()
     }
 
+    /// Engle's test for large errors following large ones in a long series, and the typical factor
+    /// between spreads that it implies.
+    fn volatility(&self) -> Option<(f64, f64)> {
+        let ordered = self.scanned.ordered.as_ref().filter(|of| of.by_time.is_none())?;
+        let (lag, rows) = (ordered.cleaned, ordered.share * self.scanned.n);
+        let excess = shape(self.scanned.sums.powers).1 - 1.0;
+        // Errors that carry over pass the square of their correlation on to their squares.
+        let correlation = (rows * lag.squared_products / lag.squares.powi(2) - 1.0) / excess
+            - lag.correlation().powi(2);
+        let p_value = Distribution::ChiSquared(1.0).upper_tail(rows * correlation.max(0.0).powi(2));
+        let applies = self.fit.n >= FEW && lag.correlation().abs() < 0.3 && p_value.is_finite();
+        applies.then(|| (p_value, (correlation.max(0.0).powi(2) * excess).ln_1p().sqrt().exp()))
+    }
+
     /// The one input that the spread follows most, in words, with Cook and Weisberg's p-value for it.
     fn likeliest_spread(&self, moments: &Moments) -> Option<(String, f64)> {
         let (plan, design) = (&self.scanned.spread, &self.measured.design);
@@ -198,8 +213,10 @@ impl Evidence<'_> {
             .upper_tail(self.free_share() * explained * explained / 2.0);
         // A spread that is widest in the middle, or at both ends, follows no one input.
         let is_clear = moments.n as f64 * correlation(*at, CLIPPED).powi(2) > 4.0;
-        let verb = match (correlation(*at, CLIPPED) > 0.0, *at < PREDICTORS + 2 * plan.dense.len())
-        {
+        let is_indicator = design.predictors().any(|of| {
+            format!("`{}`", design.columns[of].name) == *name && self.measured.is_binary(of)
+        });
+        let verb = match (correlation(*at, CLIPPED) > 0.0, !is_indicator) {
             (true, true) => "grows with",
             (false, true) => "falls with",
             (true, false) => "is wider for",
@@ -235,7 +252,8 @@ impl Evidence<'_> {
             (TIME..PREDICTORS, drift.recip()),
             (PREDICTORS..gram.size(), 1.0),
         ];
-        let tests: Vec<_> = tests.into_iter().filter_map(test).collect();
+        let clustering = self.volatility();
+        let tests: Vec<_> = tests.into_iter().filter_map(test).chain(clustering).collect();
         let Some(p_value) = tests.iter().map(|test| test.0).reduce(f64::min) else {
             let why = "There is nothing here for the spread to depend on.";
             return (Premise::ConstantVariance.untestable(why), 1.0);
@@ -244,10 +262,13 @@ impl Evidence<'_> {
         let (column, ratio) =
             self.worst_estimate(|_, direction| self.for_spread(direction).ln().abs().exp());
 
-        let likeliest = self.likeliest_spread(&moments);
+        let likeliest = match clustering.filter(|of| of.0 == p_value && p_value < EVIDENCE) {
+            Some(_) => Some(("comes in calm and stormy spells".to_owned(), p_value)),
+            None => self.likeliest_spread(&moments),
+        };
         let (size, misleads) = (two_digits(spread), spread >= UNEVEN);
         let found = Premise::ConstantVariance.graded(self.shared(p_value * tests.len() as f64), spread.max(ratio), misleads || ratio >= WIDER_ERRORS, |verdict| match verdict {
-            Verdict::Ok if let Some((follows, own)) = &likeliest && *own < MENTIONED && self.fit.n < FEW => format!("No clear sign of uneven spread. Cook and Weisberg's test hints that it {follows} (p = {}), but there are too few rows to tell that from chance.", words::number(*own, 1)),
+            Verdict::Ok if let Some((follows, own)) = &likeliest && *own < MENTIONED && self.fit.n < FEW => format!("No clear sign of uneven spread. Cook and Weisberg's test hints that it {follows} (p = {}), but there are too few rows for a test that allows for heavy tails to confirm it.", words::number(*own, 1)),
             Verdict::Ok => self.no_sign("of uneven spread"),
             Verdict::Minor if spread >= 1.3 => format!("The errors' spread varies by about {size} times between rows: too little to move the standard errors, but prediction intervals are somewhat off."),
             Verdict::Minor => format!("The errors' spread varies by about {size} times between rows: real, but too little to matter."),
@@ -269,6 +290,17 @@ Some((_, errors)) => self.with_errors(found, self.clear_cluster().unwrap_or(SE.i
 if Power::of(&self.measured.design).is_some() { "Drop" } else { "Transform the response, or drop" })),
             None => found,
         };
+        let design = &self.measured.design;
+        if self.measured.is_binary(design.response_column())
+            && !design.has_groups()
+            && !design.is_instrumented()
+        {
+            let why = format!(
+                "The spread of a yes or a no follows from its probability, which a line may put below 0 or above 1: {} models both.",
+                FAMILY.is("binomial")
+            );
+            return (found.adding(&why), spread);
+        }
         (found, spread)
     }
 }
