@@ -10,7 +10,7 @@ use lineal_view::{Format, TableOptions};
 
 use crate::arguments::Printing;
 use crate::fits::FitsPrinter;
-use crate::{Outcome, print};
+use crate::{Outcome, print, say};
 
 #[derive(Args)]
 pub struct Show {
@@ -95,6 +95,11 @@ impl Show {
         }
         let fits = Vec::from_iter(models.iter().flat_map(|fits| fits.iter()));
         let table = lineal_view::publication(&fits, &self.table)?;
+        for (fit, column) in fits.iter().zip(1..) {
+            for note in fit.notes.iter().filter(|note| note.kind.is_serious()) {
+                say(&format!("note on model {column}: {}", note.message));
+            }
+        }
         printing.print(&table, &[], || table.document.clone())
     }
 }

@@ -22,7 +22,7 @@ pub struct Plan<'a> {
     /// The columns that batches have, in increasing order.
     pub columns: Vec<usize>,
     /// For each request, a position in `columns`.
-    pub wanted: Vec<usize>,
+    wanted: Vec<usize>,
     pub is_whole: bool,
 }
 

@@ -113,12 +113,13 @@ impl Parquet {
         row_bytes: usize,
     ) -> Result<Batches<'a>> {
         let size = SLICE_BYTES.div_ceil(row_bytes.max(1)).min(ROWS_PER_BATCH);
-        let (mut doubles, others) = self.doubles(plan, part)?;
+        let mut doubles = self.doubles(plan, part)?;
         if doubles.is_empty() {
             return self.decoded(plan, (part.group, part.rows.clone()), size);
         }
         let (plan, group, mut rows) = (plan.clone(), part.group, part.rows.clone());
-        let others = Plan { columns: others, ..plan.clone() };
+        let mut others = plan.clone();
+        doubles.iter().rev().for_each(|(at, _)| _ = others.columns.remove(*at));
         let mut decoded = (!others.columns.is_empty())
             .then(|| self.decoded(&others, (group, rows.clone()), size))
             .transpose()?;
@@ -150,21 +151,18 @@ impl Parquet {
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 
-    /// The columns that need no decoding, each after its place in a batch, and the others.
-    fn doubles(&self, plan: &Plan<'_>, part: &Part) -> Result<(Vec<(usize, Doubles)>, Vec<usize>)> {
-        let (group, mut doubles, mut others) =
-            (self.metadata.row_group(part.group), Vec::new(), Vec::new());
+    /// The columns that need no decoding, each after its place in a batch.
+    fn doubles(&self, plan: &Plan<'_>, part: &Part) -> Result<Vec<(usize, Doubles)>> {
+        let (group, mut doubles) = (self.metadata.row_group(part.group), Vec::new());
         let is_flat = group.num_columns() == plan.schema.fields().len();
         for (at, &column) in plan.columns.iter().enumerate() {
             let is_double = is_flat && *plan.schema.field(column).data_type() == DataType::Float64;
             if is_double && !plan.is_whole && Doubles::suits(group.column(column)) {
                 let pages = plan.store.decoding("Parquet", || plan.file.pages(group, column))?;
                 doubles.push((at, Doubles::new(pages, group.column(column), part.rows.start)));
-            } else {
-                others.push(column);
             }
         }
-        Ok((doubles, others))
+        Ok(doubles)
     }
 
     /// Some rows of a group, through the library's decoders, in batches of `size`.

@@ -33,6 +33,9 @@ pub(crate) struct Plan {
     /// How many columns the design has, if the groupings are also summed against those with levels.
     #[serde(default)]
     linked: usize,
+    /// How many of them have levels.
+    #[serde(default)]
+    linked_levels: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,7 +110,10 @@ impl Plan {
         let slot = |&number: &usize| self.add_slot((number, shift_of(design, number, false)));
         let slots: Vec<usize> = of.multipliers.iter().map(slot).collect();
         self.factors.push((of.factor, slots.clone()));
-        self.linked = if design.has_many_levels() { design.columns.len() } else { 0 };
+        if design.has_many_levels() {
+            (self.linked, self.linked_levels) =
+                (design.columns.len(), design.columns.len() - design.dense_width());
+        }
         slots
     }
 
@@ -118,7 +124,7 @@ impl Plan {
 
     /// How many of those can be filled, which is what the limit counts.
     pub(super) fn breadth(&self) -> usize {
-        self.width().max(self.linked.next_multiple_of(4))
+        (self.slots.len() + self.linked_levels).next_multiple_of(4)
     }
 
     /// Where a column is among them.

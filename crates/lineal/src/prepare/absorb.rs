@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::indicators::{Effects, Indicators};
 use super::slopes::Orthogonalized;
-use super::within::within_from_sums;
+use super::within::{suits, within_from_sums};
 use crate::base::{Double, Doubles, Error, Result, words};
 use crate::design::{Absorbed, CONSTANT, Design, EffectTable, Label, ONE};
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
@@ -130,8 +130,7 @@ pub(crate) fn demean(executor: &Executor<'_>, mut design: Design) -> Result<Deme
         (design.absorbed.parameters, design.absorbed.redundant) = (rank, counted - rank);
     }
     let sloped = slope_sizes(&found, &effects.tables);
-    let explained = (plain.has_many_levels() && design.absorbed.slopes.is_empty())
-        .then(|| explained(&found, &effects));
+    let explained = suits(&plain).then(|| explained(&found, &effects));
     let whole = { found }.measured;
     let length = |column| whole.moments.centered_length(column).value();
     let before = |column| (whole.moments.mean(column), length(column));

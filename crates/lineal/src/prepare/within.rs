@@ -13,6 +13,16 @@ use crate::pass::Executor;
 /// The effects' error enters undiminished: about 1e-16 for one factor, and 1e-13 for several. It
 /// may grow by so much.
 const MOST_INFLATION: [f64; 2] = [1e5, 1e3];
+/// Effects are rounded at a column's size from zero, which may be so many times what is left of it.
+const MOST_OFFSET: f64 = 1e4;
+
+/// Whether a design's moments may be found this way.
+pub(super) fn suits(design: &Design) -> bool {
+    design.has_many_levels()
+        && design.absorbed.slopes.is_empty()
+        && !design.is_instrumented()
+        && design.responses.len() == 1
+}
 
 /// `demeaned` is `plain` spelled out, with the effects removed. `None` if this way would lose digits.
 pub(super) fn within_from_sums(
@@ -46,9 +56,7 @@ pub(super) fn within_from_sums(
     };
     let within = mixed.spelled_out(demeaned.clone(), sum);
     let most = MOST_INFLATION[usize::from(plain.absorbed.factors.len() > 1)];
-    let is_sound = !plain.is_instrumented()
-        && plain.responses.len() == 1
-        && is_well_determined(&within, &within.basis(), whole, most);
+    let is_sound = is_well_determined(&within, &within.basis(), whole, most);
     Ok(is_sound.then_some(within))
 }
 
@@ -57,6 +65,7 @@ fn is_well_determined(within: &Measured, basis: &Basis<'_>, whole: &Measured, mo
     let (response, errors) = (within.design.response_column(), basis.unit_errors());
     let is_left = |column: usize, left: f64| {
         (whole.moments.centered_length(column).value() / left).powi(2) <= most
+            && whole.moments.length(column) <= MOST_OFFSET * left
     };
     basis.aliases.is_empty()
         && basis.columns().all(|column| is_left(column, errors[column].recip()))

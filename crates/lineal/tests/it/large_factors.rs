@@ -133,6 +133,21 @@ fn a_factor_beside_absorbed_effects_is_the_same_as_with_both_written_out() {
 }
 
 #[test]
+fn a_level_as_empty_as_the_reference_has_no_direction() {
+    let y = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 0.0, 1.0];
+    let g = [0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 3.0, 3.0, 3.0, 3.0];
+    let table = Table::new()
+        .numbers("y", y.to_vec())
+        .numbers("g", g.to_vec())
+        .numbers("x", column(14, |row| (row * row % 5) as f64));
+    let fit = lineal::fit("y ~ x + C(g)", &table, &options(json!({"family": "binomial"}))).unwrap();
+    let terms = &fit.generalized.as_ref().unwrap().separation.as_ref().unwrap().terms;
+    let directions = Vec::from_iter(terms.iter().map(|of| of.direction.as_deref()));
+    assert_eq!(directions, [Some("-infinity"), None, Some("+infinity"), Some("+infinity")]);
+    assert!(fit.notes.iter().any(|note| note.message.contains("reference level")));
+}
+
+#[test]
 fn a_lasso_on_sparse_products_meets_its_conditions() {
     let (data, penalty) = (data(), 1e-3);
     let found = fit("y ~ x + C(g) + C(h)", &data, &json!({"lasso": penalty}));
@@ -163,6 +178,7 @@ fn many_levels_beside_effects_are_summed_as_their_columns_would_be() {
         agree(&format!("y ~ x + C(g) {effects}"), json!({}), 1e-6);
     }
     agree("y ~ x + C(g) | h", json!({"weights": "t"}), 1e-11);
+    agree("I(y + 1e9) ~ far + C(g) | h", json!({}), 1e-11);
     agree("y ~ x + C(g) | h + k", json!({"se": "hc1"}), 1e-10);
     agree("count ~ x + C(g) | trait", json!({"family": "poisson"}), 1e-8);
     // The effects determine some of these, which takes the other way.

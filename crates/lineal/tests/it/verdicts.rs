@@ -440,6 +440,41 @@ fn shocks_that_a_panels_units_share_call_for_effects_of_the_times() {
     let better = check("y ~ x | id", &data, json!({"time": "t"})).next.unwrap().formula;
     assert_eq!(better, "y ~ x | id + t");
     assert!(!check(&better, &data, json!({"time": "t"})).has_failure());
+    // Those effects would leave nothing of a predictor that all units share.
+    let next = check(
+        "y ~ x + shared | id",
+        &data.numbers("shared", column(240, |row| (row % 2) as f64)),
+        json!({"time": "t"}),
+    )
+    .next
+    .unwrap();
+    assert_eq!(next.formula, "y ~ x + shared | id");
+    assert_eq!(
+        next.options.iter().map(ToString::to_string).collect::<String>(),
+        "--se driscoll-kraay"
+    );
+}
+
+#[test]
+fn a_whole_setting_off_the_line_is_a_curve_and_not_outliers() {
+    let (random, x) = (&mut Random::new(3), column(44, |row| (5 * (1 + row / 11)) as f64));
+    let y = column(44, |row| 100.0 / (x[row] - 4.0) + 0.5 * random.normal() - 9.0);
+    let found = check("y ~ x", &Table::new().numbers("y", y).numbers("x", x), json!({}));
+    assert_eq!(of(&found, Premise::FunctionalForm).verdict, Verdict::Fail);
+    assert!(matches!(found.outliers.verdict, Verdict::Ok | Verdict::Minor));
+}
+
+#[test]
+fn weights_that_are_not_precisions_fail() {
+    let random = &mut Random::new(4);
+    let (x, noise) = (random.normals(500), random.normals(500));
+    let w = column(500, |_| (1.5 * random.normal()).exp());
+    let verdict = |power: f64| {
+        let y = column(500, |row| x[row] + noise[row] * w[row].powf(power));
+        let data = Table::new().numbers("y", y).numbers("x", &x).numbers("w", &w);
+        of(&check("y ~ x", &data, json!({"weights": "w"})), Premise::ConstantVariance).verdict
+    };
+    assert_eq!([verdict(0.0), verdict(-0.5)], [Verdict::Fail, Verdict::Ok]);
 }
 
 #[test]

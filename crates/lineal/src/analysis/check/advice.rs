@@ -7,7 +7,7 @@ use super::judge::{CLASSIC, FEW};
 use super::proof::Reshaped;
 use super::trials::{self, Outcome, is_option};
 use super::{Advice, Check, NextStep, Premise, Validation, Verdict};
-use crate::base::{Message, NA, Result, words};
+use crate::base::{Message, NA, Result, SE, words};
 use crate::estimate::ResistantLoss;
 use crate::fit::Fit;
 use crate::pass::Executor;
@@ -48,7 +48,14 @@ pub(super) fn advise(executor: &Executor<'_>, fit: &Fit, mut found: Diagnosis) -
         let form = &mut check.assumptions[Premise::FunctionalForm as usize];
         form.recheck("Series that wander make such patterns by chance.");
     }
-    refuted.into_iter().for_each(|premise| check.assumptions[premise as usize].remedy = None);
+    for premise in refuted {
+        // Where effects of the times would absorb a predictor, the errors can allow for their shocks.
+        let is_of_shocks = premise == Premise::Independence
+            && fit.design.absorbs()
+            && fit.standard_errors.is_some();
+        check.assumptions[premise as usize].remedy =
+            is_of_shocks.then(|| SE.is("driscoll-kraay").into());
+    }
     offer(check, reshaped, found.leads.is_cut_off, better.as_ref().map(|of| &of.1));
 
     // What was measured on all the rows is worth more than the same from some of them.

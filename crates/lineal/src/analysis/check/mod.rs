@@ -31,6 +31,7 @@ mod replicates;
 mod reshape;
 mod result;
 mod scan;
+mod score_tests;
 mod seasons;
 mod spread;
 mod stretches;
@@ -44,9 +45,9 @@ pub(crate) use binned::BinPass;
 pub(crate) use excerpt::ExcerptPass;
 pub(crate) use focus::PullsPass;
 pub use focus::{Alternative, Control, Focus};
-pub(crate) use generalized::ProbePass;
 pub use result::*;
 pub(crate) use scan::ScanPass;
+pub(crate) use score_tests::ProbePass;
 
 use diagnosis::{Depth, Diagnosis};
 

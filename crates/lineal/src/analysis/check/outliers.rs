@@ -3,6 +3,7 @@
 use super::excerpt;
 use super::forward::{self, Apart, LEVELS};
 use super::judge::{Evidence, WIDER_ERRORS, two_digits};
+use super::replicates::is_one_cell;
 use super::result::short_of_proof;
 use super::suspects::Point;
 use super::{InfluentialRow, Outliers, OutlyingRow, Verdict};
@@ -72,7 +73,11 @@ impl Evidence<'_> {
         } else if scanned.sums.piles.is_mostly_tied(n) {
             Finding::Moot("Most rows share one response, so the others are not outliers.")
         } else {
-            match forward::search(&scanned.points, (n, df), harmful_shift(n)) {
+            let apart = forward::search(&scanned.points, (n, df), harmful_shift(n));
+            // A whole setting of a planned experiment that lies off the line is a fault of the line.
+            let is_setting =
+                |apart: &Apart| is_one_cell(apart.rows.iter().map(|row| &row.0), &scanned.points);
+            match apart.filter(|apart| !is_setting(apart)) {
                 Some(apart) if apart.p_value < LEVELS[1] => Finding::Apart(apart),
                 doubtful => {
                     let sole =

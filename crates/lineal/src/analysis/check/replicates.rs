@@ -6,15 +6,25 @@ use super::Statistic;
 use super::suspects::Point;
 use crate::base::{Distribution, finite};
 
+/// Coordinates are at most 1, and equal rows may round apart.
+fn place(point: &Point) -> Vec<i64> {
+    point.coordinates.iter().map(|of| (of * 1e10).round() as i64).collect()
+}
+
 /// The residuals of each distinct row.
 fn cells(points: &[Point]) -> HashMap<Vec<i64>, Vec<f64>> {
     let mut cells: HashMap<_, Vec<f64>> = HashMap::default();
-    for point in points {
-        // Coordinates are at most 1, and equal rows may round apart.
-        let place = point.coordinates.iter().map(|of| (of * 1e10).round() as i64);
-        cells.entry(place.collect()).or_default().push(point.residual);
-    }
+    points.iter().for_each(|point| cells.entry(place(point)).or_default().push(point.residual));
     cells
+}
+
+/// Whether some rows, three or more, are all those of one distinct row in a planned experiment.
+pub(super) fn is_one_cell<'a>(some: impl Iterator<Item = &'a Point>, points: &[Point]) -> bool {
+    let places = Vec::from_iter(some.map(place));
+    places.len() >= 3
+        && places.iter().all(|of| *of == places[0])
+        && cells(points).get(&places[0]).is_some_and(|cell| cell.len() == places.len())
+        && are_planned(points)
 }
 
 /// Whether rows repeat by design. Those that tie by chance are often alike in other ways too.

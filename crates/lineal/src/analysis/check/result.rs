@@ -390,7 +390,7 @@ impl Premise {
             words if verdict == Verdict::Ok && is_harmful && !words.contains("too few rows") => {
                 let words = words.replacen("No sign", "No clear sign", 1);
                 format!(
-                    "{words} The departure in these rows is large, but there are too few rows to tell it from chance."
+                    "{words} What these rows show would matter, but there are too few rows to tell it from chance."
                 )
             }
             words if verdict == Verdict::Ok && p_value < DOUBT => {

@@ -27,7 +27,8 @@ const CLIPPED: usize = 1;
 const UNCLIPPED: usize = 2;
 const FITTED: usize = 3;
 const TIME: usize = 5;
-const PREDICTORS: usize = 7;
+const WEIGHT: usize = 7;
+const PREDICTORS: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SpreadPlan {
@@ -40,6 +41,8 @@ pub(super) struct SpreadPlan {
     fitted: Option<f64>,
     /// The time with its middle and about its standard deviation, unless it is a predictor.
     time: Option<(usize, f64, f64)>,
+    /// The weights, and the logarithm of their least.
+    weights: Option<(usize, f64)>,
     sample: Option<Sample>,
 }
 
@@ -80,6 +83,7 @@ impl SpreadPlan {
         };
         Self {
             time: design.time.filter(is_new).map(time),
+            weights: design.frame.weights.map(|of| (of, measured.spans[of].min.ln())),
             dense,
             levels: levels.take(COLUMNS).collect(),
             fitted: Some((1.0 - unexplained).sqrt())
@@ -126,15 +130,19 @@ impl SpreadPlan {
         load(&squared);
         let fitted = (fitted, 0.0, self.fitted.unwrap_or(f64::INFINITY));
         let time = self.time.unwrap_or((ONE, 0.0, f64::INFINITY));
-        for (values, mean, spread) in [fitted].into_iter().chain(
-            [&time]
-                .into_iter()
-                .chain(&self.dense)
-                .map(|&(number, mean, spread)| (block.numbers[number], mean, spread)),
-        ) {
+        let numbers = [&time]
+            .into_iter()
+            .chain(&self.dense)
+            .map(|&(number, mean, spread)| (block.numbers[number], mean, spread));
+        for (at, (values, mean, spread)) in [fitted].into_iter().chain(numbers).enumerate() {
             let standard = |row: usize| ((values[row] - mean) / spread).clamp(-CLIP, CLIP);
             load(&standard);
             load(&|row| standard(row).powi(2));
+            if FITTED + 2 * at == TIME {
+                load(&|row| {
+                    self.weights.map_or(0.0, |(of, least)| block.numbers[of][row].ln() - least)
+                });
+            }
         }
         let mut indicators = vec![0.0; self.levels.len() * block.len()];
         let end = self.levels.last().map_or(0, |last| last + 1);
@@ -199,8 +207,11 @@ impl Evidence<'_> {
         let levels = levels.map(|(at, &column)| (at, format!("`{}`", design.columns[column].name)));
         let correlation = |input: usize, with: usize| moments.correlation(input, with);
         // Of inputs that say the same, a named one says more than the fitted value.
-        let inputs =
-            [(FITTED, "the fitted value".to_owned())].into_iter().chain(numbers).chain(levels);
+        let inputs = [(FITTED, "the fitted value"), (WEIGHT, "the weights, once they are applied")]
+            .map(|(at, name)| (at, name.to_owned()))
+            .into_iter()
+            .chain(numbers)
+            .chain(levels);
         let inputs = Vec::from_iter(inputs.filter(|of| {
             !moments.is_constant_but_for_rounding(of.0) && correlation(of.0, CLIPPED).is_finite()
         }));
@@ -249,7 +260,8 @@ impl Evidence<'_> {
         let drift = ordered.map_or(1.0, |of| widening(of.cleaned.correlation().powi(2)).powi(2));
         let tests = [
             (FITTED..TIME, 1.0),
-            (TIME..PREDICTORS, drift.recip()),
+            (TIME..WEIGHT, drift.recip()),
+            (WEIGHT..PREDICTORS, 1.0),
             (PREDICTORS..gram.size(), 1.0),
         ];
         let clustering = self.volatility();

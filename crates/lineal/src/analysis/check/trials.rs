@@ -196,7 +196,12 @@ impl Trials<'_> {
         for premise in REWRITTEN {
             let remedy = diagnosis.of(premise).remedy.as_ref().filter(|of| !is_option(of));
             let Some(remedy) = remedy.map(|of| of.to_string()) else { continue };
+            let is_aliased =
+                |of: &Diagnosis| of.of(Premise::NoCollinearity).verdict == Verdict::Fail;
             let is_cure = |after: &Diagnosis| {
+                if is_aliased(after) && !is_aliased(&diagnosis) {
+                    return false;
+                }
                 let after = after.of(premise);
                 // A random slope is needed whatever else then ties a group's rows together.
                 after.verdict != Verdict::Fail

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::tier::Tier;
 
 /// With fewer levels, a dense factorisation is quick.
-const FEW_LEVELS: usize = 200;
+const FEW_LEVELS: usize = 600;
 /// A level that meets more than so many others waits for the dense tail.
 const MOST_NEIGHBOURS: usize = 400;
 /// So does one that meets over one in so many of those that are left: blocked products are then quicker.
@@ -69,15 +69,16 @@ pub(super) fn minimum_degree(levels: usize, cliques: impl FnOnce() -> Vec<Vec<u3
     }
     // Each list is sorted, and holds its own level. It is `None` once that is eliminated or too long.
     let mut neighbours = Vec::from_iter((0..levels as u32).map(|level| Some(vec![level])));
+    let most = MOST_NEIGHBOURS.min(2 * levels / DENSE);
     let join = |list: &mut Option<Vec<u32>>, more: &[u32], gone: Option<u32>| {
-        list.take_if(|_| more.len() > MOST_NEIGHBOURS);
+        list.take_if(|_| more.len() > most);
         list.take_if(|list| {
             list.extend_from_slice(more);
             // The stable sort merges two sorted runs in one sweep.
             list.sort();
             list.dedup();
             list.retain(|&level| Some(level) != gone);
-            list.len() > MOST_NEIGHBOURS
+            list.len() > most
         });
     };
     for mut clique in cliques() {
@@ -120,28 +121,25 @@ mod tests {
     #[test]
     fn a_sparse_order_gives_the_dense_ones_solution() {
         // Workers with a slope each, firms with one too, and three years. Workers move to nearby firms.
-        let tiers = [(900, 2, 0), (300, 2, 1800), (3, 1, 2400)].map(|(levels, size, start)| Tier {
-            levels,
-            size,
-            start,
-        });
+        let tiers = [(1800, 2, 0), (600, 2, 3600), (3, 1, 4800)]
+            .map(|(levels, size, start)| Tier { levels, size, start });
         let (mut inner, mut border, mut cliques) =
-            (Vec::<Entry>::new(), vec![0.0; 2 * 2403], vec![Vec::new(); 900]);
+            (Vec::<Entry>::new(), vec![0.0; 2 * 4803], vec![Vec::new(); 1800]);
         let mut corner = vec![0.0; 4];
-        for row in 0..3600 {
+        for row in 0..7200 {
             let (worker, draw) = (row / 4, |of: u64| irregular(4 * row as u64 + of) - 1.5);
-            let firm = (worker / 3 + scramble(row as u64) as usize % 4) * 7 % 300;
+            let firm = (worker / 3 + scramble(row as u64) as usize % 4) * 7 % 600;
             cliques[worker].push(firm as u32);
             let z = [
                 (2 * worker, 1.0),
                 (2 * worker + 1, draw(0)),
-                (1800 + 2 * firm, 1.0),
-                (1801 + 2 * firm, draw(1)),
-                (2400 + row % 3, 1.0),
+                (3600 + 2 * firm, 1.0),
+                (3601 + 2 * firm, draw(1)),
+                (4800 + row % 3, 1.0),
             ];
             let fixed = [draw(2), draw(3)];
             for (a, left) in z {
-                let kept = z.iter().filter(|of| of.0 >= a || a < 2400 && of.0 / 2 == a / 2);
+                let kept = z.iter().filter(|of| of.0 >= a || a < 4800 && of.0 / 2 == a / 2);
                 inner.extend(
                     kept.map(|&(b, right)| Entry::from((a as u32, b as u32, left * right))),
                 );
@@ -156,8 +154,8 @@ mod tests {
                 |a, b| if a < b { 0.0 } else { 0.7 - 0.4 * (a - b) as f64 },
             )
         });
-        let order = minimum_degree(300, || cliques);
-        assert!(order.len() > 200, "{}", order.len());
+        let order = minimum_degree(600, || cliques);
+        assert!(order.len() > 400, "{}", order.len());
         let [sparse, dense] = [&order[..], &[]].map(|first| {
             let system = MixedModelSystem::new(
                 Ordering::new(&tiers, 1, first),

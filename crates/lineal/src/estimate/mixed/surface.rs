@@ -15,7 +15,7 @@ pub(super) struct Surface {
     axes: Vec<(f64, Vec<f64>)>,
     /// A curvature that rounding alone could give.
     flat: f64,
-    /// For each parameter, the factorisations a little above and below.
+    /// For each parameter, the factorisation a little above, and then that below.
     neighbours: Vec<Reduced>,
     df: f64,
 }

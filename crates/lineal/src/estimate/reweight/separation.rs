@@ -35,6 +35,8 @@ pub struct SeparatedTerm {
     pub direction: Option<String>,
 }
 
+const REFERENCE: &str = "if a reference level has only one outcome, every comparison with it is infinite: choose another, as in C(g, ref = \"b\")";
+
 pub(crate) struct Separated {
     pub rows: NullSpaceProbe,
     /// The relations among the columns that hold on the other rows.
@@ -130,15 +132,25 @@ impl Separated {
         let pace = |column: usize| self.direction[column] * moments.length(column);
         let unbounded = || design.predictors().filter(|&column| estimates[column].is_nan());
         let fastest = unbounded().map(|column| pace(column).abs()).fold(0.0, f64::max);
+        // A level that runs off the same way as the reference could do so faster or slower.
+        let is_free = |column: usize| {
+            let (own, reference) = (self.direction[column], self.direction[CONSTANT]);
+            let alias = self.aliases.binary_search_by_key(&column, |alias| alias.column);
+            !design.columns[column].is_dense
+                && alias.is_ok_and(|at| self.aliases[at].relation.is_empty())
+                && estimates[CONSTANT].is_nan()
+                && reference * (reference + own) > 0.0
+        };
         let term = |column: usize| SeparatedTerm {
             term: design.columns[column].name.clone(),
-            direction: (pace(column).abs() > 1e-9 * fastest)
+            direction: (pace(column).abs() > 1e-9 * fastest && !is_free(column))
                 .then(|| if pace(column) > 0.0 { "+infinity" } else { "-infinity" }.to_owned()),
         };
         if design.predictors().all(|column| estimates[column].is_nan() || is_aliased(column)) {
             let names = unbounded().filter(|&column| column != CONSTANT);
             let names = names.map(|column| design.columns[column].name.as_str());
-            return Err(no_estimate(design, &words::counted(rows, "row"), names));
+            let error = no_estimate(design, &words::counted(rows, "row"), names);
+            return Err(if design.has_levels() { error.help(REFERENCE) } else { error });
         }
         Ok(Separation { rows, terms: unbounded().map(term).collect(), is_flat: self.is_flat })
     }
@@ -152,12 +164,16 @@ impl Separation {
         };
         let (rows, terms) =
             (words::counted(self.rows, "row"), words::list(self.terms.iter().map(term)));
+        let advice = match self.terms.len() > 2 && self.terms[0].term == "(Intercept)" {
+            true => format!(" {}{}.", REFERENCE[..1].to_uppercase(), &REFERENCE[1..]),
+            false => String::new(),
+        };
         match self.is_flat {
             true => format!(
                 "The likelihood is flat in {terms}, so there is no estimate: only {rows} could give one, and there the fitted mean of `{response}` is within 1e-9 of a bound."
             ),
             false => format!(
-                "Separation: `{response}` is predicted perfectly in {rows}, so there is no finite estimate for {terms}. The other estimates are those of the remaining rows."
+                "Separation: `{response}` is predicted perfectly in {rows}, so there is no finite estimate for {terms}. The other estimates are those of the remaining rows.{advice}"
             ),
         }
     }
