@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::indicators::{Effects, Indicators};
 use super::slopes::Orthogonalized;
 use super::within::{suits, within_from_sums};
-use crate::base::{Double, Doubles, Error, Result, words};
+use crate::base::{Double, Doubles, Error, Result, packed, words};
 use crate::design::{Absorbed, CONSTANT, Design, EffectTable, Label, ONE};
 use crate::moments::{Grouping, LevelSums, Measured, Moments};
 use crate::pass::Executor;
@@ -365,7 +365,7 @@ pub(crate) fn partial_out_of_some(
 /// What the effects explain of the cross-product of each column and each earlier one, in their own units.
 fn explained(found: &LevelSums, partialled: &Partialled) -> Doubles {
     let (design, width) = (&found.measured.design, found.measured.design.columns.len());
-    let mut explained = Doubles::zeros(width * (width + 1) / 2);
+    let mut explained = Doubles::zeros(packed(width, 0));
     for position in 0..design.absorbed.factors.len() {
         let size = design.absorbed.sets_of(position).count();
         for (at, (set, number)) in design.absorbed.sets_of(position).enumerate() {
@@ -374,7 +374,7 @@ fn explained(found: &LevelSums, partialled: &Partialled) -> Doubles {
                 for a in 1..width {
                     let sum = found.about(position, level * size + at, a, 0.0);
                     if sum != Double::ZERO {
-                        explained.add_scaled(a * (a + 1) / 2 + 1, sum * unit, &effects[..a]);
+                        explained.add_scaled(packed(a, 1), sum * unit, &effects[..a]);
                     }
                 }
             }
@@ -388,11 +388,7 @@ fn less_effects(found: &LevelSums, partialled: &Partialled) -> Moments {
     let explained = explained(found, partialled);
     for (a, b) in (1..width).flat_map(|a| (1..=a).map(move |b| (a, b))) {
         let [of_a, of_b, of_one] = [a, b, CONSTANT].map(|column| within.shifts[column].scale);
-        within.set(
-            a,
-            b,
-            within.get(a, b) - explained.get(a * (a + 1) / 2 + b) * (of_a / of_one * of_b),
-        );
+        within.set(a, b, within.get(a, b) - explained.get(packed(a, b)) * (of_a / of_one * of_b));
     }
     within.whole_sizes =
         (0..width).map(|column| PARTIALLED * found.measured.moments.length(column)).collect();

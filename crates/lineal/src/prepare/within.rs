@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{Double, Doubles, Result, Shift};
+use crate::base::{Double, Doubles, Result, Shift, packed};
 use crate::design::{CONSTANT, Design, EffectTable};
 use crate::moments::{Basis, Measured};
 use crate::pass::Executor;
@@ -50,7 +50,7 @@ pub(super) fn within_from_sums(
     }
     let is_level = |column: usize| !plain.columns[column].is_dense;
     let sum = |a: usize, b: usize| match (is_level(a), is_level(b)) {
-        (true, true) => mixed.moments.get(a, b) - explained.get(a * (a + 1) / 2 + b),
+        (true, true) => mixed.moments.get(a, b) - explained.get(packed(a, b)),
         (true, false) if b == CONSTANT => Double::ZERO,
         _ => mixed.moments.get(a, b),
     };

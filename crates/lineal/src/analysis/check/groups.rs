@@ -147,9 +147,11 @@ impl Evidence<'_> {
 
     /// The first grouping whose rows clearly move together, however little.
     pub fn clear_cluster(&self) -> Option<String> {
+        if !self.asked.options().cluster.is_empty() || self.asked.hierarchy.is_some() {
+            return None;
+        }
         let tested = self.tested_groupings(|_, column, _| column.is_some());
-        let is_open = self.asked.options().cluster.is_empty() && self.asked.hierarchy.is_none();
-        let (by, ..) = tested.into_iter().find(|of| is_open && of.2.p_value < EVIDENCE)?;
+        let (by, ..) = tested.into_iter().find(|of| of.2.p_value < EVIDENCE)?;
         Some(CLUSTER.is(words::shell(&by.name)))
     }
 

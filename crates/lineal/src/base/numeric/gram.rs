@@ -33,7 +33,9 @@ pub(crate) struct Gram {
     rounded_squares: Vec<f64>,
 }
 
-fn packed(row: usize, column: usize) -> usize {
+/// Where an entry is in a lower triangle stored row by row, with `row >= column`.
+#[inline]
+pub(crate) fn packed(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
 }
 

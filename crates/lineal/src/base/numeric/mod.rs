@@ -16,7 +16,7 @@ mod symmetric;
 pub(crate) use double::Double;
 pub(crate) use doubles::Doubles;
 pub(crate) use elementary::{exp, ln, ln_ratio};
-pub(crate) use gram::Gram;
+pub(crate) use gram::{Gram, packed};
 pub(crate) use matrix::{
     LARGE_MATRIX, add_gram, congruent, largest_eigenvalue, null_space, positive_part, product,
     semidefinite_root, solve_lower, spectral,

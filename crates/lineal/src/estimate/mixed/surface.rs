@@ -5,7 +5,7 @@ use faer::{Mat, Side};
 use super::chart::Chart;
 use super::likelihood::{Likelihood, Point};
 use super::system::Reduced;
-use crate::base::Result;
+use crate::base::{Result, packed};
 
 pub(super) struct Surface {
     spacing: f64,
@@ -73,7 +73,7 @@ impl Surface {
         let Some((rises, neighbours)) = probes else { return Ok(None) };
         let (alone, together) = rises.split_at(2 * count);
         let alone = alone.as_chunks::<2>().0;
-        let pair = |a: usize, b: usize| together.as_chunks::<2>().0[a * (a + 1) / 2 + b];
+        let pair = |a: usize, b: usize| together.as_chunks::<2>().0[packed(a, b)];
         let bend = |[up, down]: [f64; 2]| (up + down) / (spacing * spacing);
         let climb = |[up, down]: [f64; 2]| (up - down) / (2.0 * spacing);
         let hessian = Mat::from_fn(count, count, |a, b| match (a.max(b), a.min(b), care) {

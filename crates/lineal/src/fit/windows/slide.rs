@@ -5,15 +5,10 @@
 //! of the next, whose sums are kept running backward and forward (van Herk, Gil and Werman).
 
 use super::rows::{GROUP, TIME, WindowRowsPass};
-use crate::base::{Double, Error, Result, Shift, WINDOW, vectorized};
+use crate::base::{Double, Error, Result, Shift, WINDOW, packed, vectorized};
 use crate::design::Design;
 use crate::source::BUDGET;
 use crate::spec::Window;
-
-/// Where the sum for two columns is, with `a >= b`. The count of the rows comes last.
-pub(super) fn packed(a: usize, b: usize) -> usize {
-    a * (a + 1) / 2 + b
-}
 
 /// One group's way through its times.
 #[derive(Default)]
@@ -56,6 +51,7 @@ impl Slider {
             ([Some(number), design.rounding_error(number)].map(position), design.shift(number))
         };
         let columns: Vec<_> = design.columns.iter().map(|of| column(of.number)).collect();
+        // The sums are a packed triangle, and the count of the rows comes last.
         let (size, tracks) =
             (packed(columns.len(), 0) + 1, left.iter().map(|_| Track::default()).collect());
         let (values, total) = (vec![Double::ZERO; columns.len()], vec![Double::ZERO; size]);

@@ -4,8 +4,7 @@
 //! [`Basis`], which takes many times as long, and alone decides what is aliased and what is exact.
 
 use super::result::{Entry, Windows};
-use super::slide::packed;
-use crate::base::{Double, Note, Shift, note, vectorized, words};
+use crate::base::{Double, Note, Shift, note, packed, vectorized, words};
 use crate::design::{CONSTANT, Design};
 use crate::moments::{Basis, Moments, r_squared};
 use crate::spec::Window;
